@@ -14,6 +14,7 @@ from ledger.notes import Note, Signer, parse_note
 from ledger.parsing import loads
 
 FORMAT_LINE = b"handoff-ledger/event/v1\n"
+_HEADER_START = len(FORMAT_LINE)
 SALT_BYTES = 16
 MAX_BODY_BYTES = 1 << 20
 MAX_ATTACHMENT_BYTES = 16 << 20
@@ -66,7 +67,8 @@ class Event:
     @property
     def parents(self) -> list[str]:
         seen: list[str] = self.header["seen"]
-        return [self.prev, *seen] if self.prev else seen
+        prev = self.header["prev"]
+        return [prev, *seen] if prev else seen
 
     @property
     def attachments(self) -> list[str]:
@@ -74,7 +76,7 @@ class Event:
 
     @property
     def has_unknown_keys(self) -> bool:
-        return not self.header.keys() <= _FIELDS.keys()
+        return not _FIELD_NAMES.issuperset(self.header)
 
     def body_matches(self) -> bool:
         return opens(self.header["body"], self.salt, self.body)
@@ -104,7 +106,7 @@ def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes)
 def read_event(note: bytes, body: bytes | None, salt: bytes | None) -> Event:
     """Read a note that was checked when it was stored."""
     try:
-        return Event(note, loads(note[len(FORMAT_LINE) : note.index(b"\n\n")]), body, salt)
+        return Event(note, loads(note[_HEADER_START : note.index(b"\n\n")]), body, salt)
     except (ValueError, KeyError, TypeError) as error:
         raise Malformed("It is not an event.") from error
 
@@ -165,3 +167,4 @@ _FIELDS: dict[str, Callable[[Any], bool]] = {
     "type": is_name,
     "v": lambda value: type(value) is int and value >= 1,
 }
+_FIELD_NAMES = frozenset(_FIELDS)
