@@ -15,11 +15,15 @@ _OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 
 
 def encode(value: object) -> bytes:
-    _require_subset([value], 0)
-    try:
-        return orjson.dumps(value, option=_OPTIONS)
-    except orjson.JSONEncodeError as error:
-        raise Malformed(f"The value has no canonical JSON form: {error}.") from error
+    _require_subset((value,), 0)
+    return _dumps(value)
+
+
+def encode_around(value: dict[str, Any], part: dict[str, Any]) -> bytes:
+    """As `encode`, for an object that is known to be within the subset but for `part`, one of its values."""
+    if part:
+        _require_subset((part,), 1)
+    return _dumps(value)
 
 
 def decode(data: bytes) -> Any:
@@ -33,6 +37,13 @@ def decode(data: bytes) -> Any:
     return value
 
 
+def _dumps(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, option=_OPTIONS)
+    except orjson.JSONEncodeError as error:
+        raise Malformed(f"The value has no canonical JSON form: {error}.") from error
+
+
 def _require_subset(values: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise Malformed(f"The JSON is nested more than {MAX_DEPTH} deep.")
@@ -41,8 +52,9 @@ def _require_subset(values: Any, depth: int) -> None:
         if kind is str or kind is int or kind is bool or value is None:
             continue
         if kind is dict:
-            if not set(map(type, value)) <= {str} or not "".join(value).isascii():
-                raise Malformed("Canonical JSON has ASCII keys only.")
+            for key in value:
+                if type(key) is not str or not key.isascii():
+                    raise Malformed("Canonical JSON has ASCII keys only.")
             _require_subset(value.values(), depth + 1)
         elif kind is list:
             _require_subset(value, depth + 1)

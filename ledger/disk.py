@@ -7,17 +7,19 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
 
+if sys.platform != "win32":
+    import fcntl
+
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
 
-_SECTOR = 512
 _FREE_SPACE = "free some space, then run the command again"
 _MAKE_WRITABLE = "make it writable, then run the command again"
 # A host's sandbox may close the ledger to its agent's shell, while its MCP server runs outside the sandbox.
@@ -90,33 +92,6 @@ def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 
         sync_folder(path.parent)
 
 
-def overwrite_small(path: Path, data: bytes) -> None:
-    """Replace a file that is read with `read_small`, in place if it keeps its length and fits a disk's sector.
-
-    Such a write is whole even after a crash, and a rename over a file makes ext4 wait for the disk.
-    """
-    if sys.platform != "win32" and len(data) <= _SECTOR:
-        import fcntl
-
-        with suppress(OSError), open(path, "r+b", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            status = os.fstat(file.fileno())
-            # A second link may be a backup's, which must keep the old bytes.
-            if (status.st_size, status.st_nlink) == (len(data), 1) and file.write(data) == len(data):
-                return
-    replace_file(path, data)
-
-
-def read_small(path: Path) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):  # where there are no locks, nothing is written in place
-                fcntl.flock(file, fcntl.LOCK_SH)
-        return file.readall()
-
-
 def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
@@ -130,49 +105,57 @@ def holds_lock(path: Path) -> bool:
     return (threading.get_ident(), path) in _holders
 
 
-@contextmanager
-def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
+class locked:
     """Hold the lock file at `path`. The system releases it if the process dies."""
-    if holds_lock(path):
-        message = "This thread has a batch open on the same ledger, and would wait for itself."
-        raise Refused(message, "do it after the batch")
-    holder = (threading.get_ident(), path)
-    with _system_lock(path, patience):
-        _holders.add(holder)
-        try:
-            yield
-        finally:
-            _holders.discard(holder)
+
+    def __init__(self, path: Path, patience: float = LOCK_PATIENCE) -> None:
+        self._path = path
+        self._patience = patience
+
+    def __enter__(self) -> None:
+        self._holder = (threading.get_ident(), self._path)
+        if self._holder in _holders:
+            message = "This thread has a batch open on the same ledger, and would wait for itself."
+            raise Refused(message, "do it after the batch")
+        self._release = _take_lock(self._path, self._patience)
+        _holders.add(self._holder)
+
+    def __exit__(self, *error: object) -> None:
+        _holders.discard(self._holder)
+        self._release()
 
 
-@contextmanager
-def _system_lock(path: Path, patience: float) -> Iterator[None]:
-    too_long = Unavailable(f"Another process has held {path} for over {patience:g} s.", "stop it, or try again")
+def _take_lock(path: Path, patience: float) -> Callable[[], None]:
+    """Returns what releases it."""
     if sys.platform == "win32":
         import filelock
 
+        lock = filelock.FileLock(path)
         try:
-            held = filelock.FileLock(path).acquire(timeout=patience)
+            lock.acquire(timeout=patience)
         except filelock.Timeout as error:
-            raise too_long from error
-        with held:
-            yield
-    else:
-        # filelock makes this same call here, but importing it costs more than a whole write.
-        import fcntl
+            raise _held_too_long(path, patience) from error
+        return lock.release
+    # filelock makes this same call here, but importing it costs more than a whole write.
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    try:
+        deadline, pause = time.monotonic() + patience, 0.001
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return partial(os.close, descriptor)
+            except BlockingIOError as error:
+                if time.monotonic() > deadline:
+                    raise _held_too_long(path, patience) from error
+                time.sleep(pause)
+                pause = min(pause * 1.5, 0.02)
+    except BaseException:
+        os.close(descriptor)
+        raise
 
-        with open(path, "ab") as file:
-            deadline, pause = time.monotonic() + patience, 0.001
-            while True:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError as error:
-                    if time.monotonic() > deadline:
-                        raise too_long from error
-                    time.sleep(pause)
-                    pause = min(pause * 1.5, 0.02)
-            yield
+
+def _held_too_long(path: Path, patience: float) -> Unavailable:
+    return Unavailable(f"Another process has held {path} for over {patience:g} s.", "stop it, or try again")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having f
 """
 
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ledger.disk import below, replace_file
 from ledger.key_files import Unlocker
 from ledger.parsing import loads
+from ledger.small_io import read_whole
 
 if TYPE_CHECKING:
     from ledger.remotes.folder import FolderRemote
@@ -39,6 +40,7 @@ class Home:
         chosen = folder or os.environ.get("HANDOFF_HOME")
         self._chosen = Path(chosen).expanduser().resolve() if chosen else None
         self.unlocker = Unlocker()
+        self._place_files: dict[Path, str] = {}
 
     @cached_property
     def folder(self) -> Path:
@@ -58,7 +60,9 @@ class Home:
         return FolderRemote(below(self.folder, "ledgers", ledger, "spare"))
 
     def place(self, database: Path) -> Place | None:
-        return _read_place(self._place_file(str(database)))
+        if (file := self._place_files.get(database)) is None:
+            file = self._place_files[database] = str(self._place_file(str(database)))
+        return _read_place(file)
 
     def places(self, ledger: str) -> list[Place]:
         found = map(_read_place, sorted((self.folder / "places").glob("*.json")))
@@ -83,8 +87,9 @@ class Home:
 
     def losses(self, ledger: str) -> dict[str, Loss]:
         folder = below(self.folder, "ledgers", ledger, "losses")
-        files = sorted(folder.glob("*.json")) if os.path.exists(folder) else []
-        return {file.stem: loss for file in files if (loss := _read_loss(file))}
+        if not os.access(folder, os.F_OK):
+            return {}
+        return {file.stem: loss for file in sorted(folder.glob("*.json")) if (loss := _read_loss(file))}
 
     def record_loss(self, ledger: str, chain: str, loss: Loss) -> None:
         fields = {**loss._asdict(), "set_aside": os.fsencode(loss.set_aside).decode(errors="replace")}
@@ -101,12 +106,20 @@ def _write(file: Path, fields: object) -> None:
     replace_file(file, orjson.dumps(fields) + b"\n", durable=True)
 
 
-def _read_place(file: Path) -> Place | None:
+def _read_place(file: Path | str) -> Place | None:
     try:
-        fields = loads(file.read_bytes())
+        return _parse_place(read_whole(file))
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=16)
+def _parse_place(content: bytes) -> Place | None:
+    try:
+        fields = loads(content)
         place = Place(os.fsdecode(bytes.fromhex(fields["path"])), fields["ledger"], fields["chain"])
         return place if place.ledger.isalnum() and place.chain.isalnum() else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None
 
 

@@ -6,18 +6,21 @@ from pathlib import Path
 from ledger.disk import replace_file, sync_folder, write_scratch
 from ledger.errors import Malformed, Unavailable
 from ledger.notes import Signer
+from ledger.quick_signer import QuickSigner
+from ledger.small_io import holds
 
 
 class Keyring:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._obtained: dict[str, tuple[str, bytes, Signer]] = {}
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.key"
 
     def find(self, name: str) -> Signer | None:
         try:
-            signer = Signer.parse(self.path(name).read_text("ascii", errors="replace").strip())
+            signer = QuickSigner.parse(self.path(name).read_text("ascii", errors="replace").strip())
             if signer.verifier.name != name:
                 raise Malformed("It holds the key of another name.")
             return signer
@@ -30,12 +33,19 @@ class Keyring:
             ) from error
 
     def obtain(self, name: str) -> Signer:
-        return self.find(name) or self.keep(Signer(name))
+        """The file is read each time, but parsed only if it has changed: deriving the public key is slow."""
+        if name in self._obtained:
+            file, content, signer = self._obtained[name]
+            if holds(file, content):
+                return signer
+        signer = self.find(name) or self.keep(QuickSigner(name))
+        self._obtained[name] = str(self.path(name)), _content(signer), signer
+        return signer
 
     def replace(self, signer: Signer) -> Signer:
         """Save a key, durably, in place of any that has its name."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        replace_file(self.path(signer.verifier.name), f"{signer.secret()}\n".encode(), durable=True, mode=0o600)
+        replace_file(self.path(signer.verifier.name), _content(signer), durable=True, mode=0o600)
         return signer
 
     def keep(self, signer: Signer) -> Signer:
@@ -44,7 +54,7 @@ class Keyring:
         try:
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            scratch = write_scratch(self.path(name), f"{signer.secret()}\n".encode(), durable=True, mode=0o600)
+            scratch = write_scratch(self.path(name), _content(signer), durable=True, mode=0o600)
             try:
                 os.link(scratch, self.path(name))
             except FileExistsError:
@@ -60,3 +70,7 @@ class Keyring:
                 "run the command once where that folder can be written, or set HANDOFF_HOME",
             ) from error
         return signer
+
+
+def _content(signer: Signer) -> bytes:
+    return f"{signer.secret()}\n".encode()

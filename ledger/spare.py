@@ -14,6 +14,15 @@ from ledger.remotes.folder import BATCH, Fetched, FolderRemote
 from ledger.store import Store
 
 
+def catch_up(store: Store, spare: FolderRemote, checkpoint: Checkpoint, complete_at: Checkpoint | None) -> None:
+    """Push this copy's own chain. Other chains go first, unless the anchor is `complete_at`, which had seen them."""
+    anchor = spare.checkpoint(checkpoint.chain)
+    if anchor != checkpoint.note:
+        if complete_at is None or anchor != complete_at.note:
+            push_other_chains(store, spare, checkpoint.chain)
+        spare.push(store, checkpoint)
+
+
 def push_other_chains(store: Store, spare: FolderRemote, own: str) -> None:
     """Save the chains that came with a copy. Without its ancestors, this copy's own chain could not be restored."""
     for checkpoint in unforked_checkpoints(store, unless=spare.has_kept):

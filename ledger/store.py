@@ -15,6 +15,8 @@ SCHEMA_VERSION = 1
 LASTING_TABLES = ("events", "attachments", "checkpoints")
 SHORT_ID = 8
 
+# With the usual 2 MB, a batch writes out and reads back the pages of every index that is keyed by an id.
+_PAGE_CACHE = "cache_size = -16000"
 # As blobs, because the stored bytes are what was signed, whether or not they are still UTF-8.
 _EVENT = "SELECT id, CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB) FROM events"
 
@@ -60,7 +62,7 @@ class Store:
         try:
             if not create:
                 store.ledger_id()
-            for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", _PAGE_CACHE):
                 store.db.execute(f"PRAGMA {setting}")
             if store.value("PRAGMA user_version") < SCHEMA_VERSION:
                 from ledger.schema import migrate

@@ -1,68 +1,57 @@
-"""What a connection's last write knew, so that the next need not read it again if the database is as it was left."""
+"""What a connection's last write knew, so that the next need not read it again if all is as it was left."""
 
 import os
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ledger.checkpoints import Checkpoint
-from ledger.events import Event
-from ledger.keys import Keyring
+from ledger.home import Home, Place
 from ledger.merkle import Edge
-from ledger.notes import Signer
+from ledger.resuming import Committed
+from ledger.signers import Signers
+from ledger.spare_end import SpareEnd
 from ledger.store import Store
 
-
-class Lookups:
-    """Answers about one chain that only a new event can change."""
-
-    def __init__(self) -> None:
-        self.opening: dict[str, Any] | None = None
-        self.enrolled: dict[str, str] = {}
-        self._signers: dict[str, tuple[bytes, Signer]] = {}
-
-    def signer(self, keyring: Keyring, name: str) -> Signer:
-        """The file is read each time, since a rotation replaces it. Deriving the public key is the slow part."""
-        with suppress(KeyError, OSError):
-            secret, signer = self._signers[name]
-            if keyring.path(name).read_bytes().strip() == secret:
-                return signer
-        signer = keyring.obtain(name)
-        self._signers[name] = signer.secret().encode(), signer
-        return signer
+Versions = tuple[int, int]
 
 
 class Warmth(NamedTuple):
-    checkpoint: Checkpoint
+    home: Home
+    place: Place
+    committed: Committed
     edge: Edge
-    tip: Event
-    lookups: Lookups
+    signers: Signers
+    spare_end: SpareEnd
 
 
 _left: WeakKeyDictionary[Store, tuple[object, Warmth]] = WeakKeyDictionary()
 
 
-def versions(store: Store) -> tuple[int, int]:
+def versions(store: Store) -> Versions:
     """Ask inside the transaction. They move with another connection's commit, and with a change of schema."""
     return store.value("PRAGMA data_version"), store.value("PRAGMA schema_version")
 
 
-def leave(store: Store, versions_then: tuple[int, int], warmth: Warmth) -> None:
+def leave(store: Store, versions_then: Versions, warmth: Warmth) -> None:
     """Call after the commit."""
-    with suppress(OSError):
-        _left[store] = _stamp(store, versions_then), warmth
+    if stamp := _stamp(store, versions_then):
+        _left[store] = stamp, warmth
 
 
-def take(store: Store, versions_now: tuple[int, int]) -> Warmth | None:
+def take(store: Store, home: Home, versions_now: Versions) -> Warmth | None:
     """It is given once, so a transaction that is rolled back leaves none."""
-    with suppress(KeyError, OSError):
-        stamp, warmth = _left.pop(store)
-        if stamp == _stamp(store, versions_now):
-            return warmth
-    return None
+    stamp, warmth = _left.pop(store, (None, None))
+    if warmth is None or warmth.home is not home or stamp != _stamp(store, versions_now):
+        return None
+    place = warmth.place
+    if home.place(store.path) != place or place.chain in home.losses(place.ledger):
+        return None
+    return warmth if warmth.spare_end.is_unchanged() else None
 
 
-def _stamp(store: Store, versions: tuple[int, int]) -> object:
+def _stamp(store: Store, versions: Versions) -> object:
     """The versions miss this connection's own changes, and a file copied over the database."""
-    file = os.stat(store.path)
+    try:
+        file = os.stat(store.path)
+    except OSError:
+        return None
     return versions, store.db.total_changes, file.st_ino, file.st_size, file.st_ctime_ns

@@ -14,7 +14,7 @@ Nothing read from here is trusted until it has been verified.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,13 +22,16 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.checkpoints import Checkpoint
-from ledger.disk import below, overwrite_small, read_small, replace_file
+from ledger.disk import below, replace_file
 from ledger.events import SALT_BYTES, Attachment, Event
 from ledger.merkle import leaf_hash
 from ledger.rows import as_id, loosely
+from ledger.small_io import holds, overwrite_small, read_small
 from ledger.store import Store
 
 BATCH = 1000
+
+_LINE = orjson.OPT_APPEND_NEWLINE
 
 
 class Fetched(NamedTuple):
@@ -76,16 +79,23 @@ class FolderRemote:
     def chains(self) -> list[str]:
         return sorted(path.name for path in self.folder.glob("*") if re.fullmatch("[0-9a-f]{32}", path.name))
 
+    def checkpoint_file(self, chain: str) -> str:
+        return f"{self.folder}/{chain}/checkpoint"
+
+    def batch_file(self, chain: str, seq: int, kind: str) -> str:
+        return f"{self.folder}/{chain}/{seq // BATCH * BATCH:010}{kind}"
+
     def checkpoint(self, chain: str) -> bytes | None:
         try:
-            return read_small(below(self.folder, chain, "checkpoint"))
+            return read_small(self.checkpoint_file(chain))
         except OSError:
             return None
 
     def has_kept(self, chain: str, size: int, note: bytes) -> bool:
         """Whether that is the chain's checkpoint, and an earlier one too. It is asked of every chain, so no pathlib."""
-        with suppress(OSError, ValueError), open(f"{self.folder}/{chain}/checkpoint", "rb", buffering=0) as file:
-            return file.read(len(note) + 1) == note and os.access(f"{self.folder}/{chain}/earlier/{size}", os.F_OK)
+        with suppress(ValueError):
+            earlier = f"{self.folder}/{chain}/earlier/{size}"
+            return holds(self.checkpoint_file(chain), note) and os.access(earlier, os.F_OK)
         return False
 
     def earlier_checkpoints(self, chain: str) -> Iterator[bytes]:
@@ -133,7 +143,7 @@ class FolderRemote:
         return next((last + 1 for last in lasts if last is not None), 0)
 
     def holds_beyond(self, chain: str, size: int) -> bool:
-        return (_last_seq(self._batch(chain, size, ".notes")) or 0) >= size
+        return (_last_seq(self.batch_file(chain, size, ".notes")) or 0) >= size
 
     def is_as_pushed(self, store: Store, chain: str, start: int, end: int) -> bool:
         """Whether a batch is, byte for byte, these events with all their bodies. That is quicker than reading it."""
@@ -143,8 +153,8 @@ class FolderRemote:
         )
         with (
             suppress(OSError),
-            open(self._batch(chain, start, ".notes"), "rb") as notes,
-            open(self._batch(chain, start, ".bodies"), "rb") as bodies,
+            open(self.batch_file(chain, start, ".notes"), "rb") as notes,
+            open(self.batch_file(chain, start, ".bodies"), "rb") as bodies,
         ):
             for seq, event_id, note, body, salt in store.db.execute(sql, (chain, start, end)):
                 if notes.readline() != orjson.dumps({"seq": seq, "note": note}) + b"\n":
@@ -165,22 +175,22 @@ class FolderRemote:
         while start < checkpoint.size:
             end = min(checkpoint.size, (start // BATCH + 1) * BATCH)
             for kind, lines in self._prepare(store, chain, start, end).items():
-                _append(self._batch(chain, start, kind), lines)
+                append_lines(self.batch_file(chain, start, kind), lines)
             start = end
-        overwrite_small(below(self.folder, chain, "checkpoint"), checkpoint.note)
+        overwrite_small(self.checkpoint_file(chain), checkpoint.note)
 
     def rewrite(self, store: Store, chain: str, size: int, *, keep_later: bool) -> None:
         """Write a chain's first `size` events afresh, one whole file at a time."""
         for start in range(0, size, BATCH):
             for kind, lines in self._prepare(store, chain, start, min(size, start + BATCH)).items():
-                batch = self._batch(chain, start, kind)
+                batch = Path(self.batch_file(chain, start, kind))
                 later = [line for line in _lines(batch) if keep_later and size <= line["seq"] < start + BATCH]
-                replace_file(batch, _encode(lines + later), durable=True)
+                replace_file(batch, b"".join(lines) + _encode(later), durable=True)
         for batch in (*self._batches(chain, ".notes"), *self._batches(chain, ".bodies")):
             if not keep_later and int(batch.stem) >= size:
                 batch.unlink()
 
-    def _prepare(self, store: Store, chain: str, start: int, end: int) -> dict[str, list[dict[str, Any]]]:
+    def _prepare(self, store: Store, chain: str, start: int, end: int) -> dict[str, list[bytes]]:
         """Write these events' attachments, and return their lines: bodies first, so that no note is without one."""
         events = list(store.select("WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq", chain, start, end))
         erased = self.erased()
@@ -190,27 +200,28 @@ class FolderRemote:
             _, salt, data = store.attachment(commitment)
             if salt is not None and data is not None:
                 replace_file(self.folder / chain / "attachments" / commitment, salt + data)
-        notes = [{"seq": event.seq, "note": event.note.decode()} for event in events]
-        return {".bodies": [_body_line(event, erased) for event in events], ".notes": notes}
+        return {".bodies": [body_line(event, erased) for event in events], ".notes": list(map(note_line, events))}
 
     def _batches(self, chain: str, kind: str) -> list[Path]:
         return sorted(path for path in (self.folder / chain).glob(f"*{kind}") if re.fullmatch("[0-9]{10,}", path.stem))
 
     def _first_lacking(self, chain: str, size: int) -> int:
         for first in range((size - 1) // BATCH * BATCH, -1, -BATCH):
-            note, body = (_last_seq(self._batch(chain, first, kind)) for kind in (".notes", ".bodies"))
+            note, body = (_last_seq(self.batch_file(chain, first, kind)) for kind in (".notes", ".bodies"))
             if note is not None and body is not None:
                 return min(note, body) + 1
         return 0
 
-    def _batch(self, chain: str, seq: int, kind: str) -> Path:
-        return below(self.folder, chain, f"{seq // BATCH * BATCH:010}{kind}")
+
+def note_line(event: Event) -> bytes:
+    return orjson.dumps({"seq": event.seq, "note": event.note.decode()}, option=_LINE)
 
 
-def _body_line(event: Event, erased: set[str]) -> dict[str, Any]:
+def body_line(event: Event, erased: Container[str] = ()) -> bytes:
     if event.body is None or event.salt is None or event.id in erased:
-        return {"seq": event.seq, "id": event.id}
-    return {"seq": event.seq, "id": event.id, "salt": event.salt.hex(), "body": event.body.decode()}
+        return orjson.dumps({"seq": event.seq, "id": event.id}, option=_LINE)
+    line = {"seq": event.seq, "id": event.id, "salt": event.salt.hex(), "body": event.body.decode()}
+    return orjson.dumps(line, option=_LINE)
 
 
 def _content(line: dict[str, Any]) -> tuple[bytes, bytes] | None:
@@ -224,12 +235,12 @@ def _encode(lines: list[dict[str, Any]]) -> bytes:
     return b"".join(orjson.dumps(line) + b"\n" for line in lines)
 
 
-def _append(path: Path, lines: list[dict[str, Any]]) -> None:
+def append_lines(path: str, lines: list[bytes]) -> None:
     with open(path, "a+b") as file:
         if file.tell():
             file.seek(-1, os.SEEK_END)
         torn = file.read(1) not in (b"", b"\n")
-        file.write(b"\n" * torn + _encode(lines))
+        file.write(b"\n" * torn + b"".join(lines))
 
 
 def _parse_line(text: bytes) -> dict[str, Any] | None:
@@ -248,7 +259,7 @@ def _lines(path: Path) -> Iterator[dict[str, Any]]:
         return
 
 
-def _last_seq(path: Path) -> int | None:
+def _last_seq(path: Path | str) -> int | None:
     try:
         with open(path, "rb", buffering=0) as file:
             size, window = file.seek(0, os.SEEK_END), 4096

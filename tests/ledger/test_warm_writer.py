@@ -78,7 +78,7 @@ def test_it_refuses_a_spare_copy_that_is_ahead(story, say):
 
 def test_a_file_copied_over_the_database_ends_the_warmth(story, store, say):
     os.truncate(story.database, story.database.stat().st_size + 4096)
-    assert warmth.take(store, warmth.versions(store)) is None
+    assert warmth.take(store, story.home, warmth.versions(store)) is None
 
 
 def test_a_hard_linked_backup_keeps_its_anchor(story, say, tmp_path):

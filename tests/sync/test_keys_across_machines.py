@@ -4,8 +4,8 @@ import pytest
 
 from handoff_ledger import Refused
 from ledger import voiding
+from ledger.signers import Signers
 from ledger.sync import checking
-from ledger.writer import Writer
 from tests.histories.driver import generated_files
 from tests.keys.conftest import ssh_key  # noqa: F401
 from tests.sync.test_merging import holders, level
@@ -70,7 +70,7 @@ def test_an_event_signed_after_its_signer_saw_its_revocation_is_refused(
     revoke(operator, deputy.key if key == "operator" else operator.keys()[key][-1]["key"])
     level(operator, laptop)
     with monkeypatch.context() as altered_client:
-        altered_client.setattr(Writer, "_require_standing", lambda *_: None)
+        altered_client.setattr(Signers, "require_standing", lambda *_: None)
         altered_client.setattr("projections.rules.keys.Standing.is_revoked", lambda *_: False)
         defiant = (deputy if key == "operator" else laptop).claim("Signed all the same")
     laptop.sync()

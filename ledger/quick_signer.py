@@ -1,0 +1,25 @@
+"""A signer that turns to libsodium once the process has signed enough to pay for its import. The bytes are the same."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import count
+
+from ledger.notes import Signer, to_base64
+
+_WORTH_THE_IMPORT = 700
+_signatures = count()
+
+
+class QuickSigner(Signer):
+    def sign(self, text: bytes) -> bytes:
+        if next(_signatures) < _WORTH_THE_IMPORT:
+            return super().sign(text)
+        sign, secret = self._sodium
+        signature = to_base64(self.verifier.key_id + sign(text, secret)[:64])
+        return text + f"\n— {self.verifier.name} {signature}\n".encode()
+
+    @cached_property
+    def _sodium(self) -> tuple[Callable[[bytes, bytes], bytes], bytes]:
+        from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
+
+        return crypto_sign, crypto_sign_seed_keypair(self.private.private_bytes_raw())[1]
