@@ -112,11 +112,11 @@ def _follow_spare(verifier: Verifier, spare: FolderRemote, anchor: Checkpoint) -
     spare_is_whole, size = edge.root() == anchor.root, verifier.sizes[anchor.chain]
     if size < anchor.size and not spare_is_whole:
         return None  # behind, with nothing to compare it with: its events count as not covered
-    if size < anchor.size and shared is not None and lineage.seqs[shared] == size - 1:
+    if size < anchor.size and shared is not None and lineage.seq(shared) == size - 1:
         return shared
-    agreed = lineage.seqs[shared] + 1 if spare_is_whole and shared is not None else 0
+    agreed = lineage.seq(shared) + 1 if spare_is_whole and shared is not None else 0
     tip = next(number for number, chain in verifier.tips().items() if chain == anchor.chain)
-    first = next((number for number in lineage.line(tip) if lineage.seqs[number] >= agreed), tip)
+    first = next((number for number in lineage.line(tip) if lineage.seq(number) >= agreed), tip)
     message = f"History was rewritten: chain {anchor.chain[:8]} is validly signed, but is not what its anchor records."
     verifier.findings.add("rewritten", message, lineage.leaf(first).hex(), first)
     return None

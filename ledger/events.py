@@ -25,6 +25,7 @@ MACHINE = "machine"
 ID_PATTERN = "[0-9a-f]{64}"
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,39}"
 SESSION_PATTERN = "[A-Za-z0-9][A-Za-z0-9._:-]{0,79}"
+TIME_PATTERN = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z"
 
 
 class Attachment(NamedTuple):
@@ -148,7 +149,7 @@ def _is_time(value: Any) -> bool:
 _is_id = _matching(ID_PATTERN)
 is_name = _matching(NAME_PATTERN)
 _is_session = _matching(SESSION_PATTERN)
-_has_time_shape = _matching(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z")
+_has_time_shape = _matching(TIME_PATTERN)
 _OPTIONAL = ("attachments", "once")
 _FIELDS: dict[str, Callable[[Any], bool]] = {
     "actor": is_name,

@@ -13,10 +13,22 @@ from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.disk import explained
 from ledger.errors import Broken, Malformed
 from ledger.home import Home
+from ledger.integrity import checked_meanwhile
 from ledger.merkle import leaf_hash
 from ledger.pasted import check_pasted
 from ledger.problems import Findings, Problem, counted, describe
-from ledger.rows import COLUMNS, EventRows, Row, as_id, columns_of, loosely, stored_attachment
+from ledger.rows import (
+    COLUMNS,
+    Disordered,
+    EventRows,
+    OrderlyRows,
+    Row,
+    as_id,
+    columns_of,
+    has_id,
+    loosely,
+    stored_attachment,
+)
 from ledger.store import Store
 from ledger.verifier import Known, Verifier
 
@@ -90,9 +102,14 @@ def inspect(
             store = store or cleanup.enter_context(closing(Store.for_reading(database)))
             _require_tables(store)
             check = partial(_check, store, home, anchors, known, expected_ledger, progress, pasted)
-            found = check(quick=quick)
-            # Without the signatures a forged event shows only by its effects, and would be named wrongly.
-            return check(quick=False) if quick and found.problems else found
+            rows: OrderlyRows | EventRows
+            with checked_meanwhile(store):
+                try:
+                    found = check(rows := OrderlyRows(store), quick=quick)
+                except Disordered:
+                    found = check(rows := EventRows(store), quick=quick)
+                # Without the signatures a forged event shows only by its effects, and would be named wrongly.
+                return check(rows, quick=False) if quick and found.problems else found
     except Broken as error:
         message = "".join(character if character.isprintable() else "?" for character in error.message)
     except UnicodeDecodeError:  # SQLite's own message quoted the damaged bytes
@@ -107,8 +124,6 @@ def _require_tables(store: Store) -> None:
         if lost := [column for column in columns if column not in present]:
             what = f"the column {lost[0]} of its table {table}" if present else f"its table {table}"
             raise Broken(f"{store.path} has lost {what}, or was overwritten.")
-    if (verdict := store.value("SELECT CAST(integrity_check AS BLOB) FROM pragma_integrity_check(1)")) != b"ok":
-        raise Broken(f"{store.path} is damaged ({verdict.decode(errors='replace').splitlines()[-1]}).")
 
 
 def _check(
@@ -119,11 +134,11 @@ def _check(
     expected: str | None,
     progress: Progress | None,
     pasted: Sequence[Checkpoint],
+    rows: OrderlyRows | EventRows,
     *,
     quick: bool,
 ) -> Inspection:
-    rows = EventRows(store)
-    ledger = rows.likeliest_ledger(anchors.ledger)
+    ledger = rows.ledger if isinstance(rows, OrderlyRows) else rows.likeliest_ledger(anchors.ledger)
     if ledger is None:
         raise Broken(f"{store.path} holds no events: they were deleted or overwritten.")
     stored, unreadable = _stored_checkpoints(store)
@@ -134,11 +149,13 @@ def _check(
         says = "belongs there" if anchors.place and wanted == anchors.ledger else "is named in config.toml"
         message = f"{store.path} holds ledger {ledger[:shown]}, but ledger {wanted[:shown]} {says}."
         findings.add("other_ledger", message, None, 0)
-    for done, row in enumerate(rows, 1):
-        _check_row(verifier, rows, row)
-        if progress and (done % 1000 == 0 or done == rows.count):
-            progress(done, rows.count)
-    verifier.finish()
+    with closing(verifier):
+        for done, row in enumerate(rows.unless(verifier.add_if_usual) if isinstance(rows, OrderlyRows) else rows, 1):
+            if row:
+                _check_row(verifier, store, row)
+            if progress and (done % 1000 == 0 or done == rows.count):
+                progress(done, rows.count)
+        verifier.finish()
     for chain in unreadable:
         findings.add("checkpoint", "A stored checkpoint was changed: it can no longer be read.")
         verifier.damaged.add(chain)
@@ -173,16 +190,16 @@ def _check(
     return result
 
 
-def _check_row(verifier: Verifier, rows: EventRows, row: Row) -> None:
+def _check_row(verifier: Verifier, store: Store, row: Row) -> None:
     position, event_id = len(verifier.lineage), leaf_hash(row.note).hex()
-    if row.columns[0] != event_id.encode() and not rows.has_id(event_id) and not verifier.is_genuine(row.note):
+    if row.columns[0] != event_id.encode() and not has_id(store, event_id) and not verifier.is_genuine(row.note):
         claimed = loosely(row.note)
         changed = [name for name in row.differences(claimed) if name != "id"] if claimed else []
         what = f"the {' and '.join(changed)} in its note" if changed else "its note"
         message = f"Event {(row.id or event_id)[:8]} was changed after it was signed: {what} is not what was signed."
         verifier.pass_over("altered", message, row.id, row.chain)
         return
-    event = verifier.add(row.note, row.body, row.salt, partial(stored_attachment, rows.store))
+    event = verifier.add(row.note, row.body, row.salt, partial(stored_attachment, store))
     if event is None:
         if (earlier := verifier.lineage.find(event_id)) is None:
             verifier.damaged.add(row.chain or "")
@@ -239,7 +256,8 @@ def _check_caches(store: Store, verifier: Verifier) -> list[str]:
         heads = graph.heads(store) if store.has_tables("heads") else {}
         if heads and heads != verifier.heads:
             verifier.findings.add("cache", "The cache table heads does not agree with the events.")
-        if store.has_tables("tree") and not graph.tree_is_true(store):
+        is_as_computed = not verifier.forked and verifier.tree.is_stored_in(store)
+        if store.has_tables("tree") and not is_as_computed and not graph.tree_is_true(store):
             verifier.findings.add("cache", "The cache table tree does not agree with the events.")
         if not heads or not store.has_tables("tree"):
             remarks.append("Some of the ledger's cache tables are missing. The next write, or repair, rebuilds them.")

@@ -2,8 +2,9 @@
 
 import heapq
 import re
+import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ledger.errors import Malformed
@@ -32,6 +33,21 @@ _ROW = (
     "typeof(note) = 'text' AND typeof(body) IN ('text', 'null') AND typeof(salt) IN ('blob', 'null'), "
     f"{', '.join(map(_typed, INDEX_COLUMNS))} FROM events"
 )
+
+
+# Text and blobs differ in Python, but 1.0 equals 1.
+_PLAIN_ROW = (
+    "SELECT rowid, typeof(note) = 'text' AND typeof(body) = 'text' AND typeof(salt) = 'blob' "
+    "AND typeof(seq) = 'integer' AND typeof(clock) = 'integer', "
+    f"CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB), {', '.join(INDEX_COLUMNS)} FROM events"
+)
+
+Shortcut = Callable[[bytes, bytes, bytes, tuple[object, ...]], bool]
+"""Given a row's note, body, salt and index columns, deals with it if it can. It accepts only a row that is true."""
+
+
+class Disordered(Exception):
+    """The rows' order or their ledger is in doubt, so they must be read as `EventRows`."""
 
 
 class Row(NamedTuple):
@@ -72,12 +88,12 @@ class EventRows:
         for rowid, stored_id, stored_clock, note in store.db.execute(sql):
             self.count += 1
             event = loosely(note)
-            if event and isinstance(ledger := event.header.get("ledger") or event.id, str):
+            if event and isinstance(ledger := _ledger_of(event), str):
                 self._ledgers[ledger] += 1
             if event and event.id.encode() == stored_id and event.clock == stored_clock:
                 continue
             # A note that no row has the id of may be what was changed, and then its row knows its place better.
-            if event and type(event.clock) is int and (stored_clock < 1 or self.has_id(event.id)):
+            if event and type(event.clock) is int and (stored_clock < 1 or has_id(store, event.id)):
                 self._displaced[rowid] = (event.clock, event.id)
             else:
                 self._displaced[rowid] = (stored_clock, as_id(stored_id) or leaf_hash(note).hex())
@@ -88,21 +104,55 @@ class EventRows:
             return expected
         return next((ledger for ledger, _ in self._ledgers.most_common() if as_id(ledger)), None)
 
-    def has_id(self, event_id: str) -> bool:
-        return bool(self.store.value("SELECT 1 FROM events WHERE id = ?", event_id))
-
     def __iter__(self) -> Iterator[Row]:
-        rows = self._select("ORDER BY clock, id")
+        rows = _select(self.store, "ORDER BY clock, id")
         if not self._displaced:
             return rows
         order = sorted(self._displaced, key=self._displaced.__getitem__)
-        displaced = (row for rowid in order for row in self._select("WHERE rowid = ?", rowid))
+        displaced = (row for rowid in order for row in _select(self.store, "WHERE rowid = ?", rowid))
         in_place = (row for row in rows if row.rowid not in self._displaced)
         return heapq.merge(in_place, displaced, key=lambda r: self._displaced.get(r.rowid) or (r.columns[3], r.id))
 
-    def _select(self, clause: str, *parameters: object) -> Iterator[Row]:
-        for row in self.store.db.execute(f"{_ROW} {clause}", parameters):
-            yield Row(row[0], row[1], row[2], row[3], row[4], row[5:])
+
+class OrderlyRows:
+    """What `EventRows` gives, in one pass, where every row is in its place and of one ledger. Otherwise Disordered."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.count: int = store.value("SELECT count(*) FROM events")
+        first = next(_select(store, "LIMIT 1"), None)
+        event = first and loosely(first.note)
+        if not event or not (ledger := as_id(_ledger_of(event))):
+            raise Disordered
+        self.ledger = ledger
+
+    def unless(self, shortcut: Shortcut) -> Iterator[Row | None]:
+        """Each row, or None for one that the `shortcut` has dealt with."""
+        try:
+            for plain in self.store.db.execute(f"{_PLAIN_ROW} ORDER BY clock, id"):
+                yield None if plain[1] and shortcut(plain[2], plain[3], plain[4], plain[5:]) else self._row(plain[0])
+        except sqlite3.OperationalError as error:  # a column that is not UTF-8
+            raise Disordered from error
+
+    def _row(self, rowid: int) -> Row:
+        for row in _select(self.store, "WHERE rowid = ?", rowid):
+            event = loosely(row.note)
+            if event and (event.id, event.clock, _ledger_of(event)) == (row.id, row.columns[3], self.ledger):
+                return row
+        raise Disordered
+
+
+def has_id(store: Store, event_id: str) -> bool:
+    return bool(store.value("SELECT 1 FROM events WHERE id = ?", event_id))
+
+
+def _select(store: Store, clause: str, *parameters: object) -> Iterator[Row]:
+    for row in store.db.execute(f"{_ROW} {clause}", parameters):
+        yield Row(row[0], row[1], row[2], row[3], row[4], row[5:])
+
+
+def _ledger_of(event: Event) -> object:
+    return event.header.get("ledger") or event.id
 
 
 def loosely(note: bytes) -> Event | None:

@@ -96,10 +96,12 @@ class Salvage:
     def sift(self) -> tuple[Verifier, bytearray]:
         """Verify all that was gathered. Returns the verifier, and a flag for each event that must be left out."""
         verifier = Verifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])
-        for (note,) in self.db.execute("SELECT note FROM notes ORDER BY clock, id"):
-            _, salt, body = self.content(read_event(note, None, None).header["body"])
-            verifier.add(note, body, salt, self.content)
-        verifier.finish()
+        with closing(verifier):
+            for (note,) in self.db.execute("SELECT note FROM notes ORDER BY clock, id"):
+                _, salt, body = self.content(read_event(note, None, None).header["body"])
+                if not verifier.add_if_usual(note, body, salt):
+                    verifier.add(note, body, salt, self.content)
+            verifier.finish()
         unsound = verifier.lineage.with_descendants([*verifier.rejected, *self._rewritten(verifier)])
         self.erased = self._still_erased(verifier, unsound) if verifier.erased else {}
         return verifier, unsound
@@ -156,7 +158,7 @@ class Salvage:
             if anchor.chain in verifier.forked and end is not None and len(sides) < 2:
                 anchored = verifier.lineage.with_ancestors([end, *vouched])
                 for number in map(verifier.lineage.find, self.ids(anchor.chain)):
-                    if number is not None and verifier.lineage.seqs[number] < anchor.size and not anchored[number]:
+                    if number is not None and verifier.lineage.seq(number) < anchor.size and not anchored[number]:
                         yield number
 
     def _take_note(self, note: bytes, *, held: bool) -> Event | None:

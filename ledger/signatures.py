@@ -1,13 +1,25 @@
-"""Signature checks in chunks on every core. Ed25519 releases the GIL, so threads are enough."""
+"""Signature checks in chunks on every core.
 
-import os
+They run in other processes, because a thread needs the GIL between two checks and the busy reader holds it for 5 ms at
+a time. libsodium passes most of them, and `VerifierKey.signed` has the last word on the rest.
+"""
+
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from functools import partial
+from math import ceil
+from typing import TYPE_CHECKING, NamedTuple
 
+from ledger import workers
 from ledger.notes import Note, VerifierKey
 
-CHUNK = 256
+if TYPE_CHECKING:
+    from ledger.sodium import Signed
+
+CHUNK = 1000
+_WORTH_SODIUM = 100
+"""With fewer checks, importing it takes longer than it saves."""
+_MOST_PROCESSES = 3
+"""Each takes some 12 MB. Further cores get threads inside them, where nothing else wants the GIL."""
 
 
 class Check(NamedTuple):
@@ -20,30 +32,58 @@ class SignaturePool:
     """`submit` and `finish` return the checks that have been found to fail since the last call."""
 
     def __init__(self) -> None:
-        self._workers = os.cpu_count() or 1
-        self._threads: ThreadPoolExecutor | None = None
+        self._processes = min(workers.cores(), _MOST_PROCESSES)
+        self._threads = ceil(workers.cores() / self._processes)
         self._chunk: list[Check] = []
-        self._running: deque[Future[list[Check]]] = deque()
+        self._workers: list[workers.Worker[list[int]]] = []
+        self._running: deque[tuple[workers.Worker[list[int]], list[Check]]] = deque()
 
     def submit(self, check: Check) -> list[Check]:
         self._chunk.append(check)
         if len(self._chunk) < CHUNK:
             return []
-        self._threads = self._threads or ThreadPoolExecutor(self._workers)
-        self._running.append(self._threads.submit(_failures, self._chunk))
-        self._chunk = []
-        # Waiting for the oldest chunk keeps the reader from running ahead and filling memory.
-        return self._running.popleft().result() if len(self._running) > 2 * self._workers else []
+        from ledger.sodium import doubted
 
-    def finish(self) -> list[Check]:
-        failed, self._chunk = _failures(self._chunk), []
-        while self._running:
-            failed += self._running.popleft().result()
-        if self._threads:
-            self._threads.shutdown()
-            self._threads = None
+        chunk, self._chunk = self._chunk, []
+        job = partial(doubted, _for_sodium(chunk), self._threads)
+        if len(self._workers) < self._processes:
+            self._workers.append(workers.Worker())
+            worker, failed = self._workers[-1], []
+        else:
+            # Waiting for the oldest chunk keeps the reader from running ahead and filling memory.
+            worker, oldest = self._running.popleft()
+            failed = _failures(oldest, worker.result())
+        worker.start(job)
+        self._running.append((worker, chunk))
         return failed
 
+    def finish(self) -> list[Check]:
+        failed = _failures(self._chunk, None)
+        for worker, chunk in self._running:
+            failed += _failures(chunk, worker.result())
+        self.close()
+        return failed
 
-def _failures(checks: list[Check]) -> list[Check]:
-    return [check for check in checks if not check.key.signed(check.note)]
+    def close(self) -> None:
+        """End the processes, and forget any checks that are still due."""
+        for worker in self._workers:
+            worker.close()
+        self._chunk, self._workers, self._running = [], [], deque()
+
+
+def _for_sodium(checks: list[Check]) -> "list[Signed]":
+    """A note whose signature line names another key is given as nothing, which is doubted."""
+    return [
+        (signature + text if signer == key.name and key_id == key.key_id else b"", key.public)
+        for _, key, (text, signer, key_id, signature) in checks
+    ]
+
+
+def _failures(checks: list[Check], places: list[int] | None) -> list[Check]:
+    """`places` are those that a worker doubted, or None if no worker answered."""
+    if places is None and len(checks) >= _WORTH_SODIUM:
+        from ledger.sodium import doubted
+
+        places = doubted(_for_sodium(checks))
+    suspects = checks if places is None else [checks[place] for place in places]
+    return [check for check in suspects if not check.key.signed(check.note)]

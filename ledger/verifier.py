@@ -4,27 +4,45 @@ It goes on after a fault, to find others, but does not report what merely follow
 cannot know the keys or the Merkle root, and says nothing of them.
 """
 
+from binascii import a2b_base64
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
 
-from ledger import canonical
-from ledger.authority import Authority, ChainKeys, Revoked, Unauthorised
+from ledger.authority import KEY_EVENTS, Authority, ChainKeys, Revoked, Unauthorised
 from ledger.checkpoints import Checkpoint
 from ledger.erasure import named_by
 from ledger.errors import Malformed
 from ledger.events import Attachment, Event, opens, parse_event
-from ledger.lineage import Lineage
+from ledger.lineage import Lineage, Stretches
 from ledger.merkle import Edge, leaf_hash
 from ledger.notes import Note, VerifierKey
 from ledger.problems import Findings, Kind, Problem, counted, describe
 from ledger.signatures import Check, SignaturePool
+from ledger.tree_digest import TreeDigest
+from ledger.usual import is_canonical_object, usual_fields
 
 Known = Container[tuple[str, int]]
 """The (type, version) pairs that the caller can read."""
 
 
+@dataclass(slots=True)
+class _Tip:
+    """The last event of a chain, or of one side of a fork."""
+
+    number: int
+    chain: str
+    seq: int
+    clock: int
+    edge: Edge | None
+    keys: ChainKeys | None
+
+
 class Verifier:
-    """Call `add` for each event, then `finish`. Every checkpoint that will be asked about is named at the start."""
+    """Call `add` for each event, then `finish`, or `close` to give up.
+
+    Every checkpoint that will be asked about is named at the start.
+    """
 
     def __init__(
         self, ledger: str, checkpoints: Iterable[Checkpoint] = (), *, quick: bool = False, known: Known | None = None
@@ -32,6 +50,7 @@ class Verifier:
         self.ledger = ledger
         self.findings = Findings()
         self.lineage = Lineage()
+        self.tree = TreeDigest()
         self.signers: Counter[str] = Counter()
         self.unknown = 0
         self.heads: dict[str, int] = {}
@@ -50,10 +69,10 @@ class Verifier:
         self._known = known
         self._authority = Authority()
         self._signatures = None if quick else SignaturePool()
-        self._keys: list[ChainKeys | None] = []
+        self._keys: Stretches[ChainKeys | None] = Stretches()
         self._machines: dict[str, VerifierKey] = {}
         self._newest: dict[str, int] = {}
-        self._tips: dict[int, tuple[str, Edge | None]] = {}
+        self._tips: dict[str, _Tip] = {}
         self._absent: set[str] = set()
         self._awaited = {(checkpoint.chain, checkpoint.size) for checkpoint in checkpoints}
         self._roots: dict[tuple[str, bytes], int] = {}
@@ -76,11 +95,56 @@ class Verifier:
         number, prev = self._link(event)
         edge = self._grow(event, number, prev)
         self._authorise(event, parts, number, prev, whole=edge is not None)
+        self._tips[event.id] = _Tip(number, event.chain, event.seq, event.clock, edge, self._keys[number])
         self._check_contents(event, number, attachments)
         self.signers[event.actor] += 1
         if event.has_unknown_keys or (self._known is not None and (event.type, event.header["v"]) not in self._known):
             self.unknown += 1
         return event
+
+    def add_if_usual(
+        self, note: bytes, body: bytes | None, salt: bytes | None, columns: tuple[object, ...] | None = None
+    ) -> bool:
+        """A short cut for `add`, for an agent's faultless event whose one parent is a tip. False changes nothing.
+
+        It must also have these index `columns`, if any are given.
+        """
+        # Once an event has been missed, this one may have been added before its parent.
+        if self._absent or body is None or (fields := usual_fields(note)) is None:
+            return False
+        actor, commitment, chain, clock_text, ledger, once, prev, _, seq_text, session, time, kind, v, signed = fields
+        tip, seq, clock = self._tips.get(prev), int(seq_text), int(clock_text)
+        if tip is None or (edge := tip.edge) is None or (keys := tip.keys) is None:
+            return False
+        leaf, key, signature = leaf_hash(note), self._authority.key_of_agent(actor, keys), a2b_base64(signed)
+        event_id = leaf.hex()
+        if (
+            (ledger, chain, seq, clock) != (self.ledger, tip.chain, tip.seq + 1, tip.clock + 1)
+            or (columns is not None and columns != (event_id, chain, seq, clock, kind, actor, time, session, once))
+            or kind in KEY_EVENTS
+            or key is None
+            or not signature.startswith(key.key_id)
+            or not opens(commitment, salt, body)
+            or not is_canonical_object(body)
+        ):
+            return False
+        number = self._newest[chain] = self.lineage.add(leaf, seq, clock, tip.number)
+        tip.number, tip.seq, tip.clock = number, seq, clock
+        self._tips[event_id] = self._tips.pop(prev)
+        self.heads.pop(prev, None)
+        self.heads[event_id] = clock
+        self._extend(chain, edge, leaf, number)
+        if seq >= self.sizes[chain]:
+            self.sizes[chain] = seq + 1
+        self._keys.set_from(number, keys)
+        self.signers[actor] += 1
+        if self._known is not None and (kind, int(v)) not in self._known:
+            self.unknown += 1
+        if self._signatures:
+            parts = Note(note[: note.rindex(b"\n", 0, -1)], actor, key.key_id, signature[4:])
+            if failed := self._signatures.submit(Check(number, key, parts)):
+                self._report_forged(failed)
+        return True
 
     def is_genuine(self, note: bytes) -> bool:
         """Whether a note that is about to be added was signed by a key with the right to. Changes nothing."""
@@ -110,12 +174,16 @@ class Verifier:
         recorded = {number for tip in self.settled for number in lineage.line(tip)}
         for chain, seq, problem in self._forks:
             sides = (lineage.line(tip) for tip, its_chain in self.tips().items() if its_chain == chain)
-            if any(lineage.seqs[number] == seq and number not in recorded for side in sides for number in side):
+            if any(lineage.seq(number) == seq and number not in recorded for side in sides for number in side):
                 self.findings.add(*problem)
+
+    def close(self) -> None:
+        if self._signatures:
+            self._signatures.close()
 
     def tips(self) -> dict[int, str]:
         """The last event of each chain, or of each side of a fork, with its chain."""
-        return {number: chain for number, (chain, _) in self._tips.items()}
+        return {tip.number: tip.chain for tip in self._tips.values()}
 
     def machine_of(self, chain: str) -> VerifierKey | None:
         return self._machines.get(chain)
@@ -127,7 +195,7 @@ class Verifier:
     def end_of(self, checkpoint: Checkpoint) -> int | None:
         """The event at which a chain has the checkpoint's size and root."""
         number = self._roots.get((checkpoint.chain, checkpoint.root))
-        return number if number is not None and self.lineage.seqs[number] + 1 == checkpoint.size else None
+        return number if number is not None and self.lineage.seq(number) + 1 == checkpoint.size else None
 
     def check_checkpoints(self, stored: Iterable[Checkpoint]) -> None:
         """After `finish`: every tip must have a checkpoint, and every checkpoint must be a tip's."""
@@ -161,17 +229,13 @@ class Verifier:
     def _link(self, event: Event) -> tuple[int, int | None]:
         """Enter the event in the lineage. Returns its number, and that of the event before it if they fit."""
         lineage, parents = self.lineage, event.parents
-        before = len(lineage) - 1
-        if self._simply_follows(event, parents, before):
-            del self.heads[parents[0]]
-            self.heads[event.id] = event.clock
-            return lineage.add(event.id, event.seq, event.clock, before, ()), before
         found = {parent: number for parent in parents if (number := lineage.find(parent)) is not None}
         prev = found.get(event.prev or "")
-        fault = self._link_fault(event, prev, [lineage.clocks[number] for number in found.values()])
+        fault = self._link_fault(event, prev, [lineage.clock(number) for number in found.values()])
         if fault:
             prev = None
-        number = lineage.add(event.id, event.seq, event.clock, prev, (n for n in found.values() if n != prev))
+        seen = [number for number in found.values() if number != prev]
+        number = lineage.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
         if fault:
             self._reject("link", f"Event {describe(event)} does not fit its place: {fault}.", event, number)
         for parent in parents:
@@ -185,21 +249,9 @@ class Verifier:
         self.heads[event.id] = event.clock
         return number, prev
 
-    def _simply_follows(self, event: Event, parents: list[str], before: int) -> bool:
-        """The usual case, in which `_link_fault` would find nothing: its one parent is the event just added."""
-        return (
-            parents == [event.prev]
-            and self.lineage.find(parents[0]) == before
-            and self.lineage.seqs[before] + 1 == event.seq
-            and self.lineage.clocks[before] + 1 == event.clock
-            and event.header["ledger"] is not None
-            and (keys := self._keys[before]) is not None
-            and keys.chain == event.chain
-        )
-
     def _link_fault(self, event: Event, prev: int | None, clocks: list[int]) -> str | None:
         parents = event.parents
-        if (event.seq == 0) != (event.prev is None) or (prev is not None and self.lineage.seqs[prev] != event.seq - 1):
+        if (event.seq == 0) != (event.prev is None) or (prev is not None and self.lineage.seq(prev) != event.seq - 1):
             return "its seq does not follow that of the event before it"
         if prev is not None and (keys := self._keys[prev]) and keys.chain != event.chain:
             return "the event before it is on another chain"
@@ -214,8 +266,8 @@ class Verifier:
     def _grow(self, event: Event, number: int, prev: int | None) -> Edge | None:
         """Add the event to its chain's Merkle tree. There is none past a gap."""
         chain, edge = event.chain, None
-        if prev in self._tips:
-            _, edge = self._tips.pop(prev)
+        if prev is not None and event.prev in self._tips:
+            edge = self._tips.pop(event.prev).edge
         elif prev is not None or (event.seq == 0 and chain in self.sizes):
             edge = self._fork(event, number, prev)
         elif event.seq == 0:
@@ -223,12 +275,15 @@ class Verifier:
         if edge is None:
             self.damaged.add(chain)
         else:
-            edge.add(bytes.fromhex(event.id))
-            if (chain, edge.size) in self._awaited:
-                self._roots[chain, edge.root()] = number
-        self._tips[number] = (chain, edge)
+            self._extend(chain, edge, bytes.fromhex(event.id), number)
         self.sizes[chain] = max(self.sizes.get(chain, 0), event.seq + 1)
         return edge
+
+    def _extend(self, chain: str, edge: Edge, leaf: bytes, number: int) -> None:
+        if completed := edge.add(leaf):
+            self.tree.add_kept(chain, completed)
+        if (chain, edge.size) in self._awaited:
+            self._roots[chain, edge.root()] = number
 
     def _fork(self, event: Event, number: int, prev: int | None) -> Edge | None:
         self.forked.add(event.chain)
@@ -246,14 +301,14 @@ class Verifier:
         try:
             key, keys = self._authority.authorise(event, parts, before, self._seen(event))
         except Unauthorised as error:
-            self._keys.append(before)
+            self._keys.set_from(number, before)
             self.rejected.add(number)
             # The keys may have been in what is missing: the ledger's first event, or a gap in this chain.
             if whole and (before or not event.seq) and self.ledger not in self._absent:
                 kind: Kind = "revoked" if isinstance(error, Revoked) else "unauthorised"
                 self._reject(kind, f"Event {describe(event)} was not authorised: {error}.", event, number)
             return
-        self._keys.append(keys)
+        self._keys.set_from(number, keys)
         # These two excuse what would be faults, so even a quick check looks at their signatures.
         if event.type in ("redaction", "repair") and key.signed(parts):
             self.erased = dict.fromkeys(named_by(event, "redaction", "targets"), event.id) | self.erased
@@ -288,7 +343,7 @@ class Verifier:
             report("body_missing", "The body", "removed")
         elif not event.body_matches():
             report("body_altered", "The body", "changed after it was signed")
-        elif not _is_canonical_object(event.body):
+        elif not is_canonical_object(event.body):
             self._reject("malformed", f"The body of {describe(event)} is not a canonical JSON object.", event, number)
         for commitment in event.attachments:
             _, salt, data = attachments(commitment)
@@ -301,10 +356,3 @@ class Verifier:
         self.findings.add(kind, message, event.id, number)
         self.rejected.add(number)
         self.damaged.add(event.chain)
-
-
-def _is_canonical_object(body: bytes) -> bool:
-    try:
-        return isinstance(canonical.decode(body), dict)
-    except Malformed:
-        return False

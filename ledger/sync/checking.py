@@ -5,8 +5,8 @@ A chain is stored with the checkpoint that ends it, so a strand is taken whole o
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
 
-from ledger import canonical
 from ledger.authority import Authority, ChainKeys, Unauthorised
 from ledger.erasure import ever_redacted, named_by
 from ledger.errors import Broken, Malformed
@@ -19,6 +19,7 @@ from ledger.signatures import Check, SignaturePool
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.faults import Fault, Kind
 from ledger.sync.holdings import Holdings
+from ledger.usual import is_canonical_object
 
 
 class Checker:
@@ -45,10 +46,11 @@ class Checker:
         """Refuse each strand that has a false event, or that needs an event which will not be stored."""
         if self._store.newest_id():
             self._learn_stored_changes()
-        for note, body, salt in self._arrivals.in_order():
-            self._check(note, body, salt)
-            progress()
-        self._refuse_forged(self._signatures.finish())
+        with closing(self._signatures):
+            for note, body, salt in self._arrivals.in_order():
+                self._check(note, body, salt)
+                progress()
+            self._refuse_forged(self._signatures.finish())
         for strand, (tip, checkpoint) in list(self._arrivals.tips.items()):
             if tip not in self._keys or not checkpoint.signed_by(self._keys[tip].machine):
                 message = f"has a checkpoint of chain {strand[:8]} that its machine did not sign."
@@ -140,7 +142,7 @@ class Checker:
             elif not opens(commitment, salt, data):
                 self._refuse_event(event.id, "altered", f"altered the text of event {describe(event)}.")
                 return
-        if event.body is not None and not _is_canonical_object(event.body):
+        if event.body is not None and not is_canonical_object(event.body):
             self._refuse_event(event.id, "forged", f"has event {describe(event)}, whose body is not valid.")
 
     def _attachments(self, event: Event) -> list[tuple[str, bytes | None, bytes | None]]:
@@ -175,13 +177,6 @@ class Checker:
         for strand in sorted(strands):
             self._arrivals.refuse(strand)
             self._faults.append(Fault(kind, message, strand[:32]))
-
-
-def _is_canonical_object(body: bytes) -> bool:
-    try:
-        return isinstance(canonical.decode(body), dict)
-    except Malformed:
-        return False
 
 
 def _identify(authority: Authority, stored: Event, before: ChainKeys | None) -> ChainKeys:
