@@ -2,24 +2,25 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from typing import NamedTuple
 
 from handoff_ledger.files.marker import Marker
 from handoff_ledger.files.survey import FileReport, Survey
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json
+from handoff_ledger.stretches import Files, Stretches
 from handoff_ledger.verdict import Problem, Status, Verdict
 from ledger.checkpoints import Checkpoint
-from ledger.disk import explained, holds_lock, locked
+from ledger.disk import explained, locked
 from ledger.errors import Broken, Unavailable
 from ledger.events import MACHINE
 from ledger.home import Home
 from ledger.inspection import Progress, inspect, read_anchors
 from ledger.store import Store
 from projections import catalog, moments, replay, tables, wording
+from projections.documents import catalog as documents
 from projections.documents.footer import normalise, read_footer
 from projections.rules import entries
 from projections.state import State
@@ -32,18 +33,31 @@ _CHANGES = {
     "foreign": "is from elsewhere: its footer names a ledger, events or a renderer unknown here, so it is unchecked.",
     "stray": "bears the ledger's footer, but the ledger wrote no such file.",
 }
-_WORTH_A_PROCESS = 3000
-"""With fewer events, starting a second process takes longer than it saves."""
 
 
 class Projected(NamedTuple):
-    """What a replay found of the caches and the files, and which events it replayed."""
+    """What a replay found of the caches and the files."""
 
-    events: int
-    heads: list[str]
     problems: list[Problem]
     remarks: list[str]
     unchecked: list[str]
+
+
+class _Advance:
+    """One count for the inspection and the replay, which run side by side."""
+
+    def __init__(self, progress: Progress | None, stretches: Stretches | None) -> None:
+        self._progress, self._stretches = progress, stretches
+        self._inspected = self._total = 0
+
+    def inspected(self, done: int, total: int) -> None:
+        self._inspected, self._total = done, total
+        self.report()
+
+    def report(self) -> None:
+        if self._progress:
+            replayed = self._stretches.done if self._stretches else self._inspected
+            self._progress(min(self._total, (self._inspected + replayed) // 2), self._total)
 
 
 def verify(
@@ -56,14 +70,16 @@ def verify(
         store = None
         with suppress(Broken, Unavailable, UnicodeDecodeError), explained(layout.database):
             store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
-        projected_elsewhere = _start_projecting(layout, store, cleanup)
+        if stretches := Stretches.start(layout, store) if store else None:
+            cleanup.callback(stretches.close)
+        advance = _Advance(progress, stretches)
         found = inspect(
             layout.database,
             home,
             quick=quick,
             known=catalog.KNOWN,
             expected_ledger=layout.ledger_id,
-            progress=progress,
+            progress=advance.inspected,
             store=store,
             anchors=anchors,
             pasted=pasted,
@@ -73,10 +89,8 @@ def verify(
         unchecked: list[str] = []
         status: Status = "broken"
         if store and not problems:
-            projected = projected_elsewhere()
-            # The other process took its own snapshot. The heads' hashes say whether it had the events just verified.
-            if projected is None or (projected.events, projected.heads) != (found.events, found.heads):
-                projected = _check_projections(layout, store)
+            files = stretches.finish(advance.report) if stretches and stretches.events == found.events else None
+            projected = _check_projections(layout, store, files)
             problems, unchecked = projected.problems, projected.unchecked
             remarks += projected.remarks
             if not any(problem.kind == "cache" for problem in problems):
@@ -104,33 +118,17 @@ def verify(
     )
 
 
-def _start_projecting(layout: Layout, store: Store | None, cleanup: ExitStack) -> Callable[[], Projected | None]:
-    with suppress(sqlite3.Error, UnicodeDecodeError):  # damage is for the inspection to report
-        if store and (rows := _last_row(store)) >= _WORTH_A_PROCESS and not holds_lock(layout.lock):
-            from handoff_ledger.second_core import started
-
-            return cleanup.enter_context(started(partial(_check_own_snapshot, layout, rows)))
-    return lambda: None
-
-
-def _last_row(store: Store) -> int:
-    return int(store.value("SELECT coalesce(max(_rowid_), 0) FROM events"))
-
-
-def _check_own_snapshot(layout: Layout, rows: int) -> Projected | None:
-    with closing(Store.for_reading(layout.database)) as store:
-        return _check_projections(layout, store) if _last_row(store) == rows else None
-
-
-def _check_projections(layout: Layout, store: Store) -> Projected:
+def _check_projections(layout: Layout, store: Store, files: Files | None) -> Projected:
+    """With `files`, the caches have been found true."""
     remarks: list[str] = []
     unchecked: list[str] = []
-    with closing(sqlite3.connect("")) as caches:
-        state = replay.rebuild(store, caches, rewindable=False)
-        problems = _check_caches(store, state, remarks)
+    with closing(sqlite3.connect("")) as scratch:
+        stored = files and moments.stored(store)
+        state = stored or replay.rebuild(store, scratch)
+        problems = [] if stored else _check_caches(store, state, remarks)
         if not problems:
-            problems, unchecked = _check_files(layout, state, remarks)
-        return Projected(state.position, state.heads(), problems, remarks + _remarks_on_events(state), unchecked)
+            problems, unchecked = _check_files(layout, state, files or Files([], documents.names(state)), remarks)
+        return Projected(problems, remarks + _remarks_on_events(state), unchecked)
 
 
 def _check_caches(store: Store, true: State, remarks: list[str]) -> list[Problem]:
@@ -147,8 +145,8 @@ def _check_caches(store: Store, true: State, remarks: list[str]) -> list[Problem
     ]
 
 
-def _check_files(layout: Layout, state: State, remarks: list[str]) -> tuple[list[Problem], list[str]]:
-    reports = Survey(layout, state, Marker(layout)).everything()
+def _check_files(layout: Layout, state: State, files: Files, remarks: list[str]) -> tuple[list[Problem], list[str]]:
+    reports = _survey(layout, state, files)
     with ExitStack() as cleanup:
         if any(report.is_alarming for report in reports):
             # A write may have overtaken our snapshot, so look again while none can happen.
@@ -156,14 +154,28 @@ def _check_files(layout: Layout, state: State, remarks: list[str]) -> tuple[list
                 cleanup.enter_context(locked(layout.lock))
             store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
             if store.newest_id() != state.last_id:
-                state = moments.current(store)
-            reports = Survey(layout, state, Marker(layout)).everything()
+                earlier, state = state, moments.current(store)
+                files = _allowing_for_writes(files, earlier, state)
+            reports = _survey(layout, state, files)
         problems = [_explain(state, report) for report in reports if report.is_alarming]
         for report in [report for report in reports if report.condition == "older" and report.excuse][:5]:
             remarks.append(f"{report.path} is as git checked it out, and lacks {_lacking(_removed(state, report))}.")
     if behind := sum(report.condition != "current" and not report.is_alarming for report in reports):
         remarks.append(f"{plural(behind, 'generated file')} not up to date. To catch up: handoff render")
     return problems, [report.path for report in reports if report.condition == "foreign" and report.excuse]
+
+
+def _survey(layout: Layout, state: State, files: Files) -> list[FileReport]:
+    doubtful = set(files.doubtful)
+    in_order = [name for name in documents.names(state) if name in doubtful] if doubtful else []
+    return Survey(layout, state, Marker(layout)).all_but(files.current, in_order)
+
+
+def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
+    """Writers are waiting, so only what they changed is looked at again, unless a merge has reordered the past."""
+    if State(now.store, now.caches, earlier.position, newest=False).last_id != earlier.last_id:
+        return Files([], documents.names(now))
+    return Files(files.current, [*files.doubtful, *moments.documents_changed_after(now, earlier.position)])
 
 
 def _explain(state: State, report: FileReport) -> Problem:

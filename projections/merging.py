@@ -9,8 +9,6 @@ from projections import moments, replay, tables
 from projections.reports import races
 from projections.state import State
 
-_FLUSH_EVERY = 2000
-
 
 def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
     """Replay from the place of the `earliest` new event, a (clock, id). The caches were true before it was stored.
@@ -19,10 +17,10 @@ def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
     """
     db = store.db
     sql = (
-        "SELECT position, id FROM replay INDEXED BY replay_clock WHERE clock <= ?1 AND (clock < ?1 OR id < ?2) "
+        "SELECT position FROM replay INDEXED BY replay_clock WHERE clock <= ?1 AND (clock < ?1 OR id < ?2) "
         "ORDER BY clock DESC, position DESC LIMIT 1"
     )
-    position, last_id = db.execute(sql, earliest).fetchone()
+    position = store.value(sql, *earliest)
     known = races.losers(State(store, db, store.value("SELECT max(position) FROM replay"), newest=True), position)
     tables.rewind(db, position)
     state = State(store, db, position, newest=True)
@@ -30,11 +28,7 @@ def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
         known += races.losers(state, 0)
         state, position = replay.rebuild(store, db), 0
     else:
-        for event in store.in_order(after=store.event(last_id)):
-            replay.advance(state, event, void)
-            if state.position % _FLUSH_EVERY == 0:
-                state.flush()
-        state.flush()
+        replay.catch_up(state, void)
     new = sorted(set(races.losers(state, position)).difference(known), key=lambda key: state.event(key).clock)
     return {event_id: races.why_lost(state, event_id) or "" for event_id in new}
 

@@ -1,7 +1,7 @@
 """Applying events to the state, in replay order."""
 
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ledger import voiding
 from ledger.errors import Refused
@@ -11,30 +11,33 @@ from ledger.revocations import OPERATOR_KEY, REVOCATION
 from ledger.store import Store
 from projections import catalog, tables
 from projections.rules import keys, project, sessions
-from projections.state import State
+from projections.state import FLUSH_EVERY, State
 
-_FLUSH_EVERY = 2000
-_PAGE_CACHE_KIB = 16_000
+_PAGE_CACHE_KIB = 32_000
 
 
-def rebuild(
-    store: Store, caches: sqlite3.Connection, progress: Callable[[int], None] | None = None, *, rewindable: bool = True
-) -> State:
-    """Replay every event. Caches that are only to be read need not be `rewindable`."""
+def rebuild(store: Store, caches: sqlite3.Connection, progress: Callable[[int], None] | None = None) -> State:
+    """Replay every event."""
     caches.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
-    tables.create(caches, rewindable=False)  # an index is quicker to make at the end than to keep up
+    tables.create(caches)
     state = State(store, caches, 0, newest=True)
-    void = voiding.voided(store)
-    for event in store.in_order():
+    catch_up(state, voiding.voided(store), progress)
+    return state
+
+
+def catch_up(state: State, void: Mapping[str, str], progress: Callable[[int], None] | None = None) -> None:
+    """Replay every event that comes after a state, into its caches."""
+    for event in events_after(state):
         advance(state, event, void)
-        if state.position % _FLUSH_EVERY == 0:
+        if state.position % FLUSH_EVERY == 0:
             state.flush()
             if progress:
                 progress(state.position)
     state.flush()
-    if rewindable:
-        tables.make_rewindable(caches)
-    return state
+
+
+def events_after(state: State) -> Iterator[Event]:
+    return state.store.in_order(after=state.event(state.last_id) if state.last_id else None)
 
 
 def void_after(state: State) -> Mapping[str, str] | None:
@@ -49,7 +52,7 @@ def void_after(state: State) -> Mapping[str, str] | None:
     operators = {_name_and_id(key) for key in keys.operators(state)}
     later: set[str] = set()
     in_doubt = False
-    for event in store.in_order(after=store.event(state.last_id) if state.last_id else None):
+    for event in events_after(state):
         later.add(event.id)
         chain = event.refs if event.seq == 0 else state.get(f"chain/{event.chain}") or {}
         signer = f"{event.actor}+{parse_note(event.note).key_id.hex()}"

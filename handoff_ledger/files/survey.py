@@ -55,6 +55,14 @@ class FileReport:
         return self.condition not in ("current", "behind") and not self.excuse
 
 
+def read_file(layout: Layout, path: str) -> bytes | None:
+    try:
+        with open(f"{layout.root}/{path}", "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 class Survey:
     def __init__(self, layout: Layout, state: State, marker: Marker) -> None:
         self.layout = layout
@@ -62,20 +70,20 @@ class Survey:
         self.marker = marker
 
     def read(self, path: str) -> bytes | None:
-        try:
-            return (self.layout.root / path).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        return read_file(self.layout, path)
 
     def examine(self, names: Iterable[str]) -> list[FileReport]:
         return self._excused([self._examine(name, trusting=True) for name in names])
 
     def everything(self) -> list[FileReport]:
-        """Examine each document, and any other file in their folders that bears this ledger's footer.
+        return self.all_but((), catalog.names(self.state))
+
+    def all_but(self, current: Iterable[str], names: list[str]) -> list[FileReport]:
+        """Examine those documents, and any file that bears this ledger's footer and is neither theirs nor `current`.
 
         So that memory stays small, only the last few of the files that are current get a report.
         """
-        names, paths = catalog.names(self.state), set()
+        paths = set(current)
         reports: list[FileReport] = []
         for number, name in enumerate(names):
             report = self._examine(name, trusting=False)

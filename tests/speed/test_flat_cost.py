@@ -18,6 +18,7 @@ SLACK = 200
 
 CALLS = {
     "claim": lambda work, old: work.claim("The feed is late"),
+    "retract": lambda work, old: work.retract(work.claim("The feed is early")),
     "resume": lambda work, old: work.resume(),
     "show": lambda work, old: work.show(),
     "show --at": lambda work, old: work.show(at=old),
@@ -86,7 +87,7 @@ def test_a_call_reads_and_writes_no_more_on_a_ledger_three_times_as_long(costs, 
     assert small["steps"] > 0
     assert large["steps"] <= small["steps"] + SLACK
     assert large["files"] == small["files"]
-    assert small["files"] or name != "claim"
+    assert small["files"] or name not in ("claim", "retract")
 
 
 def test_the_measure_sees_a_call_that_does_grow(costs):

@@ -1,0 +1,37 @@
+"""The events that a state has lately applied or read, which the documents that they touch will want again."""
+
+from ledger.events import Event
+from ledger.store import Store
+from projections.bodies import Body
+
+_MOST_BYTES = 8_000_000
+_BYTES_AN_EVENT = 2500
+"""What a parsed event takes beside its note and body."""
+
+
+class RecentEvents:
+    """In two generations: when the newer is full, the older is dropped."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._newer: dict[str, Event] = {}
+        self._older: dict[str, Event] = {}
+        self._bodies: dict[str, Body] = {}
+        self._room = _MOST_BYTES
+
+    def keep(self, event: Event) -> Event:
+        if self._room < 0:
+            self._older, self._newer, self._bodies, self._room = self._newer, {}, {}, _MOST_BYTES
+        self._room -= _BYTES_AN_EVENT + len(event.note) + len(event.body or b"")
+        self._newer[event.id] = event
+        return event
+
+    def event(self, event_id: str) -> Event:
+        return self._newer.get(event_id) or self._older.get(event_id) or self.keep(self._store.event(event_id))
+
+    def body(self, event_id: str) -> Body:
+        body = self._bodies.get(event_id)
+        if body is None:
+            body = Body.of(self.event(event_id))
+            self._bodies[event_id] = body
+        return body
