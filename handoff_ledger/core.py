@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -201,10 +201,12 @@ class WorkspaceCore:
     ) -> Recorded:
         """Record one event as this workspace's actor. `ids` are further refs, given as any unique prefix."""
         actor = self._actor
-        with self._recording() as (transaction, done):
-            refs = {**(refs or {}), **self._resolve_all(transaction.state, ids or {})}
+        # In a batch the transaction is open, and entering `_writing` to learn that would cost as much as the checks.
+        with self._turn, nullcontext(self._transaction) if self._transaction else self._writing() as transaction:
+            refs = {**(refs or {}), **self._resolve_all(transaction.state, ids)} if ids else refs
             session = transaction.session_for(actor, self.session) if in_session else None
-            return done(transaction.record(actor, event_type, body or {}, refs, session=session, once=once))
+            recorded = transaction.record(actor, event_type, body or {}, refs or {}, session=session, once=once)
+            return transaction.warn_through(recorded)
 
     @contextmanager
     def _recording(self) -> Iterator[tuple["Transaction", Callable[[Recorded], Recorded]]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -11,13 +11,14 @@ from handoff_ledger.files.publisher import Publisher
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
 from ledger.errors import Refused
-from ledger.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event, format_time
+from ledger.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
 from ledger.writer import Writer
 from projections import catalog, moments, replay
 from projections.rules import keys, sessions
 from projections.state import State
 
 _FLUSH_EVERY = 2000
+_NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
 
 class Transaction:
@@ -31,6 +32,7 @@ class Transaction:
         self.warnings: list[str] = []
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None
+        self._is_admitted = False
         writer.on_event = self._project
         writer.standing = keys.Standing(self.state)
 
@@ -55,7 +57,7 @@ class Transaction:
     def session_for(self, actor: str, named: str | None) -> str:
         if named:
             return named
-        session = sessions.joinable(self.state, actor, self.writer.chain, format_time(self.writer.clock()))
+        session = sessions.joinable(self.state, actor, self.writer.chain, self.writer.now())
         return str(session["id"]) if session else os.urandom(4).hex()
 
     def record(
@@ -74,14 +76,13 @@ class Transaction:
         once = once and sha256(f"{self.writer.ledger}\n{once}".encode(errors="replace")).hexdigest()
         if earlier := once and store.recorded_once(once):
             return Recorded(earlier.id, store.short_id(earlier.id), earlier.type, earlier.session, repeated=True)
-        body, refs = check(self.state, actor, event_type, body, refs, session, format_time(self.writer.clock()))
+        body, refs = check(
+            self.state, actor, event_type, body, refs, session, self.writer.now(), self.writer.next_clock
+        )
         event = self.writer.append(actor, event_type, body, refs, session=session, attachments=attachments, once=once)
         recorded = Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
-        machine = self.state[f"chain/{event.chain}"]["machine"]
-        is_admitted = keys.is_vouched_for(self.state, event.chain) or self.state[f"machine/{machine}"]["admitted"]
-        if actor != OPERATOR and not is_admitted:
-            remedy = f"the operator syncs and runs: handoff key admit {machine.split('+')[1]}"
-            recorded.warnings.append(f"This machine is not yet admitted, so this has no effect until {remedy}")
+        if actor != OPERATOR and not self._is_admitted:
+            self._warn_unless_admitted(recorded)
         return recorded
 
     def commit(self, *, render_all: bool = False) -> None:
@@ -104,6 +105,14 @@ class Transaction:
         if self._result:
             self._result.warnings += self.warnings
 
+    def _warn_unless_admitted(self, recorded: Recorded) -> None:
+        chain = self.writer.chain
+        machine = self.state[f"chain/{chain}"]["machine"]
+        self._is_admitted = keys.is_vouched_for(self.state, chain) or self.state[f"machine/{machine}"]["admitted"]
+        if not self._is_admitted:
+            remedy = f"the operator syncs and runs: handoff key admit {machine.split('+')[1]}"
+            recorded.warnings.append(f"This machine is not yet admitted, so this has no effect until {remedy}")
+
     def _project(self, event: Event) -> None:
         replay.advance(self.state, event)
         if self.state.position % _FLUSH_EVERY == 0:
@@ -124,23 +133,34 @@ def check(
     refs: dict[str, Any],
     session: str | None,
     time: str,
+    clock: int,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Refuse an event that may not be written. Returns its body and refs, less the fields that were not given."""
-    body, refs = _given(body), _given(refs)
+    body, refs = _given(body), _given(refs) if refs else {}
     check_content(event_type, body, refs)
-    clock = state.store.value("SELECT max(clock) FROM events") + 1
-    header = {"actor": actor, "type": event_type, "refs": refs, "session": session, "time": time, "clock": clock}
-    catalog.rule(event_type).check(state, Event(b"", {**header, "chain": "", "seq": 0, "ledger": ""}, None, None))
+    header = {
+        "actor": actor,
+        "chain": "",
+        "clock": clock,
+        "ledger": "",
+        "refs": refs,
+        "seq": 0,
+        "session": session,
+        "time": time,
+        "type": event_type,
+    }
+    catalog.rule(event_type).check(state, Event(b"", header, None, None))
     return body, refs
 
 
 def check_content(event_type: str, body: dict[str, Any], refs: dict[str, Any] | None) -> None:
     """The checks that need no state."""
-    texts = list(_texts(body))
+    texts = _texts(body)
     if sum(map(len, texts)) > MAX_BODY_BYTES:
         raise Refused("An event holds at most 1 MiB of text.", "keep the text in a file, and name the file")
-    if any(not text.isascii() and re.search("[\ud800-\udfff]", text) for text in texts):
-        raise Refused("The text is not UTF-8.", "convert it, for example with iconv")
+    for text in texts:
+        if not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise Refused("The text is not UTF-8.", "convert it, for example with iconv")
     catalog.model(event_type).validate(refs, body)
     for text in texts:
         if kind := find_credential(text):
@@ -151,16 +171,18 @@ def check_content(event_type: str, body: dict[str, Any], refs: dict[str, Any] | 
 
 def _given(value: Any) -> Any:
     """Leave out None and empty lists. Blank text becomes empty, which the models refuse."""
-    if isinstance(value, dict):
-        return {name: _given(item) for name, item in value.items() if item is not None and item not in ([], ())}
-    if isinstance(value, list | tuple):
-        return [_given(item) for item in value]
-    return "" if isinstance(value, str) and value.isspace() else value
-
-
-def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+        return "" if value.isspace() else value
+    if isinstance(value, dict):
+        return {name: _given(item) for name, item in value.items() if item not in _NOT_GIVEN}
+    return [_given(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def _texts(value: dict[str, Any] | list[Any]) -> list[str]:
+    texts = []
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, str):
+            texts.append(item)
+        elif isinstance(item, (dict, list)):
+            texts += _texts(item)
+    return texts

@@ -11,6 +11,7 @@ from ledger.events import Event, opens
 from ledger.merkle import Edge
 from ledger.notes import VerifierKey
 from ledger.remotes.folder import BATCH, Fetched, FolderRemote
+from ledger.spare_match import left_to_check
 from ledger.store import Store
 
 
@@ -84,8 +85,9 @@ def lacking(store: Store, spare: FolderRemote, chain: str, size: int) -> int:
     for start in range(0, size, BATCH):
         end = min(size, start + BATCH)
         clause = "WHERE chain = ? AND seq >= ? AND seq < ?"
-        if not _holds_any(store, chain, start, end, erased) and spare.is_as_pushed(store, chain, start, end):
-            attached = store.select(f"{clause} AND instr(note, 'attachments')", chain, start, end)
+        left = None if _holds_any(store, chain, start, end, erased) else left_to_check(store, spare, chain, start, end)
+        if left is not None:
+            attached = (event for seq in set(left) for event in store.select(clause, chain, seq, seq + 1))
             count += sum(not any(_has_attachments(place, event) for place in places) for event in attached)
             continue
         copies = {copy for place in places for copy in place.fetch(chain, start, end)}

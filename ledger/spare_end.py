@@ -17,8 +17,9 @@ class SpareEnd:
         self._anchor_file = spare.checkpoint_file(tip.chain)
         self._checkpoint = checkpoint
         self._last_body, self._last_note = body_line(tip), note_line(tip)
-        self._turn_to(tip.seq // BATCH)
-        self._held: list[Event] = []
+        self._turn_to(tip.seq)
+        self._body_lines: list[bytes] = []
+        self._note_lines: list[bytes] = []
         self._bytes_held = 0
 
     def is_unchanged(self) -> bool:
@@ -29,31 +30,29 @@ class SpareEnd:
 
     def hold(self, event: Event) -> bool:
         """Keep the chain's next event for `push`. False if it, and so the transaction, must go by the database."""
-        self._held.append(event)
-        self._bytes_held += len(event.note) + len(event.body or b"")
+        self._body_lines.append(body := body_line(event))
+        self._note_lines.append(note := note_line(event))
+        self._bytes_held += len(body) + len(note)
         # A redaction may erase, from the database, a body that is held here.
         return self._bytes_held < _MOST_BYTES_HELD and "attachments" not in event.header and event.type != "redaction"
 
     def push(self, checkpoint: Checkpoint) -> bool:
         """Write what `FolderRemote.push` would, in its order. False, and of no more use, if a file ends otherwise."""
-        held, self._held, self._bytes_held = self._held, [], 0
-        room = (self._batch + 1) * BATCH - held[0].seq
-        bodies, notes = list(map(body_line, held[:room])), list(map(note_line, held[:room]))
-        if not append_after(self._bodies, self._last_body, b"".join(bodies)):
+        bodies, notes = self._body_lines, self._note_lines
+        self._body_lines, self._note_lines, self._bytes_held = [], [], 0
+        room = -self._checkpoint.size % BATCH
+        if not append_after(self._bodies, self._last_body, b"".join(bodies[:room])):
             return False
-        if not append_after(self._notes, self._last_note, b"".join(notes)):
+        if not append_after(self._notes, self._last_note, b"".join(notes[:room])):
             return False
-        for first in range(room, len(held), BATCH):
-            events = held[first : first + BATCH]
-            bodies, notes = list(map(body_line, events)), list(map(note_line, events))
-            self._turn_to(self._batch + 1)
-            append_lines(self._bodies, bodies)
-            append_lines(self._notes, notes)
+        for first in range(room, len(notes), BATCH):
+            self._turn_to(self._checkpoint.size + first)
+            append_lines(self._bodies, bodies[first : first + BATCH])
+            append_lines(self._notes, notes[first : first + BATCH])
         overwrite_small(self._anchor_file, checkpoint.note)
         self._checkpoint, self._last_body, self._last_note = checkpoint, bodies[-1], notes[-1]
         return True
 
-    def _turn_to(self, batch: int) -> None:
-        self._batch = batch
-        self._bodies = self._spare.batch_file(self._chain, batch * BATCH, ".bodies")
-        self._notes = self._spare.batch_file(self._chain, batch * BATCH, ".notes")
+    def _turn_to(self, seq: int) -> None:
+        self._bodies = self._spare.batch_file(self._chain, seq, ".bodies")
+        self._notes = self._spare.batch_file(self._chain, seq, ".notes")

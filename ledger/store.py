@@ -19,6 +19,7 @@ SHORT_ID = 8
 _PAGE_CACHE = "cache_size = -16000"
 # As blobs, because the stored bytes are what was signed, whether or not they are still UTF-8.
 _EVENT = "SELECT id, CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB) FROM events"
+_SECOND_MATCH = "SELECT 1 FROM events WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 1 OFFSET 1"
 
 
 class Store:
@@ -142,7 +143,7 @@ class Store:
 
     def short_id(self, event_id: str) -> str:
         length = SHORT_ID
-        while length < len(event_id) and len(self.matching(event_id[:length], 2)) > 1:
+        while length < len(event_id) and self.db.execute(_SECOND_MATCH, (event_id[:length],)).fetchone():
             length += 2
         return event_id[:length]
 

@@ -1,7 +1,7 @@
 """Appending: one transaction on this copy's chain, checked against its anchor first and checkpointed last."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,7 @@ from ledger import graph, resuming, sealing, warmth
 from ledger.authority import KEY_EVENTS
 from ledger.checkpoints import sign_checkpoint
 from ledger.errors import Refused
-from ledger.events import MACHINE, OPERATOR, Event, format_time
+from ledger.events import MACHINE, OPERATOR, Event
 from ledger.home import Home, Place
 from ledger.key_files import read_key_file
 from ledger.keys import Keyring
@@ -24,6 +24,7 @@ from ledger.signers import Signers, Standing
 from ledger.spare import catch_up
 from ledger.spare_end import SpareEnd
 from ledger.store import Store
+from ledger.timestamps import Timestamps
 from ledger.voiding import StoredStanding
 
 Clock = Callable[[], datetime]
@@ -49,17 +50,17 @@ class Writer:
         self.on_event: Callable[[Event], None] = lambda event: None
         self.standing: Standing = StoredStanding(store)
         self.ledger = ""
-        self.versions: warmth.Versions | None = None
-        """The database's, as the transaction began."""
-        self._heads: dict[str, int] = {}
+        self._versions: warmth.Versions | None = None
+        self.next_clock = 1
+        self._heads: Collection[str] = ()
+        self._timestamps = Timestamps()
 
     @property
     def keyring(self) -> Keyring:
         return self._signers.keyring
 
-    @property
-    def next_clock(self) -> int:
-        return max(self._heads.values()) + 1 if self._heads else 1
+    def now(self) -> str:
+        return self._timestamps.of(self.clock())
 
     def found(
         self, body: dict[str, Any], *, follows: Sequence[dict[str, Any]] = (), operator_file: Path | None = None
@@ -84,10 +85,10 @@ class Writer:
 
     def begin(self) -> None:
         self.store.db.execute("BEGIN IMMEDIATE")
-        self.versions = warmth.versions(self.store)
-        if warm := warmth.take(self.store, self.home, self.versions):
+        self._versions = warmth.versions(self.store)
+        if warm := warmth.take(self.store, self.home, self._versions):
             tip = warm.committed.tip
-            self.ledger, self._heads = warm.place.ledger, {tip.id: tip.clock}
+            self.ledger, self._heads, self.next_clock = warm.place.ledger, (tip.id,), tip.clock + 1
             self._take(warm.signers, warm.edge, warm.committed, warm.spare_end, warm.place)
             if not warm.signers.may_extend():
                 self._take_new_chain()
@@ -172,7 +173,8 @@ class Writer:
         self.ledger = store.ledger_id()
         if not graph.heads_look_true(store):
             graph.rebuild(store.db, store.in_order())
-        self._heads = graph.heads(store)
+        self._heads = heads = graph.heads(store)
+        self.next_clock = max(heads.values(), default=0) + 1
         chain, place = locate(store, home, self.ledger)
         if chain is None or resuming.is_closed(store, home, self.ledger, chain):
             return False
@@ -192,9 +194,9 @@ class Writer:
             pushed = before.checkpoint if before and not self._saw_other_chains else None
             catch_up(self.store, spare, after.checkpoint, pushed)
             spare_end = SpareEnd(spare, *after)
-        if after is not before and self.versions:
+        if after is not before and self._versions:
             warm = warmth.Warmth(self.home, place, after, self._edge, self._signers, spare_end)
-            warmth.leave(self.store, self.versions, warm)
+            warmth.leave(self.store, self._versions, warm)
 
     def _signer(self, name: str) -> Signer:
         signers = self._signers
@@ -221,7 +223,7 @@ class Writer:
         encoded = sealing.encode_body(body)
         attachments = sealing.salted(contents) if contents else ()
         prev = self._tip.id if self._tip else None
-        seen = sorted(self._heads.keys() - {prev}) if len(self._heads) > 1 or prev not in self._heads else []
+        seen = [] if self._heads == (prev,) else sorted(head for head in self._heads if head != prev)
         header = {
             "actor": signer.verifier.name,
             "chain": self.chain,
@@ -232,7 +234,7 @@ class Writer:
             "seen": seen,
             "seq": self._edge.size,
             "session": session,
-            "time": format_time(self.clock()),
+            "time": self.now(),
             "type": event_type,
             "v": version,
         }
@@ -248,6 +250,6 @@ class Writer:
             self._spare_end = None
         if seen:
             self._saw_other_chains = True
-        self._tip, self._heads = event, {event.id: event.clock}
+        self._tip, self._heads, self.next_clock = event, (event.id,), event.clock + 1
         self.on_event(event)
         return event

@@ -145,28 +145,6 @@ class FolderRemote:
     def holds_beyond(self, chain: str, size: int) -> bool:
         return (_last_seq(self.batch_file(chain, size, ".notes")) or 0) >= size
 
-    def is_as_pushed(self, store: Store, chain: str, start: int, end: int) -> bool:
-        """Whether a batch is, byte for byte, these events with all their bodies. That is quicker than reading it."""
-        sql = (
-            "SELECT seq, id, CAST(note AS TEXT), CAST(body AS TEXT), lower(hex(salt)) FROM events "
-            "WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq"
-        )
-        with (
-            suppress(OSError),
-            open(self.batch_file(chain, start, ".notes"), "rb") as notes,
-            open(self.batch_file(chain, start, ".bodies"), "rb") as bodies,
-        ):
-            for seq, event_id, note, body, salt in store.db.execute(sql, (chain, start, end)):
-                if notes.readline() != orjson.dumps({"seq": seq, "note": note}) + b"\n":
-                    return False
-                if (
-                    bodies.readline() != orjson.dumps({"seq": seq, "id": event_id, "salt": salt, "body": body}) + b"\n"
-                    or body is None
-                ):
-                    return False
-            return not bodies.read(1)  # a later line would take an earlier one's place
-        return False
-
     def push(self, store: Store, checkpoint: Checkpoint) -> None:
         """Add what this folder lacks of a chain, then its checkpoint. The caller has checked the one that was here."""
         chain, start = checkpoint.chain, self._first_lacking(checkpoint.chain, checkpoint.size)

@@ -1,0 +1,46 @@
+"""Whether a batch of the spare copy is, byte for byte, what a push writes. That is far quicker than parsing it."""
+
+from binascii import hexlify
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ledger.remotes.folder import FolderRemote
+from ledger.store import Store
+
+_ROWS = (
+    "SELECT seq, CAST(id AS BLOB), CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB) FROM events "
+    "WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq"
+)
+_ROWS_AT_ONCE = 50
+_NOTE_LINE = b'{"seq":%d,"note":"%b"}\n'
+_BODY_LINE = b'{"seq":%d,"id":"%b","salt":"%b","body":"%b"}\n'
+
+
+def left_to_check(store: Store, spare: FolderRemote, chain: str, start: int, end: int) -> list[int] | None:
+    """None unless the batch is these events with all their bodies. Else the seq of each that may have attachments."""
+    attached: list[int] = []
+    # TypeError is an erased body, and ValueError a zero byte, which no true event has.
+    with (
+        suppress(OSError, TypeError, ValueError),
+        open(spare.batch_file(chain, start, ".notes"), "rb", buffering=0) as note_file,
+        open(spare.batch_file(chain, start, ".bodies"), "rb", buffering=0) as body_file,
+    ):
+        cursor = store.db.execute(_ROWS, (chain, start, end))
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            seqs, ids, notes, bodies, salts = zip(*rows, strict=True)
+            lines = b"".join(map(_NOTE_LINE.__mod__, zip(seqs, _escaped(notes), strict=True)))
+            if note_file.read(len(lines)) != lines:
+                return None
+            if b"attachments" in lines:
+                attached += (seq for seq, note in zip(seqs, notes, strict=True) if b"attachments" in note)
+            fields = zip(seqs, ids, map(hexlify, salts), _escaped(bodies), strict=True)
+            lines = b"".join(map(_BODY_LINE.__mod__, fields))
+            if body_file.read(len(lines)) != lines:
+                return None
+        return None if body_file.read(1) else attached  # a later line would take an earlier one's place
+    return None
+
+
+def _escaped(texts: Sequence[bytes]) -> list[bytes]:
+    """As in JSON strings. A note or a canonical body has no control character but the line break."""
+    return b"\0".join(texts).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n").split(b"\0")
