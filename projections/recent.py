@@ -1,9 +1,15 @@
 """The events that a state has lately applied or read, which the documents that they touch will want again."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from ledger.events import Event
 from ledger.store import Store
 from projections.bodies import Body
 
+Value = TypeVar("Value")
+
+_MOST_DERIVED = 300
 _MOST_BYTES = 8_000_000
 _BYTES_AN_EVENT = 2500
 """What a parsed event takes beside its note and body."""
@@ -18,6 +24,7 @@ class RecentEvents:
         self._older: dict[str, Event] = {}
         self._bodies: dict[str, Body] = {}
         self._room = _MOST_BYTES
+        self._derived: dict[str, Any] = {}
 
     def keep(self, event: Event) -> Event:
         if self._room < 0:
@@ -35,3 +42,12 @@ class RecentEvents:
             body = Body.of(self.event(event_id))
             self._bodies[event_id] = body
         return body
+
+    def derived(self, key: str, derive: Callable[[], Value]) -> Value:
+        """Something that is made from events' words alone, and so stays true for as long as their bodies do."""
+        if key not in self._derived:
+            if len(self._derived) >= _MOST_DERIVED:
+                del self._derived[next(iter(self._derived))]
+            self._derived[key] = derive()
+        value: Value = self._derived[key]
+        return value

@@ -86,7 +86,7 @@ def advance(state: State, event: Event, void: Mapping[str, str] | None = None) -
 
 def _take_effect(state: State, event: Event) -> None:
     try:
-        if not _is_readable(event):
+        if not (catalog.knows(event) and catalog.model(event.type).knows_refs(event.refs)):
             project.note_unreadable(state, event)
             return
         rule = catalog.rule(event.type)
@@ -106,7 +106,3 @@ def _take_effect(state: State, event: Event) -> None:
 
 def _name_and_id(key: str) -> str:
     return "+".join(key.split("+")[:2])
-
-
-def _is_readable(event: Event) -> bool:
-    return catalog.knows(event) and catalog.model(event.type).knows_refs(event.refs)

@@ -30,7 +30,7 @@ class State(Lists):
         self.last_id: str | None = row[0] if row else None
         self.latest: str = row[1] if row else ""
         self._recent = RecentEvents(store)
-        self.event, self.body = self._recent.event, self._recent.body
+        self.event, self.body, self.derived = self._recent.event, self._recent.body, self._recent.derived
         self._touched: set[str] = set()
         self._replay_rows: list[tuple[Any, ...]] = []
 

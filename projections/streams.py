@@ -17,6 +17,9 @@ class Told(NamedTuple):
     source: str | None = None
 
 
+_NOTHING_TOLD = Told("")
+
+
 class Listed(NamedTuple):
     """A thread or a completion."""
 
@@ -65,7 +68,8 @@ class Stream:
     @cached_property
     def wells(self) -> list[titles.Well]:
         state, recent = self.state, self.state.newest(f"session-events/{self.key}", RANKED_EVENTS)
-        return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in reversed(recent)])
+        telling = [each for each in reversed(recent) if titles.may_mention(state.body(each))]
+        return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in telling])
 
     @property
     def hand_title(self) -> str:
@@ -82,7 +86,7 @@ class Stream:
 
     def newest(self, name: str, limit: int | None) -> list[str]:
         """The newest of one of the session's lists, oldest first."""
-        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1]
+        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1] if self.count(name) else []
 
     def threads(self, limit: int | None = None) -> list[Listed]:
         return [self._listed("threads", item) for item in self.newest("threads", limit)]
@@ -113,8 +117,10 @@ class Stream:
 
 def first_told(state: State, field: str, sources: list[str | None]) -> Told:
     """A field's text in the first of these events that has it."""
-    told = (Told(state.body(source).optional(field), source) for source in sources if source)
-    return next((each for each in told if each.text), Told(""))
+    for source in sources:
+        if source and (text := state.body(source).optional(field)):
+            return Told(text, source)
+    return _NOTHING_TOLD
 
 
 def goal_of(state: State, session: Record) -> Told:
@@ -151,7 +157,7 @@ def lineage(stream: Stream) -> list[Record]:
     rows = [*session_lineage.relatives(state, stream.key), session_lineage.row(stream.record)]
     for row in sorted(rows, key=lambda row: row["since"]):
         git = row["git"] or []
-        commits = (first_told(state, "commit", sources).text[:7] for sources in (git, git[::-1]))
+        commits = (first_told(state, "commit", git).text[:7], first_told(state, "commit", git[::-1]).text[:7])
         told.append(
             {
                 "session": row["key"],

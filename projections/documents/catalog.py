@@ -1,6 +1,9 @@
 """Every kind of document. A document's name is `kind` or `kind/which`, and it exists once a rule has touched it."""
 
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from operator import itemgetter
 from typing import NamedTuple
 
 from projections.documents.footer import seal
@@ -44,10 +47,16 @@ def render(state: State, name: str) -> Document:
     """Its "now" is the time of the last event that changed it, so the same events always give the same bytes."""
     changed = state[f"document/{name}"]
     kind, _, which = name.partition("/")
-    module, function = RENDERERS[kind]
-    page: Page = getattr(import_module(f"projections.documents.{module}"), function)(state, which, changed["time"])
+    page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
         page.gap()
-    text = "".join(f"{line}\n" for line, _ in page.lines)
+    text = "\n".join([*map(itemgetter(0), page.lines), ""])
     data = seal(text, page.filename, state["settings"]["init"], sorted(changed["events"].values()))
     return Document(name, page.folder, page.filename, page.lines, data)
+
+
+@cache
+def _renderer(kind: str) -> Callable[[State, str, str], Page]:
+    module, function = RENDERERS[kind]
+    found: Callable[[State, str, str], Page] = getattr(import_module(f"projections.documents.{module}"), function)
+    return found

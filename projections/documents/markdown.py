@@ -7,7 +7,7 @@ is left alone, since these files are read as plain text as often as they are ren
 import re
 from functools import lru_cache
 
-from projections.text import clip, visible
+from projections.text import clip, count_words, visible
 
 # These are compiled on first use, which a read that shows no document never makes.
 _SPECIAL = r"""(?x)
@@ -34,10 +34,16 @@ _OPENER = rf"^(?:\#(?=\s|$)|[>=]|[-+*_](?=\s)|[-+*_:](?=[-+*_:\s]*$))|^(?:\d{{1,
 _ITEM = r" {0,8}(?:[-*+]|\d{1,9}[.)]) +(?:\[[ xX]\] +)?(?=[^\s*_-]|[*_]{1,2}[^\s*_])"
 _FENCE = r"\s*(`{3,}|~{3,})\s*([\w+-]{0,20})\s*"
 _LONGEST_REMEMBERED = 2000
+_is_plain = re.compile(
+    r"(?![A-Z]{4}|[0-9]++[.)])[A-Za-z0-9](?:[ !\"$'()+,./0-9;=?@A-Za-z^{}-]++|_(?!_)|:(?!:))*+(?<! )"
+).fullmatch
+"""Most texts: one line of ASCII with nothing to escape, that opens with no label or number of a list."""
 
 
 def inline(text: str, words: int | None = None) -> str:
     """Text for part of one line, a table's cell included."""
+    if _is_plain(text) and (words is None or count_words(text) <= words):
+        return text
     return (_remembered if len(text) <= _LONGEST_REMEMBERED else _inline)(text, words)
 
 

@@ -32,8 +32,7 @@ def _check_claim(state: State, event: Event) -> None:
 def _apply_claim(state: State, event: Event) -> None:
     refs, author = event.refs, entries.author_of(event)
     level = "verified" if refs.get("proof") in _CAPTURED else "reported"
-    marked = refs.get("imported", {}).get("state")
-    if marked in _RANK:
+    if "imported" in refs and (marked := refs["imported"].get("state")) in _RANK:
         level = marked
     held = level == "confirmed" and event.actor != OPERATOR
     entries.replace_earlier(state, event)
@@ -42,10 +41,11 @@ def _apply_claim(state: State, event: Event) -> None:
     fields: Record = {"level": "reported" if held else level, "checked": entries.date_of(event) or event.time}
     if "proof" in refs:
         fields["proof"] = refs["proof"]
-    if bases := list(dict.fromkeys(refs.get("based_on", ()))):
+    if refs.get("based_on"):
+        bases = list(dict.fromkeys(refs["based_on"]))
         fields.update(based_on=bases, shaky=[basis for basis in bases if entries.is_unsound(state[basis])])
         for basis in bases:
-            state.add(f"rests-on/{basis}", event.id)
+            entries.rest_on(state, basis, event.id)
     entries.create(state, event, shelf_for(refs.get("section"), author), **fields)
     if held:
         knowledge.await_operator(state, event)

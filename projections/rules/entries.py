@@ -31,19 +31,19 @@ def date_of(event: Event) -> str | None:
 
 
 def is_history(event: Event) -> bool:
-    return bool(event.refs.get("imported", {}).get("history"))
+    return "imported" in event.refs and bool(event.refs["imported"].get("history"))
 
 
-def create(state: State, event: Event, shelf: str | None, *, news: bool = True, **fields: Any) -> Record:
+def create(state: State, event: Event, shelf: str | None, *, news: bool = True, **fields: Any) -> None:
     entry = {"id": event.id, "kind": event.type, "author": author_of(event), "date": date_of(event), "status": LIVE}
     if "imported" in event.refs:
         entry["importer"] = event.actor
-    state.put(event.id, {**entry, "level": "reported", **fields})
+    entry["level"] = "reported"
+    state.put(event.id, entry | fields)
     if not is_history(event):
         shelves.place(state, event.id, shelf)
         if news:
             state.add(NEWS, event.id)
-    return state[event.id]
 
 
 def show_in(state: State, entry_id: str, document: str) -> None:
@@ -62,12 +62,12 @@ def change(state: State, entry_id: str, cause: Event | None, /, **changes: Any) 
         if not is_history(cause):
             state.move_to_end(NEWS, entry_id)
     _touch(state, entry)
-    if is_discredited(entry) != is_discredited(before):
-        if is_discredited(entry) and cause:
+    if (discredited := is_discredited(entry)) != is_discredited(before):
+        if discredited and cause:
             reads.owe_corrections(state, entry_id, cause)
         _flag_dependents(state, entry_id)
     if is_unsound(entry) and state_word(entry) != state_word(before):
-        for dependent_id in state.oldest(f"rests-on/{entry_id}"):
+        for dependent_id in _dependents(state, entry_id):
             shelves.touch(state, state[dependent_id])  # its flag names this entry's state
     return entry
 
@@ -76,7 +76,8 @@ def withdraw(state: State, entry_id: str, cause: Event, status: str, **changes: 
     """Take an entry out of the handshake. Its text stays in history, and its contradictions stay open."""
     shelves.place(state, entry_id, None)
     entry = change(state, entry_id, cause, status=status, **changes)
-    state.remove("pinned", entry_id)
+    if entry.get("pins"):
+        state.remove("pinned", entry_id)
     for gap in entry.get("fills", ()):
         if state[gap].get("filled_by") == entry_id:
             change(state, gap, cause, status=LIVE, filled_by=None)
@@ -95,15 +96,21 @@ def absorb(state: State, kept_id: str, duplicate_id: str, cause: Event) -> None:
     # In a circle of claims that rest on each other, a doubt would never lift.
     if kept_id not in bases and kept_id not in resting_on(state, duplicate_id):
         state.update(duplicate_id, based_on=[*bases, kept_id])
-        state.add(f"rests-on/{kept_id}", duplicate_id)
+        rest_on(state, kept_id, duplicate_id)
         _flag_dependents(state, kept_id)
+
+
+def rest_on(state: State, basis_id: str, dependent_id: str) -> None:
+    state.add(f"rests-on/{basis_id}", dependent_id)
+    if not state[basis_id].get("is_basis"):
+        state.update(basis_id, is_basis=True)
 
 
 def resting_on(state: State, entry_id: str) -> list[str]:
     """Every entry that rests on one, all the way down, nearest first."""
     queue, seen = [entry_id], {entry_id}
     for current in queue:
-        for dependent in state.oldest(f"rests-on/{current}"):
+        for dependent in _dependents(state, current):
             if dependent not in seen:
                 seen.add(dependent)
                 queue.append(dependent)
@@ -188,6 +195,11 @@ def has_aged(state: State, entry: Record, now: str) -> bool:
     return age >= timedelta(days=stale_days(state))
 
 
+def _dependents(state: State, entry_id: str) -> list[str]:
+    """Few entries have any, and the record is quicker to ask than the list."""
+    return state.oldest(f"rests-on/{entry_id}") if state[entry_id].get("is_basis") else []
+
+
 def _touch(state: State, entry: Record) -> None:
     shelves.touch(state, entry)
     series.touch(state, entry)
@@ -201,7 +213,7 @@ def _touch(state: State, entry: Record) -> None:
 def _flag_dependents(state: State, entry_id: str) -> None:
     queue = deque([entry_id])
     while queue:
-        for dependent_id in state.oldest(f"rests-on/{queue.popleft()}"):
+        for dependent_id in _dependents(state, queue.popleft()):
             dependent = state[dependent_id]
             shaky = [basis for basis in dependent["based_on"] if is_unsound(state[basis])]
             if shaky != dependent.get("shaky", []):

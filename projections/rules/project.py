@@ -33,7 +33,8 @@ def unadmitted_machine(state: State, event: Event) -> str | None:
             state.put(f"machine/{machine}", {"admitted": True, "since": event.time})
             state.add("machines", machine)
     machine = state[f"chain/{event.chain}"]["machine"]
-    return None if (state.get(f"machine/{machine}") or {}).get("admitted") else machine
+    known = state.get(f"machine/{machine}")
+    return None if known and known.get("admitted") else machine
 
 
 def hold_back(state: State, event: Event, machine: str) -> None:

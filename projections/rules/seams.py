@@ -3,7 +3,7 @@
 from ledger.errors import Refused
 from ledger.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, project, series, session_lineage, sessions, shelves
+from projections.rules import entries, project, series, session_lineage, session_pages, sessions, shelves
 from projections.state import Record, State
 
 UNCOVERED = "seams/uncovered"
@@ -98,6 +98,8 @@ def _apply_seam(state: State, event: Event) -> None:
         _stand_beside(state, event, worker, fields["session"])
     elif fields["session"]:
         state.update(f"session/{fields['session']}", seam=event.id, deliberate_seam=event.id)
+    if fields["session"]:
+        session_pages.show_seam(state, fields["session"])
     if not entries.is_history(event) and not refs.get("automatic"):
         state.add("seams", event.id)
         _stop_work(state, worker)

@@ -7,7 +7,6 @@ ACTIONS_A_PAGE = 100
 
 _PUBLISHING = ("note", "session-start", "session-update", "session-merge", "promotion")
 _ON_THE_PAGE = ("note", "session-start", "session-update", "session-end", "seam")
-_NEW_SEAM = "session-pages/new-seam"
 
 
 def full_name(session: Record) -> str:
@@ -29,30 +28,28 @@ def touch(state: State, key: str, *kinds: str) -> None:
             state.touch(f"{kind}/{key}")
 
 
-def note_activity(state: State, event: Event, key: str, *, reopened: bool) -> None:
-    session, publishes = state[f"session/{key}"], event.type in _PUBLISHING
-    if session["first"] == event.id:
-        state.put(f"session-name/{full_name(session)}", {"key": key})
-    # An order or an import before the day's work begins should not use up the day's plain name.
-    is_work = event.actor != OPERATOR and event.type != "import" and "imported" not in event.refs
-    if "name" not in session and (publishes or is_work):
-        _give_name(state, event, session)
-    appears = publishes and not session.get("published")
-    if appears:
+def note_activity(state: State, event: Event, session: Record, *, reopened: bool) -> None:
+    key, publishes, published = session["key"], event.type in _PUBLISHING, session.get("published")
+    if "name" not in session:
+        if session["first"] == event.id:
+            state.put(f"session-name/{full_name(session)}", {"key": key})
+        # An order or an import before the day's work begins should not use up the day's plain name.
+        if publishes or (event.actor != OPERATOR and event.type != "import" and "imported" not in event.refs):
+            _give_name(state, event, session)
+    if publishes and not published:
         state.update(f"session/{key}", published=True)
-        _show_seam(state, key)
-    if event.type == "seam" and session.get("published"):
-        state.put(_NEW_SEAM, {"key": key})
-    touch(state, key, "stream")
-    if appears or reopened or event.type in _ON_THE_PAGE:
-        touch(state, key, "session")
+        show_seam(state, key)
+    if publishes or published:
+        state.touch(f"stream/{key}")
+        if not published or reopened or event.type in _ON_THE_PAGE:
+            state.touch(f"session/{key}")
 
 
-def adopt_new_seam(state: State) -> None:
-    """A seam has no record yet when its session hears of it, so it is tied to the pages as the next event begins."""
-    if waiting := state.get(_NEW_SEAM):
-        state.put(_NEW_SEAM, None)
-        _show_seam(state, waiting["key"])
+def show_seam(state: State, key: str) -> None:
+    """Have a session's pages, if it has any, follow the state of its seam."""
+    session = state[f"session/{key}"]
+    if session.get("published") and (seam_id := session.get("seam")):
+        state.update(seam_id, documents=list(dict.fromkeys([*state[seam_id]["documents"], *documents(key)])))
 
 
 def add_action(state: State, key: str, note_id: str) -> None:
@@ -72,8 +69,3 @@ def _give_name(state: State, event: Event, session: Record) -> None:
     # Each chain's first is kept: until its machine had synced, it may have had the plain name there.
     if all(first["chain"] != event.chain for first in firsts):
         state.put(f"session-day/{day}", {"firsts": [*firsts, {"chain": event.chain, "key": key, "event": event.id}]})
-
-
-def _show_seam(state: State, key: str) -> None:
-    if seam_id := state[f"session/{key}"].get("seam"):
-        state.update(seam_id, documents=list(dict.fromkeys([*state[seam_id]["documents"], *documents(key)])))

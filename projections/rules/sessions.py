@@ -23,7 +23,8 @@ _UNHANDED_SEARCHED = 60
 
 
 def key_of(event: Event) -> str | None:
-    return f"{event.actor}/{event.session}" if event.session else None
+    session = event.session
+    return f"{event.actor}/{session}" if session else None
 
 
 def find(state: State, key: str) -> Record:
@@ -48,41 +49,51 @@ def joinable(state: State, actor: str, chain: str, now: str) -> Record | None:
 
 def note_activity(state: State, event: Event) -> None:
     """Every event that takes effect in a session passes here first. It opens that session, or opens it again."""
-    session_pages.adopt_new_seam(state)
     key = key_of(event)
     if key is None:
         return
     # An imported session is over: its importer is not at work in it, and no later write joins it.
-    is_live = "imported" not in event.refs
+    is_live, record = "imported" not in event.refs, f"session/{key}"
     if is_live:
         project.note_presence(state, event.actor, event.time)
-    session = state.get(f"session/{key}")
+        _note_last_session(state, event, key)
+    session, was_unhanded = state.get(record), False
     opens = session is None or bool(session["ended"])
     if opens and is_live:
         state.add(OPEN, key)
-    was_unhanded = session is not None and opens and state.has(UNHANDED, key)
-    if was_unhanded:
-        state.remove(UNHANDED, key)
     if session is None:
-        state.add("sessions", key)
-        session = {"key": key, "actor": event.actor, "id": event.session, "first": event.id, "started": event.time}
-        since = (entries.date_of(event) if event.type == "session-start" else None) or event.time
-        session |= {"since": since, "day": since[:10]}
-    if event.type in _WITH_GIT:
-        session = {**session, "git": [*session.get("git", [])[:1], event.id]}
+        session = _new_session(state, event, key)
+    elif opens and (was_unhanded := state.has(UNHANDED, key)):
+        state.remove(UNHANDED, key)
     # The operator forgets nothing between conversations, and so owes no seam.
     is_work = is_live and event.type in _WORK and event.actor != OPERATOR
-    active = event.type != "seam" and (is_work or was_unhanded or session.get("active", False))
-    if active != session.get("active", False):
+    was_active = session.get("active", False)
+    active = event.type != "seam" and (is_work or was_unhanded or was_active)
+    if active != was_active:
         (state.add if active else state.remove)(ACTIVE, key)
-    state.put(f"session/{key}", {**session, "last": event.time, "active": active, "ended": None})
+    session = session | {"last": event.time, "active": active, "ended": None}
+    if event.type in _WITH_GIT:
+        session["git"] = [*session.get("git", [])[:1], event.id]
+    state.put(record, session)
     state.add(f"session-events/{key}", event.id)
-    for last in (f"last-session/{event.actor}/{event.chain}", f"last-session/{event.actor}"):
-        if is_live and state.get(last) != {"key": key}:
-            state.put(last, {"key": key})
-    session_pages.note_activity(state, event, key, reopened=opens)
-    _note_handoff(state, event, key)
+    session_pages.note_activity(state, event, session, reopened=opens)
+    if event.type in ("seam", "ack"):
+        _note_handoff(state, event, key)
     task_runs.note_activity(state, event, key)
+
+
+def _new_session(state: State, event: Event, key: str) -> Record:
+    state.add("sessions", key)
+    session = {"key": key, "actor": event.actor, "id": event.session, "first": event.id, "started": event.time}
+    since = (entries.date_of(event) if event.type == "session-start" else None) or event.time
+    return session | {"since": since, "day": since[:10]}
+
+
+def _note_last_session(state: State, event: Event, key: str) -> None:
+    last = {"key": key, "chain": event.chain}
+    if state.get(f"last-session/{event.actor}") != last:
+        state.put(f"last-session/{event.actor}", last)
+        state.put(f"last-session/{event.actor}/{event.chain}", last)
 
 
 def set_goal(state: State, key: str, event: Event) -> None:

@@ -63,7 +63,7 @@ def load(state: State) -> Record:
 
 
 def note_new_agent(state: State) -> None:
-    _add_load(state, agents=1, words=_WORDS_AN_AGENT)
+    _add_load(state, _WORDS_AN_AGENT, agents=1)
     _spill_what_may_not_fit(state)
 
 
@@ -92,19 +92,25 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
         state.update(entry_id, shelf=None)
         _weigh(state, old, -1)
     if shelf:
-        before = info(state, shelf)
-        if not before["added"]:
+        name = f"shelf/{shelf}"
+        before = state.get(name) or _EMPTY
+        added, spilled = before["added"], before["spilled"]
+        if not added:
             state.add("shelves", shelf)
             state.add(_UNSPILLED, shelf)
-        page = before["added"] // PAGE_SIZE + 1
-        state.put(f"shelf/{shelf}", {**before, "count": before["count"] + 1, "added": before["added"] + 1})
-        state.add(f"shelf/{shelf}", entry_id)
-        state.add(f"page/{shelf}/{page}", entry_id)
-        touch(state, state.update(entry_id, shelf=shelf, page=page, section=section_of(shelf)))
+        number = added // PAGE_SIZE + 1
+        page = f"page/{shelf}/{number}"
+        state.put(name, {"count": before["count"] + 1, "added": added + 1, "spilled": spilled})
+        state.add(name, entry_id)
+        state.add(page, entry_id)
+        state.update(entry_id, shelf=shelf, page=number, section=section_of(shelf))
+        state.touch(HANDSHAKE)
+        if spilled:
+            state.touch(page)
+            if added % PAGE_SIZE == 0:
+                state.touch(f"page/{shelf}/{number - 1}")  # it gains a link to the new page
         _weigh(state, shelf, 1)
         _spill_what_may_not_fit(state)
-        if before["spilled"] and before["added"] % PAGE_SIZE == 0:
-            state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
 
 
 def touch(state: State, entry: Record) -> None:
@@ -120,20 +126,22 @@ def touch_pages(state: State, shelf: str) -> None:
             state.touch(f"page/{shelf}/{page}")
 
 
-def _add_load(state: State, **amounts: int) -> None:
-    state.put("shelves/load", {name: total + amounts.get(name, 0) for name, total in load(state).items()})
+def _add_load(state: State, words: int, *, agents: int = 0, own: int = 0) -> None:
+    now = load(state)
+    state.put(
+        "shelves/load", {"words": now["words"] + words, "agents": now["agents"] + agents, "own": now["own"] + own}
+    )
 
 
 def _weigh(state: State, shelf: str, change: int) -> None:
-    words = change * _WORDS_EACH.get(shelf, _WORDS_OTHERWISE)
-    _add_load(state, words=words, own=0 if shelf in _SECTION_OF else change)
+    _add_load(state, change * _WORDS_EACH.get(shelf, _WORDS_OTHERWISE), own=0 if shelf in _SECTION_OF else change)
 
 
 def _spill_what_may_not_fit(state: State) -> None:
     """Any shelf can be crowded out by the others, so each that has not spilled is looked at."""
-    totals = load(state)
-    crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
     for shelf in state.oldest(_UNSPILLED):
+        totals = load(state)
+        crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
         if count(state, shelf) and (crowded or _section_is_full(state, section_of(shelf), shelf)):
             state.update(f"shelf/{shelf}", spilled=True)
             state.remove(_UNSPILLED, shelf)

@@ -1,4 +1,4 @@
-"""A long ledger's caches and files are checked a stretch at a time, in other processes, which must change no verdict."""
+"""The caches and files are checked a stretch at a time, in other processes, which must change no verdict."""
 
 import random
 import shutil

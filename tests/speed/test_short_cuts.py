@@ -6,12 +6,14 @@ from contextlib import suppress
 
 import orjson
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cli.direct import plain_form
 from ledger import parsing
 from projections import text as plain
+from projections import titles
+from projections.bodies import Body
 from projections.documents import markdown
 
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -80,3 +82,22 @@ def test_no_character_that_must_be_spelled_out_counts_as_printable():
 
 def test_each_character_of_a_script_without_spaces_is_a_word():
     assert [plain.count_words(text) for text in ("é \u0dff", "\u0e00", "潮汐 表", "😀")] == [2, 2, 5, 2]
+
+
+@QUICK
+@given(
+    st.lists(st.sampled_from([*"aZ09 .):_-+*#>=`[|<&%\\~\t\né", "DATE", "BECAUSE", "owner"]), max_size=7).map("".join),
+    st.none() | st.integers(1, 3),
+)
+@example("DATE: now", None)
+@example("12) first", None)
+@example("a ", None)
+def test_a_text_that_is_passed_as_plain_needs_nothing_done(text, words):
+    assert markdown.inline(text, words) == markdown._inline(text, words)
+
+
+@QUICK
+@given(st.lists(st.sampled_from([*"a/. #", "[[", "]]", ".py", ".tsx", "http://"]), max_size=6).map("".join))
+def test_the_quick_look_misses_no_mention(text):
+    marks = [match for match in titles._MENTION.finditer(text) if match.lastgroup]
+    assert titles.may_mention(Body({"text": text})) or not marks
