@@ -78,6 +78,11 @@ class Lineage:
         run = self._run_of(number)
         return self._parents_of(run) if self._starts[run] == number else [number - 1]
 
+    def sightings(self) -> Iterator[tuple[int, int]]:
+        """Each event that had seen another, with that other. Its own `prev` does not count."""
+        for run, start in enumerate(self._starts):
+            yield from ((start, seen) for seen in self._seen_by(run))
+
     def line(self, tip: int) -> Iterator[int]:
         """The events of a chain from its start, or from the last gap in it, up to `tip`."""
         numbers = array("i")
@@ -89,7 +94,7 @@ class Lineage:
 
     def with_ancestors(self, numbers: Iterable[int]) -> bytearray:
         """A flag for each event: whether it is one of `numbers`, or one of them descends from it."""
-        flags = self._flags(numbers)
+        flags = self.flags(numbers)
         for run in reversed(range(len(self._starts))):
             start = self._starts[run]
             if (last := flags.rfind(1, start, self._end_of(run))) >= 0:
@@ -100,7 +105,7 @@ class Lineage:
 
     def with_descendants(self, numbers: Iterable[int]) -> bytearray:
         """A flag for each event: whether it is one of `numbers`, or descends from one of them."""
-        flags = self._flags(numbers)
+        flags = self.flags(numbers)
         for run, start in enumerate(self._starts):
             end = self._end_of(run)
             first = start if any(flags[parent] for parent in self._parents_of(run)) else flags.find(1, start, end)
@@ -108,7 +113,8 @@ class Lineage:
                 flags[first:end] = b"\1" * (end - first)
         return flags
 
-    def _flags(self, numbers: Iterable[int]) -> bytearray:
+    def flags(self, numbers: Iterable[int]) -> bytearray:
+        """A flag for each event: whether it is one of `numbers`."""
         flags = bytearray(self._count)
         for number in numbers:
             flags[number] = 1
@@ -121,8 +127,10 @@ class Lineage:
         return self._starts[run + 1] if run + 1 < len(self._starts) else self._count
 
     def _parents_of(self, run: int) -> list[int]:
-        seen = self._seen[self._seen_starts[run] : self._seen_starts[run + 1]].tolist()
-        return seen if self._prevs[run] == _NONE else [self._prevs[run], *seen]
+        return self._seen_by(run) if self._prevs[run] == _NONE else [self._prevs[run], *self._seen_by(run)]
+
+    def _seen_by(self, run: int) -> list[int]:
+        return self._seen[self._seen_starts[run] : self._seen_starts[run + 1]].tolist()
 
 
 class Stretches(Generic[Value]):

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ledger import erasure, graph, schema, spare
 from ledger.anchors import Anchors, own_chain, read_anchors
+from ledger.bulk import filling
 from ledger.checkpoints import sign_checkpoint
 from ledger.disk import SCRATCH_SUFFIX, explained, remove_scratch, scratch_beside, sync_folder
 from ledger.errors import Broken
@@ -78,7 +79,8 @@ def recover(
             graph.rebuild(store.db, store.in_order())
             store.db.execute("COMMIT")
             _mend_spare(store, home, anchors, ledger, result)
-    result.after = inspect(database, home, quick=True, expected_ledger=ledger)
+    if sources or before.problems or before.remarks or result.done or result.lost:
+        result.after = inspect(database, home, quick=True, expected_ledger=ledger)
     result.lost += [problem.message for problem in result.after.problems]
     return result
 
@@ -119,8 +121,6 @@ class _Rebuild:
                 fresh.path = self.database  # whose chain is whose depends on the path
                 if not self._fill(fresh, salvage, aside):
                     return
-                # Closing would do this too, but on a full disk it fails silently and leaves the file half written.
-                fresh.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
             _swap(self.scratch / "fresh.db", self.database)
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
@@ -135,22 +135,21 @@ class _Rebuild:
             salvage.take_source(source)
         verifier, unsound = salvage.sift()
         self.kept = bytearray(len(unsound))
-        fresh.db.execute("BEGIN IMMEDIATE")
-        self._keep(fresh, salvage, verifier, unsound, salvage.ids())
-        own = own_chain(fresh, self.home, self.anchors, self.ledger)
-        if own:
-            self._keep(fresh, salvage, verifier, unsound, salvage.ids(own))
-        if not any(self.kept):
-            # With no sign of what this copy held, all that this machine has of the ledger is the best guess.
-            everything = (event_id for chain in verifier.sizes for event_id in salvage.ids(chain))
-            self._keep(fresh, salvage, verifier, unsound, everything)
+        with filling(fresh):
+            self._keep(fresh, salvage, verifier, unsound, salvage.ids())
             own = own_chain(fresh, self.home, self.anchors, self.ledger)
-        if not any(self.kept):
-            raise _beyond_repair(self.database)
-        self._keep_redactions(fresh, salvage, verifier, unsound)
-        checkpoints_changed = self._keep_checkpoints(fresh, salvage, verifier)
-        graph.rebuild(fresh.db, fresh.in_order())
-        fresh.db.execute("COMMIT")
+            if own:
+                self._keep(fresh, salvage, verifier, unsound, salvage.ids(own))
+            if not any(self.kept):
+                # With no sign of what this copy held, all that this machine has of it is the best guess.
+                everything = (event_id for chain in verifier.sizes for event_id in salvage.ids(chain))
+                self._keep(fresh, salvage, verifier, unsound, everything)
+                own = own_chain(fresh, self.home, self.anchors, self.ledger)
+            if not any(self.kept):
+                raise _beyond_repair(self.database)
+            self._keep_redactions(fresh, salvage, verifier, unsound)
+            checkpoints_changed = self._keep_checkpoints(fresh, salvage, verifier)
+            graph.rebuild(fresh.db, fresh.in_order())
 
         events = self.kept.count(1)
         same = events == salvage.rows and not result.restored and not checkpoints_changed

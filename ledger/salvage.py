@@ -8,12 +8,13 @@ from pathlib import Path
 from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.erasure import targets_of
 from ledger.errors import Malformed, Refused
-from ledger.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
+from ledger.events import SALT_BYTES, Attachment, Event, commit, read_event
 from ledger.remotes.folder import FolderRemote
 from ledger.revocations import REVOCATION
 from ledger.rows import as_id
 from ledger.sources import UNREADABLE, FolderSource, Source, readable_rows
 from ledger.store import Store
+from ledger.usual import parse_quickly
 from ledger.verifier import Verifier
 from ledger.voiding import voided_among
 
@@ -21,13 +22,15 @@ from ledger.voiding import voided_among
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE notes (id TEXT PRIMARY KEY, clock INTEGER, chain TEXT, seq INTEGER, note BLOB, held INTEGER);
+PRAGMA cache_size = -16000;
+CREATE TABLE notes (id TEXT PRIMARY KEY, clock INTEGER, chain TEXT, seq INTEGER, note BLOB, held INTEGER, body TEXT);
 CREATE INDEX notes_in_order ON notes (clock, id);
 CREATE INDEX notes_by_chain ON notes (chain, seq);
 CREATE TABLE contents (commitment TEXT PRIMARY KEY, salt BLOB, data BLOB, held INTEGER);
 CREATE TABLE named (id TEXT PRIMARY KEY) WITHOUT ROWID;
 BEGIN;
 """
+_WITH_BODIES = "notes LEFT JOIN contents ON commitment = body"
 
 
 class Salvage:
@@ -75,30 +78,32 @@ class Salvage:
                 self._take_note(note, held=False)
             for salt, data in spare.contents(chain):
                 self._take_content(salt, data, held=False)
-        self._take(FolderSource(spare.forks))
+        self._take(FolderSource(spare.forks), wanted=False)
 
     def take_source(self, source: Source) -> None:
         """All that verifies of a source that the user named is wanted, whether or not the database ever had it."""
-        ids = self._take(source)
-        if not ids:
+        if not self._take(source, wanted=True):
             message = f"{source.name} has no event of ledger {self.ledger[:8]}. Nothing was changed."
             raise Refused(message, "give a backup of this ledger, or leave out --from")
-        self._name(*ids)
 
-    def _take(self, source: Source) -> list[str]:
-        events = filter(None, (self._take_note(note, held=False) for note in source.notes()))
-        ids = [event.id for event in events if (event.header["ledger"] or event.id) == self.ledger]
+    def _take(self, source: Source, *, wanted: bool) -> bool:
+        """Returns whether it has any event of this ledger."""
+        has_any = False
+        for note in source.notes():
+            if (event := self._take_note(note, held=False)) and (event.header["ledger"] or event.id) == self.ledger:
+                has_any = True
+                if wanted:
+                    self._name(event.id)
         for salt, data in source.contents():
             self._take_content(salt, data, held=False)
         self.offered += [checkpoint for note in source.checkpoints() for checkpoint in self._checkpoint(note)]
-        return ids
+        return has_any
 
     def sift(self) -> tuple[Verifier, bytearray]:
         """Verify all that was gathered. Returns the verifier, and a flag for each event that must be left out."""
         verifier = Verifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])
         with closing(verifier):
-            for (note,) in self.db.execute("SELECT note FROM notes ORDER BY clock, id"):
-                _, salt, body = self.content(read_event(note, None, None).header["body"])
+            for note, body, salt in self.db.execute(f"SELECT note, data, salt FROM {_WITH_BODIES} ORDER BY clock, id"):
                 if not verifier.add_if_usual(note, body, salt):
                     verifier.add(note, body, salt, self.content)
             verifier.finish()
@@ -134,14 +139,15 @@ class Salvage:
 
     def event(self, event_id: str) -> tuple[Event, list[Attachment], bool]:
         """An event with all that survives of it, and whether any of that came from another copy."""
-        note, held = self.db.execute("SELECT note, held FROM notes WHERE id = ?", (event_id,)).fetchone()
-        event = read_event(note, None, None)
+        sql = f"SELECT note, data, salt, notes.held, contents.held IS 0 FROM {_WITH_BODIES} WHERE id = ?"
+        note, body, salt, held, body_restored = self.db.execute(sql, (event_id,)).fetchone()
         if event_id in self.erased:
+            event = read_event(note, None, None)
             return event, [Attachment(commitment, None, None) for commitment in event.attachments], not held
-        _, event.salt, event.body = self.content(event.header["body"])
+        event = read_event(note, body, salt)
         sql = "SELECT 1 FROM contents WHERE commitment = ? AND NOT held"
-        commitments = [event.header["body"], *event.attachments]
-        restored = not held or any(self.db.execute(sql, (commitment,)).fetchone() for commitment in commitments)
+        attached = (self.db.execute(sql, (commitment,)).fetchone() for commitment in event.attachments)
+        restored = not held or bool(body_restored) or any(attached)
         return event, [self.content(commitment) for commitment in event.attachments], restored
 
     def content(self, commitment: str) -> Attachment:
@@ -163,11 +169,11 @@ class Salvage:
 
     def _take_note(self, note: bytes, *, held: bool) -> Event | None:
         try:
-            event, _ = parse_event(note)
+            event, _ = parse_quickly(note)
         except Malformed:
             return None
-        row = (event.id, event.clock, event.chain, event.seq, note, held)
-        self.db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (event.id, event.clock, event.chain, event.seq, note, held, event.header["body"])
+        self.db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         return event
 
     def _take_content(self, salt: bytes | None, data: bytes | None, *, held: bool) -> None:

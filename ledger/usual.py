@@ -5,11 +5,22 @@ character is one byte. The fields that are matched only by their length must be 
 """
 
 import re
+from binascii import a2b_base64
 from datetime import datetime
 
 from ledger import canonical
 from ledger.errors import Malformed
-from ledger.events import FORMAT_LINE, ID_PATTERN, NAME_PATTERN, SESSION_PATTERN, TIME_PATTERN
+from ledger.events import (
+    FORMAT_LINE,
+    ID_PATTERN,
+    NAME_PATTERN,
+    SESSION_PATTERN,
+    TIME_PATTERN,
+    Event,
+    parse_event,
+    read_event,
+)
+from ledger.notes import Note
 
 _POSITIVE = "[1-9][0-9]{0,14}"
 _DASH = "—".encode().decode("latin-1")
@@ -22,6 +33,7 @@ _NOTE = re.compile(
     rf"\n{_DASH} \1 ([A-Za-z0-9+/]{{90}}[AEIMQUYcgkosw048]=)\n",
     re.DOTALL,
 )
+_HEX = re.compile("[0-9a-f]*")
 _ONE_PLAIN_TEXT = re.compile(rb'\{(?:"[a-z_]+":"[ !#-\[\]-~]*")?\}')
 
 
@@ -35,6 +47,20 @@ def usual_fields(note: bytes) -> tuple[str, ...] | None:
     except ValueError:
         return None
     return match.groups() if refs == "{}" or _are_canonical_refs(refs.encode("latin-1")) else None
+
+
+def usual_parts(note: bytes, actor: str, signature: str) -> Note:
+    signed = a2b_base64(signature)
+    return Note(note[: note.rindex(b"\n", 0, -1)], actor, signed[:4], signed[4:])
+
+
+def parse_quickly(note: bytes, body: bytes | None = None, salt: bytes | None = None) -> tuple[Event, Note]:
+    """As `parse_event`, in half the time for the usual note."""
+    if fields := usual_fields(note):
+        actor, commitment, chain, _, ledger, _, prev, *_, signature = fields
+        if _HEX.fullmatch(commitment + chain + ledger + prev):
+            return read_event(note, body, salt), usual_parts(note, actor, signature)
+    return parse_event(note, body, salt)
 
 
 def is_canonical_object(body: bytes) -> bool:

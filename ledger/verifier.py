@@ -13,14 +13,15 @@ from ledger.authority import KEY_EVENTS, Authority, ChainKeys, Revoked, Unauthor
 from ledger.checkpoints import Checkpoint
 from ledger.erasure import named_by
 from ledger.errors import Malformed
-from ledger.events import Attachment, Event, opens, parse_event
+from ledger.events import Attachment, Event, opens
+from ledger.fitting import content_faults, link_fault
 from ledger.lineage import Lineage, Stretches
 from ledger.merkle import Edge, leaf_hash
 from ledger.notes import Note, VerifierKey
 from ledger.problems import Findings, Kind, Problem, counted, describe
 from ledger.signatures import Check, SignaturePool
 from ledger.tree_digest import TreeDigest
-from ledger.usual import is_canonical_object, usual_fields
+from ledger.usual import is_canonical_object, parse_quickly, usual_fields, usual_parts
 
 Known = Container[tuple[str, int]]
 """The (type, version) pairs that the caller can read."""
@@ -82,7 +83,7 @@ class Verifier:
     ) -> Event | None:
         """Check the next event. Returns it, unless it is no event of this ledger or has been added before."""
         try:
-            event, parts = parse_event(note, body, salt)
+            event, parts = parse_quickly(note, body, salt)
         except Malformed as error:
             event_id = leaf_hash(note).hex()
             self.pass_over("malformed", f"Event {event_id[:8]} is not a valid event. {error.message}", event_id)
@@ -116,14 +117,14 @@ class Verifier:
         tip, seq, clock = self._tips.get(prev), int(seq_text), int(clock_text)
         if tip is None or (edge := tip.edge) is None or (keys := tip.keys) is None:
             return False
-        leaf, key, signature = leaf_hash(note), self._authority.key_of_agent(actor, keys), a2b_base64(signed)
+        leaf, key = leaf_hash(note), self._authority.key_of_agent(actor, keys)
         event_id = leaf.hex()
         if (
             (ledger, chain, seq, clock) != (self.ledger, tip.chain, tip.seq + 1, tip.clock + 1)
             or (columns is not None and columns != (event_id, chain, seq, clock, kind, actor, time, session, once))
             or kind in KEY_EVENTS
             or key is None
-            or not signature.startswith(key.key_id)
+            or not a2b_base64(signed[:8]).startswith(key.key_id)
             or not opens(commitment, salt, body)
             or not is_canonical_object(body)
         ):
@@ -141,15 +142,13 @@ class Verifier:
         if self._known is not None and (kind, int(v)) not in self._known:
             self.unknown += 1
         if self._signatures:
-            parts = Note(note[: note.rindex(b"\n", 0, -1)], actor, key.key_id, signature[4:])
-            if failed := self._signatures.submit(Check(number, key, parts)):
-                self._report_forged(failed)
+            self._report_forged(self._signatures.submit(Check(number, key, usual_parts(note, actor, signed))))
         return True
 
     def is_genuine(self, note: bytes) -> bool:
         """Whether a note that is about to be added was signed by a key with the right to. Changes nothing."""
         try:
-            event, parts = parse_event(note)
+            event, parts = parse_quickly(note)
             prev = self.lineage.find(event.prev) if event.prev else None
             # A first event brings its own keys, which must not replace the ledger's.
             authority = Authority() if event.type == "init" else self._authority
@@ -171,10 +170,10 @@ class Verifier:
             if problem.event not in self.erased:
                 self.findings.add(*problem)
         lineage = self.lineage
-        recorded = {number for tip in self.settled for number in lineage.line(tip)}
+        recorded = lineage.flags(number for tip in self.settled for number in lineage.line(tip))
         for chain, seq, problem in self._forks:
             sides = (lineage.line(tip) for tip, its_chain in self.tips().items() if its_chain == chain)
-            if any(lineage.seq(number) == seq and number not in recorded for side in sides for number in side):
+            if any(lineage.seq(number) == seq and not recorded[number] for side in sides for number in side):
                 self.findings.add(*problem)
 
     def close(self) -> None:
@@ -231,7 +230,8 @@ class Verifier:
         lineage, parents = self.lineage, event.parents
         found = {parent: number for parent in parents if (number := lineage.find(parent)) is not None}
         prev = found.get(event.prev or "")
-        fault = self._link_fault(event, prev, [lineage.clock(number) for number in found.values()])
+        place = None if prev is None else self._place(prev, event.chain)
+        fault = link_fault(event, place, [lineage.clock(number) for number in found.values()])
         if fault:
             prev = None
         seen = [number for number in found.values() if number != prev]
@@ -249,19 +249,10 @@ class Verifier:
         self.heads[event.id] = event.clock
         return number, prev
 
-    def _link_fault(self, event: Event, prev: int | None, clocks: list[int]) -> str | None:
-        parents = event.parents
-        if (event.seq == 0) != (event.prev is None) or (prev is not None and self.lineage.seq(prev) != event.seq - 1):
-            return "its seq does not follow that of the event before it"
-        if prev is not None and (keys := self._keys[prev]) and keys.chain != event.chain:
-            return "the event before it is on another chain"
-        if (event.header["ledger"] is None) != (not parents):
-            return "the ledger's first event, and no other, descends from nothing"
-        if event.prev in event.header["seen"]:
-            return "it lists the event before it as seen"
-        if len(clocks) == len(parents) and event.clock != max(clocks, default=0) + 1:
-            return "its clock is not one more than the largest that it had seen"
-        return None
+    def _place(self, number: int, chain: str) -> tuple[str, int]:
+        """An event's chain and seq. One with no keys is taken to be on `chain`."""
+        keys = self._keys[number]
+        return keys.chain if keys else chain, self.lineage.seq(number)
 
     def _grow(self, event: Event, number: int, prev: int | None) -> Edge | None:
         """Add the event to its chain's Merkle tree. There is none past a gap."""
@@ -332,25 +323,15 @@ class Verifier:
                 self.damaged.add(keys.chain)
 
     def _check_contents(self, event: Event, number: int, attachments: Callable[[str], Attachment]) -> None:
-        def report(kind: Kind, part: str, fate: str) -> None:
-            problem = Problem(kind, f"{part} of event {describe(event)} was {fate}.", event.id, number)
-            if fate == "removed":
-                self._gone.append(problem)
+        for kind in content_faults(event, map(attachments, event.attachments)):
+            part = "The body" if kind.startswith("body") else "An attachment"
+            if kind == "malformed":
+                self._reject(kind, f"The body of {describe(event)} is not a canonical JSON object.", event, number)
+            elif kind in ("body_missing", "attachment_missing"):
+                self._gone.append(Problem(kind, f"{part} of event {describe(event)} was removed.", event.id, number))
             else:
-                self.findings.add(*problem)
-
-        if event.body is None:
-            report("body_missing", "The body", "removed")
-        elif not event.body_matches():
-            report("body_altered", "The body", "changed after it was signed")
-        elif not is_canonical_object(event.body):
-            self._reject("malformed", f"The body of {describe(event)} is not a canonical JSON object.", event, number)
-        for commitment in event.attachments:
-            _, salt, data = attachments(commitment)
-            if data is None:
-                report("attachment_missing", "An attachment", "removed")
-            elif not opens(commitment, salt, data):
-                report("attachment_altered", "An attachment", "changed after it was signed")
+                message = f"{part} of event {describe(event)} was changed after it was signed."
+                self.findings.add(kind, message, event.id, number)
 
     def _reject(self, kind: Kind, message: str, event: Event, number: int) -> None:
         self.findings.add(kind, message, event.id, number)

@@ -10,6 +10,7 @@ from handoff_ledger.layout import Layout
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import named_fault
 from ledger import erasure, graph
+from ledger.bulk import filling
 from ledger.disk import SCRATCH_SUFFIX, explained, locked, remove_scratch, sync_folder
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.rows import as_id
@@ -55,7 +56,8 @@ def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None)
     scratch.mkdir()
     try:
         with closing(Store.for_writing(scratch / "ledger.db", create=True)) as store:
-            ledger, stored = _fill(work, store, named, progress)
+            with filling(store):
+                ledger, stored = _fill(work, store, named, progress)
             save_to_spare(store, work.home.spare(ledger), stored.chains)
         with locked(layout.lock, work.patience):
             if layout.database.exists():
@@ -90,10 +92,8 @@ def _fill(work: WorkspaceCore, store: Store, named: remotes.Named, progress: Pro
         if not arrivals.strands_with(ledger):
             fault = named_fault(named.name, (*faults, Fault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)
-        store.db.execute("BEGIN IMMEDIATE")
         graph.rebuild(store.db, ())
         stored = store_arrivals(store, arrivals)
     erasure.erase(store, stored.to_erase)
     replay.rebuild(store, store.db)
-    store.db.execute("COMMIT")
     return ledger, stored

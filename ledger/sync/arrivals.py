@@ -1,18 +1,19 @@
 """What a remote gave, kept in a scratch database until it has been verified, so that memory stays flat."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ledger.checkpoints import Checkpoint
 from ledger.events import Attachment, Event, read_event
 from ledger.remotes.interface import Incoming
 
+# Nothing that is filled row by row is keyed by an id alone, so that neighbours on a chain share their pages.
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA secure_delete = ON;
-CREATE TABLE events (id TEXT PRIMARY KEY, chain, seq, clock, prev, note, body, salt);
+CREATE TABLE events (chain, seq, id, clock, prev, note, body, salt, PRIMARY KEY (chain, seq, id));
 CREATE TABLE attachments (event, commitment, salt, data, PRIMARY KEY (event, commitment));
-CREATE TABLE lines (id, strand, clock, PRIMARY KEY (clock, id, strand)) WITHOUT ROWID;
+CREATE TABLE lines (id, strand, clock, row, PRIMARY KEY (clock, id, strand)) WITHOUT ROWID;
 BEGIN;
 """
 
@@ -30,24 +31,28 @@ class Arrivals:
         self._db.close()
 
     def add(self, event: Event, incoming: Incoming) -> None:
-        row = (event.id, event.chain, event.seq, event.clock, event.prev, event.note, incoming.body, incoming.salt)
+        row = (event.chain, event.seq, event.id, event.clock, event.prev, event.note, incoming.body, incoming.salt)
         self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         for attachment in incoming.attachments:
             self._db.execute("INSERT OR IGNORE INTO attachments VALUES (?, ?, ?, ?)", (event.id, *attachment))
 
-    def place_of(self, event_id: str) -> tuple[str, int, int, str | None] | None:
-        """An event's chain, seq, clock and prev."""
-        sql = "SELECT chain, seq, clock, prev FROM events WHERE id = ?"
-        place: tuple[str, int, int, str | None] | None = self._db.execute(sql, (event_id,)).fetchone()
-        return place
+    def find(self, chain: str, seq: int, event_id: str) -> tuple[int, str | None] | None:
+        """The row and the `prev` of an event that claims this place."""
+        sql = "SELECT rowid, prev FROM events WHERE chain = ? AND seq = ? AND id = ?"
+        found: tuple[int, str | None] | None = self._db.execute(sql, (chain, seq, event_id)).fetchone()
+        return found
 
-    def keep_line(self, strand: str, line: list[str], checkpoint: Checkpoint) -> None:
-        sql = "INSERT INTO lines SELECT id, ?, clock FROM events WHERE id = ?"
-        self._db.executemany(sql, ((strand, event_id) for event_id in line))
-        self.tips[strand] = (line[-1], checkpoint)
+    def keep_line(self, strand: str, rows: Sequence[int], tip: str, checkpoint: Checkpoint) -> None:
+        sql = "INSERT INTO lines SELECT id, ?, clock, rowid FROM events WHERE rowid = ?"
+        self._db.executemany(sql, ((strand, row) for row in rows))
+        self.tips[strand] = (tip, checkpoint)
+
+    def index_lines(self) -> None:
+        """Once all are kept, so that `strands_with` need not read them all."""
+        self._db.execute("CREATE INDEX IF NOT EXISTS lines_by_id ON lines (id)")
 
     def strands_with(self, event_id: str) -> set[str]:
-        sql = "SELECT strand FROM events JOIN lines USING (clock, id) WHERE id = ?"
+        sql = "SELECT strand FROM lines WHERE id = ?"
         return {strand for (strand,) in self._db.execute(sql, (event_id,)) if strand in self.tips}
 
     def refuse(self, strand: str) -> None:
@@ -56,7 +61,7 @@ class Arrivals:
     def in_order(self) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
         """The note, body and salt of each event on a line that has not been refused, in replay order."""
         sql = (
-            "SELECT lines.id, strand, note, body, salt FROM lines CROSS JOIN events ON events.id = lines.id "
+            "SELECT lines.id, strand, note, body, salt FROM lines CROSS JOIN events ON events.rowid = lines.row "
             "ORDER BY lines.clock, lines.id"
         )
         last = None

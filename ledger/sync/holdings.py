@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ledger import graph
@@ -40,15 +41,17 @@ class Holdings:
     def machine(self, event: Event) -> VerifierKey:
         """The machine of a stored event's chain."""
         (opener, *others) = self.store.select("WHERE chain = ? AND seq = 0", event.chain)
-        return VerifierKey.parse(str((self.store.event(self.line(event)[0]) if others else opener).refs.get("machine")))
+        if others:
+            opener = self.store.event(next(self.line(event)))
+        return VerifierKey.parse(str(opener.refs.get("machine")))
 
-    def line(self, event: Event) -> list[str]:
+    def line(self, event: Event) -> Iterator[str]:
         """The ids of a chain's events up to this one. It reads them all, so it is for a chain that has forked."""
-        ids = [event.id]
+        leaves = bytearray.fromhex(event.id)
         while event.prev:
             event = self.store.event(event.prev)
-            ids.append(event.id)
-        return ids[::-1]
+            leaves += bytes.fromhex(event.id)
+        return (leaves[end - 32 : end].hex() for end in range(len(leaves), 0, -32))
 
     def edge_after(self, event: Event) -> Edge:
         if not self.is_forked(event.chain):
@@ -69,5 +72,5 @@ class Holdings:
     def events(self, side: Side, start: int) -> Iterator[Event]:
         chain = side.checkpoint.chain
         if self.is_forked(chain):
-            return map(self.store.event, self.line(self.store.event(side.tip))[start:])
+            return map(self.store.event, islice(self.line(self.store.event(side.tip)), start, None))
         return self.store.select("WHERE chain = ? AND seq >= ? ORDER BY seq", chain, start)

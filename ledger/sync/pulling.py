@@ -1,5 +1,6 @@
 """Fetching the events that a database lacks, and verifying them. It stores nothing, and needs no lock."""
 
+from array import array
 from collections.abc import Callable
 from itertools import count
 
@@ -39,6 +40,7 @@ def pull(
     for strand, checkpoint in wanted.items():
         if fault := _Strand(remote, held, arrivals, strand, checkpoint, step).take(starts[strand]):
             faults.append(fault)
+    arrivals.index_lines()
     return faults + Checker(ledger, held, arrivals).run(step)
 
 
@@ -64,12 +66,15 @@ class _Strand:
         self._checkpoint = checkpoint
         self._step = step
         self._ends: list[str] = []
-        self._seqs: set[int] = set()
+        self._absent = 0
+        """The first seq that has not come, of those that were first asked for."""
+        self._early: set[int] = set()
 
     def take(self, start: int) -> Fault | None:
         chain, size = self._checkpoint.chain, self._checkpoint.size
+        self._absent = start
         self._fetch(start, size)
-        absent = next(seq for seq in count(start) if seq not in self._seqs)
+        absent = self._absent
         if self._trace():
             return None
         if start and absent == size:
@@ -88,31 +93,39 @@ class _Strand:
             event = _read(incoming.note)
             if event is None or event.chain != chain or not start <= event.seq < end:
                 continue
-            self._seqs.add(event.seq)
+            self._note_arrival(event.seq)
             if event.seq >= held_size or not self._held.store.find(event.id):
                 self._arrivals.add(event, incoming)
                 if event.seq == self._checkpoint.size - 1:
                     self._ends.append(event.id)
 
+    def _note_arrival(self, seq: int) -> None:
+        if seq >= self._absent:
+            self._early.add(seq)
+        while self._absent in self._early:
+            self._early.remove(self._absent)
+            self._absent += 1
+
     def _trace(self) -> bool:
         """Keep the line that runs back from the checkpoint to a stored event, or to the chain's start."""
         chain = self._checkpoint.chain
         for end in self._ends:
-            line: list[str] = []
+            rows, leaves = array("q"), bytearray()
             at: str | None = end
             seq = self._checkpoint.size - 1
-            while at and (place := self._arrivals.place_of(at)) and place[:2] == (chain, seq):
-                line.append(at)
-                at, seq = place[3], seq - 1
+            while at and (found := self._arrivals.find(chain, seq, at)):
+                rows.append(found[0])
+                leaves += bytes.fromhex(at)
+                at, seq = found[1], seq - 1
             base = self._held.store.find(at) if at else None
             if ((base.chain, base.seq) != (chain, seq)) if base else (at is not None or seq != -1):
                 continue
             edge = self._held.edge_after(base) if base else Edge()
-            line.reverse()
-            for event_id in line:
-                edge.add(bytes.fromhex(event_id))
+            for stop in range(len(leaves), 0, -32):
+                edge.add(bytes(leaves[stop - 32 : stop]))
             if edge.root() == self._checkpoint.root:
-                self._arrivals.keep_line(self._name, line, self._checkpoint)
+                rows.reverse()
+                self._arrivals.keep_line(self._name, rows, end, self._checkpoint)
                 return True
         return False
 

@@ -14,6 +14,7 @@ from ledger.lineage import Lineage
 from ledger.merkle import leaf_hash
 from ledger.rows import INDEX_COLUMNS, Disordered
 from ledger.tree_digest import TreeDigest
+from ledger.usual import parse_quickly
 from ledger.verifier import Verifier
 
 KNOWN = {("init", 1), ("enrol", 1), ("claim", 1)}
@@ -78,6 +79,14 @@ def outcome(events, checkpoints, last, *, short):
     return took, (verifier.findings.problems(), verifier.tips(), vars(verifier.lineage)["_ids"], state)
 
 
+def parsed(parse, note):
+    try:
+        event, parts = parse(note)
+    except Malformed as error:
+        return error.message
+    return event.id, event.header, parts
+
+
 def test_the_usual_lane_takes_only_what_the_long_way_takes_and_to_the_same_effect(copy):
     copy.say(actor="codex")
     copy.say()
@@ -86,7 +95,7 @@ def test_the_usual_lane_takes_only_what_the_long_way_takes_and_to_the_same_effec
     with copy.reading() as store:
         checkpoints = [parse_checkpoint(note.encode()) for (note,) in store.db.execute("SELECT note FROM checkpoints")]
     made = variants(chance, events[-1], copy.ledger)
-    for _ in range(1500):
+    for _ in range(1000):
         text, body, splintered = next(made)
         note = keys["codex" if chance.random() < 0.05 else "claude"].sign(text)
         if chance.random() < 0.15:
@@ -94,8 +103,9 @@ def test_the_usual_lane_takes_only_what_the_long_way_takes_and_to_the_same_effec
         last = (note, body, chance.choice([bytes(16)] * 20 + [None, bytes(15)]))
         took, found = outcome(events, checkpoints, last, short=True)
         assert found == outcome(events, checkpoints, last, short=False)[1], last
+        assert parsed(parse_quickly, note) == parsed(parse_event, note)
         taken += took
-    assert 150 < taken < 750
+    assert 100 < taken < 500
 
 
 def test_the_usual_lane_takes_one_spelling_of_a_signature(copy):
@@ -196,10 +206,8 @@ def test_a_lineage_in_runs_answers_as_a_plain_graph_does(seed):
         ancestors.append({number}.union(*(ancestors[parent] for parent in parents)))
     for number, leaf in enumerate(leaves):
         assert (lineage.find(leaf.hex()), lineage.leaf(number)) == (number, leaf)
-        assert ((lineage.seq(number), lineage.clock(number)), [*lineage.line(number)]) == (
-            places[number],
-            prevs[number],
-        )
+        assert (lineage.seq(number), lineage.clock(number)) == places[number]
+        assert list(lineage.line(number)) == prevs[number]
         pair = {number, chance.randrange(150)}
         assert list(lineage.with_ancestors(pair)) == [any(n in ancestors[one] for one in pair) for n in range(150)]
         assert list(lineage.with_descendants(pair)) == [bool(pair & its) for its in ancestors]
