@@ -14,12 +14,11 @@ from pathlib import Path
 
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
 
-if sys.platform != "win32":
-    import fcntl
-
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
+BINARY = getattr(os, "O_BINARY", 0)
 
+_PAGE = 4096
 _FREE_SPACE = "free some space, then run the command again"
 _MAKE_WRITABLE = "make it writable, then run the command again"
 # A host's sandbox may close the ledger to its agent's shell, while its MCP server runs outside the sandbox.
@@ -34,6 +33,18 @@ _holders: set[tuple[int, Path]] = set()
 def below(folder: Path, *names: str) -> Path:
     """A write names the same few paths many times, and pathlib takes longer to join one than the system to open it."""
     return folder.joinpath(*names)
+
+
+def read_whole(path: Path | str) -> bytes:
+    """A small file's bytes, without the file object that would cost more than reading them."""
+    descriptor = os.open(path, os.O_RDONLY | BINARY)
+    try:
+        content = piece = os.read(descriptor, _PAGE)
+        while len(piece) == _PAGE:
+            content += (piece := os.read(descriptor, _PAGE))
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def scratch_beside(path: Path) -> Path:
@@ -137,6 +148,8 @@ def _take_lock(path: Path, patience: float) -> Callable[[], None]:
             raise _held_too_long(path, patience) from error
         return lock.release
     # filelock makes this same call here, but importing it costs more than a whole write.
+    import fcntl
+
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     try:
         deadline, pause = time.monotonic() + patience, 0.001

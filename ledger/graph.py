@@ -16,6 +16,8 @@ TABLES = {
 # A lower node is hashed afresh from its few leaves, which saves seven rows in eight.
 LOWEST_KEPT_LEVEL = 4
 
+Node = tuple[str, int, int, bytes]
+
 
 def heads(store: Store) -> dict[str, int]:
     """Each head's id and clock."""
@@ -35,9 +37,20 @@ def set_only_head(db: sqlite3.Connection, event: Event) -> None:
 
 
 def grow_tree(db: sqlite3.Connection, edge: Edge, event: Event) -> None:
-    for level, position, node in edge.add(bytes.fromhex(event.id)):
-        if level >= LOWEST_KEPT_LEVEL:
-            db.execute("INSERT OR REPLACE INTO tree VALUES (?, ?, ?, ?)", (event.chain, level, position, node))
+    if nodes := kept_nodes(edge, event):
+        keep_nodes(db, nodes)
+
+
+def kept_nodes(edge: Edge, event: Event) -> list[Node]:
+    """Add an event to the edge. Returns the rows of `tree` that it completes."""
+    completed = edge.add(bytes.fromhex(event.id))
+    if len(completed) < LOWEST_KEPT_LEVEL:
+        return []
+    return [(event.chain, *node) for node in completed[LOWEST_KEPT_LEVEL - 1 :]]
+
+
+def keep_nodes(db: sqlite3.Connection, nodes: list[Node]) -> None:
+    db.executemany("INSERT OR REPLACE INTO tree VALUES (?, ?, ?, ?)", nodes)
 
 
 def subtrees(store: Store, chain: str) -> Subtrees:

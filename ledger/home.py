@@ -12,10 +12,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ledger.disk import below, replace_file
+from ledger.disk import below, read_whole, replace_file
 from ledger.key_files import Unlocker
 from ledger.parsing import loads
-from ledger.small_io import read_whole
 
 if TYPE_CHECKING:
     from ledger.remotes.folder import FolderRemote

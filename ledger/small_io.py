@@ -5,28 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.disk import replace_file
+from ledger.disk import BINARY, read_whole, replace_file
 
-if sys.platform == "win32":
-    _BINARY = os.O_BINARY
-else:
+if sys.platform != "win32":
     import fcntl
 
-    _BINARY = 0
-
 _SECTOR = 512
-_PAGE = 4096
-
-
-def read_whole(path: Path | str) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY | _BINARY)
-    try:
-        content = piece = os.read(descriptor, _PAGE)
-        while len(piece) == _PAGE:
-            content += (piece := os.read(descriptor, _PAGE))
-        return content
-    finally:
-        os.close(descriptor)
 
 
 def holds(path: str, content: bytes) -> bool:
@@ -39,7 +23,7 @@ def holds(path: str, content: bytes) -> bool:
 
 def ends_with(path: str, end: bytes) -> bool:
     try:
-        descriptor = os.open(path, os.O_RDONLY | _BINARY)
+        descriptor = os.open(path, os.O_RDONLY | BINARY)
     except OSError:
         return False
     try:
@@ -51,7 +35,7 @@ def ends_with(path: str, end: bytes) -> bool:
 def append_after(path: str, end: bytes, data: bytes) -> bool:
     """Append to a file if it ends with `end`. Returns whether all of `data` went in."""
     try:
-        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | _BINARY)
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | BINARY)
     except OSError:
         return False
     try:
@@ -65,8 +49,18 @@ def overwrite_small(path: str, data: bytes) -> None:
 
     Such a write is whole even after a crash, and a rename over a file makes ext4 wait for the disk.
     """
-    if not _overwrite_in_place(path, data):
-        replace_file(Path(path), data)
+    if sys.platform != "win32" and len(data) <= _SECTOR:
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_RDWR)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                status = os.fstat(descriptor)
+                # A second link may be a backup's, which must keep the old bytes.
+                if (status.st_size, status.st_nlink) == (len(data), 1) and os.write(descriptor, data) == len(data):
+                    return
+            finally:
+                os.close(descriptor)
+    replace_file(Path(path), data)
 
 
 def read_small(path: str) -> bytes:
@@ -75,22 +69,6 @@ def read_small(path: str) -> bytes:
             with suppress(OSError):  # where there are no locks, nothing is written in place
                 fcntl.flock(file, fcntl.LOCK_SH)
         return file.readall()
-
-
-def _overwrite_in_place(path: str, data: bytes) -> bool:
-    if sys.platform == "win32" or len(data) > _SECTOR:
-        return False
-    try:
-        descriptor = os.open(path, os.O_RDWR)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            status = os.fstat(descriptor)
-            # A second link may be a backup's, which must keep the old bytes.
-            return (status.st_size, status.st_nlink) == (len(data), 1) and os.write(descriptor, data) == len(data)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return False
 
 
 def _ends_with(descriptor: int, end: bytes) -> bool:

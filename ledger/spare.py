@@ -1,17 +1,15 @@
-"""Keeping the spare copy true to a sound database."""
+"""Keeping the spare copy true to a sound database. Every write imports this, so the rest is imported on use."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ledger import graph
 from ledger.checkpoints import Checkpoint, parse_checkpoint
-from ledger.erasure import redacted
 from ledger.errors import Broken, Malformed
 from ledger.events import Event, opens
 from ledger.merkle import Edge
 from ledger.notes import VerifierKey
 from ledger.remotes.folder import BATCH, Fetched, FolderRemote
-from ledger.spare_match import left_to_check
 from ledger.store import Store
 
 
@@ -81,6 +79,8 @@ def true_anchor(store: Store, spare: FolderRemote, chain: str) -> Checkpoint | N
 
 def lacking(store: Store, spare: FolderRemote, chain: str, size: int) -> int:
     """How many of a chain's first `size` events the spare copy could not give back whole."""
+    from ledger.spare_match import left_to_check
+
     count, places, erased = 0, (spare, spare.forks), spare.erased()
     for start in range(0, size, BATCH):
         end = min(size, start + BATCH)
@@ -102,6 +102,8 @@ def lacking(store: Store, spare: FolderRemote, chain: str, size: int) -> int:
 
 def mend(store: Store, spare: FolderRemote, own: str | None) -> bool:
     """Make the spare copy hold all that a verified database does. Returns whether anything had to be written."""
+    from ledger.erasure import redacted
+
     if erased := redacted(store):
         spare.erase(erased)
     changed = keep_forks(store, spare, check=True)

@@ -4,8 +4,9 @@ from ledger.checkpoints import Checkpoint
 from ledger.events import Event
 from ledger.remotes.folder import BATCH, FolderRemote, append_lines, body_line, note_line
 from ledger.small_io import append_after, ends_with, holds, overwrite_small
+from ledger.spare_lines import body_lines, note_lines
 
-_MOST_BYTES_HELD = 16 << 20
+_MOST_BYTES_HELD = 4 << 20
 
 
 class SpareEnd:
@@ -18,8 +19,7 @@ class SpareEnd:
         self._checkpoint = checkpoint
         self._last_body, self._last_note = body_line(tip), note_line(tip)
         self._turn_to(tip.seq)
-        self._body_lines: list[bytes] = []
-        self._note_lines: list[bytes] = []
+        self._held: list[tuple[int, bytes, bytes, bytes, bytes]] = []
         self._bytes_held = 0
 
     def is_unchanged(self) -> bool:
@@ -30,16 +30,17 @@ class SpareEnd:
 
     def hold(self, event: Event) -> bool:
         """Keep the chain's next event for `push`. False if it, and so the transaction, must go by the database."""
-        self._body_lines.append(body := body_line(event))
-        self._note_lines.append(note := note_line(event))
-        self._bytes_held += len(body) + len(note)
+        body = event.body or b""
+        self._held.append((event.seq, event.id.encode(), event.note, body, event.salt or b""))
+        self._bytes_held += len(event.note) + len(body)
         # A redaction may erase, from the database, a body that is held here.
         return self._bytes_held < _MOST_BYTES_HELD and "attachments" not in event.header and event.type != "redaction"
 
     def push(self, checkpoint: Checkpoint) -> bool:
         """Write what `FolderRemote.push` would, in its order. False, and of no more use, if a file ends otherwise."""
-        bodies, notes = self._body_lines, self._note_lines
-        self._body_lines, self._note_lines, self._bytes_held = [], [], 0
+        seqs, ids, signed, contents, salts = zip(*self._held, strict=True)
+        bodies, notes = body_lines(seqs, ids, salts, contents), note_lines(seqs, signed)
+        self._held, self._bytes_held = [], 0
         room = -self._checkpoint.size % BATCH
         if not append_after(self._bodies, self._last_body, b"".join(bodies[:room])):
             return False

@@ -1,10 +1,9 @@
 """Whether a batch of the spare copy is, byte for byte, what a push writes. That is far quicker than parsing it."""
 
-from binascii import hexlify
-from collections.abc import Sequence
 from contextlib import suppress
 
 from ledger.remotes.folder import FolderRemote
+from ledger.spare_lines import body_lines, note_lines
 from ledger.store import Store
 
 _ROWS = (
@@ -12,8 +11,6 @@ _ROWS = (
     "WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq"
 )
 _ROWS_AT_ONCE = 50
-_NOTE_LINE = b'{"seq":%d,"note":"%b"}\n'
-_BODY_LINE = b'{"seq":%d,"id":"%b","salt":"%b","body":"%b"}\n'
 
 
 def left_to_check(store: Store, spare: FolderRemote, chain: str, start: int, end: int) -> list[int] | None:
@@ -28,19 +25,13 @@ def left_to_check(store: Store, spare: FolderRemote, chain: str, start: int, end
         cursor = store.db.execute(_ROWS, (chain, start, end))
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
             seqs, ids, notes, bodies, salts = zip(*rows, strict=True)
-            lines = b"".join(map(_NOTE_LINE.__mod__, zip(seqs, _escaped(notes), strict=True)))
+            lines = b"".join(note_lines(seqs, notes))
             if note_file.read(len(lines)) != lines:
                 return None
             if b"attachments" in lines:
                 attached += (seq for seq, note in zip(seqs, notes, strict=True) if b"attachments" in note)
-            fields = zip(seqs, ids, map(hexlify, salts), _escaped(bodies), strict=True)
-            lines = b"".join(map(_BODY_LINE.__mod__, fields))
+            lines = b"".join(body_lines(seqs, ids, salts, bodies))
             if body_file.read(len(lines)) != lines:
                 return None
         return None if body_file.read(1) else attached  # a later line would take an earlier one's place
     return None
-
-
-def _escaped(texts: Sequence[bytes]) -> list[bytes]:
-    """As in JSON strings. A note or a canonical body has no control character but the line break."""
-    return b"\0".join(texts).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n").split(b"\0")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ledger.checkpoints import Checkpoint, parse_checkpoint
-from ledger.errors import Broken, Malformed, NotFound, Refused
+from ledger.errors import Broken, Malformed, NotFound, Refused, Unavailable
 from ledger.events import Attachment, Event, opens, read_event
 
 SCHEMA_VERSION = 1
@@ -19,14 +19,28 @@ SHORT_ID = 8
 _PAGE_CACHE = "cache_size = -16000"
 # As blobs, because the stored bytes are what was signed, whether or not they are still UTF-8.
 _EVENT = "SELECT id, CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB) FROM events"
-_SECOND_MATCH = "SELECT 1 FROM events WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 1 OFFSET 1"
+_INSERT = (
+    "INSERT INTO events (id, chain, seq, clock, type, actor, time, session, once, note, body, salt) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
+)
+_OTHER_MATCH = "SELECT 1 FROM events WHERE id >= ?1 AND id < ?1 || 'g' AND id != ?2"
+_MOST_WAITING = 100
 
 
 class Store:
     def __init__(self, path: Path, connection: sqlite3.Connection, cleanup: ExitStack | None = None) -> None:
         self.path = path
-        self.db = connection
+        self._db = connection
+        self._waiting: list[tuple[object, ...]] = []
+        self._waiting_prefixes: set[str] = set()
         self._cleanup = cleanup or ExitStack()
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        """The connection, which has every event by the time that anyone can ask it."""
+        if self._waiting:
+            self.insert_waiting()
+        return self._db
 
     @classmethod
     def for_reading(cls, path: Path) -> "Store":
@@ -75,7 +89,7 @@ class Store:
         return store
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()
         self._cleanup.close()
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -143,7 +157,9 @@ class Store:
 
     def short_id(self, event_id: str) -> str:
         length = SHORT_ID
-        while length < len(event_id) and self.db.execute(_SECOND_MATCH, (event_id[:length],)).fetchone():
+        # No two that wait share a prefix, so only a stored event can share this one's.
+        db = self._db if self._waiting and self._waiting[-1][0] == event_id else self.db
+        while length < len(event_id) and db.execute(_OTHER_MATCH, (event_id[:length], event_id)).fetchone():
             length += 2
         return event_id[:length]
 
@@ -166,17 +182,32 @@ class Store:
         return int(self.value("SELECT coalesce(max(seq) + 1, 0) FROM events WHERE chain = ?", chain))
 
     def insert(self, event: Event, attachments: Sequence[Attachment] = ()) -> None:
-        indexed = (event.id, event.chain, event.seq, event.clock, event.type, event.actor, event.time, event.session)
-        self.db.execute(
-            "INSERT INTO events (id, chain, seq, clock, type, actor, time, session, once, note, body, salt) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)",
-            (*indexed, event.header.get("once"), event.note, event.body, event.salt),
-        )
+        self.db.execute(_INSERT, _row(event))
         for attachment in attachments:
             self.db.execute(
                 "INSERT INTO attachments (commitment, event, data, salt) VALUES (?, ?, ?, ?)",
                 (attachment.commitment, event.id, attachment.data, attachment.salt),
             )
+
+    def insert_soon(self, event: Event) -> None:
+        """Inside a transaction. Rows that go in together take half the time that they do between other work."""
+        prefix = event.id[:SHORT_ID]
+        if len(self._waiting) >= _MOST_WAITING or prefix in self._waiting_prefixes:
+            self.insert_waiting()
+        self._waiting.append(_row(event))
+        self._waiting_prefixes.add(prefix)
+
+    def insert_waiting(self) -> None:
+        """If this fails they go on waiting, so that nothing commits without them."""
+        if not self._db.in_transaction:  # SQLite ends one by itself on a full disk
+            raise Unavailable(f"A write to {self.path} failed, and was undone.", "free some space, then try again")
+        self._db.executemany(_INSERT, self._waiting)
+        self._waiting, self._waiting_prefixes = [], set()
+
+    def rollback(self) -> None:
+        self._waiting, self._waiting_prefixes = [], set()
+        if self._db.in_transaction:
+            self._db.execute("ROLLBACK")
 
     def keep_checkpoint(self, checkpoint: Checkpoint, tip: str, *, replacing: str | None = None) -> None:
         """Store the checkpoint that ends at event `tip`, in place of the one that ended at `replacing`."""
@@ -185,6 +216,11 @@ class Store:
             "INSERT INTO checkpoints (chain, tip, size, note) VALUES (?, ?, ?, ?)",
             (checkpoint.chain, tip, checkpoint.size, checkpoint.note.decode()),
         )
+
+
+def _row(event: Event) -> tuple[object, ...]:
+    indexed = event.id, event.chain, event.seq, event.clock, event.type, event.actor, event.time
+    return (*indexed, event.header["session"], event.header.get("once"), event.note, event.body, event.salt)
 
 
 def _connect(path: Path, access: str, *, snapshot: bool) -> sqlite3.Connection:

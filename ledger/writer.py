@@ -147,8 +147,7 @@ class Writer:
                 self._save_at_home(before, after)
 
     def rollback(self) -> None:
-        if self.store.db.in_transaction:
-            self.store.db.execute("ROLLBACK")
+        self.store.rollback()
 
     def _take(
         self, signers: Signers, edge: Edge, committed: Committed | None, spare_end: SpareEnd | None, place: Place | None
@@ -243,8 +242,12 @@ class Writer:
         if once:
             header["once"] = once
         event = sealing.seal(signer, header, encoded)
-        self.store.insert(event, attachments)
-        graph.grow_tree(self.store.db, self._edge, event)
+        if attachments:
+            self.store.insert(event, attachments)
+        else:
+            self.store.insert_soon(event)
+        if nodes := graph.kept_nodes(self._edge, event):
+            graph.keep_nodes(self.store.db, nodes)
         self._signers.note(event)
         if self._spare_end and not self._spare_end.hold(event):
             self._spare_end = None

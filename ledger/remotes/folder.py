@@ -25,7 +25,6 @@ from ledger.checkpoints import Checkpoint
 from ledger.disk import below, replace_file
 from ledger.events import SALT_BYTES, Attachment, Event
 from ledger.merkle import leaf_hash
-from ledger.rows import as_id, loosely
 from ledger.small_io import holds, overwrite_small, read_small
 from ledger.store import Store
 
@@ -58,6 +57,8 @@ class FolderRemote:
 
     def erase(self, targets: Iterable[str]) -> None:
         """Remove these events' bodies and attachments, with any torn line, which may hold a part of one."""
+        from ledger.rows import as_id, loosely
+
         gone = set(targets)
         for event_id in gone - self.erased():
             replace_file(self._tombstones / event_id, b"")

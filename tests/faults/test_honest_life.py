@@ -8,7 +8,7 @@ import pytest
 
 from handoff_ledger.files.marker import Marker
 from handoff_ledger.files.publisher import Publisher
-from ledger.remotes.folder import FolderRemote
+from ledger.writer import Writer
 from tests.workspace.test_git_and_init import commit, git
 
 
@@ -144,7 +144,9 @@ def test_no_alarm(scene, life):
     assert_no_alarm(scene, life(scene))
 
 
-@pytest.mark.parametrize("step", [(FolderRemote, "push"), (Publisher, "write"), (Marker, "save")], ids=lambda s: s[1])
+@pytest.mark.parametrize(
+    "step", [(Writer, "_save_at_home"), (Publisher, "write"), (Marker, "save")], ids=lambda s: s[1]
+)
 def test_no_alarm_after_crashes_between_the_commit_and_the_rendering(scene, monkeypatch, step):
     def crash(*arguments):
         raise KeyboardInterrupt

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from ledger import warmth
-from ledger.errors import Broken
+from ledger.errors import Broken, Refused
+from ledger.home import Loss, Place
 from ledger.keys import Keyring
 from ledger.notes import Signer
 from ledger.store import Store
@@ -87,3 +88,40 @@ def test_a_hard_linked_backup_keeps_its_anchor(story, say, tmp_path):
     before = anchor.read_bytes()
     say()
     assert (tmp_path / "backup").read_bytes() == before != anchor.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["0000000000.notes", "0000000000.bodies", "checkpoint"])
+@pytest.mark.parametrize("damage", [os.unlink, lambda file: os.truncate(file, file.stat().st_size - 20)])
+def test_it_mends_a_spare_copy_that_was_cut(story, say, name, damage):
+    damage(story.spare_folder(say().chain) / name)
+    say()
+    found = story.inspect()
+    assert (found.problems, found.remarks, found.unanchored) == ([], [], 0)
+
+
+def test_it_leaves_a_chain_that_repair_closed(story, say):
+    last = say()
+    story.home.record_loss(story.ledger, last.chain, Loss(last.seq + 1, last.seq + 2, ""))
+    assert say().chain != last.chain
+
+
+def test_it_refuses_a_place_that_another_ledger_took(story, say):
+    story.home.record(Place(str(story.database), "a" * 64, say().chain))
+    with pytest.raises(Broken, match="belongs there"):
+        say()
+
+
+def test_it_opens_a_new_chain_for_a_new_machine_key(story, say):
+    last = say()
+    Keyring(story.home.keys_folder(story.ledger)).replace(Signer("machine"))
+    assert say().chain != last.chain
+    assert story.kinds() == []
+
+
+def test_it_refuses_a_key_that_it_has_just_seen_revoked(story, store, say):
+    writer = Writer(store, story.home)
+    writer.begin()
+    writer.append("operator", "revocation", {}, {"key": str(story.key("claude").verifier)})
+    writer.commit()
+    with pytest.raises(Refused, match="revoked"):
+        say()

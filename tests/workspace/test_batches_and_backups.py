@@ -79,3 +79,10 @@ def test_a_database_backup_put_back_is_a_rollback_that_repair_completes(root, cl
     shutil.copyfile(root.parent / "kept.db", root / ".handoff/ledger.db")
     assert claude.verify().exit_code == 3
     assert claude.repair()["whole"] and "After the backup" in claude.show().text
+
+
+def test_a_claim_of_text_alone_is_recorded_as_any_other(claude):
+    plain, roundabout = claude.claim("The feed is late"), claude.claim("The feed is late", based_on=[])
+    with claude._reading() as view:
+        one, other = view.state.event(plain.id), view.state.event(roundabout.id)
+    assert (one.body, one.refs, one.session) == (other.body, other.refs, other.session)
