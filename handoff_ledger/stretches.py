@@ -27,10 +27,9 @@ _MOST_WORKERS = 3
 """Each takes some 45 MB."""
 
 _SHORTEST = 2048
-_MOST_STRETCHES = 40
-"""A stretch begins by reading some lists through their whole history, so a long ledger gets longer ones."""
-
 _REPORT_EVERY = 0.2
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""A replay makes few cycles, and Python's usual search for them would take a tenth of its time."""
 
 
 class Files(NamedTuple):
@@ -49,7 +48,7 @@ class Stretches:
         self.events = events
         self._here = partial(_check, layout, store, events, void)
         self._elsewhere = partial(_check_own_snapshot, layout, events, last_id, void)
-        self._waiting = deque(checking.stretches(events, max(_SHORTEST, events // _MOST_STRETCHES)))
+        self._waiting = deque(checking.stretches(events, _SHORTEST))
         self._left_over: list[range] = []
         self._found: dict[range, Files] = {}
         self._workers = [
@@ -127,11 +126,7 @@ def _check_own_snapshot(
     layout: Layout, events: int, last_id: str, void: Mapping[str, str], positions: range
 ) -> Files | None:
     """Writes may have come since the caller's snapshot. That is no matter if they only added to its end."""
-    gc.disable()  # this process makes no cycles to speak of, and looking for them would take a tenth of its time
-    try:
-        with closing(Store.for_reading(layout.database)) as store:
-            if store.value("SELECT id FROM replay WHERE position = ?", events) == last_id:
-                return _check(layout, store, events, void, positions)
-            return None
-    finally:
-        gc.collect()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with closing(Store.for_reading(layout.database)) as store:
+        is_as_it_was = store.value("SELECT id FROM replay WHERE position = ?", events) == last_id
+        return _check(layout, store, events, void, positions) if is_as_it_was else None

@@ -7,6 +7,7 @@ hold for it. If that is so for every stretch, each started from a true state. So
 import sqlite3
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from math import ceil
 
 from ledger.store import Store
 from projections import replay, tables
@@ -14,16 +15,23 @@ from projections.state import FLUSH_EVERY, State
 from projections.tables import Changes, first_number
 
 _DOCUMENT = "document/"
+_SHARES = 6
 
 
 class Disagreement(Exception):
     """The tables are not what the events give. Only a rebuild can say which of them is wrong."""
 
 
-def stretches(events: int, longest: int) -> list[range]:
-    """Ranges of positions that cover the ledger, and split no block of record versions."""
-    length = -(-longest // FLUSH_EVERY) * FLUSH_EVERY
-    return [range(first, min(first + length, events + 1)) for first in range(1, events + 1, length)]
+def stretches(events: int, shortest: int) -> Iterator[range]:
+    """Ranges of positions that cover the ledger, and split no block of record versions.
+
+    Each starts with nothing at hand, so they are few. They get shorter, so that workers finish at about the same time.
+    """
+    first = 1
+    while first <= events:
+        length = ceil(max(shortest, (events - first) / _SHARES) / FLUSH_EVERY) * FLUSH_EVERY
+        yield range(first, min(first + length, events + 1))
+        first += length
 
 
 def check_frame(db: sqlite3.Connection, events: int) -> None:

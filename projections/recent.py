@@ -10,7 +10,7 @@ from projections.bodies import Body
 Value = TypeVar("Value")
 
 _MOST_DERIVED = 300
-_MOST_BYTES = 8_000_000
+_MOST_BYTES = 5_000_000
 _BYTES_AN_EVENT = 2500
 """What a parsed event takes beside its note and body."""
 

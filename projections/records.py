@@ -11,7 +11,7 @@ from projections.tables import block_of, first_number, versions_through
 Record = dict[str, Any]
 """Treat one as frozen, with all that it holds: `put` or `update` stores a new one."""
 
-_REMEMBERED = 8000
+_REMEMBERED = 3000
 
 
 class Records:

@@ -18,7 +18,7 @@ __all__ = ["CONCURRENT", "FLUSH_EVERY", "Record", "State"]
 CONCURRENT = "concurrent"
 """The list of earlier events that neither the current one nor any other descends from."""
 
-FLUSH_EVERY = 8 * tables.BLOCK
+FLUSH_EVERY = 4 * tables.BLOCK
 """How many events a long replay gathers in memory."""
 
 

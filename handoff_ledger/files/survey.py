@@ -68,6 +68,7 @@ class Survey:
         self.layout = layout
         self.state = state
         self.marker = marker
+        self._render = partial(catalog.render, state)
 
     def read(self, path: str) -> bytes | None:
         return read_file(self.layout, path)
@@ -108,7 +109,7 @@ class Survey:
     def _lightened(self, report: FileReport, held: int) -> FileReport:
         """Past the first few, a file that only waits to be written is rendered again then."""
         if held >= _HELD and (report.found is None or report.condition == "behind"):
-            report.let_go(partial(catalog.render, self.state))
+            report.let_go(self._render)
         return report
 
     @cached_property

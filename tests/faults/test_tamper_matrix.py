@@ -4,6 +4,8 @@ import base64
 import random
 import re
 import shutil
+import sqlite3
+from contextlib import suppress
 from hashlib import sha256
 
 import orjson
@@ -37,12 +39,19 @@ NAMES = {
 }
 
 
+def alter_a_row(scene, table, column):
+    chance = random.Random(column)
+    while True:
+        with suppress(sqlite3.IntegrityError):  # the new key was another row's
+            return change_row(scene.reset(), table, column, chance)
+
+
 def test_a_change_to_any_column_of_any_table_is_named(scene):
     wrong = {}
     for table, columns in scene.columns().items():
         assert table in NAMES, f"Say what a change to the new table {table} is called."
         for column in columns:
-            change_row(scene.reset(), table, column, random.Random(column))
+            alter_a_row(scene, table, column)
             verdict = scene.verify()
             named = kinds(verdict)[0] if verdict.problems else outcome(scene)
             due = NAMES.get(f"{table}.{column}", NAMES[table])

@@ -1,11 +1,13 @@
 """Taking times side by side, and printing them as ratios."""
 
-import os
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 BIN = Path(sys.executable).parent
 
@@ -34,14 +36,16 @@ def process(*command, cwd=None, stdin=b""):
 
 
 def time_and_memory(*command, cwd):
-    """Seconds, and peak resident megabytes, of one run of a program."""
-    start = time.perf_counter()
-    child = subprocess.Popen([BIN / command[0], *command[1:]], cwd=cwd, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
+    """Seconds, and peak resident megabytes, of one run of a program and the processes that it starts, added up."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([BIN / command[0], *command[1:]], cwd=cwd, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(psutil.Error):  # one of them has just ended
+                peak = max(peak, sum(each.memory_info().rss for each in (child, *child.children(recursive=True))))
+            time.sleep(0.1)
     if child.returncode:
         raise RuntimeError(f"{command} exited {child.returncode}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return time.perf_counter() - start, peak / 1e6
 
 
 def heading(title):
