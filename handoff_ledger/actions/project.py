@@ -63,7 +63,7 @@ class ProjectActions(WorkspaceCore):
         """Counts of what is open, and a quick look at the anchor and HANDSHAKE.md. `verify` is the full check."""
         with self._reading(at) as view:
             state = view.state
-            counted = [name for name in state.oldest("shelves") if name not in _NOT_CLAIMS]
+            counted = [name for name in state.oldest("shelves") if name not in shelves.NOT_CLAIMS]
             return {
                 "ledger": state["settings"]["init"],
                 "name": project.about(state, "name")[0],
@@ -107,18 +107,6 @@ class ProjectActions(WorkspaceCore):
         if unreadable := state.count("unreadable"):
             problems.append({"message": f"Events of a newer kind: {unreadable}.", "remedy": "upgrade to read them"})
         return problems
-
-
-_NOT_CLAIMS = (
-    "awaiting",
-    "under-way",
-    "orders",
-    "unconfirmed-orders",
-    "decisions",
-    "contradictions",
-    "resolved",
-    "gaps",
-)
 
 
 def _profile(state: State, name: str) -> dict[str, str | None]:

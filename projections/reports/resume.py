@@ -265,8 +265,7 @@ def _changes(reading: Reading) -> Iterator[Part]:
 
 def _known(reading: Reading) -> Part:
     state = reading.state
-    counted_apart = ("orders", "contradictions", "resolved", "gaps", "awaiting", "under-way")
     recent = (state[key] for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
-    keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in counted_apart]
-    total = sum(shelves.count(state, shelf) for shelf in state.oldest("shelves") if shelf not in counted_apart)
+    keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in shelves.TOLD_APART]
+    total = sum(shelves.count(state, shelf) for shelf in state.oldest("shelves") if shelf not in shelves.TOLD_APART)
     return Part("known", "Claims and decisions, newest first", keys, reading.line, fetch="handoff show", total=total)

@@ -24,6 +24,10 @@ SECTIONS = {
     "§ GENESIS RECORD": ("genesis",),
     "§ FILE MANIFEST": ("manifest",),
 }
+TOLD_APART = ("awaiting", "under-way", "orders", "contradictions", "resolved", "gaps")
+"""The shelves that `resume` does not list among what is known."""
+NOT_CLAIMS = (*TOLD_APART, "unconfirmed-orders", "decisions")
+
 _SECTION_OF = {shelf: section for section, shelves in SECTIONS.items() for shelf in shelves}
 _LINES_EACH = {"decisions": 6, "contradictions": 3, "resolved": 3, "gaps": 3, "awaiting": 2, "under-way": 2}
 _FIXED_LINES = {"§ HANDSHAKE PROTOCOL": 16, "§ ACTIVE MANIFOLD": 1}
