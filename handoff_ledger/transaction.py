@@ -15,9 +15,8 @@ from ledger.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
 from ledger.writer import Writer
 from projections import catalog, moments, replay
 from projections.rules import keys, sessions
-from projections.state import State
+from projections.state import FLUSH_EVERY, State
 
-_FLUSH_EVERY = 2000
 _NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
 
@@ -115,7 +114,7 @@ class Transaction:
 
     def _project(self, event: Event) -> None:
         replay.advance(self.state, event)
-        if self.state.position % _FLUSH_EVERY == 0:
+        if self.state.position % FLUSH_EVERY == 0:
             self.state.flush()
 
     def _record_rescue(self, body: dict[str, Any], refs: dict[str, Any], attachments: Sequence[bytes]) -> str:

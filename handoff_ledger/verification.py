@@ -7,7 +7,8 @@ from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from handoff_ledger.files.marker import Marker
-from handoff_ledger.files.survey import FileReport, Survey
+from handoff_ledger.files.reports import FileReport
+from handoff_ledger.files.survey import Survey
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json
 from handoff_ledger.stretches import Files, Stretches

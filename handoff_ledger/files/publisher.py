@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.credentials import mask_bytes, mask_path
 from handoff_ledger.files.marker import Marker
-from handoff_ledger.files.survey import AWAITS_SYNC, ERASED_SINCE, FileReport, Survey
+from handoff_ledger.files.reports import FileReport
+from handoff_ledger.files.spool import Spool
+from handoff_ledger.files.survey import AWAITS_SYNC, ERASED_SINCE, Survey
 from handoff_ledger.layout import Layout
 from ledger.disk import replace_file, write_scratch
 from ledger.events import MAX_ATTACHMENT_BYTES
@@ -65,7 +67,8 @@ class Publisher:
     def prepare(self, *, everything: bool = False) -> None:
         """Render what has changed since this worktree was last written, and rescue what is in the way."""
         self.state.flush()
-        survey, heads = Survey(self.layout, self.state, self.marker), self.marker.known_heads(self.state)
+        survey = Survey(self.layout, self.state, self.marker, Spool(self.layout.database.parent))
+        heads = self.marker.known_heads(self.state)
         redactions = map(self.state.event, self.state.newest("redactions", 1))
         # A redaction may rename files, and only a full survey finds those with the old names.
         everything |= bool(heads) and not all(moments.at_events(self.state, heads).holds(one) for one in redactions)
@@ -80,8 +83,8 @@ class Publisher:
         for kept, data in self._to_keep.items():
             replace_file(kept, data, durable=True)
         for report in self._reports:
-            if report.condition != "current" and (document := report.document):
-                self._replace(report, document.data)
+            if report.condition != "current" and (due := report.due) is not None:
+                self._replace(report, due)
             elif report.name and report.found:
                 self.marker.note(report.path, report.found)
             elif report.is_alarming or report.condition == "behind" or report.is_unedited:

@@ -1,12 +1,13 @@
 """Comparing the generated files on disk with what the ledger says that they should hold."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Literal
 
 from handoff_ledger.files.marker import REMEMBERED, Marker
+from handoff_ledger.files.reports import Condition, FileReport
+from handoff_ledger.files.spool import Spool
 from handoff_ledger.layout import Layout
 from ledger.events import Event
 from projections import moments
@@ -15,44 +16,9 @@ from projections.documents.catalog import Document
 from projections.documents.footer import RENDERER, Footer, normalise, read_footer
 from projections.state import State
 
-Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
-"""`foreign` has a sound footer that cannot be checked here. `stray` has our footer, and is no document of ours."""
-
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 _HELD = 500
-
-
-class FileReport:
-    """`document` is what the file should hold, and `basis` what it held before anyone changed it."""
-
-    def __init__(self, path: str, document: Document | None, found: bytes | None, condition: Condition) -> None:
-        self.path = path
-        self.name = document.name if document else None
-        self._document = document
-        self._render: Callable[[str], Document] | None = None
-        self.basis = document
-        self.started_from: Document | None = None
-        """The rendering that its footer names, which an editor may have had open while the ledger moved on."""
-        self.found = found
-        self.condition = condition
-        self.excuse: str | None = None
-        """Why a file that is not current is no sign of an overwrite."""
-        self.may_quote_erased = False
-        self.is_unedited = False
-        """Of a file that may quote erased text: whether it is as its footer says, and so need not be kept."""
-
-    @property
-    def document(self) -> Document | None:
-        return self._render(self.name) if self._render and self.name else self._document
-
-    def let_go(self, render: Callable[[str], Document]) -> None:
-        """Hold no rendering, and make it again when it is wanted."""
-        self._document, self.basis, self._render = None, None, render
-
-    @property
-    def is_alarming(self) -> bool:
-        return self.condition not in ("current", "behind") and not self.excuse
 
 
 def read_file(layout: Layout, path: str) -> bytes | None:
@@ -64,10 +30,11 @@ def read_file(layout: Layout, path: str) -> bytes | None:
 
 
 class Survey:
-    def __init__(self, layout: Layout, state: State, marker: Marker) -> None:
+    def __init__(self, layout: Layout, state: State, marker: Marker, spool: Spool | None = None) -> None:
         self.layout = layout
         self.state = state
         self.marker = marker
+        self._spool = spool
         self._render = partial(catalog.render, state)
 
     def read(self, path: str) -> bytes | None:
@@ -98,7 +65,10 @@ class Survey:
         names = names | {former.name for former in self._before_merge.values()}
         if self._before_merge and self._as_rendered:  # a revocation changes what came before its own place
             names |= moments.documents_changed_after(self.state, self._as_rendered.base)
-        examined = (self._examine(name, trusting=True) for name in sorted(names) if catalog.exists(self.state, name))
+        present = [name for name in sorted(names) if catalog.exists(self.state, name)]
+        if len(present) > _HELD:  # those that changed together show the same events, which are then read once
+            present.sort(key=lambda name: self.state[f"document/{name}"]["time"])
+        examined = (self._examine(name, trusting=True) for name in present)
         reports = [self._lightened(report, number) for number, report in enumerate(examined)]
         for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
             if (found := self.read(path)) is not None:
@@ -107,9 +77,9 @@ class Survey:
         return self._excused(reports)
 
     def _lightened(self, report: FileReport, held: int) -> FileReport:
-        """Past the first few, a file that only waits to be written is rendered again then."""
+        """Past the first few, a file that only waits to be written is not held in memory."""
         if held >= _HELD and (report.found is None or report.condition == "behind"):
-            report.let_go(self._render)
+            report.let_go(self._render, self._spool)
         return report
 
     @cached_property

@@ -44,7 +44,9 @@ def open_for(state: State, actor: str, chain: str) -> Record | None:
 def joinable(state: State, actor: str, chain: str, now: str) -> Record | None:
     """The session that a write joins if it names none: the open one, unless that has long been silent."""
     session = open_for(state, actor, chain)
-    return session if session and datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) < IDLE else None
+    if session is None or session["last"][:13] == now[:13]:  # in the same hour
+        return session
+    return session if datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) < IDLE else None
 
 
 def note_activity(state: State, event: Event) -> None:
