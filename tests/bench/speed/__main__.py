@@ -48,7 +48,7 @@ def run(options, folder, scratch):
         "claims-only": lambda: commands.against_size(
             f"At {large:,} live claims", ledger(small, "claims"), ledger(large, "claims"), rounds
         ),
-        "growth": lambda: growth.whole_ledger_jobs([ledger(middle), ledger(large)], scratch),
+        "growth": lambda: growth.whole_ledger_jobs(ledger(middle), ledger(large), scratch),
     }
     for name in options.only:
         parts[name]()
