@@ -97,7 +97,8 @@ class Layout:
         return self.main / self.folders["backups"]
 
     def relative(self, role: str, filename: str) -> str:
-        return f"{self.folders[role]}/{filename}".removeprefix("./")
+        # The root is no setting, which spares a plain `show` the TOML parser.
+        return filename if role == "root" else f"{self.folders[role]}/{filename}".removeprefix("./")
 
     def write_config(self, ledger: str, *, personal: bool = False) -> None:
         """Name the ledger in config.toml, keeping whatever else is there, and keep the database out of git."""

@@ -37,7 +37,8 @@ def hook(imported, root):
 def test_a_plain_read_imports_no_package_but_ours(imported, command):
     modules = imported(*command.split())
     assert "ledger.store" in modules
-    assert not modules & {*NO_COMMAND_NEEDS, *ONLY_FOR_WRITES, *ONLY_FOR_OTHER_FORMS, "orjson", "inspect", "subprocess"}
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS)
+    assert not modules & {"orjson", "inspect", "subprocess", "tomllib"}
 
 
 def test_a_plain_read_does_not_look_for_the_home_folder(handoff, claude):
