@@ -124,7 +124,7 @@ class WorkspaceCore:
     def _snapshot(self) -> Iterator[State]:
         with self._turn:
             if self._transaction:
-                self._transaction.state.flush()
+                self._transaction.flush()
                 yield self._transaction.state
                 return
         self.layout.require_database(self.home)
@@ -165,11 +165,12 @@ class WorkspaceCore:
         from ledger.writer import Writer
 
         with self._turn:
+            database = self.layout.database
             if self._transaction:
-                yield self._transaction
+                with explained(database):
+                    yield self._transaction
                 return
             self.layout.require_database(self.home)
-            database = self.layout.database
             with explained(database), locked(self.layout.lock, self.patience), tidied(self.layout, self.home):
                 writer = Writer(self._store(), self.home, self.clock)
                 try:
@@ -203,9 +204,13 @@ class WorkspaceCore:
         actor = self._actor
         # In a batch the transaction is open, and entering `_writing` to learn that would cost as much as the checks.
         with self._turn, nullcontext(self._transaction) if self._transaction else self._writing() as transaction:
-            refs = {**(refs or {}), **self._resolve_all(transaction.state, ids)} if ids else refs
-            session = transaction.session_for(actor, self.session) if in_session else None
-            recorded = transaction.record(actor, event_type, body or {}, refs or {}, session=session, once=once)
+            try:
+                refs = {**(refs or {}), **self._resolve_all(transaction.state, ids)} if ids else refs
+                session = transaction.session_for(actor, self.session) if in_session else None
+                recorded = transaction.record(actor, event_type, body or {}, refs or {}, session=session, once=once)
+            except Exception:
+                with explained(self.layout.database):
+                    raise
             return transaction.warn_through(recorded)
 
     @contextmanager

@@ -10,7 +10,7 @@ from handoff_ledger.credentials import find_credential
 from handoff_ledger.files.publisher import Publisher
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
-from ledger.errors import Refused
+from ledger.errors import Broken, HandoffError, Refused, Unavailable
 from ledger.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
 from ledger.writer import Writer
 from projections import catalog, moments, replay
@@ -31,6 +31,7 @@ class Transaction:
         self.warnings: list[str] = []
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None
+        self._is_spoilt = False
         self._is_admitted = False
         writer.on_event = self._project
         writer.standing = keys.Standing(self.state)
@@ -71,6 +72,7 @@ class Transaction:
         once: str | None = None,
     ) -> Recorded:
         """Check an event, then append it. A refusal leaves the transaction as it was. `once` is any text."""
+        self._require_whole()
         store = self.writer.store
         once = once and sha256(f"{self.writer.ledger}\n{once}".encode(errors="replace")).hexdigest()
         if earlier := once and store.recorded_once(once):
@@ -78,16 +80,30 @@ class Transaction:
         body, refs = check(
             self.state, actor, event_type, body, refs, session, self.writer.now(), self.writer.next_clock
         )
-        event = self.writer.append(actor, event_type, body, refs, session=session, attachments=attachments, once=once)
+        try:
+            event = self.writer.append(
+                actor, event_type, body, refs, session=session, attachments=attachments, once=once
+            )
+        except BaseException as error:
+            # A refusal, or a key that cannot be had, comes before anything is changed.
+            self._is_spoilt = isinstance(error, Broken) or not isinstance(error, HandoffError)
+            raise
         recorded = Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
         if actor != OPERATOR and not self._is_admitted:
             self._warn_unless_admitted(recorded)
         return recorded
 
+    def flush(self) -> None:
+        """Bring the cache tables up to the state, for a read inside the transaction."""
+        self._require_whole()
+        self._is_spoilt = True  # and stays so if the next line fails
+        self.state.flush()
+        self._is_spoilt = False
+
     def commit(self, *, render_all: bool = False) -> None:
+        self.flush()
         if self.publisher:
             self.publisher.prepare(everything=render_all)
-        self.state.flush()
         self.writer.commit()
         if self.publisher:
             for path, event in self.publisher.rescued.items():
@@ -103,6 +119,12 @@ class Transaction:
                 )
         if self._result:
             self._result.warnings += self.warnings
+
+    def _require_whole(self) -> None:
+        """The caller of a batch may catch an error and go on, though it left an event half recorded."""
+        if self._is_spoilt:
+            raise Unavailable("An earlier write in this batch failed, so none of it is recorded.", "run it again")
+        self.writer.store.require_transaction()
 
     def _warn_unless_admitted(self, recorded: Recorded) -> None:
         chain = self.writer.chain
@@ -120,7 +142,7 @@ class Transaction:
     def _record_rescue(self, body: dict[str, Any], refs: dict[str, Any], attachments: Sequence[bytes]) -> str:
         # The machine signs: it found the bytes, and nobody knows who wrote them.
         rescue = self.record(MACHINE, "backup", body, refs, attachments=attachments)
-        self.state.flush()
+        self.flush()
         return rescue.short_id
 
 

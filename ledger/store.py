@@ -199,10 +199,14 @@ class Store:
 
     def insert_waiting(self) -> None:
         """If this fails they go on waiting, so that nothing commits without them."""
-        if not self._db.in_transaction:  # SQLite ends one by itself on a full disk
-            raise Unavailable(f"A write to {self.path} failed, and was undone.", "free some space, then try again")
+        self.require_transaction()
         self._db.executemany(_INSERT, self._waiting)
         self._waiting, self._waiting_prefixes = [], set()
+
+    def require_transaction(self) -> None:
+        """SQLite ends one by itself on a full disk, and would then commit each later statement alone."""
+        if not self._db.in_transaction:
+            raise Unavailable(f"A write to {self.path} failed, and was undone.", "free some space, then try again")
 
     def rollback(self) -> None:
         self._waiting, self._waiting_prefixes = [], set()

@@ -134,6 +134,7 @@ class Writer:
 
     def commit(self) -> None:
         """Make the transaction durable, then bring the spare copy and its anchor up to date."""
+        self.store.require_transaction()
         before = after = self._committed
         if (tip := self._tip) and (before is None or tip is not before.tip):
             machine, edge = self._signers.machine(), self._edge

@@ -66,7 +66,6 @@ class Publisher:
 
     def prepare(self, *, everything: bool = False) -> None:
         """Render what has changed since this worktree was last written, and rescue what is in the way."""
-        self.state.flush()
         survey = Survey(self.layout, self.state, self.marker, Spool(self.layout.database.parent))
         heads = self.marker.known_heads(self.state)
         redactions = map(self.state.event, self.state.newest("redactions", 1))

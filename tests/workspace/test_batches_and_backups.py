@@ -4,7 +4,7 @@ from hashlib import sha256
 
 import pytest
 
-from handoff_ledger import Refused, Workspace
+from handoff_ledger import Refused, Unavailable, Workspace
 
 
 def test_a_batch_is_unseen_and_unrendered_until_it_ends(root, claude, codex):
@@ -82,7 +82,52 @@ def test_a_database_backup_put_back_is_a_rollback_that_repair_completes(root, cl
 
 
 def test_a_claim_of_text_alone_is_recorded_as_any_other(claude):
-    plain, roundabout = claude.claim("The feed is late"), claude.claim("The feed is late", based_on=[])
+    plain, nothing = claude.claim("The feed is late"), {"evidence": None, "file": (), "run": None, "timeout": 1}
+    roundabout = claude._record_with_evidence("claim", {"text": "The feed is late"}, {}, {"based_on": []}, **nothing)
     with claude._reading() as view:
         one, other = view.state.event(plain.id), view.state.event(roundabout.id)
     assert (one.body, one.refs, one.session) == (other.body, other.refs, other.session)
+
+
+def import_a_file(work, number):
+    file = work.root / f"HANDOFF-{number}.md"
+    file.write_text(f"# Handoff\n\n## Next steps\n- Run {number}\n" + " " * 20_000)
+    work.import_files(file)
+
+
+WRITES = {
+    "long notes": lambda work, number: work.note("word " * 2000),
+    "short claims": lambda work, number: work.claim(f"Run {number} failed"),
+    "claims and reads": lambda work, number: (work.claim(f"Run {number} failed"), work.status()),
+    "attachments": import_a_file,
+}
+
+
+@pytest.mark.parametrize("room", [3, 10, 60])
+@pytest.mark.parametrize("write", WRITES)
+def test_a_batch_that_goes_on_after_a_full_disk_records_nothing(claude, write, room):
+    claude.claim("Before")
+    before, db = claude.log(), claude._store().db
+    (pages,) = db.execute("PRAGMA page_count").fetchone()
+    db.execute(f"PRAGMA max_page_count = {pages + room}")
+    with pytest.raises(Unavailable, match=r"failed|full"), claude.batch():
+        with pytest.raises(Unavailable, match="full"):
+            for number in range(1000):
+                WRITES[write](claude, number)
+        db.execute("PRAGMA max_page_count = 1000000")
+        claude.claim("With room again")
+    assert claude.log() == before and claude.verify().intact
+    claude.claim("After")
+    assert claude.verify().intact
+
+
+def test_a_batch_that_goes_on_after_an_interruption_inside_a_write_records_nothing(claude, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(Unavailable, match="earlier write in this batch failed"), claude.batch():
+        claude.claim("First")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("projections.rules.shelves.place", interrupt)
+            claude.claim("Half recorded")
+    assert not claude.log(type="claim") and claude.verify().intact
