@@ -7,16 +7,22 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
 
 _INSTALLED_IN = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # A new interpreter, because a fork is unsafe beside threads and multiprocessing would run the caller's script again.
+# A caller that is killed cannot end it, so it watches for that.
 _PROGRAM = """
-import pickle, sys
+import _thread, os, pickle, sys, time
+def end_with(parent):
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+_thread.start_new_thread(end_with, (os.getppid(),))
 sys.path[:] = sys.argv[1:]
 answers, sys.stdout = sys.stdout.buffer, sys.stderr
 while sys.stdin.buffer.peek(1):
@@ -66,16 +72,3 @@ class Worker(Generic[Result]):
             with suppress(OSError), process:  # part of a job may still be waiting to be written
                 process.kill()
             process.wait()
-
-
-@contextmanager
-def started(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
-    """Gives a function that waits for the job's result, or None if it failed. Leaving the block ends the process."""
-    with closing(Worker[Result]()) as worker:
-        worker.start(job)
-
-        def result() -> Result | None:
-            with closing(worker):
-                return worker.result()
-
-        yield result
