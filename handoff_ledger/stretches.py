@@ -24,7 +24,7 @@ WORTH_PROCESSES = 3000
 """With fewer events, starting processes takes longer than it saves."""
 
 _MOST_WORKERS = 3
-"""Each takes some 45 MB."""
+"""Each takes some 50 MB."""
 
 _SHORTEST = 2048
 _REPORT_EVERY = 0.2
@@ -125,7 +125,7 @@ def _check(layout: Layout, store: Store, events: int, void: Mapping[str, str], p
 def _check_own_snapshot(
     layout: Layout, events: int, last_id: str, void: Mapping[str, str], positions: range
 ) -> Files | None:
-    """Writes may have come since the caller's snapshot. That is no matter if they only added to its end."""
+    """Writes may have come since the caller's snapshot. A stretch whose rows they changed is left to the caller."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with closing(Store.for_reading(layout.database)) as store:
         is_as_it_was = store.value("SELECT id FROM replay WHERE position = ?", events) == last_id

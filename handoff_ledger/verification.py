@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
@@ -45,20 +45,25 @@ class Projected(NamedTuple):
 
 
 class _Advance:
-    """One count for the inspection and the replay, which run side by side."""
+    """One count, which never goes back, for the inspection and the replay."""
 
     def __init__(self, progress: Progress | None, stretches: Stretches | None) -> None:
         self._progress, self._stretches = progress, stretches
-        self._inspected = self._total = 0
+        self._inspected = self._rebuilt = self._total = self._told = 0
 
     def inspected(self, done: int, total: int) -> None:
         self._inspected, self._total = done, total
         self.report()
 
+    def rebuilt(self, done: int) -> None:
+        self._rebuilt = done
+        self.report()
+
     def report(self) -> None:
-        if self._progress:
-            replayed = self._stretches.done if self._stretches else self._inspected
-            self._progress(min(self._total, (self._inspected + replayed) // 2), self._total)
+        replayed = max(self._rebuilt, self._stretches.done if self._stretches else 0)
+        self._told = min(self._total, max(self._told, (self._inspected + replayed) // 2))
+        if self._progress and self._total:
+            self._progress(self._told, self._total)
 
 
 def verify(
@@ -91,7 +96,8 @@ def verify(
         status: Status = "broken"
         if store and not problems:
             files = stretches.finish(advance.report) if stretches and stretches.events == found.events else None
-            projected = _check_projections(layout, store, files)
+            projected = _check_projections(layout, store, files, advance.rebuilt)
+            advance.rebuilt(found.events)
             problems, unchecked = projected.problems, projected.unchecked
             remarks += projected.remarks
             if not any(problem.kind == "cache" for problem in problems):
@@ -119,13 +125,13 @@ def verify(
     )
 
 
-def _check_projections(layout: Layout, store: Store, files: Files | None) -> Projected:
+def _check_projections(layout: Layout, store: Store, files: Files | None, progress: Callable[[int], None]) -> Projected:
     """With `files`, the caches have been found true."""
     remarks: list[str] = []
     unchecked: list[str] = []
     with closing(sqlite3.connect("")) as scratch:
         stored = files and moments.stored(store)
-        state = stored or replay.rebuild(store, scratch)
+        state = stored or replay.rebuild(store, scratch, progress)
         problems = [] if stored else _check_caches(store, state, remarks)
         if not problems:
             problems, unchecked = _check_files(layout, state, files or Files([], documents.names(state)), remarks)

@@ -133,7 +133,7 @@ class Lineage:
         return self._seen[self._seen_starts[run] : self._seen_starts[run + 1]].tolist()
 
 
-class Stretches(Generic[Value]):
+class RunLengths(Generic[Value]):
     """An object for each event, by number, that takes no room while one event after another has the same."""
 
     def __init__(self) -> None:

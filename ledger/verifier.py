@@ -15,7 +15,7 @@ from ledger.erasure import named_by
 from ledger.errors import Malformed
 from ledger.events import Attachment, Event, opens
 from ledger.fitting import content_faults, link_fault
-from ledger.lineage import Lineage, Stretches
+from ledger.lineage import Lineage, RunLengths
 from ledger.merkle import Edge, leaf_hash
 from ledger.notes import Note, VerifierKey
 from ledger.problems import Findings, Kind, Problem, counted, describe
@@ -70,7 +70,7 @@ class Verifier:
         self._known = known
         self._authority = Authority()
         self._signatures = None if quick else SignaturePool()
-        self._keys: Stretches[ChainKeys | None] = Stretches()
+        self._keys: RunLengths[ChainKeys | None] = RunLengths()
         self._machines: dict[str, VerifierKey] = {}
         self._newest: dict[str, int] = {}
         self._tips: dict[str, _Tip] = {}

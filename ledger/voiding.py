@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ledger.authority import KEY_EVENTS, Authority, ChainKeys, Unauthorised
 from ledger.errors import Malformed
 from ledger.events import OPERATOR, Event
-from ledger.lineage import Lineage, Stretches
+from ledger.lineage import Lineage, RunLengths
 from ledger.notes import parse_note
 from ledger.revocations import OPERATOR_KEY, REVOCATION
 from ledger.rows import as_id
@@ -88,7 +88,7 @@ class _Signed:
     def __init__(self, events: Iterable[Event]) -> None:
         self.authority = Authority()
         self.lineage = Lineage()
-        self.footings: Stretches[_Footing] = Stretches()
+        self.footings: RunLengths[_Footing] = RunLengths()
         self._shared: dict[tuple[int, tuple[str, ...]], _Footing] = {}
         self._usual: dict[tuple[int, str, bytes], _Footing] = {}
         last = None

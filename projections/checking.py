@@ -16,6 +16,8 @@ from projections.tables import Changes, first_number
 
 _DOCUMENT = "document/"
 _SHARES = 6
+_LONGEST = 25_000
+"""A few seconds' work, so that progress can be told."""
 
 
 class Disagreement(Exception):
@@ -29,7 +31,7 @@ def stretches(events: int, shortest: int) -> Iterator[range]:
     """
     first = 1
     while first <= events:
-        length = ceil(max(shortest, (events - first) / _SHARES) / FLUSH_EVERY) * FLUSH_EVERY
+        length = ceil(max(shortest, min(_LONGEST, (events - first) / _SHARES)) / FLUSH_EVERY) * FLUSH_EVERY
         yield range(first, min(first + length, events + 1))
         first += length
 

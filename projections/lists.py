@@ -87,6 +87,11 @@ class Lists(Records):
         given = (name, first_number(after + 1), self.base, -1 if most is None else most)
         return int(self.caches.execute(self._queries.counted, given).fetchone()[0])
 
+    def _move_on(self) -> None:
+        """To the next event's position."""
+        self.position += 1
+        self._next_number = self._first_number = first_number(self.position)
+
     def _take_list_rows(self) -> tuple[list[list[Any]], list[tuple[str, str, int]]]:
         """The new rows, and the stored members that left."""
         rows, added, removed = self._list_rows, self._added, self._removed

@@ -39,8 +39,7 @@ class State(Lists):
         self._touched.add(document)
 
     def begin(self, event: Event) -> None:
-        self.position += 1
-        self._next_number = self._first_number = self.position << tables.TURN_BITS
+        self._move_on()
         self._recent.keep(event)
         parents = event.parents
         if parents != [self.last_id] and self.last_id:
@@ -104,9 +103,9 @@ class State(Lists):
         stamp: Record = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
         for document in documents:
             key = f"document/{document}"
-            earlier = self._values.get(key) or self.get(key)
+            earlier = self.get(key)
             if earlier is None:
                 self.add("documents", document)
             # Until an event has seen everything before it, each chain has its own newest change.
             record = stamp if merged or earlier is None else stamp | {"events": earlier["events"] | stamp["events"]}
-            self._values[key] = self._changed[key] = record
+            self.put(key, record)

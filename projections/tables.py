@@ -119,9 +119,12 @@ def differing(db: sqlite3.Connection, true: sqlite3.Connection) -> list[str]:
 
 
 def is_as_defined(db: sqlite3.Connection, table: str) -> bool:
-    """The same rows give other answers under another column's name, type or collation."""
-    stored = db.execute("SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE name = ?", (table,)).fetchall()
-    return stored == [(f"CREATE TABLE {table} {TABLES[table]}".encode(),)]
+    """The same rows give other answers, or none, under another column's name, type or collation, or another index."""
+    due = {table: f"TABLE {table} {TABLES[table]}"} | {
+        name: definition for name, definition in _INDEXES.items() if name.startswith(f"{table}_")
+    }
+    sql = "SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE name = ?"
+    return all(db.execute(sql, (name,)).fetchall() == [(f"CREATE {due[name]}".encode(),)] for name in due)
 
 
 def last_replayed(db: sqlite3.Connection) -> tuple[int, str] | None:

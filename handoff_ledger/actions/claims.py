@@ -36,9 +36,10 @@ class ClaimActions(EvidenceActions):
             shelf = earlier.get("shelf")
             if section is None and shelf in CLAIM_SECTIONS and (shelf != "protocol" or self._actor == OPERATOR):
                 place = shelf
-        if not (place or based_on != () or file) and evidence is run is replaces is fills is None:
-            return self._record("claim", {"text": text})
         bases = one_or_more(based_on)
+        cites_nothing = not bases and replaces is None and fills is None
+        if cites_nothing and place is None and evidence is None and run is None and not file:
+            return self._record("claim", {"text": text})
         return self._record_with_evidence(
             "claim",
             {"text": text},

@@ -11,7 +11,7 @@ from ledger.erasure import ever_redacted, named_by
 from ledger.errors import Broken, Malformed
 from ledger.events import Event
 from ledger.fitting import content_faults, link_fault
-from ledger.lineage import Lineage, Stretches
+from ledger.lineage import Lineage, RunLengths
 from ledger.merkle import leaf_hash
 from ledger.notes import Note, parse_note
 from ledger.problems import describe
@@ -35,7 +35,7 @@ class Checker:
         self._signatures = SignaturePool()
         self._new = Lineage()
         """The new events that fit and were authorised, with their links to each other."""
-        self._new_keys: Stretches[ChainKeys] = Stretches()
+        self._new_keys: RunLengths[ChainKeys] = RunLengths()
         self._old_keys: dict[str, ChainKeys] = {}
         """The keys after each stored event that a new one names."""
         self._changes: list[Event] = []

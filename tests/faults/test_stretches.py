@@ -13,6 +13,7 @@ from ledger.store import Store
 from projections import checking, replay, tables
 from projections.state import FLUSH_EVERY, State
 from tests.bench.speed import ledgers
+from tests.histories.stretches import check_every_stretch
 
 EVENTS = 2 * FLUSH_EVERY + 100
 
@@ -88,15 +89,19 @@ def test_a_write_during_the_check_raises_no_alarm_and_hides_no_overwrite(work, m
     assert [(problem.kind, work.root / problem.path) for problem in work.verify().problems] == [("edited", edited)]
 
 
-def agrees(store):
-    try:
-        events = store.value("SELECT count(*) FROM events")
-        checking.check_frame(store.db, events)
-        for positions in checking.stretches(events, 1):
-            list(checking.check_stretch(store, positions, events, {}))
-    except checking.Disagreement:
-        return False
-    return True
+def test_an_index_that_is_defined_otherwise_is_a_fault_of_the_caches(work):
+    with closing(sqlite3.connect(work.layout.database)) as db:
+        db.executescript("DROP INDEX lists_live; CREATE INDEX lists_live ON lists(name) WHERE until = 1")
+    assert [problem.kind for problem in work.verify().problems] == ["cache"]
+
+
+def test_progress_covers_a_rebuild_too(work):
+    with closing(sqlite3.connect(work.layout.database)) as db:
+        db.execute("DROP TABLE lists")
+    told = []
+    work.verify(progress=lambda done, total: told.append(done / total))
+    assert told == sorted(told) and told[-1] == 1
+    assert len([share for share in told if 0.5 < share < 1]) >= 2
 
 
 ANY = "number = (SELECT number FROM {} WHERE {} ORDER BY number LIMIT 1 OFFSET :some)"
@@ -122,14 +127,15 @@ CHANGES = [
 def test_a_row_that_no_rule_reads_again_is_checked_too(work, change):
     with closing(Store.for_writing(work.layout.database)) as store:
         assert store.db.execute(change, {"some": random.Random(change).randrange(15)}).rowcount == 1
-        assert not agrees(store)
+        with pytest.raises(checking.Disagreement):
+            check_every_stretch(store)
 
 
 def test_the_rows_are_the_same_however_the_writes_fell_and_after_a_rewind(work):
     for number in range(3):
         work.claim(f"Run {number} failed")
     with closing(Store.for_writing(work.layout.database)) as store, closing(sqlite3.connect("")) as true:
-        assert agrees(store)
+        check_every_stretch(store)
         now = replay.rebuild(store, true)
         assert tables.differing(store.db, true) == []
         for position in (now.position - 1, FLUSH_EVERY + 1, FLUSH_EVERY, FLUSH_EVERY - 1, 100):

@@ -9,6 +9,7 @@ from projections.documents import catalog
 from projections.state import State
 from tests.histories.copies import copy_of, pull
 from tests.histories.driver import History, generated_files
+from tests.histories.stretches import check_every_stretch
 
 
 def documents(state):
@@ -52,6 +53,7 @@ def test_equal_sets_of_events_give_equal_bytes_and_every_past_is_its_own_events(
         assert operator.show(at=event_id).text == text
 
     with closing(Store.for_reading(operator.layout.database)) as store:
+        check_every_stretch(store)
         now, events, ancestry = moments.current(store), list(store.in_order()), {}
         for event in events:
             ancestry[event.id] = {event.id}.union(*(ancestry[parent] for parent in event.parents))

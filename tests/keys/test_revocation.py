@@ -9,6 +9,7 @@ from ledger.writer import Writer
 from projections import moments, replay
 from projections.state import State
 from tests.histories.copies import pull
+from tests.histories.stretches import check_every_stretch
 
 
 def handshake(work):
@@ -68,6 +69,7 @@ def test_a_revocation_that_arrives_late_makes_replay_start_again(operator, lapto
     pull(operator, laptop)
     with closing(Store.for_reading(operator.layout.database)) as store:
         assert early.id in replay.void_after(State(store, store.db, 1, newest=False))
+        check_every_stretch(store)
 
 
 def test_signing_after_seeing_the_revocation_is_tampering(operator, claude, handoff):
