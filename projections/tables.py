@@ -52,8 +52,15 @@ class Changes(NamedTuple):
 
 
 def create(db: sqlite3.Connection) -> None:
+    # They hold no event's text, and zeroing their pages would take as long as filling them again.
+    (zeroing,) = db.execute("PRAGMA secure_delete").fetchone()
+    db.execute("PRAGMA secure_delete = OFF")
+    try:
+        for name in TABLES:
+            db.execute(f"DROP TABLE IF EXISTS {name}")
+    finally:
+        db.execute(f"PRAGMA secure_delete = {('OFF', 'ON', 'FAST')[zeroing]}")
     for name, columns in TABLES.items():
-        db.execute(f"DROP TABLE IF EXISTS {name}")
         db.execute(f"CREATE TABLE {name} {columns}")
     for definition in _INDEXES.values():
         db.execute(f"CREATE {definition}")

@@ -116,3 +116,9 @@ def test_a_fork_is_an_alarm_until_the_operator_records_both_tips(operator, claud
     lose_database(root)
     assert operator.repair()["whole"] and operator.verify().intact
     assert all(text in (root / "HANDSHAKE.md").read_text() for text in ("on the clone", "on the original"))
+
+
+def test_a_connection_that_has_rebuilt_the_caches_still_zeroes_what_it_deletes(root, claude):
+    query(root, "DROP TABLE lists")
+    claude.claim("The feed is late")
+    assert claude._store().value("PRAGMA secure_delete") == 1
