@@ -61,7 +61,9 @@ def split(now: State, event_ids: Iterable[str]) -> tuple[int, list[str]]:
     sql = "SELECT position, id FROM replay WHERE position <= ? ORDER BY position DESC"
     for position, event_id in now.caches.execute(sql, (start,)):
         if event_id in wanted:
-            if wanted.issuperset(State(now.store, now.caches, position, newest=False).concurrent()):
+            then = State(now.store, now.caches, position, newest=False)
+            # The newest nearly always settles it, and finding them all reads the list's whole history.
+            if wanted.issuperset(then.concurrent(1)) and wanted.issuperset(then.concurrent()):
                 return position, later[::-1]
             later.append(event_id)
             wanted.update(now.event(event_id).parents)

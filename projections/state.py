@@ -60,9 +60,9 @@ class State(Lists):
         self._replay_rows.append((self.position, event.id, event.clock, self.latest, int(late), " ".join(touched)))
         self.last_id = event.id
 
-    def concurrent(self) -> list[str]:
+    def concurrent(self, limit: int | None = None) -> list[str]:
         """The record is asked first, since a list at a past position is read through all that it ever held."""
-        return [] if self._is_merged() else self.newest(CONCURRENT)
+        return [] if self._is_merged() else self.newest(CONCURRENT, limit)
 
     def heads(self) -> list[str]:
         """The events that, with all that they had seen, make up this state."""

@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from handoff_ledger import Workspace
+from projections import moments
 from projections.reports import resume
+from tests.histories.copies import copy_of, pull
 
 AGENTS = ("claude", "codex", "gemini")
 # A session is four events, two of them claims. The sizes differ by whole pages, so that the last page is as full.
@@ -106,3 +108,22 @@ def test_a_long_absence_is_counted_only_so_far_and_says_so(claude, codex, monkey
     changes = told["parts"]["changes"]
     assert len(changes["items"]) + changes["left_out"] <= 80
     assert f"(+{changes['left_out']}+ more: handoff diff" in told.text
+
+
+def test_finding_what_a_copy_had_seen_grows_in_step_with_chains_that_interleave(operator):
+    there = copy_of(operator, "there")
+    with there:
+        claims = {}
+        for work in (operator, there):
+            with work.batch():
+                claims[work] = [work.claim(f"Run {number} failed") for number in range(240)]
+        pull(operator, there)
+
+    def steps(claim):
+        tally = Counter()
+        with operator._reading() as view:
+            view.state.caches.set_progress_handler(lambda: tally.update(steps=1), 1)
+            moments.split(view.state, [claim.id])
+        return tally["steps"]
+
+    assert steps(claims[operator][-1]) < 4 * steps(claims[operator][80])
