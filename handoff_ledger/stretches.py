@@ -23,8 +23,8 @@ from projections.documents.footer import normalise
 WORTH_PROCESSES = 3000
 """With fewer events, starting processes takes longer than it saves."""
 
-_MOST_WORKERS = 3
-"""Each takes some 50 MB."""
+_MOST_WORKERS = 2
+"""Each takes some 50 MB, and a third would bring a long ledger's `verify` past 250 MB."""
 
 _SHORTEST = 2048
 _REPORT_EVERY = 0.2
