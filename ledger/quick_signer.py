@@ -4,19 +4,18 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 
-from ledger.notes import Signer, to_base64
+from ledger.notes import Signer
 
 _WORTH_THE_IMPORT = 700
 _signatures = count()
 
 
 class QuickSigner(Signer):
-    def sign(self, text: bytes) -> bytes:
+    def _signature(self, text: bytes) -> bytes:
         if next(_signatures) < _WORTH_THE_IMPORT:
-            return super().sign(text)
+            return super()._signature(text)
         sign, secret = self._sodium
-        signature = to_base64(self.verifier.key_id + sign(text, secret)[:64])
-        return text + f"\n— {self.verifier.name} {signature}\n".encode()
+        return sign(text, secret)[:64]
 
     @cached_property
     def _sodium(self) -> tuple[Callable[[bytes, bytes], bytes], bytes]:
