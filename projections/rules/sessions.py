@@ -44,9 +44,7 @@ def open_for(state: State, actor: str, chain: str) -> Record | None:
 def joinable(state: State, actor: str, chain: str, now: str) -> Record | None:
     """The session that a write joins if it names none: the open one, unless that has long been silent."""
     session = open_for(state, actor, chain)
-    if session is None or session["last"][:13] == now[:13]:  # in the same hour
-        return session
-    return session if datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) < IDLE else None
+    return session if session and datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) < IDLE else None
 
 
 def note_activity(state: State, event: Event) -> None:
@@ -79,8 +77,7 @@ def note_activity(state: State, event: Event) -> None:
     state.put(record, session)
     state.add(f"session-events/{key}", event.id)
     session_pages.note_activity(state, event, session, reopened=opens)
-    if event.type in ("seam", "ack"):
-        _note_handoff(state, event, key)
+    _note_handoff(state, event, key)
     task_runs.note_activity(state, event, key)
 
 

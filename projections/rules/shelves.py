@@ -96,25 +96,19 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
         state.update(entry_id, shelf=None)
         _weigh(state, old, -1)
     if shelf:
-        name = f"shelf/{shelf}"
-        before = state.get(name) or _EMPTY
-        added, spilled = before["added"], before["spilled"]
-        if not added:
+        before = info(state, shelf)
+        if not before["added"]:
             state.add("shelves", shelf)
             state.add(_UNSPILLED, shelf)
-        number = added // PAGE_SIZE + 1
-        page = f"page/{shelf}/{number}"
-        state.put(name, {"count": before["count"] + 1, "added": added + 1, "spilled": spilled})
-        state.add(name, entry_id)
-        state.add(page, entry_id)
-        state.update(entry_id, shelf=shelf, page=number, section=section_of(shelf))
-        state.touch(HANDSHAKE)
-        if spilled:
-            state.touch(page)
-            if added % PAGE_SIZE == 0:
-                state.touch(f"page/{shelf}/{number - 1}")  # it gains a link to the new page
+        page = before["added"] // PAGE_SIZE + 1
+        state.put(f"shelf/{shelf}", {**before, "count": before["count"] + 1, "added": before["added"] + 1})
+        state.add(f"shelf/{shelf}", entry_id)
+        state.add(f"page/{shelf}/{page}", entry_id)
+        touch(state, state.update(entry_id, shelf=shelf, page=page, section=section_of(shelf)))
         _weigh(state, shelf, 1)
         _spill_what_may_not_fit(state)
+        if before["spilled"] and before["added"] % PAGE_SIZE == 0:
+            state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
 
 
 def touch(state: State, entry: Record) -> None:
@@ -143,9 +137,9 @@ def _weigh(state: State, shelf: str, change: int) -> None:
 
 def _spill_what_may_not_fit(state: State) -> None:
     """Any shelf can be crowded out by the others, so each that has not spilled is looked at."""
+    totals = load(state)
+    crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
     for shelf in state.oldest(_UNSPILLED):
-        totals = load(state)
-        crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
         if count(state, shelf) and (crowded or _section_is_full(state, section_of(shelf), shelf)):
             state.update(f"shelf/{shelf}", spilled=True)
             state.remove(_UNSPILLED, shelf)
