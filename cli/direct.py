@@ -77,7 +77,7 @@ def _claim(named: str | None, text: str) -> None:
 
     with _open(ClaimActions, named, writes=True) as work:
         recorded = work.claim(text)
-        _report(recorded.short_id, recorded.warnings)
+        _report(recorded.short_id, [*recorded.warnings, *filter(None, [work.folder_warning()])])
 
 
 def _report(text: str, warnings: list[str]) -> None:

@@ -116,9 +116,16 @@ def workspace(*, writes: bool = False, unlock: bool = True) -> "Workspace":
     opened = Workspace.open(setting("start_in") or ".", **identity(required=writes))
     click.get_current_context().with_resource(opened)
     opened.ask_passphrase_with(ask_passphrase)
+    if writes:
+        warn_of_unsafe_folder(opened)
     if writes and unlock and opened.agent == "operator" and sys.stdin and sys.stdin.isatty():
         opened.unlock()
     return opened
+
+
+def warn_of_unsafe_folder(work: "Workspace") -> None:
+    if warning := work.folder_warning():
+        remark(warning)
 
 
 def report(value: object, text: str | Callable[[], str], colour: str | None = None) -> None:

@@ -18,6 +18,7 @@ from ledger.disk import LOCK_PATIENCE, explained, holds_lock, locked
 from ledger.errors import NotFound, Refused
 from ledger.events import format_time
 from ledger.home import Home
+from ledger.sqlite_support import require_usable_sqlite
 from ledger.store import Store
 from projections import moments
 from projections.state import State
@@ -47,6 +48,7 @@ class WorkspaceCore:
         session: str | None = None,
         clock: Callable[[], datetime] | None = None,
     ) -> None:
+        require_usable_sqlite()
         self.layout = layout
         self.home = home
         self.folder = folder
@@ -85,6 +87,12 @@ class WorkspaceCore:
     def acting_as(self, agent: str, session: str | None = None) -> Self:
         """The same workspace, for another actor. Close it too."""
         return type(self)(self.layout, self.home, self.folder, agent, session, self.clock)
+
+    def folder_warning(self) -> str | None:
+        """Warn if the database is in a network or cloud-synced folder. Later calls for that folder return None."""
+        from handoff_ledger.unsafe_folders import warn_once
+
+        return warn_once(self.layout)
 
     def close(self) -> None:
         with self._turn:

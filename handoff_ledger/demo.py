@@ -1,4 +1,7 @@
-"""The demo: a short story played through the public API, in a folder that is left for the user to explore."""
+"""The demo: a short story played through the public API, in a folder that is left for the user to explore.
+
+It checks the outcome of each step, so it also shows whether the product works on this machine.
+"""
 
 import shlex
 import tempfile
@@ -9,8 +12,11 @@ from pathlib import Path
 from handoff_ledger.results import Recorded, Shown
 from handoff_ledger.workspace import Workspace
 from ledger.disk import explained
-from ledger.errors import Refused
+from ledger.errors import HandoffError, Refused
 
+_CLAIM = "The cache is per process"
+_DISPUTE = "All workers share one Redis"
+_EDIT = "so restarting clears it"
 _CACHE_MODULE = '''\
 """Tide tables, cached by harbour and day."""
 
@@ -48,16 +54,21 @@ class _Story:
     def tell(self) -> Shown:
         claim, stale_copy = self._work()
         self._chapter("3. gemini, which read HANDSHAKE.md earlier, edits its old copy and saves it over the file.")
-        self.handshake.write_text(
-            stale_copy.replace("is per process", "is per process, so restarting clears it"), "utf-8"
-        )
+        self.handshake.write_text(stale_copy.replace(_CLAIM, f"{_CLAIM}, {_EDIT}"), "utf-8")
         self._chapter("4. The operator asks what happened.")
         found = self.operator.verify()
         self._output("handoff verify", found.text)
+        lost = {entry.get("type") for problem in found.problems for entry in problem.removed}
+        self._expect(found.status == "changed" and "contradiction" in lost, "verify should have named the lost entries")
         self._chapter("5. One command restores the file, and keeps the edit on record.")
-        rescue = self.operator.render()["rescued"]["HANDSHAKE.md"]
+        rescue = self.operator.render()["rescued"].get("HANDSHAKE.md")
         after = self.operator.verify()
         self._output("handoff render; handoff verify", after.text)
+        self._expect(after.intact, "verify should have found the ledger and its files intact")
+        self._expect(_DISPUTE in self.handshake.read_text("utf-8"), "render should have restored HANDSHAKE.md")
+        self._expect(bool(rescue) and _EDIT in self.operator.show(rescue).text, "the edit should be on record")
+        before = self.operator.show(at=claim).text
+        self._expect(_CLAIM in before and _DISPUTE not in before, "the past should show the claim undisputed")
         self._chapter("Explore it:")
         commands = [
             (f"cd {shlex.quote(str(self.operator.root))}", ""),
@@ -84,7 +95,7 @@ class _Story:
         self._chapter("1. claude works on a bug, and hands it to codex. Each step is a signed event.")
         step(self.operator.order("Never flush the production cache"))
         claude.describe_agent(role="back end", engine="Claude Code")
-        claim = step(claude.claim("The cache is per process"))
+        claim = step(claude.claim(_CLAIM))
         step(claude.decide("Key tables by the harbour's day", because="the UTC day ends at the wrong hour"))
         seam = step(
             claude.seam(
@@ -97,12 +108,15 @@ class _Story:
         self.gemini.describe_agent(role="web pages", engine="Gemini CLI")
         self.gemini.resume()
         stale_copy = self.handshake.read_text("utf-8")
+        self._expect(_CLAIM in stale_copy, "HANDSHAKE.md should show claude's claim")
         self._chapter("2. codex takes over, and finds that one of claude's claims is wrong.")
         codex.describe_agent(role="tests, review", engine="Codex CLI")
-        codex.resume()
+        self._expect(seam.short_id in codex.resume().text, "resume should have offered codex the handoff")
         step(codex.ack(seam, understood="Only the warm-up job is left", first_action="Read cache.py"))
         claude.complete(seam)
-        step(codex.contradict(claim, "All workers share one Redis", file="cache.py:3-5"))
+        self._expect(claude.show(seam)["status"] == "complete", "the handoff should be complete")
+        step(codex.contradict(claim, _DISPUTE, file="cache.py:3-5"))
+        self._expect(codex.show(claim)["state"] == "contradicted", "claude's claim should be contradicted")
         step(codex.claim("day_key() uses the harbour's zone", file="cache.py:8-9"))
         step(
             codex.seam(
@@ -112,8 +126,17 @@ class _Story:
                 to="gemini",
             )
         )
-        step(codex.rollup(slug="cache-keys"))
+        rollup = step(codex.rollup(slug="cache-keys"))
+        self._expect(rollup.short_id in self.handshake.read_text("utf-8"), "HANDSHAKE.md should name the rollup")
         return claim, stale_copy
+
+    def _expect(self, holds: bool, outcome: str) -> None:
+        if not holds:
+            story = "\n".join(self.lines).strip("\n")
+            raise HandoffError(
+                f"The demo failed: {outcome}. It got this far:\n\n{story}\n",
+                f"report this as a bug in handoff-ledger, with the ledger in {self.operator.root}",
+            )
 
     def _chapter(self, title: str) -> None:
         self.lines += ["", title] if self.lines[-1:] != [""] else [title]
@@ -122,6 +145,7 @@ class _Story:
     def _step(self, recorded: Recorded) -> Recorded:
         (event,) = self.operator.log(until=recorded, limit=1)
         self.lines.append(f"  {event['short_id']}  {event['actor']:<8}  {event['type']:<13}  {event['summary']}")
+        self._expect(event["id"] == recorded.id and event["in_effect"], f"the {recorded.type} should be in the log")
         return recorded
 
     def _output(self, command: str, text: str) -> None:

@@ -19,6 +19,7 @@ from ledger.errors import Broken, Unavailable
 from ledger.events import MACHINE
 from ledger.home import Home
 from ledger.inspection import Progress, inspect, read_anchors
+from ledger.sqlite_support import is_corruption
 from ledger.store import Store
 from projections import catalog, moments, replay, tables, wording
 from projections.documents import catalog as documents
@@ -141,7 +142,9 @@ def _check_projections(layout: Layout, store: Store, files: Files | None, progre
 def _check_caches(store: Store, true: State, remarks: list[str]) -> list[Problem]:
     try:
         in_use = moments.stored(store) is not None
-    except sqlite3.OperationalError:
+    except sqlite3.OperationalError as error:
+        if not is_corruption(error) and all(tables.is_as_defined(store.db, name) for name in tables.TABLES):
+            raise
         return [Problem("cache", "A cache table was changed, and cannot be read. The events themselves are sound.")]
     if not in_use:
         remarks.append("The projection tables are missing or out of date, and unused. The next write rebuilds them.")

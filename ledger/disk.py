@@ -12,20 +12,14 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
-from ledger.errors import Broken, HandoffError, Refused, Unavailable
+from ledger.errors import Refused, Unavailable
+from ledger.sqlite_support import FREE_SPACE, MAKE_WRITABLE, USE_MCP, translate
 
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
 BINARY = getattr(os, "O_BINARY", 0)
 
 _PAGE = 4096
-_FREE_SPACE = "free some space, then run the command again"
-_MAKE_WRITABLE = "make it writable, then run the command again"
-# A host's sandbox may close the ledger to its agent's shell, while its MCP server runs outside the sandbox.
-_USE_MCP = (
-    "in an agent's sandbox, use the handoff server's MCP tool instead (claim, review, decide, note, seam, ack, rollup, "
-    f"message or task); otherwise {_MAKE_WRITABLE}"
-)
 _holders: set[tuple[int, Path]] = set()
 
 
@@ -84,7 +78,7 @@ def write_scratch(path: Path, data: bytes, *, durable: bool = False, mode: int =
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
     except BaseException:
         with suppress(OSError):
             scratch.unlink()
@@ -103,11 +97,23 @@ def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 
         sync_folder(path.parent)
 
 
+def sync_file(descriptor: int) -> None:
+    """Return once the file's bytes would survive a power cut."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        # A plain fsync leaves them in the drive's cache. Network file systems support only that.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
 
@@ -177,25 +183,12 @@ def explained(database: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise _explain_sqlite(error, database) from error
+        raise translate(error, database) from error
     except OSError as error:
         place = Path(os.fsdecode(error.filename)) if error.filename else database
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise Unavailable(f"The disk that holds {place.parent} is full.", _FREE_SPACE) from error
+            raise Unavailable(f"The disk that holds {place.parent} is full.", FREE_SPACE) from error
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            remedy = _USE_MCP if place.parent == database.parent and database.suffix == ".db" else _MAKE_WRITABLE
+            remedy = USE_MCP if place.parent == database.parent and database.suffix == ".db" else MAKE_WRITABLE
             raise Unavailable(f"{place.parent} is read-only or closed to this user.", remedy) from error
         raise Unavailable(f"{place}: {error.strerror or error}.", "put that right, then try again") from error
-
-
-def _explain_sqlite(error: sqlite3.Error, database: Path) -> HandoffError:
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return Unavailable(f"The disk that holds {database} is full or failing ({error}).", _FREE_SPACE)
-    if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-        return Unavailable(f"{database} is read-only or closed to this user.", _USE_MCP)
-    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return Unavailable(f"Another program is holding {database}.", "close it, then run the command again")
-    if name == "SQLITE_NOTADB":
-        return Broken(f"{database} is not a SQLite database: something overwrote it.")
-    return Broken(f"{database} is damaged ({error}).")

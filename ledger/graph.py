@@ -19,6 +19,11 @@ LOWEST_KEPT_LEVEL = 4
 Node = tuple[str, int, int, bytes]
 
 
+def is_as_defined(store: Store, table: str) -> bool:
+    stored = store.value("SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE name = ?", table)
+    return bool(stored == f"CREATE TABLE {table} {TABLES[table]}".encode())
+
+
 def heads(store: Store) -> dict[str, int]:
     """Each head's id and clock."""
     return dict(store.db.execute("SELECT id, clock FROM heads"))

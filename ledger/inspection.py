@@ -29,6 +29,7 @@ from ledger.rows import (
     loosely,
     stored_attachment,
 )
+from ledger.sqlite_support import is_corruption
 from ledger.store import Store
 from ledger.verifier import Known, Verifier
 
@@ -252,16 +253,22 @@ def _check_attachment_rows(store: Store, findings: Findings) -> None:
 
 def _check_caches(store: Store, verifier: Verifier) -> list[str]:
     remarks = []
+    present = [name for name in graph.TABLES if store.has_tables(name)]
+    if not all(graph.is_as_defined(store, name) for name in present):
+        verifier.findings.add("cache", "The cache table heads or tree was changed, and cannot be read.")
+        return remarks
     try:
-        heads = graph.heads(store) if store.has_tables("heads") else {}
+        heads = graph.heads(store) if "heads" in present else {}
         if heads and heads != verifier.heads:
             verifier.findings.add("cache", "The cache table heads does not agree with the events.")
         is_as_computed = not verifier.forked and verifier.tree.is_stored_in(store)
-        if store.has_tables("tree") and not is_as_computed and not graph.tree_is_true(store):
+        if "tree" in present and not is_as_computed and not graph.tree_is_true(store):
             verifier.findings.add("cache", "The cache table tree does not agree with the events.")
-        if not heads or not store.has_tables("tree"):
+        if not heads or "tree" not in present:
             remarks.append("Some of the ledger's cache tables are missing. The next write, or repair, rebuilds them.")
-    except sqlite3.OperationalError:
+    except sqlite3.OperationalError as error:
+        if not is_corruption(error):
+            raise
         verifier.findings.add("cache", "The cache table heads or tree was changed, and cannot be read.")
     if not store.has_tables(*_TRIGGERS):
         remarks.append("Triggers that keep the tables append-only were dropped. Repair puts them back.")

@@ -44,5 +44,6 @@ def checked_meanwhile(store: Store) -> Iterator[None]:
 
 
 def _require_sound(store: Store) -> None:
-    if (verdict := store.value("SELECT CAST(integrity_check AS BLOB) FROM pragma_integrity_check(1)")) != b"ok":
+    verdict = store.value("SELECT CAST(integrity_check AS BLOB) FROM pragma_integrity_check LIMIT 1")
+    if verdict != b"ok":
         raise Broken(f"{store.path} is damaged ({verdict.decode(errors='replace').splitlines()[-1]}).")

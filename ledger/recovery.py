@@ -17,7 +17,7 @@ from ledger import erasure, graph, schema, spare
 from ledger.anchors import Anchors, own_chain, read_anchors
 from ledger.bulk import filling
 from ledger.checkpoints import sign_checkpoint
-from ledger.disk import SCRATCH_SUFFIX, explained, remove_scratch, scratch_beside, sync_folder
+from ledger.disk import SCRATCH_SUFFIX, explained, remove_scratch, scratch_beside, sync_file, sync_folder
 from ledger.errors import Broken
 from ledger.events import MACHINE
 from ledger.home import Home, Loss
@@ -27,6 +27,7 @@ from ledger.merkle import Edge
 from ledger.problems import Problem, counted
 from ledger.salvage import Salvage
 from ledger.sources import Source
+from ledger.sqlite_support import make_commits_durable
 from ledger.store import Store
 from ledger.verifier import Verifier
 
@@ -260,7 +261,7 @@ def _set_aside(database: Path, aside: Path) -> Path | None:
         for file in files:
             shutil.copyfile(file, scratch / file.name)
             with open(scratch / file.name, "rb+") as copy:
-                os.fsync(copy.fileno())
+                sync_file(copy.fileno())
         sync_folder(scratch)
         scratch.rename(folder)
     finally:
@@ -283,7 +284,7 @@ def _overwrite(fresh: Path, database: Path) -> bool:
     """Replace every page in one transaction, which open readers survive. False if the file is too far gone."""
     with closing(sqlite3.connect(fresh)) as source, closing(sqlite3.connect(database, timeout=30)) as target:
         try:
-            target.execute("PRAGMA synchronous = FULL")
+            make_commits_durable(target)
             target.execute("BEGIN IMMEDIATE")  # the backup would wait for ever for another program's lock
             target.rollback()
             source.backup(target)

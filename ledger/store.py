@@ -10,6 +10,7 @@ from typing import Any
 from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.errors import Broken, Malformed, NotFound, Refused, Unavailable
 from ledger.events import Attachment, Event, opens, read_event
+from ledger.sqlite_support import make_commits_durable
 
 SCHEMA_VERSION = 1
 LASTING_TABLES = ("events", "attachments", "checkpoints")
@@ -77,7 +78,8 @@ class Store:
         try:
             if not create:
                 store.ledger_id()
-            for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", _PAGE_CACHE):
+            make_commits_durable(store.db)
+            for setting in ("journal_mode = WAL", "secure_delete = ON", _PAGE_CACHE):
                 store.db.execute(f"PRAGMA {setting}")
             if store.value("PRAGMA user_version") < SCHEMA_VERSION:
                 from ledger.schema import migrate

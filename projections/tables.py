@@ -10,6 +10,7 @@ from operator import ne
 from typing import Any, NamedTuple
 
 from ledger.parsing import loads
+from ledger.sqlite_support import is_corruption
 
 # Raise this whenever a rule stores something else than before: caches of another version are rebuilt.
 CACHE_VERSION = 6
@@ -120,7 +121,9 @@ def differing(db: sqlite3.Connection, true: sqlite3.Connection) -> list[str]:
         try:
             if not is_as_defined(db, name) or any(starmap(ne, zip_longest(db.execute(sql), true.execute(sql)))):
                 wrong.append(name)
-        except sqlite3.OperationalError:
+        except sqlite3.OperationalError as error:
+            if not is_corruption(error):
+                raise
             wrong.append(name)
     return wrong
 

@@ -1,6 +1,10 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
+
+import pytest
 
 
 def test_the_demo_finds_its_overwrite_and_every_command_that_it_suggests_works(handoff, tmp_path):
@@ -18,3 +22,17 @@ def test_the_demo_leaves_a_folder_with_files_in_it_alone(handoff, root):
     (root / "mine.txt").write_text("mine")
     assert "not an empty folder" in handoff("demo", root, exits=1).stderr
     assert [path.name for path in root.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "Workspace.complete = lambda *given: None",
+        "Workspace.render = lambda work: {'rescued': {}}",
+        "Workspace.verify = lambda work, verify=Workspace.verify: replace(verify(work), status='unanchored')",
+    ],
+)
+def test_the_demo_fails_when_a_step_has_the_wrong_outcome(tmp_path, fault):
+    program = f"from dataclasses import replace\nfrom handoff_ledger import Workspace, __main__ as m\n{fault}\nm.main()"
+    done = subprocess.run([sys.executable, "-c", program, "demo", tmp_path], capture_output=True, encoding="utf-8")
+    assert done.returncode == 1 and done.stderr.startswith("The demo failed: ") and not done.stdout

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from cli.commands.imports import describe_files
-from cli.framework import TEXT, command, identity, report, setting
+from cli.framework import TEXT, command, identity, report, setting, warn_of_unsafe_folder
 from cli.passphrases import ask_passphrase
 from handoff_ledger import Workspace
 
@@ -43,6 +43,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
         'Next: handoff claim "FACT" --as NAME',
     ]
     report({"id": ledger, "root": str(work.root), "files": work.taken_in}, "\n".join(lines))
+    warn_of_unsafe_folder(work)
 
 
 @command("handoff demo", "demo")

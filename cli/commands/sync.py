@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cli.framework import command, group, identity, report, setting, workspace
+from cli.framework import command, group, identity, report, setting, warn_of_unsafe_folder, workspace
 from cli.output import progress_bar
 from handoff_ledger.display import minute, plural
 
@@ -74,6 +74,7 @@ def join_command(url: str | None) -> None:
         work = Workspace.join(setting("start_in") or ".", url, progress=progress, **identity(required=False))
     with work:
         status, synced = work.status(), work.joined
+    warn_of_unsafe_folder(work)
     joined = f"Joined ledger {status['ledger'][:8]} in {work.root}: {plural(status['events'], 'event')}, all verified."
     lines = [joined, *synced.losses, *synced.remarks, "Next: handoff resume"]
     text = "\n".join(lines) if synced.complete else synced.text

@@ -9,7 +9,7 @@ from pathlib import Path
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import StrPath
 from handoff_ledger.results import Recorded
-from ledger.disk import scratch_beside, sweep, sync_folder
+from ledger.disk import scratch_beside, sweep, sync_file, sync_folder
 from ledger.errors import Refused
 from ledger.events import MACHINE
 
@@ -41,7 +41,7 @@ class BackupActions(HistoryActions):
                 database = self._copy_into(scratch)
                 with open(database, "rb+") as copy:
                     digest = hashlib.file_digest(copy, "sha256").hexdigest()
-                    os.fsync(copy.fileno())
+                    sync_file(copy.fileno())
                 size = database.stat().st_size
                 alone = target.suffix in _DATABASE_SUFFIXES and not target.is_dir()
                 os.replace(database if alone else scratch, target)
