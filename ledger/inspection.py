@@ -252,7 +252,7 @@ def _check_attachment_rows(store: Store, findings: Findings) -> None:
 
 
 def _check_caches(store: Store, verifier: Verifier) -> list[str]:
-    remarks = []
+    remarks: list[str] = []
     present = [name for name in graph.TABLES if store.has_tables(name)]
     if not all(graph.is_as_defined(store, name) for name in present):
         verifier.findings.add("cache", "The cache table heads or tree was changed, and cannot be read.")
