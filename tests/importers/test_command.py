@@ -77,6 +77,6 @@ def test_a_loop_of_links_is_named_and_does_not_stop_the_rest(root, operator, han
     assert said.startswith("Imported 1 entry from 1 file. 1 path could not be read.") and "  loop.md: " in said
 
 
-def test_the_report_counts_in_plain_english(operator, handoff, shared):
-    said = handoff("import", shared / "samples/05-auto-execution", "--dry-run").stdout
+def test_the_report_counts_in_plain_english(operator, handoff, samples):
+    said = handoff("import", samples / "05-auto-execution", "--dry-run").stdout
     assert "2 finished tasks, 3 failed attempts" in said and "dependencys" not in said

@@ -66,8 +66,8 @@ SAVED_AS = {
 }
 
 
-def only_file(shared, sample):
-    (path,) = (shared / "samples" / sample).iterdir()
+def only_file(samples, sample):
+    (path,) = (samples / sample).iterdir()
     return path, path.read_text(encoding="utf-8")
 
 
@@ -90,8 +90,8 @@ def substance(file):
 
 
 @pytest.mark.parametrize("sample", EXPECTED)
-def test_a_sample_gives_its_handoffs_from_oldest_to_newest(shared, sample):
-    path, text = only_file(shared, sample)
+def test_a_sample_gives_its_handoffs_from_oldest_to_newest(samples, sample):
+    path, text = only_file(samples, sample)
     file = read(text, path.name)
     for handoff, (author, date, step, decisions) in zip(file.handoffs, EXPECTED[sample], strict=True):
         assert (handoff.author, handoff.date, len(handoff.decisions)) == (author, date, decisions)
@@ -102,37 +102,37 @@ def test_a_sample_gives_its_handoffs_from_oldest_to_newest(shared, sample):
 
 @pytest.mark.parametrize("sample", EXPECTED)
 @pytest.mark.parametrize("variant", SAVED_AS)
-def test_a_sample_reads_the_same_however_it_was_saved(shared, sample, variant):
-    path, text = only_file(shared, sample)
+def test_a_sample_reads_the_same_however_it_was_saved(samples, sample, variant):
+    path, text = only_file(samples, sample)
     plain, saved = read(text, path.name), read_bytes(path.name, SAVED_AS[variant](text))
     assert (substance(saved), saved.warnings) == (substance(plain), plain.warnings)
 
 
 @pytest.mark.parametrize("sample", [sample for sample in EXPECTED if sample != "10-japanese"])
-def test_a_sample_reads_the_same_in_windows_1252(shared, sample):
-    path, text = only_file(shared, sample)
+def test_a_sample_reads_the_same_in_windows_1252(samples, sample):
+    path, text = only_file(samples, sample)
     data = text.encode("cp1252", "replace")
     assert substance(read_bytes(path.name, data)) == substance(read(text, path.name))
 
 
 @pytest.mark.parametrize("variant", SAVED_AS)
 @pytest.mark.parametrize(("name", "cause"), [("handoff.md", "not look like"), ("HANDOFF-TEMPLATE.md", "template")])
-def test_a_lookalike_gives_nothing_and_says_why(shared, name, cause, variant):
-    text = (shared / "samples" / "14-lookalike" / name).read_text(encoding="utf-8")
+def test_a_lookalike_gives_nothing_and_says_why(samples, name, cause, variant):
+    text = (samples / "14-lookalike" / name).read_text(encoding="utf-8")
     file = read_bytes(name, SAVED_AS[variant](text))
     (warning,) = file.warnings
     assert not file.handoffs and cause in warning
 
 
-def test_tags_mark_sections_and_other_angle_brackets_are_text(shared):
-    (handoff,) = read(only_file(shared, "11-xml-sections")[1]).handoffs
+def test_tags_mark_sections_and_other_angle_brackets_are_text(samples):
+    (handoff,) = read(only_file(samples, "11-xml-sections")[1]).handoffs
     assert handoff.goal.startswith("Make snapsort") and handoff.abandoned.endswith("Dropped.")
     assert "< 6 && both" in handoff.done and "<figure>" in handoff.done and "<n>" in handoff.next
     assert [part.title for part in handoff.other] == ["critical context"]
 
 
-def test_both_sides_of_a_conflict_are_the_next_step(shared):
-    (handoff,) = read(only_file(shared, "12-merge-conflict")[1]).handoffs
+def test_both_sides_of_a_conflict_are_the_next_step(samples):
+    (handoff,) = read(only_file(samples, "12-merge-conflict")[1]).handoffs
     assert "Treat a falling total" in handoff.next and "Backfill the missing February" in handoff.next
 
 

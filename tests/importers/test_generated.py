@@ -116,8 +116,8 @@ def test_handoffs_keep_their_order_fate_mark_and_disputes(operator, claude, code
         assert fresh.show(dispute["refs"]["target"])["next"] == "Step 5"
 
 
-def test_a_thread_and_a_task_run_come_back(shared, operator, root, clone):
-    operator.import_files([shared / "samples/02-seam-notes", shared / "samples/05-auto-execution"])
+def test_a_thread_and_a_task_run_come_back(samples, operator, root, clone):
+    operator.import_files([samples / "02-seam-notes", samples / "05-auto-execution"])
     with clone(root) as fresh:
         assert standing(fresh) == standing(operator)
         (message,) = shown(fresh, "message")

@@ -12,8 +12,8 @@ def write(folder, files):
     return read_paths([folder])
 
 
-def test_the_sample_folder_gives_four_handoffs_and_the_rollup_of_three(shared):
-    files = read_paths([shared / "samples" / "04-rollup"])
+def test_the_sample_folder_gives_four_handoffs_and_the_rollup_of_three(samples):
+    files = read_paths([samples / "04-rollup"])
     assert [file.kind for file in files] == ["handoff", "handoff", "handoff", "rollup", "handoff", "index"]
     handoffs = [handoff for file in files for handoff in file.handoffs]
     (rollup,) = files[3].rollups

@@ -5,8 +5,8 @@ from handoff_ledger.importers.reading import read_bytes
 
 
 @pytest.fixture
-def sample(shared):
-    (file,) = read_paths([shared / "samples" / "03-handshake"])
+def sample(samples):
+    (file,) = read_paths([samples / "03-handshake"])
     return file
 
 

@@ -80,9 +80,9 @@ def test_the_work_grows_in_step_with_the_size(unit):
     assert large < 5 * small
 
 
-def test_no_damage_to_a_sample_crashes_a_reader(shared):
+def test_no_damage_to_a_sample_crashes_a_reader(samples):
     chance = random.Random(5)
-    paths = sorted(path for path in (shared / "samples").glob("*/**/*") if path.is_file())
+    paths = sorted(path for path in samples.glob("*/**/*") if path.is_file())
     samples = [path.read_bytes() for path in paths]
     marks = [b"\n", b"\n# ", b"```", b"\n---\n", b"**", b":", b"|", b"<a>", b"</a>", b"\xff", b"\0", b"[", b"\t"]
     read = 0

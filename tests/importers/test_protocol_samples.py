@@ -54,9 +54,9 @@ def files_in(folder):
 
 @pytest.mark.parametrize("spelling", [*SPELLINGS, *MARKDOWN])
 @pytest.mark.parametrize("sample", EXPECTED)
-def test_a_sample_gives_its_entries_once_however_it_is_saved(operator, shared, tmp_path, sample, spelling):
+def test_a_sample_gives_its_entries_once_however_it_is_saved(operator, samples, tmp_path, sample, spelling):
     (saved := tmp_path / "saved").mkdir()
-    for path in files_in(shared / "samples" / sample):
+    for path in files_in(samples / sample):
         save = (SPELLINGS | (MARKDOWN if path.suffix == ".md" else {})).get(spelling, str.encode)
         (saved / path.name).write_bytes(save(path.read_text(encoding="utf-8")))
     files = operator.import_files(saved)["files"]
@@ -70,15 +70,15 @@ def test_a_sample_gives_its_entries_once_however_it_is_saved(operator, shared, t
     assert len(operator.log()) == recorded.total()
 
 
-def test_an_acknowledged_stream_stays_pending_and_its_importer_is_not_in_its_session(codex, shared):
-    (file,) = codex.import_files(shared / "samples/01-streaming-ack")["files"]
+def test_an_acknowledged_stream_stays_pending_and_its_importer_is_not_in_its_session(codex, samples):
+    (file,) = codex.import_files(samples / "01-streaming-ack")["files"]
     seam = codex.show(file["handoffs"][0]["id"])
     assert (seam["status"], seam["taker"]) == ("pending-ack", "codex")
     assert not codex.note("Starting").session.startswith("imported-")
 
 
-def test_tasks_json_holds_where_progress_md_disagrees(codex, shared, root):
-    files = codex.import_files(shared / "samples/05-auto-execution")["files"]
+def test_tasks_json_holds_where_progress_md_disagrees(codex, samples, root):
+    files = codex.import_files(samples / "05-auto-execution")["files"]
     assert any("task-4 done while tasks.json has it pending" in "".join(file["warnings"]) for file in files)
     assert "2/5 tasks" in (root / ".handoff/tasks/progress.md").read_text(encoding="utf-8")
     assert "Attempts: 3" in (root / ".handoff/tasks/stuck-report.md").read_text(encoding="utf-8")

@@ -60,8 +60,8 @@ def substance(value):
 
 @pytest.mark.parametrize("sample", ["03-handshake", "04-rollup/handoffs"])
 @pytest.mark.parametrize("variant", SAVED_AS)
-def test_a_sample_reads_the_same_however_it_was_saved(shared, tmp_path, sample, variant):
-    folder = shared / "samples" / sample
+def test_a_sample_reads_the_same_however_it_was_saved(samples, tmp_path, sample, variant):
+    folder = samples / sample
     for path in folder.iterdir():
         (tmp_path / path.name).write_bytes(SAVED_AS[variant](path.read_text(encoding="utf-8")))
     found = read_paths([tmp_path])
@@ -115,8 +115,8 @@ def test_a_folder_with_nothing_to_import_says_so(tmp_path):
     assert file.kind == "refused" and "no handshake and no handoffs" in file.warnings[0]
 
 
-def test_a_lookalike_gives_no_entries_and_keeps_its_text(shared):
-    files = read_paths([shared / "samples" / "14-lookalike"])
+def test_a_lookalike_gives_no_entries_and_keeps_its_text(samples):
+    files = read_paths([samples / "14-lookalike"])
     assert [(file.kind, file.handoffs, len(file.warnings)) for file in files] == [("unknown", (), 1)] * 2
     assert all(file.other[0].text == file.path.read_text(encoding="utf-8").strip() for file in files)
 

@@ -7,8 +7,8 @@ from handoff_ledger import Refused, Workspace
 
 
 @pytest.fixture
-def crumbline(shared):
-    return shared / "samples/03-handshake/HANDSHAKE.md"
+def crumbline(samples):
+    return samples / "03-handshake/HANDSHAKE.md"
 
 
 def entry(work, words, kind="claim"):
@@ -74,8 +74,8 @@ def test_the_original_bytes_are_kept_and_importing_again_adds_nothing(root, code
         assert db.execute("SELECT data FROM attachments").fetchall() == [(crumbline.read_bytes(),)]
 
 
-def test_a_folder_of_handoffs_comes_in_with_its_rollup(codex, shared):
-    files = codex.import_files(shared / "samples/04-rollup")["files"]
+def test_a_folder_of_handoffs_comes_in_with_its_rollup(codex, samples):
+    files = codex.import_files(samples / "04-rollup")["files"]
     handoffs = [codex.show(handoff["id"]) for file in files for handoff in file["handoffs"]]
     assert [(seam["label"], seam["author"], seam["index_status"]) for seam in handoffs] == [
         ("3fa9c1d2", "claude", "ROLLED_UP"),
@@ -88,10 +88,10 @@ def test_a_folder_of_handoffs_comes_in_with_its_rollup(codex, shared):
     assert "Fix the overlapping axis labels" in codex.resume().text.split("\n")[1]
 
 
-def test_an_import_does_not_take_the_place_of_the_ledgers_own_next_step_or_rollup(codex, agent, shared):
+def test_an_import_does_not_take_the_place_of_the_ledgers_own_next_step_or_rollup(codex, agent, samples):
     codex.seam(goal="Ship", stopped="Built", next="Run `make deploy`")
     codex.rollup(slug="ours")
-    codex.import_files(shared / "samples/04-rollup")
+    codex.import_files(samples / "04-rollup")
     assert "make deploy" in agent("cursor").resume().text.split("\n")[1]
     assert "ours" in codex.show("rollup")["path"]
 

@@ -36,9 +36,9 @@ class Imported:
 
 
 @pytest.fixture
-def sample(operator, agent, handoff, shared):
+def sample(operator, agent, handoff, samples):
     def take(number):
-        (folder,) = shared.glob(f"samples/{number:02}-*")
+        (folder,) = samples.glob(f"{number:02}-*")
         files = json.loads(handoff("import", folder, "--json", "--as", "operator").stdout)["files"]
         return Imported(agent("cursor"), files)
 

@@ -1,5 +1,6 @@
 import json
 from base64 import b64decode
+from pathlib import Path
 
 import pytest
 
@@ -8,41 +9,50 @@ from ledger.errors import Malformed
 from ledger.notes import Signer, VerifierKey, parse_note
 
 
-def cases(shared, name):
-    found = [json.loads(line) for line in (shared / "vectors/rfc6962" / name).read_text().splitlines()]
+@pytest.fixture
+def vectors():
+    """Other projects' test vectors, which are under their own licences and so are not in this repository."""
+    folder = Path(__file__).resolve().parents[3] / "shared/vectors"
+    if not folder.is_dir():
+        pytest.skip(f"the public vectors of RFC 6962, RFC 8785 and signed notes are not in {folder}")
+    return folder
+
+
+def cases(vectors, name):
+    found = [json.loads(line) for line in (vectors / "rfc6962" / name).read_text().splitlines()]
     assert len(found) == 98
     return [(case, [b64decode(node) for node in case["proof"] or ()]) for case in found]
 
 
-def test_inclusion_proofs_are_judged_as_the_public_vectors_say(shared):
-    for case, proof in cases(shared, "inclusion.jsonl"):
+def test_inclusion_proofs_are_judged_as_the_public_vectors_say(vectors):
+    for case, proof in cases(vectors, "inclusion.jsonl"):
         leaf, root = b64decode(case["leafHash"]), b64decode(case["root"])
         accepted = merkle.check_inclusion(leaf, case["leafIdx"], case["treeSize"], proof, root)
         assert accepted != case["wantErr"], case["file"]
 
 
-def test_consistency_proofs_are_judged_as_the_public_vectors_say(shared):
-    for case, proof in cases(shared, "consistency.jsonl"):
+def test_consistency_proofs_are_judged_as_the_public_vectors_say(vectors):
+    for case, proof in cases(vectors, "consistency.jsonl"):
         old, new = b64decode(case["root1"]), b64decode(case["root2"])
         accepted = merkle.check_consistency(case["size1"], old, case["size2"], new, proof)
         assert accepted != case["wantErr"], case["file"]
 
 
 @pytest.mark.parametrize("name", ["arrays", "unicode"])
-def test_json_within_the_subset_is_written_as_rfc_8785_says(shared, name):
-    given, expected = ((shared / f"vectors/rfc8785/{side}/{name}.json").read_bytes() for side in ("input", "output"))
+def test_json_within_the_subset_is_written_as_rfc_8785_says(vectors, name):
+    given, expected = ((vectors / f"rfc8785/{side}/{name}.json").read_bytes() for side in ("input", "output"))
     assert canonical.encode(json.loads(given)) == expected
     assert canonical.decode(expected) == json.loads(given)
 
 
 @pytest.mark.parametrize("name", ["french", "structures", "values", "weird"])
-def test_json_outside_the_subset_is_refused(shared, name):
+def test_json_outside_the_subset_is_refused(vectors, name):
     with pytest.raises(Malformed):
-        canonical.encode(json.loads((shared / f"vectors/rfc8785/input/{name}.json").read_bytes()))
+        canonical.encode(json.loads((vectors / f"rfc8785/input/{name}.json").read_bytes()))
 
 
-def test_strings_are_escaped_as_rfc_8785_says(shared):
-    given, expected = ((shared / f"vectors/rfc8785/{side}/values.json").read_bytes() for side in ("input", "output"))
+def test_strings_are_escaped_as_rfc_8785_says(vectors):
+    given, expected = ((vectors / f"rfc8785/{side}/values.json").read_bytes() for side in ("input", "output"))
     assert b'"string":' + canonical.encode(json.loads(given)["string"]) + b"}" in expected
 
 
@@ -72,9 +82,9 @@ def test_the_limits_of_the_subset_are_inside_it():
         assert canonical.encode(canonical.decode(text)) == text
 
 
-def test_the_example_note_verifies_and_no_changed_bit_of_it_does(shared):
-    key = VerifierKey.parse((shared / "vectors/signed-note/example.vkey").read_text().strip())
-    note = (shared / "vectors/signed-note/example.note").read_bytes()
+def test_the_example_note_verifies_and_no_changed_bit_of_it_does(vectors):
+    key = VerifierKey.parse((vectors / "signed-note/example.vkey").read_text().strip())
+    note = (vectors / "signed-note/example.note").read_bytes()
 
     def verifies(candidate):
         try:
