@@ -9,8 +9,75 @@ import pytest
 
 from handoff_ledger import Workspace
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+TESTS = Path(__file__).resolve().parent
 HOST_PREFIXES = ("HANDOFF_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "XDG_", "GIT_")
+
+# Files and folders that are slow as a whole. A single test takes `@pytest.mark.slow`.
+SLOW = [
+    # These need a library or a program beyond the package, pytest and git.
+    "connect/test_round_trip.py",
+    "importers/test_freeform.py",
+    "importers/test_reading.py",
+    "importers/test_revisions.py",
+    "outside",
+    "remotes",
+    "speed",
+    "sync",
+    "test_credentials.py",
+    "test_install.py",
+    "viewer/test_page.py",
+    # These would take the core tests past two minutes.
+    "cli/test_bad_input.py",
+    "connect/test_hand_edits.py",
+    "faults",
+    "histories",
+    "hooks/test_hosts.py",
+    "importers/test_generated.py",
+    "importers/test_limits.py",
+    "importers/test_protocol_samples.py",
+    "importers/test_samples.py",
+    "keys/test_revocation.py",
+    "keys/test_rotation_and_loss.py",
+    "keys/test_terminal.py",
+    "ledger/test_authority.py",
+    "ledger/test_honest_histories.py",
+    "ledger/test_recovery.py",
+    "ledger/test_tampering.py",
+    "ledger/test_verifying_short_cuts.py",
+    "ledger/test_voiding.py",
+    "projections/test_markdown.py",
+    "projections/test_overflow.py",
+    "projections/test_unknown_events.py",
+    "protocols/test_a_month_of_work.py",
+    "protocols/test_handshake.py",
+    "protocols/test_nothing_is_buried.py",
+    "protocols/test_resume.py",
+    "protocols/test_sessions.py",
+    "protocols/test_streaming.py",
+    "protocols/test_tasks.py",
+    "redaction/test_redact.py",
+    "tasks",
+    "test_docs.py",
+    "viewer/test_command.py",
+    "workspace/test_batches_and_backups.py",
+    "workspace/test_git_and_init.py",
+]
+
+
+def is_slow(path):
+    return any(path.is_relative_to(TESTS / name) for name in SLOW)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The core tests do not even import the slow files, whose libraries may not be installed."""
+    if config.getoption("markexpr") == "not slow" and is_slow(collection_path):
+        return True
+    return None
+
+
+def pytest_itemcollected(item):
+    if is_slow(item.path):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
@@ -26,10 +93,9 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def shared():
-    if not (SHARED / "samples").is_dir():
-        pytest.skip("the folder of samples and public vectors is not beside this checkout")
-    return SHARED
+def samples():
+    """Handoff files as people and agents write them. EXPECTED.md says what an import must find in each."""
+    return TESTS / "data/samples"
 
 
 class Clock:

@@ -58,6 +58,7 @@ def test_the_python_client_hands_work_from_one_agent_to_another(project, connect
     assert "Call seam" in codex.ask("get_prompt", "handoff").messages[0].content.text
 
 
+@pytest.mark.slow
 def test_the_typescript_client_does_the_same_and_counts_the_tools_tokens(project, installed, root):
     if not (shutil.which("node") and (TYPESCRIPT / "node_modules").is_dir()):
         pytest.skip("Node or the TypeScript SDK is absent: scripts/test installs them")
@@ -73,6 +74,7 @@ def test_the_typescript_client_does_the_same_and_counts_the_tools_tokens(project
     assert max(seen["tokens"].values()) < 2000
 
 
+@pytest.mark.slow
 def test_two_servers_write_at_once_under_their_own_names(project, connect):
     servers = {name: connect(name) for name in ("claude", "codex")}
     calls = [(name, f"{name} {number}") for number in range(15) for name in servers]
@@ -82,6 +84,7 @@ def test_two_servers_write_at_once_under_their_own_names(project, connect):
     assert project.verify().intact
 
 
+@pytest.mark.slow
 def test_tasks_go_through_each_action(project, connect):
     claude = connect("claude")
     claude("task", action="add", text="Add the table", feature="Tides", description="One row a day")
@@ -98,6 +101,7 @@ def test_tasks_go_through_each_action(project, connect):
     assert claude("show", what="tasks") == project.tasks().text
 
 
+@pytest.mark.slow
 def test_bad_arguments_are_refused_and_record_nothing(project, connect, root):
     claude = connect("claude")
     assert "runs no command" in claude.refusal("claim", text="x", run="touch ran")
@@ -112,10 +116,12 @@ def test_bad_arguments_are_refused_and_record_nothing(project, connect, root):
 
 
 @pytest.mark.parametrize("arguments", [("--as", "operator"), ("--as", " OPERATOR"), ()])
+@pytest.mark.slow
 def test_the_server_starts_only_as_a_named_agent(handoff, arguments):
     assert "handoff mcp --as NAME" in handoff("mcp", *arguments, exits=1).stderr
 
 
+@pytest.mark.slow
 def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_remedy(connect, root, handoff):
     claude = connect("claude")
     tools = claude.ask("list_tools").tools
@@ -137,6 +143,7 @@ def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_reme
     handoff("verify")
 
 
+@pytest.mark.slow
 def test_a_long_result_comes_whole_in_pages_under_the_smallest_cap(project, connect):
     claude = connect("claude")
     claim = claude("claim", text="潮汐表🌊 " * 3000 + "\nline" * 2000)
@@ -148,6 +155,7 @@ def test_a_long_result_comes_whole_in_pages_under_the_smallest_cap(project, conn
     assert "repeat the call" in claude.refusal("show", what="page-2-000000")
 
 
+@pytest.mark.slow
 def test_the_log_says_how_to_reach_older_events(project, connect):
     with project.batch():
         ids = [project.claim(f"Fact {number}").short_id for number in range(60)]
@@ -157,6 +165,7 @@ def test_the_log_says_how_to_reach_older_events(project, connect):
     assert [line.split()[0] for line in newer + older] == ids[::-1]
 
 
+@pytest.mark.slow
 def test_calls_follow_the_hook_after_a_clear_and_codex_names_its_own(project, connect):
     claude, codex = connect("claude", CLAUDECODE="1", CLAUDE_CODE_SESSION_ID="first"), connect("codex")
     claude("note", text="a")
