@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 OFFLINE = ("--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir", "--disable-pip-version-check")
+INSTALLERS = {"uv": ["uv", "tool", "install"], "pipx": ["pipx", "install", "--backend=pip"]}
 
 
 def run(*command, cwd, exits=0, **variables):
@@ -26,18 +27,6 @@ def run(*command, cwd, exits=0, **variables):
     return done.stdout + done.stderr
 
 
-def install(requirement, folder):
-    """Gives the new environment's bin folder. It borrows the dependencies that the tests run with, to stay quick."""
-    venv.create(folder, symlinks=True)
-    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    (site / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\n{sysconfig.get_path('platlib')}\n")
-    python = folder / "bin/python"
-    run(python, "-m", "pip", "install", "--ignore-installed", *OFFLINE, requirement, cwd=folder)
-    for package in PACKAGES:
-        assert run(python, "-c", f"import {package}; print({package}.__file__)", cwd=folder).startswith(str(site))
-    return python.parent
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -48,22 +37,37 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_wheel(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("from-wheel"))
+    """Gives the new environment's bin folder. It borrows the dependencies that the tests run with, to stay quick."""
+    folder = tmp_path_factory.mktemp("from-wheel")
+    venv.create(folder, symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (site / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\n{sysconfig.get_path('platlib')}\n")
+    python = folder / "bin/python"
+    run(python, "-m", "pip", "install", "--ignore-installed", *OFFLINE, wheel, cwd=folder)
+    for package in PACKAGES:
+        assert run(python, "-c", f"import {package}; print({package}.__file__)", cwd=folder).startswith(str(site))
+    return python.parent
 
 
-@pytest.fixture
-def from_git(tmp_path):
-    """From a repository of the working tree's files, so that what is not yet committed is tested too."""
-    repository = tmp_path / "repository"
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A repository of the working tree's files, so that what is not yet committed is tested too."""
+    folder = tmp_path_factory.mktemp("repository")
     listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
     for name in listed.split("\0"):
         if (ROOT / name).is_file():
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
-    run("git", "init", cwd=repository)
-    run("git", "add", ".", cwd=repository)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All", cwd=repository)
-    return install(f"git+{repository.as_uri()}", tmp_path / "from-git")
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run("git", "init", cwd=folder)
+    run("git", "add", ".", cwd=folder)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def caches(tmp_path_factory):
+    """Shared by the installs, so that each dependency is downloaded once by each installer."""
+    return {name: str(tmp_path_factory.mktemp("cache")) for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR")}
 
 
 @pytest.fixture
@@ -74,9 +78,16 @@ def crowded(root):
     return root
 
 
-@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
-def test_an_installed_command_does_the_main_job(source, request, crowded):
-    command = request.getfixturevalue(source) / "handoff"
+@pytest.mark.parametrize("source", ["path", "git"])
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_an_installed_command_does_the_main_job(installer, source, repository, caches, crowded, tmp_path):
+    """The installer resolves and downloads the dependencies, as it does for a user."""
+    requirement = repository if source == "path" else f"git+{repository.as_uri()}"
+    folders = dict.fromkeys(("UV_TOOL_DIR", "PIPX_HOME"), str(tmp_path / "tools"))
+    folders |= dict.fromkeys(("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR"), str(tmp_path / "bin"))
+    install = [sys.executable, "-m", *INSTALLERS[installer], "--python", sys.executable, requirement]
+    run(*install, cwd=tmp_path, **folders, **caches)
+    command = tmp_path / "bin/handoff"
 
     def handoff(*arguments, exits=0):
         return run(command, *arguments, cwd=crowded, exits=exits).strip()
