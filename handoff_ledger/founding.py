@@ -12,11 +12,12 @@ from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
 from handoff_ledger.succession import has_lost_its_operator, last_checkpoints
 from handoff_ledger.transaction import Transaction, check_content
-from ledger.disk import explained, locked
+from ledger.disk import explained, locked, move_over
 from ledger.errors import Broken, Refused
 from ledger.events import MACHINE
 from ledger.home import Home
 from ledger.key_files import read_key_file
+from ledger.open_files import require_closed
 from ledger.store import Store
 from ledger.writer import Writer
 
@@ -93,7 +94,9 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
 
 def _set_aside(layout: Layout) -> None:
     aside = layout.backups / f"replaced-{os.urandom(4).hex()}"
-    for file in layout.database.parent.glob(f"{layout.database.name}*"):
+    files = list(layout.database.parent.glob(f"{layout.database.name}*"))
+    require_closed(files)
+    for file in files:
         aside.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
-            file.rename(aside / file.name)
+            move_over(file, aside / file.name)

@@ -10,7 +10,7 @@ from handoff_ledger.files.traces import Traces, prose_of
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json
 from ledger import erasure
-from ledger.disk import explained, locked
+from ledger.disk import explained, locked, remove_file
 from ledger.errors import HandoffError, Refused
 from ledger.events import Event
 from ledger.home import Home
@@ -131,7 +131,7 @@ def finish(work: WorkspaceCore) -> list[str]:
         left, erased, ledger = unfinished.Unfinished(layout, store), erasure.redacted(store), store.ledger_id()
         with attempt(layout.local):
             for index_file in layout.local.glob(f"{layout.search_index.name}*"):
-                index_file.unlink(missing_ok=True)
+                remove_file(index_file)
         if erased:
             with attempt(home.folder):
                 home.spare(ledger).erase(erased)

@@ -57,11 +57,47 @@ def sweep(folder: Path) -> None:
 
 
 def remove_scratch(scratch: Path) -> None:
+    """Remove a file or a whole folder that nothing needs, as far as that can be done."""
     import shutil
 
     shutil.rmtree(scratch, ignore_errors=True)
-    with suppress(OSError):
-        scratch.unlink()
+    if sys.platform == "win32" and scratch.is_dir():  # read-only files are left, such as git's packs
+        for file in scratch.rglob("*"):
+            with suppress(OSError):
+                _make_writable(file)
+        shutil.rmtree(scratch, ignore_errors=True)
+    elif os.path.lexists(scratch):
+        with suppress(OSError):
+            remove_file(scratch)
+
+
+def remove_file(path: Path) -> None:
+    """Remove a file if it is there."""
+    _change(partial(path.unlink, missing_ok=True), path)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Rename `source` atomically, in place of any file at `target`."""
+    _change(partial(os.replace, source, target), target)
+
+
+def _change(change: Callable[[], None], path: Path) -> None:
+    """Windows alone denies replacing or removing a file that is marked read-only, or that a program has open."""
+    try:
+        change()
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        from ledger.open_files import retry
+
+        with suppress(OSError):
+            _make_writable(path)
+        retry(change, path)
+
+
+def _make_writable(path: Path) -> None:
+    if not path.is_symlink():
+        path.chmod(0o700)
 
 
 def _lock_tag() -> str:
@@ -89,9 +125,9 @@ def write_scratch(path: Path, data: bytes, *, durable: bool = False, mode: int =
 def replace_file(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
     scratch = write_scratch(path, data, durable=durable, mode=mode)
     try:
-        os.replace(scratch, path)
+        move_over(scratch, path)
     except OSError:
-        scratch.unlink()
+        remove_scratch(scratch)
         raise
     if durable:
         sync_folder(path.parent)
@@ -189,6 +225,10 @@ def explained(database: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise Unavailable(f"The disk that holds {place.parent} is full.", FREE_SPACE) from error
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            from ledger.open_files import in_the_way, is_open
+
+            if error.filename and is_open(place):
+                raise in_the_way(place) from error
             remedy = USE_MCP if place.parent == database.parent and database.suffix == ".db" else MAKE_WRITABLE
             raise Unavailable(f"{place.parent} is read-only or closed to this user.", remedy) from error
         raise Unavailable(f"{place}: {error.strerror or error}.", "put that right, then try again") from error

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ledger.disk import replace_file, sync_folder
+from ledger.disk import move_over, replace_file, sync_folder
 from ledger.errors import Refused
 from ledger.key_files import OPENSSH, Unlocker, read_key_file
 from ledger.notes import Signer
@@ -59,7 +59,7 @@ class OperatorKey:
         replace_file(self._staged, content + b"\n", durable=True, mode=0o600)
 
     def promote(self) -> None:
-        os.replace(self._staged, self.path)
+        move_over(self._staged, self.path)
         sync_folder(self.path.parent)
 
 

@@ -17,13 +17,23 @@ from ledger import erasure, graph, schema, spare
 from ledger.anchors import Anchors, own_chain, read_anchors
 from ledger.bulk import filling
 from ledger.checkpoints import sign_checkpoint
-from ledger.disk import SCRATCH_SUFFIX, explained, remove_scratch, scratch_beside, sync_file, sync_folder
+from ledger.disk import (
+    SCRATCH_SUFFIX,
+    explained,
+    move_over,
+    remove_file,
+    remove_scratch,
+    scratch_beside,
+    sync_file,
+    sync_folder,
+)
 from ledger.errors import Broken
 from ledger.events import MACHINE
 from ledger.home import Home, Loss
 from ledger.inspection import Inspection, Progress, inspect
 from ledger.keys import Keyring
 from ledger.merkle import Edge
+from ledger.open_files import require_closed
 from ledger.problems import Problem, counted
 from ledger.salvage import Salvage
 from ledger.sources import Source
@@ -112,7 +122,7 @@ class _Rebuild:
         self.tips: dict[str, str] = {}
 
     def run(self, aside: Path) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)  # left by a repair that was killed
+        remove_scratch(self.scratch)  # left by a repair that was killed
         self.scratch.mkdir(parents=True)
         try:
             with (
@@ -124,7 +134,7 @@ class _Rebuild:
                     return
             _swap(self.scratch / "fresh.db", self.database)
         finally:
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            remove_scratch(self.scratch)
 
     def _fill(self, fresh: Store, salvage: Salvage, aside: Path) -> bool:
         """Fill the fresh database and set the old one aside. False if the fresh one would be no better."""
@@ -263,7 +273,7 @@ def _set_aside(database: Path, aside: Path) -> Path | None:
             with open(scratch / file.name, "rb+") as copy:
                 sync_file(copy.fileno())
         sync_folder(scratch)
-        scratch.rename(folder)
+        move_over(scratch, folder)
     finally:
         remove_scratch(scratch)
     sync_folder(aside)
@@ -273,10 +283,11 @@ def _set_aside(database: Path, aside: Path) -> Path | None:
 def _swap(fresh: Path, database: Path) -> None:
     if database.is_file() and _overwrite(fresh, database):
         return
+    require_closed(_files_of(database))
     # A WAL left beside the fresh file would be played into it.
     for file in _files_of(database)[1:]:
-        file.unlink(missing_ok=True)
-    os.replace(fresh, database)
+        remove_file(file)
+    move_over(fresh, database)
     sync_folder(database.parent)
 
 

@@ -54,4 +54,4 @@ def _stamp(store: Store, versions: Versions) -> object:
         file = os.stat(store.path)
     except OSError:
         return None
-    return versions, store.db.total_changes, file.st_ino, file.st_size, file.st_ctime_ns
+    return versions, store.db.total_changes, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns

@@ -9,7 +9,7 @@ from pathlib import Path
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import StrPath
 from handoff_ledger.results import Recorded
-from ledger.disk import scratch_beside, sweep, sync_file, sync_folder
+from ledger.disk import move_over, remove_scratch, scratch_beside, sweep, sync_file, sync_folder
 from ledger.errors import Refused
 from ledger.events import MACHINE
 
@@ -22,8 +22,6 @@ class BackupActions(HistoryActions):
 
         A `path` that ends in .db gets the database alone. With no agent, the machine signs.
         """
-        import shutil
-
         from handoff_ledger.credentials import mask_path
 
         if self._transaction:
@@ -44,10 +42,12 @@ class BackupActions(HistoryActions):
                     sync_file(copy.fileno())
                 size = database.stat().st_size
                 alone = target.suffix in _DATABASE_SUFFIXES and not target.is_dir()
-                os.replace(database if alone else scratch, target)
+                if target.is_dir():
+                    target.rmdir()  # it is empty, and Windows renames nothing over a folder
+                move_over(database if alone else scratch, target)
                 sync_folder(target.parent)
             finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+                remove_scratch(scratch)
             shown = target.relative_to(self.root) if target.is_relative_to(self.root) else target
             body = {"path": mask_path(shown), "sha256": digest, "bytes": size}
             recorded = done(transaction.record(self.agent or MACHINE, "backup", body, {"reason": "copy"}))

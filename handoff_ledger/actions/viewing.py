@@ -92,7 +92,8 @@ class ViewingActions(ReadingActions):
             with suppress(OSError):
                 # A reader leaves an empty WAL behind, which is no change.
                 if (status := os.stat(path)).st_size or not path.endswith("-wal"):
-                    changed = status.st_mtime_ns if path.endswith("-wal") else status.st_ctime_ns
+                    # ctime shows an edit that kept the mtime, except on Windows, where it is the time of creation.
+                    changed = status.st_mtime_ns, 0 if path.endswith("-wal") else status.st_ctime_ns
                     digest.update(os.fsencode(f"{path} {status.st_ino} {status.st_size} {changed}\n"))
         return digest.hexdigest()[:16]
 

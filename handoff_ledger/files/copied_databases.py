@@ -7,7 +7,8 @@ from pathlib import Path
 
 from handoff_ledger.files.traces import Traces
 from handoff_ledger.layout import FOLDER, Layout
-from ledger.disk import remove_scratch, replace_file, scratch_beside, sync_folder
+from ledger.disk import move_over, remove_file, remove_scratch, replace_file, scratch_beside, sync_folder
+from ledger.open_files import require_closed
 from ledger.rows import COLUMNS, as_id, loosely
 from ledger.sources import DatabaseSource
 from ledger.store import Store
@@ -47,9 +48,11 @@ def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, s
                 _renew_documents(database.parent.parent, layout, store)
         else:
             _copy_other_rows(source, scratch, erased, traces)
-        for side in SIDE_FILES:
-            database.with_name(database.name + side).unlink(missing_ok=True)
-        scratch.replace(database)
+        sides = [database.with_name(database.name + side) for side in SIDE_FILES]
+        require_closed([database, *sides])
+        for file in sides:
+            remove_file(file)
+        move_over(scratch, database)
         sync_folder(database.parent)
     finally:
         remove_scratch(scratch)
@@ -60,7 +63,7 @@ def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
         if file.suffix in (".md", ".json", ".yaml") and file.is_file():
             footer = read_footer(normalise(file.read_bytes()))
             if footer and footer.matches_text:
-                file.unlink()
+                remove_file(file)
     state = moments.current(store)
     for name in catalog.names(state):
         document = catalog.render(state, name)

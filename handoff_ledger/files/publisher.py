@@ -14,7 +14,7 @@ from handoff_ledger.files.reports import FileReport
 from handoff_ledger.files.spool import Spool
 from handoff_ledger.files.survey import AWAITS_SYNC, ERASED_SINCE, Survey
 from handoff_ledger.layout import Layout
-from ledger.disk import replace_file, write_scratch
+from ledger.disk import move_over, remove_file, replace_file, write_scratch
 from ledger.events import MAX_ATTACHMENT_BYTES
 from projections import moments
 from projections.documents import catalog
@@ -87,7 +87,7 @@ class Publisher:
             elif report.name and report.found:
                 self.marker.note(report.path, report.found)
             elif report.is_alarming or report.condition == "behind" or report.is_unedited:
-                (self.layout.root / report.path).unlink(missing_ok=True)
+                remove_file(self.layout.root / report.path)
                 self.marker.forget(report.path)
         self.marker.save(self.state.heads())
         self._thin()
@@ -98,7 +98,7 @@ class Publisher:
             # A name starts with the ledger's length, in nine digits. Any other file there is not ours to remove.
             copies = sorted(name for name in os.listdir(recent) if name[:9].isdigit() and name[9:10] == "-")
             for name in copies[:-_ROUTINE_COPIES]:
-                (recent / name).unlink()
+                remove_file(recent / name)
 
     def _rescue(self, reports: list[FileReport]) -> None:
         for report in reports:
@@ -167,8 +167,8 @@ class Publisher:
                     copy = self.layout.backups / "recent" / f"{self.state.position:09}-{target.name}"
                     replace_file(copy, found)
                 os.chmod(scratch, target.stat().st_mode & 0o777)
-            os.replace(scratch, target)
+            move_over(scratch, target)
         finally:
-            scratch.unlink(missing_ok=True)
+            remove_file(scratch)
         self.marker.note(report.path, data)
         self.written.append(report.path)

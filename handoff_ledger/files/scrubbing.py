@@ -9,7 +9,7 @@ from handoff_ledger import git
 from handoff_ledger.files import copied_databases, unfinished
 from handoff_ledger.files.traces import Traces
 from handoff_ledger.layout import FOLDER, Layout
-from ledger.disk import SCRATCH_SUFFIX, remove_scratch, replace_file
+from ledger.disk import SCRATCH_SUFFIX, remove_file, remove_scratch, replace_file
 from ledger.home import Home
 from ledger.sources import DatabaseSource
 from ledger.store import Store
@@ -73,11 +73,11 @@ def file_steps(layout: Layout, home: Home, ledger: str, traces: Traces, rescued:
             continue
         # Routine copies all go: one may have a piece of the text that is too short to be recognised.
         if file.parent == layout.backups / "recent" and file.name[:9].isdigit():
-            yield file, file.unlink
+            yield file, partial(remove_file, file)
         elif holds(file, traces):
             yield file, partial(_drop_lines, file, traces)
         elif file.parent == layout.backups / "rescued" and file.name in rescued:
-            yield file, file.unlink
+            yield file, partial(remove_file, file)
 
 
 def _is_copy_of(database: Path, store: Store) -> bool:
@@ -102,4 +102,4 @@ def _drop_lines(file: Path, traces: Traces) -> None:
     if is_kept:
         replace_file(target, kept, durable=True, mode=file.stat().st_mode & 0o777)
     if not is_kept or target != file:
-        file.unlink()
+        remove_file(file)

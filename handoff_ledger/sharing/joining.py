@@ -1,6 +1,5 @@
 """A first pull. The database is built beside its place and moved in whole, so a join that fails leaves none."""
 
-import os
 from contextlib import closing
 
 from handoff_ledger.core import WorkspaceCore
@@ -11,7 +10,7 @@ from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import named_fault
 from ledger import erasure, graph
 from ledger.bulk import filling
-from ledger.disk import SCRATCH_SUFFIX, explained, locked, remove_scratch, sync_folder
+from ledger.disk import SCRATCH_SUFFIX, explained, locked, move_over, remove_file, remove_scratch, sync_folder
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.rows import as_id
 from ledger.store import Store
@@ -68,8 +67,8 @@ def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None)
             for tree in (layout, Layout(layout.main)):
                 Marker(tree).save([])  # whatever files git left are behind, not put back
             for stale in layout.database.parent.glob(f"{layout.database.name}-*"):
-                stale.unlink()  # an old WAL would be played into the new file
-            os.replace(scratch / "ledger.db", layout.database)
+                remove_file(stale)  # an old WAL would be played into the new file
+            move_over(scratch / "ledger.db", layout.database)
             sync_folder(layout.database.parent)
     finally:
         remove_scratch(scratch)

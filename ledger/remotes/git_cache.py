@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from ledger.disk import remove_scratch
 from ledger.errors import Unavailable
 
 UNATTENDED_PATIENCE = 600
@@ -86,11 +87,9 @@ class GitCache:
             (self.path / "ready").touch()
 
     def discard(self) -> None:
-        import shutil
-
         self.close()
         (self.path / "ready").unlink(missing_ok=True)
-        shutil.rmtree(self.path, ignore_errors=True)
+        remove_scratch(self.path)
 
     def run(self, *arguments: str, feed: IO[bytes] | None = None) -> "subprocess.CompletedProcess[bytes]":
         return self._run(["git", f"--git-dir={self.path}", *arguments], feed)
