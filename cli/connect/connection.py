@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cli.connect import hosts
 from cli.connect.editor import Editor
 from cli.connect.hosts import HOSTS
-from cli.connect.parts import Instructions, Part
+from cli.connect.parts import Hooks, Instructions, Part
 from cli.hooks.health import health
 
 if TYPE_CHECKING:
@@ -90,12 +91,18 @@ class Connection:
         for path, parts in hosts.files(self.work.root, name).items():
             try:
                 text = self.editor.text(path)
-                if lacking := " and ".join(part.label for part in parts if part.add(text) != text):
+                if lacking := " and ".join(part.label for part in parts if _is_lacking(part, text)):
                     yield {"message": f"{path} lacks {name}'s current {lacking}.", "remedy": again}
             except (ValueError, OSError) as error:
                 yield {"message": f"{path} cannot be used: {_cause(error)}.", "remedy": f"correct it, then: {again}"}
         if not self.work.has_key(name):
             yield {"message": f"{name} has no key on this machine, and a sandbox cannot make one.", "remedy": again}
+
+
+def _is_lacking(part: Part, text: str) -> bool:
+    if isinstance(part, Hooks) and part.host != "cursor" and sys.platform != "win32":
+        text = part.reworded(text)  # the commands of version 0.1.0 need sh, and miss a here-document from Cursor
+    return part.add(text) != text
 
 
 def _cause(error: Exception) -> str:

@@ -54,6 +54,12 @@ def put(text: str, route: Route, value: object, newline: str) -> str:
     return f"{text[:at]}{added}{',' if last else ''}{text[at:]}"
 
 
+def replace(text: str, route: Route, value: str) -> str:
+    """Give a member or element another string as its value."""
+    node = _find(text, route)
+    return text if node.value == value else text[: node.opening] + json.dumps(value) + text[node.end :]
+
+
 def cut(text: str, route: Route) -> str:
     """Take out a member or element: the reverse of `put`."""
     parent = _find(text, route[:-1])

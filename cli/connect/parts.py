@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from cli.connect import blocks, jsonc
+from cli.connect.hook_command import event_of, hook_command
 from cli.hooks.wiring import WIRING
 
 SERVER = "handoff"
@@ -125,19 +126,22 @@ class Hooks:
         self.host = host
 
     def add(self, text: str) -> str:
-        wanted = {
-            (theirs, matcher, self._command(ours)): seconds for theirs, matcher, ours, seconds in WIRING[self.host]
-        }
+        wanted = {(theirs, matcher, ours): seconds for theirs, matcher, ours, seconds in WIRING[self.host]}
         while stale := next((route for route, hook in self._present(text) if hook not in wanted), None):
             text = self._cut(text, stale)
-        present = {hook for _, hook in self._present(text)}
+        routes = list(self._present(text))
+        present = {hook: route for route, hook in reversed(routes)}
+        for route, hook in reversed(routes):
+            if route != present[hook]:  # an older `connect` does not know today's command, and adds its own
+                text = self._cut(text, route)
+        text = self.reworded(text)
         if self.host == "cursor" and "version" not in _settings(text):
             text = _put(_ensure(text, [], dict), ["version"], 1)
         for hook, seconds in wanted.items():
             if hook not in present:
-                event, matcher, command = hook
+                event, matcher, ours = hook
                 text = _ensure(text, ["hooks", event], list)
-                text = _put(text, ["hooks", event, -1], self._entry(matcher, command, seconds))
+                text = _put(text, ["hooks", event, -1], self._entry(matcher, hook_command(self.host, ours), seconds))
         return text
 
     def remove(self, text: str) -> str:
@@ -145,9 +149,11 @@ class Hooks:
             text = self._cut(text, found[0])
         return text
 
-    def _command(self, event: str) -> str:
-        """Silent where we are not installed, and never the exit status 2 that would block the host."""
-        return f"command -v handoff >/dev/null 2>&1 && handoff hook {self.host} {event} || true"
+    def reworded(self, text: str) -> str:
+        """Give each hook of ours the current command, and keep its place and timeout."""
+        for route, (_, _, ours) in list(self._present(text)):
+            text = jsonc.replace(text, [*route, "command"], hook_command(self.host, ours))
+        return text
 
     def _entry(self, matcher: str | None, command: str, seconds: int) -> dict[str, Any]:
         matching = {"matcher": matcher} if matcher else {}
@@ -157,16 +163,15 @@ class Hooks:
         return {**matching, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
     def _present(self, text: str) -> Iterator[tuple[jsonc.Route, tuple[str, str | None, str]]]:
-        """Each hook of ours: where it is, and its event, matcher and command. Its timeout is the user's to change."""
-        ours = re.escape(self._command("EVENT")).replace("EVENT", "[a-z-]+")
+        """Each hook of ours: where it is, the host's event, the matcher and our event. Its timeout is the user's."""
         for event, groups in _table(_settings(text), "hooks").items():
             for place, group in _objects(groups):
                 handlers: list[tuple[jsonc.Route, dict[str, Any]]] = [([], group)]
                 handlers += [(["hooks", index], handler) for index, handler in _objects(group.get("hooks"))]
                 for route, handler in handlers:
-                    if re.fullmatch(ours, command := str(handler.get("command"))):
+                    if ours := event_of(str(handler.get("command")), self.host):
                         matcher = str(group.get("matcher") or "") or None
-                        yield ["hooks", event, place, *route], (event, matcher, command)
+                        yield ["hooks", event, place, *route], (event, matcher, ours)
 
     def _cut(self, text: str, route: jsonc.Route) -> str:
         group = jsonc.read(text)["hooks"][route[1]][route[2]]

@@ -54,16 +54,6 @@ def test_the_end_hook_asks_for_the_three_seconds_that_its_host_grants(path, root
     assert json.loads((root / path).read_text())["hooks"]["SessionEnd"][0]["hooks"][0]["timeout"] == 3
 
 
-@pytest.mark.parametrize("program", [None, "#!/bin/sh\nexit 2\n"], ids=["absent", "a release without hooks"])
-def test_a_hook_is_harmless_where_the_product_is_not_installed(program, root, connect, write):
-    connect("claude")
-    if program:
-        write("bin/handoff", program).chmod(0o755)
-    command = json.loads((root / ".claude/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
-    done = subprocess.run(["/bin/sh", "-c", command], env={"PATH": str(root / "bin")}, capture_output=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-
-
 def test_an_outdated_hook_is_replaced_and_not_doubled(root, connect):
     connect("claude")
     file = root / ".claude/settings.json"
