@@ -44,7 +44,10 @@ class _Ends:
 
 
 def run_command(command: str, folder: Path, timeout: int) -> dict[str, Any]:
-    """The `run` field of a body. A command that outlasts `timeout` is killed, with its children, and has no `exit`."""
+    """Run a command in /bin/sh, or on Windows in cmd, and return the `run` field of a body.
+
+    A command that outlasts `timeout` is killed, with its children, and has no `exit`.
+    """
     ends = _Ends()
     process = subprocess.Popen(
         command,
@@ -71,7 +74,21 @@ def run_command(command: str, folder: Path, timeout: int) -> dict[str, Any]:
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform != "win32":
+    """Kill the shell and its descendants. Each is suspended first, so that it cannot start another meanwhile."""
+    import psutil
+
+    found: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        found.append(psutil.Process(process.pid))
+    for member in found:
+        with suppress(psutil.Error):
+            member.suspend()
+        with suppress(psutil.Error):
+            found += member.children()
+    for member in found:
+        with suppress(psutil.Error):
+            member.kill()
+    if sys.platform != "win32":  # a child whose parent has gone is no descendant, but is still in the group
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()

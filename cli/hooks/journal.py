@@ -2,13 +2,17 @@
 
 import json
 import os
+import sys
 import time
 
 _MESSAGE_KEPT = 20_000
+# A lock on Windows also keeps readers out, so it is taken on a byte far past the end of any journal.
+_LOCKED_BYTE = 1 << 30
+_LOCK_SECONDS = 5
 
 
 class Journal:
-    """A line is `[time, kind, value]`. Each is one appending write, so hooks that run at once need no lock."""
+    """A line is `[time, kind, value]`. Each is one appending write, so hooks may run at once."""
 
     def __init__(self, local: str, agent: str, session: str) -> None:
         self.local = local
@@ -93,8 +97,32 @@ def _read(path: str) -> str:
 
 def _write(path: str, text: str, how: int) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | how, 0o600)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0) | how, 0o600)
     try:
-        os.write(descriptor, text.encode(errors="replace"))
+        (_append if how == os.O_APPEND else os.write)(descriptor, text.encode(errors="replace"))
     finally:
         os.close(descriptor)
+
+
+def _append(descriptor: int, data: bytes) -> None:
+    """Windows appends by a seek and then a write, so two hooks would write over each other without a lock."""
+    if sys.platform != "win32":
+        os.write(descriptor, data)
+        return
+    import msvcrt
+
+    os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:  # LK_LOCK would sleep a whole second between tries
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            break
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.002)
+    try:
+        os.write(descriptor, data)
+    finally:
+        os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)

@@ -1,43 +1,59 @@
-"""Whether the host that began a conversation still runs. Only Linux says; elsewhere the answer is "not known"."""
+"""Whether the host that began a conversation still runs.
+
+psutil is slow to import, so only a start hook and the first hook of a conversation import this module.
+"""
 
 import os
+import socket
+import sys
+
+import psutil
 
 # What may stand between a host and its hook.
-_LAUNCHERS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "pwsh", "env", "timeout", "uv", "uvx", "handoff"}
+_SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "pwsh", "powershell", "cmd"}
+_LAUNCHERS = _SHELLS | {"env", "timeout", "uv", "uvx", "handoff"}
 
 
 def host_process() -> str:
     """Where the host runs, its process id and its start time, since ids are used again. Empty if not known."""
     try:
-        process = os.getppid()
-        while (status := _status(process))[0] in _LAUNCHERS:
-            process = int(status[2])
-        return f"{_namespace()} {process} {status[20]}"
-    except (OSError, ValueError, IndexError):
+        process = psutil.Process().parent()
+        while process and _is_launcher(process):
+            process = process.parent()
+        return f"{_namespace()} {process.pid} {_started(process)}" if process else ""
+    except (psutil.Error, OSError):
         return ""
 
 
 def is_running(host: str) -> bool | None:
-    """None where that cannot be told, as from another container."""
+    """None where that cannot be told, as from another container or machine."""
     try:
-        namespace, process, started = host.rsplit(" ", 2)
+        namespace, pid, started = host.rsplit(" ", 2)
         if namespace != _namespace():
             return None
-        try:
-            status = _status(int(process))
-        except (FileNotFoundError, ProcessLookupError):
-            return False
-        return status[20] == started and status[1] != "Z"
-    except (OSError, ValueError, IndexError):
+        process = psutil.Process(int(pid))
+        return _started(process) == int(started) and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except (psutil.Error, OSError, ValueError, OverflowError):
         return None
 
 
+def _is_launcher(process: psutil.Process) -> bool:
+    if sys.platform != "win32":
+        return process.name() in _LAUNCHERS
+    program, *arguments = process.cmdline() or [""]  # `name` fails under wine
+    name = os.path.basename(program).lower().removesuffix(".exe")
+    # A virtual environment's python.exe starts the real one as its child, with the same arguments.
+    return name in _LAUNCHERS or (name == "python" and arguments == psutil.Process().cmdline()[1:])
+
+
 def _namespace() -> str:
-    return os.readlink("/proc/self/ns/pid") + os.uname().nodename
+    """Names the set of processes within which an id has its meaning."""
+    return (os.readlink("/proc/self/ns/pid") if sys.platform == "linux" else sys.platform) + socket.gethostname()
 
 
-def _status(process: int) -> list[str]:
-    """The program's name, then the fields that follow it in proc_pid_stat(5)."""
-    with open(f"/proc/{process}/stat", "rb") as file:
-        name, _, fields = file.read().decode(errors="replace").partition("(")[2].rpartition(")")
-    return [name, *fields.split()]
+def _started(process: psutil.Process) -> int:
+    if sys.platform == "linux":  # in ticks since boot, because there the date moves whenever the clock is set
+        return round((process.create_time() - psutil.boot_time()) * os.sysconf("SC_CLK_TCK"))
+    return round(process.create_time() * 1000)

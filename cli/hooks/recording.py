@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from cli.hooks import dialects, health, liveness
+from cli.hooks import dialects, health
 from cli.hooks.call import Call
 from cli.hooks.journal import Journal, journals, last
 from cli.hooks.place import Place
@@ -112,7 +112,9 @@ def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
         return None
     if lines[-1][1] == "ended":
         return ENDED
-    running = liveness.is_running(last(lines, "process"))
+    from cli.hooks.liveness import is_running
+
+    running = is_running(last(lines, "process"))
     # One process may hold many conversations, and leave some of them for good.
     silent = time.time() - os.path.getmtime(journal.path) > _SILENT_SECONDS
     return _CUT_OFF if running is False else "The session fell silent." if silent else None
@@ -122,12 +124,12 @@ def _announce_session(call: Call, place: Place) -> None:
     """Tell the MCP server and later shell commands the id, which they may have from before a /clear."""
     call.introduce(Journal(place.local, call.agent, call.session), place)
     scratch = os.path.join(place.local, f".session-{os.getpid()}")
-    with open(scratch, "w", encoding="ascii") as file:
+    with open(scratch, "w", encoding="ascii", newline="\n") as file:
         file.write(f"{call.session}\n")
     os.replace(scratch, os.path.join(place.local, f"session-{call.host}"))
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
     if call.host == "claude" and (variables := os.environ.get("CLAUDE_ENV_FILE")):
-        with open(variables, "a", encoding="ascii") as file:
+        with open(variables, "a", encoding="ascii", newline="\n") as file:
             file.write(f"\nexport CLAUDE_CODE_SESSION_ID={call.session}\n")
 
 

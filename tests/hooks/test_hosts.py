@@ -75,7 +75,6 @@ def test_subagents_join_the_agents_own_seam(host_named, work, handoff):
     assert "claude.code-reviewer" in handoff("show", seam.id, "--json").stdout
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whether the host still runs")
 def test_a_killed_session_gets_its_seam_at_the_next_start_and_a_live_one_does_not(host_named, root, seams):
     host = host_named("claude")
     host.fire("post-edit", path="alive.py", session_id="alive")

@@ -1,7 +1,10 @@
 import os
+import subprocess
+import sys
 import time
 from itertools import count
 
+import psutil
 import pytest
 
 from cli.mcp.conversations import Conversation, named_by_codex
@@ -46,7 +49,15 @@ def test_servers_that_were_given_no_id_never_share_one(tmp_path, announce):
 
 def test_a_server_that_was_killed_does_not_count(tmp_path, announce):
     server = Conversation(tmp_path, "claude", "one")
-    (tmp_path / "mcp-claude/dead.server").write_text("gone")
+    code = (
+        "import os, pathlib, sys; from cli.mcp.conversations import Conversation\n"
+        "other = Conversation(pathlib.Path(sys.argv[1]), 'claude', 'two'); print(os.getpid(), flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        other = psutil.Process(int(run.stdout.readline()))
+        announce("two")
+        assert server.current() == "one"
+        other.kill()
     announce("cleared")
     assert server.current() == "cleared"
 

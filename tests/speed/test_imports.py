@@ -65,7 +65,7 @@ def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
     hook("start")
     modules = hook(event)
     assert "cli.hooks.working" in modules
-    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS | THE_LEDGER)
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS | THE_LEDGER | {"psutil"})
 
 
 @pytest.mark.parametrize("event", ["start", "pre-compact", "end"])
