@@ -1,7 +1,8 @@
 """What all commands share: the options that may stand anywhere, opening the workspace, and printing a result."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -33,7 +34,7 @@ def shared_options(*, hidden: bool) -> list[click.Option]:
         (["--as", "actor"], {"metavar": "NAME", "help": "Who is acting. Else HANDOFF_AGENT, or the agent host."}),
         (["--session"], {"metavar": "ID", "help": "The session to write in. Else HANDOFF_SESSION, or the open one."}),
         (["--json"], {"is_flag": True, "help": "Print one JSON value."}),
-        (["-C", "start_in"], {"metavar": "DIR", "help": "Start in DIR."}),
+        (["-C", "start_in"], {"metavar": "DIR", "type": PATH, "help": "Start in DIR."}),
     ]
     return [click.Option(names, expose_value=False, callback=keep, hidden=hidden, **more) for names, more in declared]
 
@@ -71,7 +72,35 @@ class _Text(click.types.StringParamType):
         return read_stdin() if value == "-" else str(value)
 
 
+class _Path(click.types.StringParamType):
+    """On Windows, `~` and variables are expanded here, since cmd and PowerShell leave some of that to the program."""
+
+    name = "path"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if sys.platform == "win32" and not _exists(value):
+            return os.path.expandvars(os.path.expanduser(str(value)))
+        return str(value)
+
+
 TEXT = _Text()
+PATH = _Path()
+
+
+def expand_wildcards(paths: Sequence[str]) -> list[str]:
+    """Do on Windows what the shell does elsewhere. A pattern that matches nothing stays as it is."""
+    if sys.platform != "win32":
+        return list(paths)
+    from glob import glob
+
+    def matches(path: str) -> list[str]:
+        return [] if _exists(path) else sorted(glob(path, root_dir=setting("start_in"), recursive=True))
+
+    return [found for path in paths for found in matches(path) or [path]]
+
+
+def _exists(path: str) -> bool:
+    return os.path.lexists(os.path.join(setting("start_in") or ".", path))
 
 
 def read_stdin() -> str:
@@ -95,8 +124,8 @@ at_option = click.option("--at", metavar="WHEN", help='As it stood at an event i
 def evidence_options(function: Function) -> Function:
     options = [
         click.option("--evidence", type=TEXT, help="What you saw, in your own words."),
-        click.option("--file", metavar="PATH[:FROM-TO]", multiple=True, help="Pin these lines as evidence."),
-        click.option("--run", metavar="CMD", help="Run CMD, and record its exit status and output."),
+        click.option("--file", type=PATH, metavar="PATH[:FROM-TO]", multiple=True, help="Pin these lines as evidence."),
+        click.option("--run", metavar="CMD", help="Run CMD in sh (Windows: cmd); record its status and output."),
         click.option("--timeout", type=click.IntRange(1), default=120, metavar="SECONDS", help="For --run; 120."),
     ]
     for option in reversed(options):

@@ -21,7 +21,7 @@ def run() -> None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     from cli.output import remark
     from handoff_ledger.errors import HandoffError
 
@@ -62,7 +62,8 @@ def _dispatch() -> None:
         os._exit(0)  # all is closed and written, and taking the modules apart would only make the caller wait
     from cli.app import handoff
 
-    handoff(prog_name="handoff")
+    # On Windows click would expand %OS%, ~ and *.py in text that is about to be signed. `framework.PATH` does paths.
+    handoff(prog_name="handoff", windows_expand_args=False)
 
 
 def _hook_call(arguments: list[str]) -> list[str] | None:

@@ -3,7 +3,6 @@
 It checks the outcome of each step, so it also shows whether the product works on this machine.
 """
 
-import shlex
 import tempfile
 import textwrap
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from handoff_ledger.results import Recorded, Shown
 from handoff_ledger.workspace import Workspace
 from ledger.disk import explained
 from ledger.errors import HandoffError, Refused
+from projections.quoting import quote_argument
 
 _CLAIM = "The cache is per process"
 _DISPUTE = "All workers share one Redis"
@@ -71,7 +71,7 @@ class _Story:
         self._expect(_CLAIM in before and _DISPUTE not in before, "the past should show the claim undisputed")
         self._chapter("Explore it:")
         commands = [
-            (f"cd {shlex.quote(str(self.operator.root))}", ""),
+            (f"cd {quote_argument(str(self.operator.root), 'FOLDER')}", ""),
             ("handoff view", "all of this in your browser, with a time slider"),
             ("handoff show", "HANDSHAKE.md"),
             (f"handoff show {claim.short_id}", "the disputed claim, and who was told it"),

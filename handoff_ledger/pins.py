@@ -1,6 +1,7 @@
 """Evidence from a file: a hash of some of its lines. Lines that only moved have not changed."""
 
 import re
+import sys
 from hashlib import sha256
 from itertools import accumulate
 from pathlib import Path
@@ -9,6 +10,7 @@ from zlib import crc32
 
 from ledger.errors import Refused
 from projections.bodies import Body
+from projections.quoting import quote_argument
 from projections.state import Record, State
 
 MAX_BYTES = 16 << 20
@@ -22,17 +24,25 @@ def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
         raise Refused(f"{name} is not a file.", "give --file PATH or --file PATH:FROM-TO")
     path = (folder / name).resolve()
     if not path.is_relative_to(root):
-        raise Refused(f"{name} is outside the project, where others could not check it.", f'--run "cat {name}"')
+        raise Refused(f"{name} is outside the project, where others could not check it.", _run_on("cat", "type", name))
     lines = _read_lines(path)
     if lines is None:
-        raise Refused(f"{name} cannot be read, or is over 16 MiB.", f'--run "sha256sum {name}"')
+        raise Refused(f"{name} cannot be read, or is over 16 MiB.", _run_on("sha256sum", "certutil -hashfile", name))
     pinned: dict[str, Any] = {"path": path.relative_to(root).as_posix()}
     if ranged:
         first, last = int(ranged[2]), int(ranged[3] or ranged[2])
         if not 1 <= first <= last <= len(lines):
-            raise Refused(f"{name} has lines 1 to {len(lines)}, so not {first}-{last}.", f"--file {name}:FROM-TO")
+            remedy = f"--file {quote_argument(f'{name}:FROM-TO', 'PATH:FROM-TO')}"
+            raise Refused(f"{name} has lines 1 to {len(lines)}, so not {first}-{last}.", remedy)
         pinned["first"], lines = first, lines[first - 1 : last]
     return {**pinned, "lines": len(lines), "sha256": _digest(lines), "sum": sum(map(crc32, lines))}
+
+
+def _run_on(in_sh: str, in_cmd: str, name: str) -> str:
+    """A `--run` that reads the file. The name is quoted twice: for the shell that runs it, and for the user's."""
+    program = in_cmd if sys.platform == "win32" else in_sh
+    command = f"{program} {quote_argument(str(Path(name)), 'PATH')}"
+    return "--run " + quote_argument(command, f'"{program} PATH"')
 
 
 class PinChecker:

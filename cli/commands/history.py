@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from cli.framework import at_option, command, report, setting, workspace
+from cli.framework import PATH, at_option, command, report, setting, workspace
 from cli.output import say_json
 from cli.printing import print_log
 from handoff_ledger.display import minute, plural
@@ -51,7 +51,7 @@ def diff_command(**given: Any) -> None:
 
 
 @command("handoff replay --at yesterday --out ../then", "replay")
-@click.option("--out", required=True, metavar="DIR", help="A new or empty folder.")
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="A new or empty folder.")
 @at_option
 def replay_command(out: str, at: str | None) -> None:
     """Write every document as it stood into a folder."""

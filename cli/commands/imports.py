@@ -1,4 +1,3 @@
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -7,8 +6,8 @@ from typing import Any
 
 import click
 
-from cli.framework import command, report, workspace
-from handoff_ledger.display import minute, plural
+from cli.framework import PATH, command, expand_wildcards, report, workspace
+from handoff_ledger.display import minute, plural, quote_argument
 
 _QUIET_SECONDS = 0.5
 _NOUNS = {
@@ -20,7 +19,7 @@ _NOUNS = {
 
 
 @command("handoff import --git-history\nhandoff import old/HANDSHAKE.md .claude/handoffs", "import")
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("paths", type=PATH, metavar="[PATH]...", nargs=-1)
 @click.option("--git-history", is_flag=True, help="Take every revision in git too, and report what was dropped.")
 @click.option("--dry-run", is_flag=True, help="Show what it would take, and record nothing.")
 def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> None:
@@ -30,7 +29,7 @@ def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> 
     """
     work = workspace(writes=not dry_run)
     with _progress() as progress:
-        result = work.import_files(paths, git_history=git_history, dry_run=dry_run, progress=progress)
+        result = work.import_files(expand_wildcards(paths), git_history=git_history, dry_run=dry_run, progress=progress)
     files = result["files"]
     taken = [file for file in files if file["kind"] != "refused"]
     count = plural(sum(sum(file["entries"].values()) for file in files), "entry", "entries")
@@ -71,7 +70,7 @@ def _describe_history(file: dict[str, Any], dry_run: bool) -> Iterator[str]:
         dropped = f"dropped {plural(commit['lines'], 'line')}  {commit['author'] or ''}".rstrip()
         yield f"  {commit['commit'][:8]}  {minute(commit['date'])}  {dropped}"
     if not dry_run:
-        yield f"  To read it as it stood: handoff show {shlex.quote(file['path'])} --at DATE_OR_COMMIT"
+        yield f"  To read it as it stood: handoff show {quote_argument(file['path'], 'PATH')} --at DATE_OR_COMMIT"
 
 
 @contextmanager

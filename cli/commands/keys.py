@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from cli.framework import TEXT, at_option, group, report, report_write, workspace
+from cli.framework import PATH, TEXT, at_option, group, report, report_write, workspace
 from cli.output import remark
 from cli.passphrases import choose_passphrase
 from handoff_ledger.display import minute
@@ -41,14 +41,14 @@ def admit(machine: str) -> None:
 
 
 @key_command.command(epilog="handoff key add ~/.ssh/id_ed25519.pub")
-@click.argument("file")
+@click.argument("file", type=PATH)
 def add(file: str) -> None:
     """List an OpenSSH Ed25519 key as another of the operator's: a spare, or one for another machine."""
     report_write(workspace(writes=True).add_key(file))
 
 
 @key_command.command(epilog="handoff key use ~/.ssh/id_ed25519")
-@click.argument("file")
+@click.argument("file", type=PATH)
 def use(file: str) -> None:
     """Sign as the operator on this machine with a private key that `key add` has listed."""
     key = workspace(writes=True, unlock=False).use_key(file)
@@ -57,7 +57,9 @@ def use(file: str) -> None:
 
 @key_command.command(epilog="handoff key rotate claude\nhandoff key rotate operator --to ~/.ssh/id_ed25519")
 @click.argument("name", required=False)
-@click.option("--to", metavar="FILE", help="For the operator: an OpenSSH Ed25519 private key, not a fresh one.")
+@click.option(
+    "--to", type=PATH, metavar="FILE", help="For the operator: an OpenSSH Ed25519 private key, not a fresh one."
+)
 def rotate(name: str | None, to: str | None) -> None:
     """Replace this machine's key for an agent, `machine` or `operator`. With no NAME, your own."""
     work = workspace(writes=True)

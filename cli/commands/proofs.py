@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from cli.framework import command, report, setting, workspace
+from cli.framework import PATH, command, report, setting, workspace
 from cli.output import progress_bar, remark, say_json
 from handoff_ledger.display import plural
 from handoff_ledger.errors import Refused, Unavailable
@@ -32,7 +32,7 @@ def prove_command(event: str) -> None:
 
 
 @command("handoff check-proof claim.tlog-proof", "check-proof")
-@click.argument("file")
+@click.argument("file", type=PATH)
 @click.option("--key", metavar="VKEY", help="A verifier key that you trust. The proof must rest on it.")
 def check_proof_command(file: str, key: str | None) -> None:
     """Check a proof, and print its statement. It needs no ledger."""

@@ -1,13 +1,15 @@
 import click
 
 from cli.commands.trust import file_lines
-from cli.framework import command, report, workspace
+from cli.framework import PATH, command, report, workspace
 from cli.output import progress_bar
 from handoff_ledger.display import plural
 
 
 @command("handoff repair", "repair")
-@click.option("--from", "backup", metavar="BACKUP|REMOTE", help="Also take events from this backup or remote.")
+@click.option(
+    "--from", "backup", type=PATH, metavar="BACKUP|REMOTE", help="Also take events from this backup or remote."
+)
 def repair_command(backup: str | None) -> None:
     """Bring back the true events from the spare copy, and rebuild the caches and files.
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from cli.commands.imports import describe_files
-from cli.framework import TEXT, command, identity, report, setting, warn_of_unsafe_folder
+from cli.framework import PATH, TEXT, command, identity, report, setting, warn_of_unsafe_folder
 from cli.passphrases import ask_passphrase
 from handoff_ledger import Workspace
 
@@ -16,7 +16,9 @@ from handoff_ledger import Workspace
     help="Start afresh where an earlier ledger's events or operator keys are lost, and import its documents.",
 )
 @click.option("--about", type=TEXT, help="What the project is, for a new agent.")
-@click.option("--operator-key", metavar="FILE", help="An OpenSSH Ed25519 private key to use as the operator's.")
+@click.option(
+    "--operator-key", type=PATH, metavar="FILE", help="An OpenSSH Ed25519 private key to use as the operator's."
+)
 def init_command(personal: bool, new: bool, about: str | None, operator_key: str | None) -> None:
     """Start a ledger here. It takes in a HANDSHAKE.md that is already there."""
     folder = Path.home() if personal else Path(setting("start_in") or ".")
@@ -47,7 +49,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
 
 
 @command("handoff demo", "demo")
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", type=PATH, metavar="[DIR]", required=False)
 def demo_command(folder: str | None) -> None:
     """Play three agents, an overwrite, its discovery and its repair, in a scratch folder that you can then explore."""
     from handoff_ledger.demo import play

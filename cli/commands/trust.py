@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cli.commands.proofs import read_file
-from cli.framework import command, report, report_write, workspace
+from cli.framework import PATH, command, report, report_write, workspace
 from cli.output import progress_bar
 from handoff_ledger.display import plural
 
@@ -11,7 +11,9 @@ _FILES_NAMED = 5
 
 
 @command("handoff verify", "verify")
-@click.option("--against", metavar="FILE", help="Also hold the ledger against the checkpoints pasted in FILE.")
+@click.option(
+    "--against", type=PATH, metavar="FILE", help="Also hold the ledger against the checkpoints pasted in FILE."
+)
 @click.option("--quick", is_flag=True, help="Leave out the events' own signatures, and rest on the checkpoints.")
 @click.option("--offline", is_flag=True, help="Do not use the remotes as anchors.")
 @click.option("--files", is_flag=True, help="Only check the generated files against their footers, as CI can.")
@@ -46,7 +48,7 @@ def render_command() -> None:
 
 
 @command("handoff backup ../before-the-refactor", "backup")
-@click.argument("path", required=False)
+@click.argument("path", type=PATH, required=False)
 def backup_command(path: str | None) -> None:
     """Copy the ledger and its documents to a folder, and record that. A PATH.db gets the database alone."""
     report_write(workspace().backup(path))

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from cli.framework import command, report, setting, workspace
+from cli.framework import PATH, command, report, setting, workspace
 
 
 @command("handoff view\nhandoff view --export incident.html --since 2d", "view")
 @click.option("--port", type=click.IntRange(0, 65535), help="The port on 127.0.0.1. Else 7341, or any free one.")
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
-@click.option("--export", metavar="FILE", help="Write one self-contained HTML file, and serve nothing.")
+@click.option("--export", type=PATH, metavar="FILE", help="Write one self-contained HTML file, and serve nothing.")
 @click.option("--since", metavar="WHEN", help="For --export: start at this event id, UTC date or time.")
 @click.option("--until", metavar="WHEN", help="For --export: end there.")
 def view_command(port: int | None, no_open: bool, export: str | None, since: str | None, until: str | None) -> None:

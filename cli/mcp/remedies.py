@@ -47,8 +47,12 @@ def for_tools(remedy: str) -> str:
     remedy = re.sub("^in an agent's sandbox, .*; otherwise ", "", _COMMAND.sub(_as_call, remedy))
     for phrase, reworded in _PHRASES.items():
         remedy = remedy.replace(phrase, reworded)
-    remedy = re.sub(r"^--file (.+)", r'files=["\1"]', remedy)
+    remedy = re.sub(rf"^--file ({_QUOTED}|[^\s'\"]+)$", _as_files, remedy)
     return "leave it out of files, and quote what it holds" if remedy.startswith("--run ") else remedy
+
+
+def _as_files(flag: re.Match[str]) -> str:
+    return f"files={json.dumps(shlex.split(flag[1]), ensure_ascii=False)}"
 
 
 def _as_call(command: re.Match[str]) -> str:

@@ -151,7 +151,7 @@ def _next_steps(run: Run) -> list[Line]:
         elif task["status"] == tasks.IN_PROGRESS:
             holder = run.session(task["session"])
             opening = f"{task['holder']} is to finish" if holder and not holder["ended"] else f"With {start}, take over"
-            steps.append((f"{opening} {named}: {code(done_command(state, task))}", task["start"]))
+            steps.append((f"{opening} {named}: {code(done_command(state, task, in_document=True))}", task["start"]))
     return steps
 
 

@@ -1,11 +1,11 @@
 """One event or entry, in full: what `show ID` and `log` give."""
 
-import shlex
 from typing import Any
 
 from ledger.events import Event
 from projections import catalog, wording
 from projections.bodies import Body
+from projections.quoting import quote_argument
 from projections.reports.keys import short
 from projections.rules import entries, project, seams
 from projections.state import Record, State
@@ -74,7 +74,7 @@ def dependents(state: State, entry_id: str) -> list[str]:
 def pin_again(state: State, entry: Record) -> str:
     """The command that makes a claim fresh once its pinned lines have changed."""
     pins = state.body(entry["pins"]).parts("pins") if entry.get("pins") else []
-    files = [shlex.quote(one_line(wording.pin_label(pin))) for pin in pins[:3]] or ["PATH"]
+    files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in pins[:3]] or ["PATH"]
     return f"handoff confirm {entry['id'][:8]} --file {' --file '.join(files)}"
 
 

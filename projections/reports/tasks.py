@@ -1,6 +1,5 @@
 """The current task run in plain facts and words. The five files, `task list` and `resume` all read it from here."""
 
-import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from projections import wording
 from projections.bodies import Body
+from projections.quoting import quote_argument
 from projections.reports.budget import Item, Part
 from projections.rules import entries, task_runs, tasks
 from projections.state import Record, State
@@ -16,6 +16,7 @@ from projections.text import clip, one_line
 if TYPE_CHECKING:
     from projections.reports.resume import Reading
 
+_ANY_COMMAND = '"COMMAND"'
 _LONGEST_COMMAND = 300
 
 
@@ -140,11 +141,12 @@ def title(state: State, task: Record, words: int = 20) -> str:
     return f"{task['label']} ({clip(state.body(task['id']).text(), words)})"
 
 
-def done_command(state: State, task: Record) -> str:
+def done_command(state: State, task: Record, *, in_document: bool = False) -> str:
     """The stored verification is spelled out, so that whoever runs it has it before their eyes."""
     verify = state.body(task["id"]).optional("verify")
     fits = verify and verify == one_line(verify) and len(verify) <= _LONGEST_COMMAND
-    return f"handoff task done {task['label']} --run " + (shlex.quote(verify) if fits else '"COMMAND"')
+    command = quote_argument(verify, _ANY_COMMAND, in_document=in_document) if fits else _ANY_COMMAND
+    return f"handoff task done {task['label']} --run {command}"
 
 
 def outcome(state: State, task: Record, event_id: str) -> str:
