@@ -1,5 +1,6 @@
 """Where a workspace keeps things, and finding it from a folder inside it."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -124,8 +125,8 @@ class Layout:
 def _main_checkout(top: Path) -> Path | None:
     """The main checkout of the linked worktree at `top`, read from git's own files since starting git is slow."""
     try:
-        git_folder = top / (top / ".git").read_text().strip().removeprefix("gitdir: ")
-        common = (git_folder / (git_folder / "commondir").read_text().strip()).resolve()
+        git_folder = top / os.fsdecode((top / ".git").read_bytes()).strip().removeprefix("gitdir: ")
+        common = (git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).strip()).resolve()
     except (OSError, ValueError):
         return None
     return common.parent if common.name == ".git" else None

@@ -65,7 +65,10 @@ def _describe_if_on_network(folder: PurePath) -> str | None:
 
     if folder.drive.startswith("\\\\"):  # Path.resolve gives a mapped drive this form too
         return "on a network share"
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    try:
+        mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    except OSError:  # a warning is no reason to fail a command
+        return None
     # Of several mounts at one point, the last is in effect.
     mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
     if mount and (mount.fstype.removeprefix("fuse.") in _NETWORK_FILE_SYSTEMS or "remote" in mount.opts.split(",")):

@@ -153,3 +153,15 @@ def test_keys_are_private_by_mode_or_on_windows_by_lying_in_the_users_profile(op
         assert Home(None).folder.is_relative_to(os.path.realpath(os.environ["LOCALAPPDATA"]))
     else:
         assert {key.stat().st_mode & 0o777 for key in home.rglob("*.key")} == {0o600}
+
+
+def test_a_git_worktree_finds_its_ledger_under_a_name_outside_the_systems_code_page(handoff, tmp_path):
+    main = tmp_path / "Tromsø 潮"
+    main.mkdir()
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["commit", "--allow-empty", "-m", "Start"], ["worktree", "add", "../tree"]):
+        subprocess.run([*git, *command], cwd=main, check=True, capture_output=True)
+    Workspace.init(main).close()
+    handoff("--as", "claude", "claim", "The feed is late", cwd=tmp_path / "tree")
+    with Workspace.open(main) as work:
+        assert len(work.log(type="claim")) == 1
