@@ -71,6 +71,19 @@ SLOW = [
 ]
 
 
+def read_utf8(path, encoding="utf-8", *rest, read=Path.read_text, **options):
+    return read(path, encoding, *rest, **options)
+
+
+def write_utf8(path, text, encoding="utf-8", errors=None, newline="\n", write=Path.write_text):
+    return write(path, text, encoding, errors, newline)
+
+
+if sys.platform == "win32":
+    # A test's text is UTF-8 with LF on every system. The commands that tests start keep Windows's own defaults.
+    Path.read_text, Path.write_text = read_utf8, write_utf8
+
+
 def is_slow(path):
     return any(path.is_relative_to(TESTS / name) for name in SLOW)
 

@@ -84,6 +84,7 @@ def test_status_shows_the_hosts_their_last_hooks_and_what_is_wrong(root, home, o
         assert expected in shown
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ignores the modes of folders")
 def test_an_agent_connected_beforehand_can_write_with_the_home_folder_read_only(root, home, handoff):
     # Modes bind root only once it has given up the right to override them.
     bound = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []

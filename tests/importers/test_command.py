@@ -1,5 +1,8 @@
 import json
 import re
+import sys
+
+import pytest
 
 
 def save(root, name, date, step):
@@ -70,6 +73,7 @@ def test_a_sessions_title_is_kept_and_tells_it_from_one_with_the_same_words(root
     ]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="making a symbolic link needs a privilege on Windows")
 def test_a_loop_of_links_is_named_and_does_not_stop_the_rest(root, operator, handoff):
     save(root, "HANDOFF.md", "2026-01-05", "Read the gauge")
     (root / "loop.md").symlink_to("loop.md")

@@ -1,4 +1,4 @@
-import shlex
+import os
 import subprocess
 import sys
 
@@ -10,7 +10,8 @@ TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
 def python(code):
-    return f"{shlex.quote(sys.executable)} -c {shlex.quote(code)}"
+    """A command that sh and cmd read alike, if `code` has no double quote."""
+    return f'"{sys.executable}" -c "{code}"'
 
 
 def test_run_records_the_exit_status_the_output_and_the_git_commit(root, claude, section):
@@ -18,9 +19,9 @@ def test_run_records_the_exit_status_the_output_and_the_git_commit(root, claude,
     for arguments in (["init", "-q"], [*identity, "commit", "-q", "--allow-empty", "-m", "Start"]):
         subprocess.run(["git", *arguments], cwd=root, check=True)
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=root, text=True).strip()
-    claim = claude.claim("Tests pass", run="echo 5 passed; echo 1 warning >&2", evidence="They looked green")
+    claim = claude.claim("Tests pass", run="echo 5 passed&& echo 1 warning>&2", evidence="They looked green")
     run = claude.show(claim)["body"]["run"]
-    assert (run["exit"], run["output"], run["commit"]) == (0, "5 passed\n1 warning", commit)
+    assert (run["exit"], run["output"].splitlines(), run["commit"]) == (0, ["5 passed", "1 warning"], commit)
     assert "(captured: " in section("APPEND — claude") and "; typed evidence: They looked green" in section(
         "APPEND — claude"
     )
@@ -32,7 +33,7 @@ def test_long_output_is_kept_as_its_head_and_tail(claude):
     )
     run = claude.show(claim)["body"]["run"]
     assert run["output"].startswith("first") and run["output"].endswith("last") and len(run["output"]) < 5000
-    assert run["bytes"] == 100_000_011
+    assert run["bytes"] == 99_999_909 + 102 * len(os.linesep)
 
 
 def test_a_failing_command_verifies_nothing(root, claude, codex):
@@ -44,19 +45,20 @@ def test_a_failing_command_verifies_nothing(root, claude, codex):
 
 
 def test_a_command_that_hangs_is_stopped_and_verifies_nothing(claude):
-    claim = claude.claim("It ends", run="echo begun; sleep 600 & sleep 600", timeout=1)
+    forever = python("import time; time.sleep(600)") if sys.platform == "win32" else "(sleep 600 & sleep 600)"
+    claim = claude.claim("It ends", run=f"echo begun&& {forever}", timeout=1)
     assert (claude.show(claim)["state"], claude.show(claim)["body"]["run"]["output"]) == ("reported", "begun")
     assert "stopped after 1 s" in claim.warnings[0]
 
 
 def test_a_command_is_not_run_for_a_write_that_will_be_refused(root, claude, codex):
     with pytest.raises(Refused):
-        codex.claim("Mine now", replaces=claude.claim("Mine"), run="touch ran")
+        codex.claim("Mine now", replaces=claude.claim("Mine"), run="echo once> ran")
     assert not (root / "ran").exists()
 
 
 def test_a_stored_command_is_never_run_again_by_the_product(root, claude, codex, seam):
-    claim = claude.claim("It runs", run="echo once >> ran")
+    claim = claude.claim("It runs", run="echo once>> ran")
     codex.confirm(claim, evidence="Fine")
     seam(claude)
     for read in (codex.resume, codex.audit, codex.verify, codex.render, codex.repair, lambda: codex.show(claim)):
@@ -133,7 +135,7 @@ def test_a_credential_is_refused_before_it_is_signed(claude, seam):
 def test_a_credential_is_masked_where_it_is_captured(root, claude):
     (root / "env.txt").write_text(f"token is {TOKEN}\n")
     assert (
-        claude.show(claude.claim("Set", run="cat env.txt"))["body"]["run"]["output"]
+        claude.show(claude.claim("Set", run=python("print(open('env.txt').read())")))["body"]["run"]["output"]
         == "token is [masked: GitHub token]"
     )
 
