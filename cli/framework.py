@@ -73,14 +73,13 @@ class _Text(click.types.StringParamType):
 
 
 class _Path(click.types.StringParamType):
-    """On Windows, `~` and variables are expanded here, since cmd and PowerShell leave some of that to the program."""
+    """On Windows a leading `~` is expanded here, since cmd and PowerShell leave that to the program."""
 
     name = "path"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if sys.platform == "win32" and not _exists(value):
-            return os.path.expandvars(os.path.expanduser(str(value)))
-        return str(value)
+        is_in_home = sys.platform == "win32" and str(value)[:2] in ("~", "~/", "~\\")
+        return os.path.expanduser(str(value)) if is_in_home else str(value)
 
 
 TEXT = _Text()

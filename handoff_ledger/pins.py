@@ -39,10 +39,11 @@ def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
 
 
 def _run_on(in_sh: str, in_cmd: str, name: str) -> str:
-    """A `--run` that reads the file. The name is quoted twice: for the shell that runs it, and for the user's."""
-    program = in_cmd if sys.platform == "win32" else in_sh
-    command = f"{program} {quote_argument(str(Path(name)), 'PATH')}"
-    return "--run " + quote_argument(command, f'"{program} PATH"')
+    """A `--run` that reads the file. A name that would need quotes inside quotes is left to the reader."""
+    program, path = in_cmd if sys.platform == "win32" else in_sh, str(Path(name))
+    if re.fullmatch(r"[\w./:\\-]+" if sys.platform == "win32" else r"[\w./-]+", path):
+        return f'--run "{program} {path}"'
+    return f"use --run with a command that reads it, such as {program}"
 
 
 class PinChecker:

@@ -40,12 +40,16 @@ def warn_once(layout: Layout) -> str | None:
     with suppress(OSError):
         layout.local.mkdir(exist_ok=True)
         checked.touch()
-    if not (where := _describe_if_synced(folder) or _describe_if_on_network(folder)):
+    if not (where := describe_if_unsafe(folder)):
         return None
     return (
         f"The ledger's database is {where}, where SQLite can corrupt it: {folder}\n"
         "Move the project to a local folder. To share its events, add a remote: handoff remote add NAME URL"
     )
+
+
+def describe_if_unsafe(folder: Path) -> str | None:
+    return _describe_if_synced(folder) or _describe_if_on_network(folder)
 
 
 def _describe_if_synced(folder: Path) -> str | None:

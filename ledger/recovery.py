@@ -37,7 +37,7 @@ from ledger.open_files import require_closed
 from ledger.problems import Problem, counted
 from ledger.salvage import Salvage
 from ledger.sources import Source
-from ledger.sqlite_support import make_commits_durable
+from ledger.sqlite_support import is_corruption, make_commits_durable
 from ledger.store import Store
 from ledger.verifier import Verifier
 
@@ -300,7 +300,8 @@ def _overwrite(fresh: Path, database: Path) -> bool:
             target.rollback()
             source.backup(target)
         except sqlite3.Error as error:
-            if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_FULL")):
+            # A damaged header can also say that the file is read-only, or has pages of another size.
+            if not is_corruption(error) and not error.sqlite_errorname.startswith("SQLITE_READONLY"):
                 raise
             return False
         except UnicodeDecodeError:

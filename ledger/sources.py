@@ -12,6 +12,7 @@ from ledger.rows import columns_of
 from ledger.store import Store
 
 UNREADABLE = (sqlite3.Error, UnicodeDecodeError)
+"""Salvage ignores a damaged schema, after which damage can show as any error, such as "no such table"."""
 _GIVE_UP_AFTER = 5000
 
 Content = tuple[bytes | None, bytes | None]

@@ -4,6 +4,7 @@ from cli.commands.sync import describe_remote
 from cli.connect.connection import Connection
 from cli.framework import at_option, command, report, workspace
 from handoff_ledger.display import clip, minute, plural
+from handoff_ledger.unsafe_folders import describe_if_unsafe
 
 _OPEN = (
     ("contradictions", "open contradiction", ""),
@@ -21,6 +22,7 @@ def status_command(at: str | None) -> None:
     if at is None:
         status["connected"], problems = Connection(work).status()
         status["problems"] += problems
+        status["unsafe_folder"] = describe_if_unsafe(work.layout.database.parent)
         status["remotes"] = work.remotes()
         status["problems"] += [
             {"message": f"At the last sync: {remote['faults'][0]}", "remedy": "handoff sync"}
@@ -47,6 +49,8 @@ def _text(status: dict[str, Any]) -> str:
         "handoffs": f"{status['uncovered']} not rolled up{rollup}",
         "you": status["agent"] or "not known: add --as NAME to write",
     }
+    if where := status.get("unsafe_folder"):
+        facts["database"] = f"{where}, where SQLite can corrupt it: move the project to a local folder"
     if status.get("connected") == {}:
         facts["hosts"] = "none connected: handoff connect"
     for host, connection in status.get("connected", {}).items():

@@ -100,8 +100,9 @@ class Connection:
 
 
 def _is_lacking(part: Part, text: str) -> bool:
+    # The hook commands of version 0.1.0 still work, except on Windows and in Cursor, so elsewhere they are no problem.
     if isinstance(part, Hooks) and part.host != "cursor" and sys.platform != "win32":
-        text = part.reworded(text)  # the commands of version 0.1.0 need sh, and miss a here-document from Cursor
+        text = part.reworded(text)
     return part.add(text) != text
 
 

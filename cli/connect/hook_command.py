@@ -13,7 +13,7 @@ _CURRENT = (
     # The call for PowerShell and cmd. `'"'` is a word to PowerShell; to cmd it opens a quotation that hides the middle.
     """handoff hook HOST EVENT '"' """
     # To PowerShell these are undefined variables, which discard the streams. sh cannot open / and so skips the call,
-    # in silence. `:-` would not do for `-`, since a host may expand that form itself when it reads its settings.
+    # in silence. The form is `${x-…}`, because a host may itself expand `${x:-…}` when it reads its settings.
     "2>${unset-/dev/null} 3>${unset-/}; "
     # PowerShell exits here: by the trap if the program is missing, or else by EXIT. sh only sets a trap.
     "trap {exit} EXIT; "

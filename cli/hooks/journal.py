@@ -99,7 +99,10 @@ def _write(path: str, text: str, how: int) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0) | how, 0o600)
     try:
-        (_append if how == os.O_APPEND else os.write)(descriptor, text.encode(errors="replace"))
+        if how == os.O_APPEND:
+            _append(descriptor, text.encode(errors="replace"))
+        else:
+            os.write(descriptor, text.encode(errors="replace"))
     finally:
         os.close(descriptor)
 

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from cli.hooks import dialects, health
@@ -14,6 +15,7 @@ from handoff_ledger.actions.resuming import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError
+from handoff_ledger.files.replacing import replace_file
 
 ENDED = "The session ended."
 
@@ -123,10 +125,7 @@ def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
 def _announce_session(call: Call, place: Place) -> None:
     """Tell the MCP server and later shell commands the id, which they may have from before a /clear."""
     call.introduce(Journal(place.local, call.agent, call.session), place)
-    scratch = os.path.join(place.local, f".session-{os.getpid()}")
-    with open(scratch, "w", encoding="ascii", newline="\n") as file:
-        file.write(f"{call.session}\n")
-    os.replace(scratch, os.path.join(place.local, f"session-{call.host}"))
+    replace_file(Path(place.local, f"session-{call.host}"), f"{call.session}\n".encode())
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
     if call.host == "claude" and (variables := os.environ.get("CLAUDE_ENV_FILE")):
         with open(variables, "a", encoding="ascii", newline="\n") as file:

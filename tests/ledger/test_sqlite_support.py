@@ -47,7 +47,7 @@ def test_a_changed_cache_table_fails_a_read_plainly_and_verify_then_names_it(cla
     with closing(sqlite3.connect(claude.layout.database)) as db:
         db.execute("ALTER TABLE records RENAME COLUMN value TO other")
     said = handoff("show", exits=1).stderr
-    assert "no such column: value" in said and "Next: handoff verify" in said and "handoff repair" not in said
+    assert "no such column: value" in said and "`handoff verify`" in said and "handoff repair" not in said
     assert "cache table was changed" in handoff("verify", exits=3).stdout
     handoff("repair")
     assert "per process" in handoff("show").stdout

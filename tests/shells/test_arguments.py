@@ -27,6 +27,12 @@ def test_paths_are_expanded_only_where_no_shell_does_it(handoff, operator, root)
     assert taken == ({"old-1.md", "old-2.md", "[x].md", "home.md"} if WINDOWS else {"[x].md"})
 
 
+def test_a_file_name_that_looks_like_a_variable_is_not_expanded(handoff, operator, root):
+    (root / "users.$OS.tsx").write_text("one\n")
+    made = handoff("claim", "One", "--file", "users.$OS.tsx:1", "--as", "claude", env={"OS": "Windows_NT"}).stdout
+    assert "users.$OS.tsx" in operator.show(made.strip()).text
+
+
 def test_output_has_the_same_line_endings_on_every_system(operator, root):
     shown = subprocess.check_output([sys.executable, "-m", "handoff_ledger", "show"], cwd=root)
     assert b"\n" in shown and b"\r" not in shown

@@ -52,3 +52,4 @@ def test_a_system_that_cannot_list_its_drives_gets_no_warning(operator, monkeypa
 
     monkeypatch.setattr(psutil, "disk_partitions", refuse)
     assert operator.folder_warning() is None
+    assert "Dropbox syncs" in handoff("status", cwd=project).stdout
