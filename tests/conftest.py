@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -176,11 +177,13 @@ def handoff(root):
         done = subprocess.run(
             [sys.executable, "-m", "handoff_ledger", *map(str, arguments)],
             cwd=cwd,
-            input=stdin,
+            input=stdin.encode(),  # as text, Windows would turn each LF into CRLF
             capture_output=True,
-            encoding="utf-8",
             env={**os.environ, **(env or {})},
             timeout=120,
+        )
+        done.stdout, done.stderr = (
+            io.TextIOWrapper(io.BytesIO(said), "utf-8").read() for said in (done.stdout, done.stderr)
         )
         assert "Traceback" not in done.stderr and "Unexpected failure" not in done.stderr, done.stderr
         assert exits is None or done.returncode == exits, done.stdout + done.stderr
