@@ -59,7 +59,7 @@ def translate(error: sqlite3.Error, database: Path) -> HandoffError:
         return Unavailable(f"Another program is holding {database}.", "close it, then run the command again")
     return Unavailable(
         f"SQLite {sqlite3.sqlite_version} could not run a statement on {database}: {error}.",
-        "if the database was edited by hand, `handoff verify` says how; otherwise report this as a bug in handoff-ledger",
+        "if the database was edited by hand, `handoff verify` says how; otherwise report this as a bug",
     )
 
 

@@ -44,6 +44,7 @@ def test_the_command_warns_at_init_and_at_the_first_write_after_a_move(handoff, 
     project = project.parent.rename(tmp_path / "Dropbox") / "code"
     assert "Dropbox syncs" in handoff("note", "Two", "--as", "claude", cwd=project).stderr
     assert not handoff("note", "Three", "--as", "claude", cwd=project).stderr
+    assert "Dropbox syncs" in handoff("status", cwd=project).stdout
 
 
 def test_a_system_that_cannot_list_its_drives_gets_no_warning(operator, monkeypatch):
@@ -52,4 +53,3 @@ def test_a_system_that_cannot_list_its_drives_gets_no_warning(operator, monkeypa
 
     monkeypatch.setattr(psutil, "disk_partitions", refuse)
     assert operator.folder_warning() is None
-    assert "Dropbox syncs" in handoff("status", cwd=project).stdout
