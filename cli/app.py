@@ -13,7 +13,7 @@ COMMANDS = {
         "claim": "claims",
         "confirm": "claims",
         "contradict": "claims",
-        "decide": "knowledge",
+        "decide": "decisions",
         "note": "sessions",
         "seam": "seams",
         "ack": "seams",
@@ -23,7 +23,7 @@ COMMANDS = {
     "Start": {"init": "start", "demo": "start", "import": "imports", "connect": "connect", "status": "status"},
     "Record": {
         "retract": "claims",
-        "gap": "knowledge",
+        "gap": "decisions",
         "complete": "seams",
         "rollup": "rollups",
         "session": "sessions",
@@ -38,7 +38,7 @@ COMMANDS = {
         "beacon": "streaming",
         "promote": "streaming",
     },
-    "Operate": {"order": "knowledge", "resolve": "claims", "section": "sections", "set": "project"},
+    "Operate": {"order": "decisions", "resolve": "claims", "section": "sections", "set": "project"},
     "Look back": {
         "search": "search",
         "view": "view",

@@ -65,7 +65,7 @@ def _log(named: str | None, limit: int | None) -> None:
 
 
 def _resume(named: str | None) -> None:
-    from handoff_ledger.actions.resuming import ResumeActions
+    from handoff_ledger.actions.resume import ResumeActions
 
     with _open(ResumeActions, named) as work:
         resumption = work.resume()

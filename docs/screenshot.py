@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from handoff_ledger.demo import play
-from tests.viewer.driving import chromium, serving
+from tests.cli.viewer.driving import chromium, serving
 
 PICTURE = Path(__file__).with_name("viewer.png")
 

@@ -15,10 +15,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from handoff_ledger.actions.tasks import TaskRecorded
     from handoff_ledger.errors import Broken, HandoffError, Malformed, NotFound, Refused, Unavailable
+    from handoff_ledger.maintenance.proofs import Statement, check_proof
+    from handoff_ledger.maintenance.verdict import Problem, Verdict
     from handoff_ledger.results import Recorded, Resumption, Shown
     from handoff_ledger.sharing.outcome import Synced
-    from handoff_ledger.statements import Statement, check_proof
-    from handoff_ledger.verdict import Problem, Verdict
     from handoff_ledger.workspace import Workspace
 
 __all__ = [
@@ -42,8 +42,8 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(__all__, "errors"),
     **dict.fromkeys(["Recorded", "Resumption", "Shown"], "results"),
-    **dict.fromkeys(["Problem", "Verdict"], "verdict"),
-    **dict.fromkeys(["Statement", "check_proof"], "statements"),
+    **dict.fromkeys(["Problem", "Verdict"], "maintenance.verdict"),
+    **dict.fromkeys(["Statement", "check_proof"], "maintenance.proofs"),
     "Synced": "sharing.outcome",
     "TaskRecorded": "actions.tasks",
     "Workspace": "workspace",

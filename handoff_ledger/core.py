@@ -14,14 +14,14 @@ from handoff_ledger.layout import Layout
 from handoff_ledger.names import fold_name, session_id
 from handoff_ledger.results import Id, Recorded
 from handoff_ledger.when import When, looks_like_id, parse_time
-from ledger.disk import LOCK_PATIENCE, explained, holds_lock, locked
+from ledger.disk import LOCK_PATIENCE, holds_lock, locked, translate_errors
 from ledger.errors import NotFound, Refused
-from ledger.events import format_time
+from ledger.format.events import format_time
 from ledger.home import Home
 from ledger.sqlite_support import require_usable_sqlite
-from ledger.store import Store
-from projections import moments
-from projections.state import State
+from ledger.store.database import Store
+from projections import history
+from projections.state.state import State
 
 if TYPE_CHECKING:
     from handoff_ledger.transaction import Transaction
@@ -76,7 +76,7 @@ class WorkspaceCore:
         clock: Callable[[], datetime] | None = None,
     ) -> Self:
         """Find the ledger from `path` upward. Reading needs no `agent`. `home` stands in for HANDOFF_HOME."""
-        with explained(Path(path)):
+        with translate_errors(Path(path)):
             folder, keys = Path(path).resolve(), Home(None if home is None else Path(home))
             return cls(Layout.find(folder, keys), keys, folder, agent, session, clock)
 
@@ -90,7 +90,7 @@ class WorkspaceCore:
 
     def folder_warning(self) -> str | None:
         """Warn if the database is in a network or cloud-synced folder. Later calls for that folder return None."""
-        from handoff_ledger.unsafe_folders import warn_once
+        from handoff_ledger.maintenance.unsafe_folders import warn_once
 
         return warn_once(self.layout)
 
@@ -125,7 +125,7 @@ class WorkspaceCore:
 
     @contextmanager
     def _reading(self, at: When | Id | None = None) -> Iterator[View]:
-        with explained(self.layout.database), self._snapshot() as state:
+        with translate_errors(self.layout.database), self._snapshot() as state:
             yield self._view(state, at)
 
     @contextmanager
@@ -138,16 +138,16 @@ class WorkspaceCore:
         self.layout.require_database(self.home)
         with closing(Store.for_reading(self.layout.database)) as store:
             store.ledger_id()
-            yield moments.current(store)
+            yield history.current(store)
 
     def _view(self, state: State, at: When | Id | None, *, may_be_empty: bool = False) -> View:
         if at is None:
             return View(state, format_time(self.clock()), is_past=False)
         if isinstance(at, Recorded) or looks_like_id(at):
             event = state.event(self._resolve(state, at if isinstance(at, Recorded) else str(at)))
-            return View(moments.at_events(state, [event.id]), event.time, is_past=True)
+            return View(history.at_events(state, [event.id]), event.time, is_past=True)
         time = parse_time(at, self.clock())
-        past = moments.at_time(state, time)
+        past = history.at_time(state, time)
         if past.position == 0 and not may_be_empty:
             started = state.store.first_event().time
             raise NotFound(f"The ledger has nothing as early as {time}: it starts at {started}.", "give a later --at")
@@ -168,18 +168,22 @@ class WorkspaceCore:
     @contextmanager
     def _writing(self, *, files: bool = True, render_all: bool = False) -> Iterator["Transaction"]:
         """The open transaction, or else one that ends with this block. Without `files` it leaves them alone."""
-        from handoff_ledger.files.leftovers import tidied
+        from handoff_ledger.files.leftovers import sweep_scratch
         from handoff_ledger.transaction import Transaction
-        from ledger.writer import Writer
+        from ledger.writing.writer import Writer
 
         with self._turn:
             database = self.layout.database
             if self._transaction:
-                with explained(database):
+                with translate_errors(database):
                     yield self._transaction
                 return
             self.layout.require_database(self.home)
-            with explained(database), locked(self.layout.lock, self.patience), tidied(self.layout, self.home):
+            with (
+                translate_errors(database),
+                locked(self.layout.lock, self.patience),
+                sweep_scratch(self.layout, self.home),
+            ):
                 writer = Writer(self._store(), self.home, self.clock)
                 try:
                     writer.begin()
@@ -217,7 +221,7 @@ class WorkspaceCore:
                 session = transaction.session_for(actor, self.session) if in_session else None
                 recorded = transaction.record(actor, event_type, body or {}, refs or {}, session=session, once=once)
             except Exception:
-                with explained(self.layout.database):
+                with translate_errors(self.layout.database):
                     raise
             return transaction.warn_through(recorded)
 

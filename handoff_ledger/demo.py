@@ -10,7 +10,7 @@ from pathlib import Path
 
 from handoff_ledger.results import Recorded, Shown
 from handoff_ledger.workspace import Workspace
-from ledger.disk import explained
+from ledger.disk import translate_errors
 from ledger.errors import HandoffError, Refused
 from projections.quoting import quote_argument
 
@@ -31,7 +31,7 @@ def day_key(harbour, now):
 
 
 def play(folder: Path | None = None) -> Shown:
-    with explained(folder or Path(tempfile.gettempdir())):
+    with translate_errors(folder or Path(tempfile.gettempdir())):
         root = (folder or Path(tempfile.mkdtemp(prefix="handoff-demo-"))).resolve()
         if root.exists() and not (root.is_dir() and next(root.iterdir(), None) is None):
             raise Refused(f"{root} is not an empty folder.", "name a new one, or leave it out: handoff demo")

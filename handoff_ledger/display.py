@@ -2,6 +2,6 @@
 
 from projections.quoting import quote_argument
 from projections.text import clip, count_tokens, minute, one_line, plural, visible
-from projections.wording import speaker
+from projections.views.wording import speaker
 
 __all__ = ["clip", "count_tokens", "minute", "one_line", "plural", "quote_argument", "speaker", "visible"]

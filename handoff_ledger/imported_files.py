@@ -4,11 +4,11 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from handoff_ledger.credentials import mask_path
+from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json, Shown
 from ledger.errors import NotFound
-from projections.state import State
+from projections.state.state import State
 from projections.text import minute
 
 

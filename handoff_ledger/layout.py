@@ -8,7 +8,7 @@ from typing import Any
 
 from ledger.disk import SCRATCH_SUFFIX, replace_file
 from ledger.errors import Broken, NotFound, Refused
-from ledger.events import ID_PATTERN
+from ledger.format.events import ID_PATTERN
 from ledger.home import Home
 
 FOLDER = ".handoff"

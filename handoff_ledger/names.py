@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 
 from ledger.errors import Refused
-from ledger.events import MACHINE, NAME_PATTERN, SESSION_PATTERN
+from ledger.format.events import MACHINE, NAME_PATTERN, SESSION_PATTERN
 
 
 def fold_name(name: str, *, also: str = "") -> str:

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from handoff_ledger.credentials import find_credential
+from handoff_ledger.evidence.secrets import find_credential
 from handoff_ledger.files.publisher import Publisher
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
-from ledger.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
-from ledger.writer import Writer
-from projections import catalog, moments, replay
+from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
+from ledger.writing.writer import Writer
+from projections import catalog, history, replay
 from projections.rules import keys, sessions
-from projections.state import FLUSH_EVERY, State
+from projections.state.state import FLUSH_EVERY, State
 
 _NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
@@ -27,7 +27,7 @@ class Transaction:
         self.writer = writer
         self.layout = layout
         store = writer.store
-        self.state = state or (None if rebuild else moments.stored(store)) or replay.rebuild(store, store.db)
+        self.state = state or (None if rebuild else history.stored(store)) or replay.rebuild(store, store.db)
         self.warnings: list[str] = []
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None

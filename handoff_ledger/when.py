@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 
 from ledger.errors import Refused
-from ledger.events import format_time
+from ledger.format.events import format_time
 
 When = str | datetime
 

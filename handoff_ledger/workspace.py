@@ -7,15 +7,15 @@ from typing import Self
 
 from handoff_ledger.actions.backups import BackupActions
 from handoff_ledger.actions.claims import ClaimActions
+from handoff_ledger.actions.decisions import DecisionActions
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.actions.keys import KeyActions
-from handoff_ledger.actions.knowledge import KnowledgeActions
 from handoff_ledger.actions.project import ProjectActions
 from handoff_ledger.actions.proofs import ProofActions
 from handoff_ledger.actions.reading import ReadingActions
 from handoff_ledger.actions.redaction import RedactionActions
-from handoff_ledger.actions.resuming import ResumeActions
+from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.rollups import RollupActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.actions.search import SearchActions
@@ -26,10 +26,10 @@ from handoff_ledger.actions.sync import SyncActions
 from handoff_ledger.actions.tasks import TaskActions
 from handoff_ledger.actions.threads import ThreadActions
 from handoff_ledger.actions.trust import TrustActions
-from handoff_ledger.actions.viewing import ViewingActions
+from handoff_ledger.actions.viewer import ViewerActions
 from handoff_ledger.core import StrPath
 from handoff_ledger.layout import Layout
-from ledger.disk import explained
+from ledger.disk import translate_errors
 from ledger.home import Home
 
 
@@ -39,10 +39,10 @@ class Workspace(
     HistoryActions,
     ImportActions,
     KeyActions,
-    KnowledgeActions,
+    DecisionActions,
     ProjectActions,
     ProofActions,
-    ViewingActions,  # before the class that it extends
+    ViewerActions,  # before the class that it extends
     ReadingActions,
     RedactionActions,
     ResumeActions,
@@ -83,9 +83,9 @@ class Workspace(
         `new` starts one even where an earlier ledger could be recovered. `personal` keeps backups in `.backups`.
         `operator_key` is an OpenSSH Ed25519 private key to use as the operator's; `ask_passphrase` opens it.
         """
-        from handoff_ledger.founding import found
+        from handoff_ledger.maintenance.init import found
 
-        with explained(Path(path)):
+        with translate_errors(Path(path)):
             folder, keys = Path(path).resolve(), Home(None if home is None else Path(home))
             work = cls(Layout.at(folder), keys, folder, agent, session, clock)
         keys.unlocker.ask = ask_passphrase

@@ -214,7 +214,7 @@ def _held_too_long(path: Path, patience: float) -> Unavailable:
 
 
 @contextmanager
-def explained(database: Path) -> Iterator[None]:
+def translate_errors(database: Path) -> Iterator[None]:
     """Turn the system's and SQLite's errors into ours, each with its remedy."""
     try:
         yield

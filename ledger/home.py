@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.disk import below, read_whole, replace_file
-from ledger.key_files import Unlocker
-from ledger.parsing import loads
+from ledger.format.parsing import loads
+from ledger.keys.openssh import Unlocker
 
 if TYPE_CHECKING:
-    from ledger.remotes.folder import FolderRemote
+    from ledger.spare.files import FolderRemote
 
 
 class Place(NamedTuple):
@@ -54,7 +54,7 @@ class Home:
         return below(self.folder, "ledgers", ledger, "keys")
 
     def spare(self, ledger: str) -> "FolderRemote":
-        from ledger.remotes.folder import FolderRemote
+        from ledger.spare.files import FolderRemote
 
         return FolderRemote(below(self.folder, "ledgers", ledger, "spare"))
 

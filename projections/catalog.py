@@ -8,8 +8,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ledger.events import Event
-from projections.state import State
+from ledger.format.events import Event
+from projections.state.state import State
 
 if TYPE_CHECKING:
     from projections.models.fields import Model
@@ -18,7 +18,7 @@ SUBJECTS = {
     "project": ("init", "chain", "enrol", "admit", "setting", "agent", "backup", "import"),
     "claims": ("claim", "confirmation", "retraction"),
     "contradictions": ("contradiction", "resolution"),
-    "knowledge": ("decision", "gap", "order"),
+    "decisions": ("decision", "gap", "order"),
     "sections": ("move", "merge", "prune"),
     "sessions": ("note", "session-start", "session-end"),
     "seams": ("seam", "ack", "completion"),

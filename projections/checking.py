@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from math import ceil
 
-from ledger.store import Store
-from projections import replay, tables
-from projections.state import FLUSH_EVERY, State
-from projections.tables import Changes, first_number
+from ledger.store.database import Store
+from projections import replay
+from projections.state import tables
+from projections.state.state import FLUSH_EVERY, State
+from projections.state.tables import Changes, first_number
 
 _DOCUMENT = "document/"
 _SHARES = 6

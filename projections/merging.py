@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 
-from ledger.events import Event
-from ledger.store import Store
-from projections import moments, replay, tables
+from ledger.format.events import Event
+from ledger.store.database import Store
+from projections import history, replay
 from projections.reports import races
-from projections.state import State
+from projections.state import tables
+from projections.state.state import State
 
 
 def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
@@ -35,11 +36,11 @@ def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
 
 def ancestry(store: Store) -> Callable[[str, Event], bool]:
     """A test of whether a stored event is, or had seen, another. It asks the caches, and does not walk the ledger."""
-    now = cache(lambda: moments.current(store))
-    split = cache(lambda event_id: moments.split(now(), [event_id]))
+    now = cache(lambda: history.current(store))
+    split = cache(lambda event_id: history.split(now(), [event_id]))
 
     def had_seen(event_id: str, earlier: Event) -> bool:
         prefix, later = split(event_id)
-        return earlier.id in later or moments.position_of(now(), earlier.id) <= prefix
+        return earlier.id in later or history.position_of(now(), earlier.id) <= prefix
 
     return had_seen

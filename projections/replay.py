@@ -3,15 +3,16 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 
-from ledger import voiding
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
-from ledger.notes import parse_note
-from ledger.revocations import OPERATOR_KEY, REVOCATION
-from ledger.store import Store
-from projections import catalog, tables
+from ledger.format.events import OPERATOR, Event
+from ledger.format.notes import parse_note
+from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
+from ledger.store import voiding
+from ledger.store.database import Store
+from projections import catalog
 from projections.rules import keys, project, sessions
-from projections.state import FLUSH_EVERY, State
+from projections.state import tables
+from projections.state.state import FLUSH_EVERY, State
 
 _PAGE_CACHE_KIB = 32_000
 

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from ledger.events import Event
-from ledger.store import Store
-from projections.bodies import Body
+from ledger.format.events import Event
+from ledger.store.database import Store
 from projections.text import one_line
+from projections.views.bodies import Body
 
 INDEX_VERSION = 1
 

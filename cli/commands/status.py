@@ -4,7 +4,7 @@ from cli.commands.sync import describe_remote
 from cli.connect.connection import Connection
 from cli.framework import at_option, command, report, workspace
 from handoff_ledger.display import clip, minute, plural
-from handoff_ledger.unsafe_folders import describe_if_unsafe
+from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
 
 _OPEN = (
     ("contradictions", "open contradiction", ""),

@@ -11,7 +11,7 @@ from cli.hooks import dialects, health
 from cli.hooks.call import Call
 from cli.hooks.journal import Journal, journals, last
 from cli.hooks.place import Place
-from handoff_ledger.actions.resuming import ResumeActions
+from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError

@@ -11,7 +11,7 @@ from handoff_ledger.core import StrPath
 from handoff_ledger.results import Recorded
 from ledger.disk import move_over, remove_scratch, scratch_beside, sweep, sync_file, sync_folder
 from ledger.errors import Refused
-from ledger.events import MACHINE
+from ledger.format.events import MACHINE
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
@@ -22,7 +22,7 @@ class BackupActions(HistoryActions):
 
         A `path` that ends in .db gets the database alone. With no agent, the machine signs.
         """
-        from handoff_ledger.credentials import mask_path
+        from handoff_ledger.evidence.secrets import mask_path
 
         if self._transaction:
             raise Refused("A backup cannot be made inside a batch.", "make it before the batch, or after it")
@@ -55,8 +55,8 @@ class BackupActions(HistoryActions):
             return recorded
 
     def _copy_into(self, folder: Path) -> Path:
-        from ledger.store import Store
-        from projections import moments
+        from ledger.store.database import Store
+        from projections import history
 
         database = folder / self.layout.database.relative_to(self.layout.main)
         database.parent.mkdir(parents=True)
@@ -64,7 +64,7 @@ class BackupActions(HistoryActions):
         with closing(Store.for_reading(self.layout.database)) as store, closing(sqlite3.connect(database)) as copy:
             store.db.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
-            list(self._write_documents(moments.current(store), folder))
+            list(self._write_documents(history.current(store), folder))
         for file in (self.layout.config_file, self.layout.config_file.with_name(".gitignore")):
             if file.exists():
                 (database.parent / file.name).write_bytes(file.read_bytes())

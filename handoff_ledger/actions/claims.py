@@ -7,9 +7,9 @@ from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Fi
 from handoff_ledger.actions.sections import CLAIM_SECTIONS, section_named
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
-from ledger.events import OPERATOR
+from ledger.format.events import OPERATOR
 from projections.rules import entries
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 
 class ClaimActions(EvidenceActions):
@@ -79,7 +79,7 @@ class ClaimActions(EvidenceActions):
 
     def _others_pins(self, target: Id) -> list[Json]:
         """The pins on another's claim, while they hold. A new pin joins them, or it would hide a change to them."""
-        from handoff_ledger.pins import PinChecker
+        from handoff_ledger.evidence.pins import PinChecker
 
         with self._reading() as view:
             entry = view.state.get(self._resolve(view.state, target)) or {}
@@ -89,7 +89,7 @@ class ClaimActions(EvidenceActions):
 
     def _what_a_check_left(self, state: State, target: Id, *, partly: bool) -> Iterator[str]:
         """A check that is recorded may still not do what its author hoped."""
-        from handoff_ledger.pins import PinChecker
+        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.entries import pin_again
 
         entry = state[self._resolve(state, target)]

@@ -24,7 +24,7 @@ class EvidenceActions(WorkspaceCore):
         fields: dict[str, Any] = {"evidence": evidence}
         proof = None if evidence is None else "typed"
         if run is not None:
-            from handoff_ledger.capture import run_command
+            from handoff_ledger.evidence.commands import run_command
 
             fields["run"] = run_command(run, self.folder, timeout)
             proof = "run" if fields["run"].get("exit") == 0 else "failed"
@@ -34,7 +34,7 @@ class EvidenceActions(WorkspaceCore):
         return fields, proof
 
     def _pins(self, file: Files) -> list[dict[str, Any]]:
-        from handoff_ledger.pins import pin
+        from handoff_ledger.evidence.pins import pin
 
         return [pin(spec, self.folder, self.root) for spec in one_or_more(file)]
 

@@ -14,11 +14,12 @@ from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import Refused
 from projections import catalog as kinds
-from projections import moments, wording
+from projections import history
 from projections.documents import catalog
 from projections.reports.entries import log_entry
 from projections.rules import entries
-from projections.state import State
+from projections.state.state import State
+from projections.views import wording
 
 
 class HistoryActions(WorkspaceCore):
@@ -81,10 +82,10 @@ class HistoryActions(WorkspaceCore):
         with self._reading() as present:
             ends = (before, at if after is None else after)
             states = [self._view(present.state, when, may_be_empty=True).state for when in ends]
-            common = min(moments.split(present.state, state.heads())[0] for state in states)
+            common = min(history.split(present.state, state.heads())[0] for state in states)
             changes = []
             for name in sorted(
-                moments.documents_changed_after(present.state, common), key=lambda n: (n != "handshake", n)
+                history.documents_changed_after(present.state, common), key=lambda n: (n != "handshake", n)
             ):
                 if states[0].get(f"document/{name}") == states[1].get(f"document/{name}"):
                     continue

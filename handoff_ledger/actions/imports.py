@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.results import Json
-from ledger.events import MACHINE
+from ledger.format.events import MACHINE
 
 if TYPE_CHECKING:
     from handoff_ledger.importers.intake import Intake

@@ -7,14 +7,14 @@ from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
-from ledger.disk import explained, locked
+from ledger.disk import locked, translate_errors
 from ledger.errors import NotFound, Refused
-from ledger.events import MACHINE, OPERATOR
-from ledger.key_files import is_private, public_key, read_key_file
-from ledger.keys import Keyring
-from ledger.notes import Signer
-from ledger.operator_key import OperatorKey, pointer_to
-from ledger.vouchers import CREDENTIAL
+from ledger.format.events import MACHINE, OPERATOR
+from ledger.format.notes import Signer
+from ledger.keys.credentials import CREDENTIAL
+from ledger.keys.keyring import Keyring
+from ledger.keys.openssh import is_private, public_key, read_key_file
+from ledger.keys.operator_key import OperatorKey, pointer_to
 from projections.reports.keys import key_list, short
 from projections.rules import keys
 
@@ -56,7 +56,7 @@ class KeyActions(WorkspaceCore):
         if not self._is_operators(key):
             raise Refused(f"The key in {path} is not one of the operator's.", "where one is held: handoff key add FILE")
         held = self._operator_key()
-        with explained(held.path), locked(self.layout.lock, self.patience):
+        with translate_errors(held.path), locked(self.layout.lock, self.patience):
             if held.exists() and path.resolve() == held.path.resolve():
                 return key
             held.stage(pointer_to(path))
@@ -129,7 +129,7 @@ class KeyActions(WorkspaceCore):
         keyring = Keyring(self._operator_key().path.parent)
         if is_operator:  # so that a refusal comes before the old key is gone
             self._held_operator()
-        with explained(keyring.folder), locked(self.layout.lock, self.patience):
+        with translate_errors(keyring.folder), locked(self.layout.lock, self.patience):
             machine = keyring.replace(Signer(MACHINE))
         with self._writing(files=False) as transaction:
             transaction.writer.open_chain()
@@ -157,7 +157,7 @@ class KeyActions(WorkspaceCore):
             held.stage(content)
             transaction.writer.sign_with(new)
             revocation = done(self._record("revocation", refs={"key": str(old.verifier)}, in_session=False))
-        with explained(held.path), locked(self.layout.lock, self.patience):
+        with translate_errors(held.path), locked(self.layout.lock, self.patience):
             held.find(self._is_operators)  # puts the staged key in place, unless another process has
         return revocation
 

@@ -8,8 +8,8 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import HandoffError, Refused
-from projections.rules import project, rollups, seams, sessions, shelves
-from projections.state import State
+from projections.rules import handshake_layout, project, rollups, seams, sessions
+from projections.state.state import State
 
 SETTINGS = ("name", "about", "operator", "stale-days")
 
@@ -54,7 +54,7 @@ class ProjectActions(WorkspaceCore):
 
     def has_key(self, agent: str) -> bool:
         """Whether this machine holds a key for that agent."""
-        from ledger.keys import Keyring
+        from ledger.keys.keyring import Keyring
 
         with self._reading() as view:
             return os.path.exists(Keyring(self.home.keys_folder(view.state["settings"]["init"])).path(fold_name(agent)))
@@ -63,7 +63,7 @@ class ProjectActions(WorkspaceCore):
         """Counts of what is open, and a quick look at the anchor and HANDSHAKE.md. `verify` is the full check."""
         with self._reading(at) as view:
             state = view.state
-            counted = [name for name in state.oldest("shelves") if name not in shelves.NOT_CLAIMS]
+            counted = [name for name in state.oldest("shelves") if name not in handshake_layout.NOT_CLAIMS]
             return {
                 "ledger": state["settings"]["init"],
                 "name": project.about(state, "name")[0],
@@ -72,11 +72,11 @@ class ProjectActions(WorkspaceCore):
                 "events": state.position,
                 "newest": state.latest,
                 "agents": sorted(state.oldest("agents")),
-                "claims": sum(shelves.count(state, name) for name in counted),
-                "orders": shelves.count(state, "orders"),
-                "contradictions": shelves.count(state, "contradictions"),
-                "gaps": shelves.count(state, "gaps"),
-                "unacknowledged": shelves.count(state, "awaiting"),
+                "claims": sum(handshake_layout.count(state, name) for name in counted),
+                "orders": handshake_layout.count(state, "orders"),
+                "contradictions": handshake_layout.count(state, "contradictions"),
+                "gaps": handshake_layout.count(state, "gaps"),
+                "unacknowledged": handshake_layout.count(state, "awaiting"),
                 "uncovered": state.count(seams.UNCOVERED),
                 "active_sessions": state.count(sessions.ACTIVE),
                 "rollup_due": rollups.due(state),
@@ -84,9 +84,9 @@ class ProjectActions(WorkspaceCore):
             }
 
     def _quick_problems(self, state: State) -> list[Json]:
-        from handoff_ledger.files.marker import Marker
-        from handoff_ledger.files.survey import Survey
-        from ledger.checkpoints import parse_checkpoint
+        from handoff_ledger.files.compare import Survey
+        from handoff_ledger.files.render_state import Marker
+        from ledger.format.checkpoints import parse_checkpoint
 
         problems = []
         if place := self.home.place(self.layout.database):
@@ -99,7 +99,7 @@ class ProjectActions(WorkspaceCore):
                     problems.append(
                         {"message": "The database lacks events that this machine recorded.", "remedy": "handoff verify"}
                     )
-        (report,) = Survey(self.layout, state, Marker(self.layout)).examine([shelves.HANDSHAKE])
+        (report,) = Survey(self.layout, state, Marker(self.layout)).examine([handshake_layout.HANDSHAKE])
         if report.is_alarming and not problems:
             problems.append({"message": "HANDSHAKE.md was changed outside the ledger.", "remedy": "handoff verify"})
         if waiting := state.count("machines/waiting"):

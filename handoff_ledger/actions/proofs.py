@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json
-from ledger.disk import explained
-from ledger.erasure import ever_redacted
+from ledger.disk import translate_errors
 from ledger.errors import Broken, Refused
-from ledger.events import Event
-from ledger.store import Store
-from projections.state import State
+from ledger.format.events import Event
+from ledger.store.database import Store
+from ledger.store.erasure import ever_redacted
+from projections.state.state import State
 
 if TYPE_CHECKING:
-    from handoff_ledger.verdict import Verdict
+    from handoff_ledger.maintenance.verdict import Verdict
 
 Progress = Callable[[int, int], None]
 
@@ -22,14 +22,14 @@ Progress = Callable[[int, int], None]
 class ProofActions(WorkspaceCore):
     def checkpoint(self, *, progress: Progress | None = None) -> Json:
         """Gives `text` to keep elsewhere, which covers all the `events` of this `ledger`. A broken one gives none."""
-        from ledger.inspection import inspect, read_anchors
-        from ledger.proving import covering_checkpoints
+        from ledger.store.proving import covering_checkpoints
+        from ledger.verify.database import inspect, read_anchors
 
         self._require_committed()
         database, ledger = self.layout.database, self.layout.ledger_id
         self.layout.require_database(self.home)
         anchors = read_anchors(database, self.home, ledger)
-        with explained(database), closing(Store.for_reading(database)) as store:
+        with translate_errors(database), closing(Store.for_reading(database)) as store:
             found = inspect(
                 database, self.home, quick=True, expected_ledger=ledger, progress=progress, store=store, anchors=anchors
             )
@@ -40,15 +40,15 @@ class ProofActions(WorkspaceCore):
 
     def verify_against(self, text: str, *, quick: bool = False, progress: Progress | None = None) -> "Verdict":
         """As `verify`, and the ledger must also hold all that each checkpoint in `text` covers."""
-        from handoff_ledger.verification import verify
-        from ledger.pasted import find_checkpoints
+        from handoff_ledger.maintenance.verify import verify
+        from ledger.verify.pasted import find_checkpoints
 
         self._require_committed()
         return verify(self.layout, self.home, quick=quick, progress=progress, pasted=find_checkpoints(text))
 
     def prove(self, event: Id) -> Json:
         """Gives the `proof` of one event for `check_proof`, its `id`, the `key` that it rests on, and `warnings`."""
-        from ledger.proving import prove
+        from ledger.store.proving import prove
 
         self._require_committed()
         with self._reading() as view:

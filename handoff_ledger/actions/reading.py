@@ -10,8 +10,8 @@ from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.errors import NotFound
 from projections.documents import catalog
 from projections.documents.catalog import Document
-from projections.rules import rollups, shelves
-from projections.state import State
+from projections.rules import handshake_layout, rollups
+from projections.state.state import State
 
 if TYPE_CHECKING:
     from projections.reports.audit import Finding
@@ -42,7 +42,7 @@ class ReadingActions(WorkspaceCore):
 
     def audit(self, *, at: When | Id | None = None) -> "list[Finding]":
         """What needs attention, each with its `kind`, `id`, `message` and `remedy`."""
-        from handoff_ledger.pins import PinChecker
+        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.audit import audit
 
         with self._reading(at) as view:
@@ -95,7 +95,7 @@ class ReadingActions(WorkspaceCore):
             return imported_files.show_version(state, versions, version) if version else None
 
     def _show_event(self, view: View, event_id: str) -> Shown:
-        from handoff_ledger.pins import PinChecker
+        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.entries import describe
         from projections.reports.story import tell
 
@@ -141,16 +141,16 @@ def no_such_document(given: str) -> NotFound:
 
 def _find_shelf(state: State, given: str) -> str | None:
     name = given.strip().lower()
-    if any(name in names for names in shelves.SECTIONS.values()):
+    if any(name in names for names in handshake_layout.SECTIONS.values()):
         return name
     heading = name.lstrip("#§ ")
-    for section, names in shelves.SECTIONS.items():
+    for section, names in handshake_layout.SECTIONS.items():
         if heading == section.lstrip("§ ").lower():
             return "manifold" if "manifold" in names else names[0]
     agent = re.sub("^append[ —-]+", "", heading)
     if not agent.isascii() or (agent == heading and re.fullmatch("[0-9a-f]+", agent)):
         return None
-    shelf = shelves.own(agent)
+    shelf = handshake_layout.own(agent)
     return shelf if state.get(f"shelf/{shelf}") or state.get(f"agent/{agent}") else None
 
 
@@ -158,8 +158,10 @@ def _show_shelf(view: View, shelf: str) -> Shown:
     from projections.documents.entries import entry_lines
 
     state = view.state
-    held = shelves.newest(state, shelf)[::-1]
+    held = handshake_layout.newest(state, shelf)[::-1]
     lines = [text for entry in held for text, _ in entry_lines(state, entry, view.now, None)]
-    text = "\n".join([f"## {shelves.section_of(shelf)}: {shelf} ({len(held)})", "", *(lines or ["None."])]).rstrip()
+    text = "\n".join(
+        [f"## {handshake_layout.section_of(shelf)}: {shelf} ({len(held)})", "", *(lines or ["None."])]
+    ).rstrip()
     data: Json = {"name": shelf, "entries": [entry["id"] for entry in held], "text": text}
     return Shown(text, data)

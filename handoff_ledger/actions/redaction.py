@@ -2,9 +2,9 @@
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json
-from ledger.disk import explained
+from ledger.disk import translate_errors
 from ledger.errors import Refused
-from ledger.events import OPERATOR
+from ledger.format.events import OPERATOR
 
 
 class RedactionActions(WorkspaceCore):
@@ -14,11 +14,10 @@ class RedactionActions(WorkspaceCore):
         Gives the `redaction`'s id, the `events` and `files` that held the text, what `failed`, and the copies that
         are `out_of_reach`. For the operator.
         """
-        from handoff_ledger import redacting
-        from handoff_ledger.files import unfinished
+        from handoff_ledger.redaction import pending, redact
         from handoff_ledger.transaction import check_content
-        from ledger import erasure
-        from ledger.store import Store
+        from ledger.store import erasure
+        from ledger.store.database import Store
 
         if self._actor != OPERATOR:
             raise Refused("Only the operator can erase an event's text.", "ask the operator to run: handoff redact")
@@ -28,8 +27,8 @@ class RedactionActions(WorkspaceCore):
             raise Refused("The text to look for is empty, or is not UTF-8.", "leave out --text, or give the secret")
         check_content("redaction", {"why": why.strip()}, None)
 
-        def survey(store: Store, event_id: str) -> tuple[redacting.Plan, Json]:
-            plan = redacting.Plan(self.layout, self.home, store, store.event(event_id), text)
+        def survey(store: Store, event_id: str) -> tuple[redact.Plan, Json]:
+            plan = redact.Plan(self.layout, self.home, store, store.event(event_id), text)
             if plan.traces.in_text(why):
                 raise Refused("The reason holds the text that is to be erased.", "give a --why that does not quote it")
             found = {"events": plan.listing(), "files": plan.files(), "out_of_reach": plan.out_of_reach()}
@@ -48,9 +47,9 @@ class RedactionActions(WorkspaceCore):
                 erasure.erase(store, plan.targets)
             else:
                 result["redaction"] = erasure.redacted(store)[plan.named.id]
-            unfinished.begin(self.layout, [plan.named.id, *plan.targets], plan.traces, plan.rescued)
+            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.traces, plan.rescued)
         self._warm = None  # it remembers the bodies
-        result["failed"] = redacting.finish(self)
-        with explained(self.root):
-            result["out_of_reach"][:0] = redacting.left_alone(self.layout, plan.traces, plan.imported_files())
+        result["failed"] = redact.finish(self)
+        with translate_errors(self.root):
+            result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.traces, plan.imported_files())
         return result

@@ -7,8 +7,8 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Recorded, Shown
 from ledger.errors import Refused
 from projections.documents import catalog
-from projections.rules import entries, knowledge, project, rollups, seams, sessions, shelves
-from projections.state import State
+from projections.rules import decisions, entries, handshake_layout, project, rollups, seams, sessions
+from projections.state.state import State
 from projections.text import minute, slug
 
 if TYPE_CHECKING:
@@ -83,17 +83,19 @@ def _coverage(state: State) -> dict[str, Any]:
     candidates = [*filter(None, (state[rollup_id]["through"] for rollup_id in earlier)), *covers]
     # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
     own = [seam_id for seam_id in candidates if "importer" not in state[seam_id]]
-    still_open = [entry["id"] for shelf in _OPEN_SHELVES for entry in shelves.newest(state, shelf, _OPEN_CITED)[::-1]]
+    still_open = [
+        entry["id"] for shelf in _OPEN_SHELVES for entry in handshake_layout.newest(state, shelf, _OPEN_CITED)[::-1]
+    ]
     return {
         "covers": covers,
         "rollups": earlier,
         "through": (own or candidates or [None])[-1],
         "decisions": [
-            key for key in state.oldest(knowledge.UNROLLED_DECISIONS) if state[key]["status"] == entries.LIVE
+            key for key in state.oldest(decisions.UNROLLED_DECISIONS) if state[key]["status"] == entries.LIVE
         ],
         "abandoned": [seam_id for seam_id in covers if state[seam_id]["status"] != entries.LIVE],
         "open": still_open,
-        "more_open": sum(shelves.count(state, shelf) for shelf in _OPEN_SHELVES) - len(still_open) or None,
+        "more_open": sum(handshake_layout.count(state, shelf) for shelf in _OPEN_SHELVES) - len(still_open) or None,
     }
 
 

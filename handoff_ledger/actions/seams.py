@@ -37,9 +37,9 @@ class SeamActions(WorkspaceCore):
 
         `to` offers it to an agent, or to "anyone". `done` and `abandoned` are what a rollup is drafted from.
         """
-        from handoff_ledger.automatic_seams import subagents
+        from handoff_ledger.actions.automatic_seams import subagents
+        from handoff_ledger.evidence.pins import PinChecker
         from handoff_ledger.git import position
-        from handoff_ledger.pins import PinChecker
 
         body = {"goal": goal or "", "stopped": stopped or "", "next": next or "", "done": done, "abandoned": abandoned}
         refs: dict[str, Any] = {
@@ -69,7 +69,7 @@ class SeamActions(WorkspaceCore):
 
     def owes_seam(self, *, edits: Mapping[str, datetime] | None = None, since: datetime | None = None) -> bool:
         """Whether this session has work that no seam has handed off. The arguments are as for `automatic_seam`."""
-        from handoff_ledger.automatic_seams import owed
+        from handoff_ledger.actions.automatic_seams import owed
 
         with self._reading() as view:
             return owed(view.state, self._actor, self.session, edits or {}, since) is not None
@@ -89,7 +89,7 @@ class SeamActions(WorkspaceCore):
         `cause` is a sentence, such as "The session ended." `edits` says when each file was last changed. With `since`,
         the conversation's start, its writes that named no session count too. Calls with one `once` record once.
         """
-        from handoff_ledger import automatic_seams as drafting
+        from handoff_ledger.actions import automatic_seams as drafting
 
         actor, edits = self._actor, edits or {}
         if not self.owes_seam(edits=edits, since=since):

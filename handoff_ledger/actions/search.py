@@ -12,10 +12,10 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.errors import Refused
-from ledger.store import Store
+from ledger.store.database import Store
 
 if TYPE_CHECKING:
-    from handoff_ledger.pins import PinChecker
+    from handoff_ledger.evidence.pins import PinChecker
     from projections.search import Match
 
 RANKED = 500
@@ -41,7 +41,7 @@ class SearchActions(WorkspaceCore):
 
         Each hit has its `state` and `flags`, a `snippet`, and the `marks` where the words are in that.
         """
-        from handoff_ledger.pins import PinChecker
+        from handoff_ledger.evidence.pins import PinChecker
         from projections import search
 
         if limit < 0:

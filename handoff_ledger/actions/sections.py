@@ -7,7 +7,7 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import Refused
-from projections.rules import shelves
+from projections.rules import handshake_layout
 
 CLAIM_SECTIONS = {
     "manifold": ("active manifold", "active", "status", "state"),
@@ -63,5 +63,9 @@ class SectionActions(WorkspaceCore):
     def sections(self, *, at: When | Id | None = None) -> list[Json]:
         """Each part of the handshake that holds entries: its `name` for `show`, its `section`, and its `entries`."""
         with self._reading(at) as view:
-            counts = {name: shelves.count(view.state, name) for name in view.state.oldest("shelves")}
-        return [{"name": name, "section": shelves.section_of(name), "entries": n} for name, n in counts.items() if n]
+            counts = {name: handshake_layout.count(view.state, name) for name in view.state.oldest("shelves")}
+        return [
+            {"name": name, "section": handshake_layout.section_of(name), "entries": n}
+            for name, n in counts.items()
+            if n
+        ]

@@ -7,7 +7,7 @@ from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
 from projections.rules import sessions
-from projections.state import State
+from projections.state.state import State
 
 
 class SessionActions(WorkspaceCore):
@@ -58,7 +58,7 @@ class SessionActions(WorkspaceCore):
 
     def sessions(self, *, include_ended: bool = False, at: When | Id | None = None) -> list[Json]:
         """Sessions, newest first. One is `active` while it has work that no seam has handed off."""
-        from projections.streams import Stream
+        from projections.views.sessions import Stream
 
         with self._reading(at) as view:
             keys = view.state.newest("sessions" if include_ended else sessions.OPEN)

@@ -8,11 +8,11 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
-from projections.state import State
+from projections.state.state import State
 from projections.text import clip
 
 if TYPE_CHECKING:
-    from projections.streams import Stream
+    from projections.views.sessions import Stream
 
 _MOST_ITEMS = 100
 
@@ -40,7 +40,7 @@ class StreamingActions(WorkspaceCore):
         "PATH" or "PATH - what it holds". A `title` is "Focus | Anchor", or "auto" for the suggested one.
         """
         from handoff_ledger.git import position
-        from projections.titles import require_title
+        from projections.views.titles import require_title
 
         texts = {"goal": goal, "context": context, "title": title, "phase": phase}
         lists: dict[str, list[Any]] = {"threads": one_or_more(threads), "done": one_or_more(done)}
@@ -99,7 +99,7 @@ class StreamingActions(WorkspaceCore):
     def promotions(self, *, include_complete: bool = False, at: When | Id | None = None) -> list[Json]:
         """The pending promotions of all sessions, oldest first."""
         from projections.rules.streaming import PENDING
-        from projections.streams import promotion
+        from projections.views.sessions import promotion
 
         with self._reading(at) as view:
             listed = view.state.oldest("promotions" if include_complete else PENDING)
@@ -128,7 +128,7 @@ class StreamingActions(WorkspaceCore):
 
     def _stream(self, state: State, named: str | None) -> "Stream":
         """The session named, or else the actor's latest, which may have ended: its last message has a beacon too."""
-        from projections.streams import Stream
+        from projections.views.sessions import Stream
 
         if named is not None:
             return Stream(state, find_session(state, named, self.agent))
@@ -151,7 +151,7 @@ def _key_file(given: str) -> dict[str, str | None]:
 
 
 def _find_thread(state: State, key: str, given: str) -> Json:
-    from projections.streams import Stream
+    from projections.views.sessions import Stream
 
     followed = Stream(state, key).followed() if state.get(f"session/{key}") else []
     threads, wanted = [thread for stream in followed for thread in stream.threads()], given.strip().casefold()

@@ -9,7 +9,7 @@ from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json, Recorded
 from handoff_ledger.sharing import remotes
-from ledger.disk import explained, locked
+from ledger.disk import locked, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused
 from ledger.home import Home
 
@@ -28,7 +28,7 @@ class SyncActions(WorkspaceCore):
         """Name a folder, a git repository or a PostgreSQL database in config.toml. Nothing travels until a sync."""
         remotes.check(name, url)
         ledger = self._ledger_id()
-        with explained(self.layout.config_file), locked(self.layout.lock, self.patience):
+        with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             if dict(remotes.configured(self.layout)).get(name, url) != url:
                 raise Refused(f"There is already a remote named {name}.", f"handoff remote remove {name}")
             if not self.layout.config_file.exists():
@@ -37,7 +37,7 @@ class SyncActions(WorkspaceCore):
 
     def remove_remote(self, name: str) -> None:
         """Stop using a remote, and forget what it had. The remote itself is left as it is."""
-        with explained(self.layout.config_file), locked(self.layout.lock, self.patience):
+        with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             (named,) = remotes.configured(self.layout, name)
             remotes.change_setting(self.layout, "remotes", name, None)
             remotes.Memory(self.layout, self.layout.ledger_id or "", named.url).forget()
@@ -67,7 +67,7 @@ class SyncActions(WorkspaceCore):
     def sync_in_hooks(self, enabled: bool) -> None:
         """Set whether a host's start and end hooks begin a sync, in a process of its own."""
         self._ledger_id()
-        with explained(self.layout.config_file), locked(self.layout.lock, self.patience):
+        with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             remotes.change_setting(self.layout, "sync", "hooks", enabled)
 
     def sync(
@@ -121,7 +121,7 @@ class SyncActions(WorkspaceCore):
         progress: Progress | None = None,
     ) -> Self:
         """Get a ledger's events from `url`, or from the remotes in config.toml, and open it. It needs no key."""
-        with explained(Path(path)):
+        with translate_errors(Path(path)):
             folder, keys = Path(path).resolve(), Home(None if home is None else Path(home))
             try:
                 layout = Layout.find(folder, keys)
@@ -139,7 +139,7 @@ class SyncActions(WorkspaceCore):
         return work
 
     def _join(self, url: str | None, progress: Progress | None) -> None:
-        from handoff_ledger.repairing import repair
+        from handoff_ledger.maintenance.repair import repair
         from handoff_ledger.sharing.joining import first_pull, require_same_ledger
 
         choices = remotes.configured(self.layout)

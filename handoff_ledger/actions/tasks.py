@@ -8,10 +8,10 @@ from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Fi
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
-from ledger.events import OPERATOR, format_time
+from ledger.format.events import OPERATOR, format_time
 from projections.reports import tasks as reports
 from projections.rules import task_runs, tasks
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import clip
 
 _LABEL = re.compile("task-([1-9][0-9]{0,8})")
@@ -190,7 +190,7 @@ class TaskActions(EvidenceActions):
     def _uncommitted_files(self) -> list[str]:
         """What git shows as changed or new, less the generated files."""
         from handoff_ledger import git
-        from handoff_ledger.credentials import mask_path
+        from handoff_ledger.evidence.secrets import mask_path
 
         changed = git.ask(self.root, "diff", "--name-only", "--relative", "-z", "HEAD", "--")
         new = git.ask(self.root, "ls-files", "--others", "--exclude-standard", "-z")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.results import Json
 from handoff_ledger.sharing import remotes
-from ledger.disk import explained
+from ledger.disk import translate_errors
 from ledger.errors import Refused
 
 if TYPE_CHECKING:
-    from handoff_ledger.verdict import Verdict
+    from handoff_ledger.maintenance.verdict import Verdict
 
 Progress = Callable[[int, int], None]
 
@@ -21,8 +21,8 @@ class TrustActions(WorkspaceCore):
 
         `quick` leaves out the events' own signatures, and rests on the signed checkpoints. `offline` asks no remote.
         """
-        from handoff_ledger.files import unfinished
-        from handoff_ledger.verification import verify
+        from handoff_ledger.maintenance.verify import verify
+        from handoff_ledger.redaction import pending
 
         self._require_no_batch("verified")
         verdict = verify(self.layout, self.home, quick=quick, progress=progress)
@@ -30,7 +30,7 @@ class TrustActions(WorkspaceCore):
             from handoff_ledger.sharing.anchoring import hold_against_remotes
 
             hold_against_remotes(self.layout, self.home, verdict)
-        if unfinished.any_left(self.layout):
+        if pending.any_left(self.layout):
             verdict.remarks.append("A redaction is unfinished, and copies of the text may remain: handoff repair")
         return verdict
 
@@ -41,7 +41,7 @@ class TrustActions(WorkspaceCore):
         """
         from handoff_ledger.files.footers import check_footers
 
-        with explained(self.root):
+        with translate_errors(self.root):
             checked = check_footers(self.layout, staged=staged)
         problems = [{"path": path, "message": fault} for path, fault in checked.items() if fault]
         return {"status": "changed" if problems else "intact", "checked": len(checked), "problems": problems}
@@ -59,8 +59,8 @@ class TrustActions(WorkspaceCore):
         It draws on the spare copy, and on `backup`: a remote's name, a folder or a database. The operator's repair
         also settles a fork.
         """
-        from handoff_ledger.repairing import repair
-        from ledger.sources import backup_at
+        from handoff_ledger.maintenance.repair import repair
+        from ledger.repair.sources import backup_at
 
         self._require_no_batch("repaired")
         if isinstance(backup, str) and backup in dict(remotes.configured(self.layout)):
@@ -68,7 +68,7 @@ class TrustActions(WorkspaceCore):
 
             with downloaded(self.layout, *remotes.configured(self.layout, backup)) as source:
                 return repair(self, [source], progress)
-        with explained(self.folder):
+        with translate_errors(self.folder):
             sources = [] if backup is None else [backup_at(self.folder / backup)]
         return repair(self, sources, progress)
 

@@ -11,7 +11,7 @@ from ledger.home import Home
 
 
 @contextmanager
-def tidied(layout: Layout, home: Home, *, always: bool = False) -> Iterator[None]:
+def sweep_scratch(layout: Layout, home: Home, *, always: bool = False) -> Iterator[None]:
     """Enter with the lock held. A flag stands while the block runs, so only a write that follows a kill must search."""
     flag = layout.local / f"writing-{sha256(os.fsencode(layout.root)).hexdigest()[:16]}"
     if always or os.path.exists(flag):

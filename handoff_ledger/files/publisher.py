@@ -8,21 +8,21 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from handoff_ledger.credentials import mask_bytes, mask_path
-from handoff_ledger.files.marker import Marker
+from handoff_ledger.evidence.secrets import mask_bytes, mask_path
+from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, Survey
+from handoff_ledger.files.render_state import Marker
 from handoff_ledger.files.reports import FileReport
 from handoff_ledger.files.spool import Spool
-from handoff_ledger.files.survey import AWAITS_SYNC, ERASED_SINCE, Survey
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
-from ledger.events import MAX_ATTACHMENT_BYTES
-from projections import moments
+from ledger.format.events import MAX_ATTACHMENT_BYTES
+from projections import history
 from projections.documents import catalog
 from projections.documents.footer import RENDERER
-from projections.state import State
+from projections.state.state import State
 
 if TYPE_CHECKING:
-    from handoff_ledger.files.traces import Traces
+    from handoff_ledger.redaction.text_match import Traces
 
 RecordRescue = Callable[[dict[str, Any], dict[str, Any], Sequence[bytes]], str]
 """Records a backup event from its body, refs and attachments, and returns its short id."""
@@ -70,11 +70,11 @@ class Publisher:
         heads = self.marker.known_heads(self.state)
         redactions = map(self.state.event, self.state.newest("redactions", 1))
         # A redaction may rename files, and only a full survey finds those with the old names.
-        everything |= bool(heads) and not all(moments.at_events(self.state, heads).holds(one) for one in redactions)
+        everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
         if everything or not heads or self.marker.renderer != RENDERER or not self.marker.same_folders:
             self._reports = survey.everything()
         else:
-            changed = moments.documents_changed_after(self.state, moments.split(self.state, heads)[0])
+            changed = history.documents_changed_after(self.state, history.split(self.state, heads)[0])
             self._reports = survey.since_rendered(changed | self._due)
         self._rescue(self._reports)
 
@@ -134,7 +134,7 @@ class Publisher:
 
     @cached_property
     def _being_erased(self) -> "Traces":
-        from handoff_ledger.files.unfinished import Unfinished
+        from handoff_ledger.redaction.pending import Unfinished
 
         return Unfinished(self.layout, self.state.store).traces
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePath
 
-from handoff_ledger.credentials import mask
+from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers import likelihood
 from handoff_ledger.importers.discovery import refused
 from handoff_ledger.importers.found import FoundFile

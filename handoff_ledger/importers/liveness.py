@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from handoff_ledger.importers.found import FoundHandoff
 from handoff_ledger.results import Json
 from projections.rules import entries, project
-from projections.state import State
+from projections.state.state import State
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from handoff_ledger.credentials import mask, mask_bytes
+from handoff_ledger.evidence.secrets import mask, mask_bytes
 from handoff_ledger.importers.decoding import decode, require_importable_size
 from handoff_ledger.importers.found import FoundFile, FoundText
 from handoff_ledger.importers.freeform.reader import read_freeform

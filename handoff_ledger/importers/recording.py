@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from handoff_ledger.credentials import mask
+from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.imported_files import stored_path
 from handoff_ledger.importers.found import FoundFile
 from handoff_ledger.importers.recording_handoffs import record_handoff, record_posts, record_rollup

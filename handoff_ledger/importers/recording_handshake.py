@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from handoff_ledger.importers.found import FoundClaim, FoundContradiction, FoundDecision, FoundFile
 from handoff_ledger.importers.recording_values import NOT_STATED, agent_name
 from handoff_ledger.results import Json
-from ledger.events import OPERATOR
-from projections.rules import shelves
+from ledger.format.events import OPERATOR
+from projections.rules import handshake_layout
 
 if TYPE_CHECKING:
     from handoff_ledger.importers.recording import FileRecorder
 
-_SECTION_TITLES = {shelf: title for title, names in shelves.SECTIONS.items() for shelf in names}
+_SECTION_TITLES = {shelf: title for title, names in handshake_layout.SECTIONS.items() for shelf in names}
 
 
 def record_handshake(into: "FileRecorder", file: FoundFile) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from handoff_ledger.results import Json
-from ledger.events import MACHINE, MAX_BODY_BYTES, NAME_PATTERN
+from ledger.format.events import MACHINE, MAX_BODY_BYTES, NAME_PATTERN
 
 NOT_STATED = "not stated"
 _CUT = " [… shortened; the imported file has the rest]"

@@ -12,7 +12,7 @@ from pathlib import Path
 from handoff_ledger import git
 from handoff_ledger.importers.decoding import MAX_BYTES
 from ledger.errors import Refused
-from ledger.events import format_time
+from ledger.format.events import format_time
 
 _GIT = ("git", "--no-optional-locks", "--literal-pathspecs", "-c", "log.follow=false", "-c", "log.showRoot=true")
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--no-abbrev", "--encoding=UTF-8", "--raw", "-z")

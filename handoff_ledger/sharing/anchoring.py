@@ -7,16 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from handoff_ledger.layout import Layout
+from handoff_ledger.maintenance.verdict import Problem, Verdict
 from handoff_ledger.sharing import remotes
-from handoff_ledger.verdict import Problem, Verdict
-from ledger.disk import explained
+from ledger.disk import translate_errors
 from ledger.errors import NotFound, Refused, Unavailable
 from ledger.home import Home
-from ledger.placement import locate
-from ledger.sources import DatabaseSource, Source
-from ledger.store import Store
+from ledger.repair.sources import DatabaseSource, Source
+from ledger.store.database import Store
 from ledger.sync.comparing import Comparison
 from ledger.sync.holdings import Holdings
+from ledger.writing.placement import locate
 from projections.merging import ancestry
 from projections.text import plural
 
@@ -25,7 +25,7 @@ _FAULTS_TOLD = 3
 
 def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
     """Add to the verdict on a sound database. A remote that is false or out of reach casts no doubt on it."""
-    with explained(layout.database):
+    with translate_errors(layout.database):
         for named in remotes.configured(layout):
             try:
                 _hold_against(layout, home, named, verdict)
@@ -78,7 +78,7 @@ def _hold_against(layout: Layout, home: Home, named: remotes.Named, verdict: Ver
 @contextmanager
 def downloaded(layout: Layout, named: remotes.Named) -> Iterator[Source]:
     """All that a remote has, unchecked. It is fetched first, so that a repair does not hold its lock on the network."""
-    with explained(layout.database), TemporaryDirectory() as folder:
+    with translate_errors(layout.database), TemporaryDirectory() as folder:
         source = DatabaseSource(Path(folder, "remote.db"))
         source.name = f"remote {named.name}"
         with remotes.opened(layout, named.url, None) as remote, closing(sqlite3.connect(source.database)) as db:

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing, contextmanager
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.sharing import merging, remotes
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
-from ledger.disk import explained, locked
+from ledger.disk import locked, translate_errors
 from ledger.errors import Refused, Unavailable
-from ledger.events import format_time
+from ledger.format.events import format_time
 from ledger.remotes.interface import Remote, chain_of
-from ledger.store import Store
+from ledger.store.database import Store
 from ledger.sync import pushing
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.comparing import Comparison
@@ -24,7 +24,7 @@ def sync(
     work: WorkspaceCore, chosen: list[remotes.Named], *, resend: bool, send_only: bool, progress: Progress | None
 ) -> Synced:
     layout, result = work.layout, Synced()
-    with explained(layout.database), ExitStack() as cleanup:
+    with translate_errors(layout.database), ExitStack() as cleanup:
         layout.local.mkdir(exist_ok=True)
         # Syncs take turns, so that one cannot take what another has just remembered for a rollback.
         cleanup.enter_context(locked(layout.local / "sync.lock", work.patience))

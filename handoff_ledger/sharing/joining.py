@@ -3,17 +3,17 @@
 from contextlib import closing
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.files.marker import Marker
-from handoff_ledger.founding import require_keys_outside
+from handoff_ledger.files.render_state import Marker
 from handoff_ledger.layout import Layout
+from handoff_ledger.maintenance.init import require_keys_outside
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import named_fault
-from ledger import erasure, graph
-from ledger.bulk import filling
-from ledger.disk import SCRATCH_SUFFIX, explained, locked, move_over, remove_file, remove_scratch, sync_folder
+from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
-from ledger.rows import as_id
-from ledger.store import Store
+from ledger.store import erasure, graph_cache
+from ledger.store.bulk import filling
+from ledger.store.database import Store
+from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.comparing import Comparison
 from ledger.sync.faults import Fault
@@ -29,7 +29,7 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.Named], progress: Prog
     layout = work.layout
     require_keys_outside(layout, work.home)
     failures: list[HandoffError] = []
-    with explained(layout.database):
+    with translate_errors(layout.database):
         layout.local.mkdir(parents=True, exist_ok=True)
         with locked(layout.local / "sync.lock", work.patience):
             for named in choices:
@@ -42,7 +42,7 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.Named], progress: Prog
 
 def require_same_ledger(layout: Layout, named: remotes.Named, ledger: str) -> None:
     """For a join in a folder that has a ledger, most often one that `init` started by mistake."""
-    with explained(layout.database), remotes.opened(layout, named.url, None) as remote:
+    with translate_errors(layout.database), remotes.opened(layout, named.url, None) as remote:
         if foreign := Comparison.foreign(remote, ledger):
             message = f"{layout.main} already has a ledger. The remote {foreign.message} Nothing was changed."
             raise Refused(message, "join in another folder: handoff -C FOLDER join URL")
@@ -91,7 +91,7 @@ def _fill(work: WorkspaceCore, store: Store, named: remotes.Named, progress: Pro
         if not arrivals.strands_with(ledger):
             fault = named_fault(named.name, (*faults, Fault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)
-        graph.rebuild(store.db, ())
+        graph_cache.rebuild(store.db, ())
         stored = store_arrivals(store, arrivals)
     erasure.erase(store, stored.to_erase)
     replay.rebuild(store, store.db)

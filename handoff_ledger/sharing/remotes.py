@@ -11,8 +11,8 @@ import orjson
 from handoff_ledger.layout import Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
-from ledger.events import NAME_PATTERN
-from ledger.store import Store
+from ledger.format.events import NAME_PATTERN
+from ledger.store.database import Store
 
 if TYPE_CHECKING:
     from ledger.remotes.interface import Remote

@@ -17,8 +17,8 @@ from typing import Protocol
 import orjson
 
 from ledger.errors import Unavailable
-from ledger.events import ID_PATTERN, Attachment, commit
-from ledger.merkle import leaf_hash
+from ledger.format.events import ID_PATTERN, Attachment, commit
+from ledger.format.merkle import leaf_hash
 from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push
 
 MARKER = "handoff-ledger"

@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.disk import explained, locked
+from ledger.disk import locked, translate_errors
 from ledger.remotes import batches
 from ledger.remotes.git_cache import Commit, GitCache, GitFailed, Tree
 from ledger.remotes.interface import Erasure, Incoming, Push, chain_of, is_strand, require_fitting, require_ledger
@@ -178,7 +178,7 @@ class GitRemote:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        with explained(self._caches):
+        with translate_errors(self._caches):
             self._caches.mkdir(mode=0o700, parents=True, exist_ok=True)
             with locked(self._git.path.with_suffix(".lock")):
                 yield

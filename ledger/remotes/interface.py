@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ledger.checkpoints import Checkpoint
 from ledger.errors import Refused
-from ledger.events import Attachment, Event
+from ledger.format.checkpoints import Checkpoint
+from ledger.format.events import Attachment, Event
 from ledger.remotes.urls import locate
 
 is_strand = re.compile("[0-9a-f]{32}(-[0-9a-f]{8,64})?").fullmatch
@@ -117,7 +117,7 @@ def open_remote(url: str, ledger: str | None, root: Path, cache: Path) -> Remote
         from ledger.remotes.git import GitRemote
 
         return GitRemote(address, ledger, root, cache)
-    from ledger.remotes.shared_folder import SharedFolder
+    from ledger.remotes.folder import SharedFolder
 
     return SharedFolder(address, ledger, root)
 

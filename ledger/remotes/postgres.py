@@ -14,7 +14,7 @@ from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict
 
 from ledger.errors import HandoffError, Refused, Unavailable
-from ledger.events import ID_PATTERN, Attachment
+from ledger.format.events import ID_PATTERN, Attachment
 from ledger.remotes import postgres_schema
 from ledger.remotes.batches import BATCH_BYTES, weight
 from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push, is_strand, require_fitting, require_ledger

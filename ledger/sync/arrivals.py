@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 
-from ledger.checkpoints import Checkpoint
-from ledger.events import Attachment, Event, read_event
+from ledger.format.checkpoints import Checkpoint
+from ledger.format.events import Attachment, Event, read_event
 from ledger.remotes.interface import Incoming
 
 # Nothing that is filled row by row is keyed by an id alone, so that neighbours on a chain share their pages.

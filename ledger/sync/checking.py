@@ -6,21 +6,21 @@ A chain is stored with the checkpoint that ends it, so a strand is taken whole o
 from collections.abc import Callable
 from contextlib import closing
 
-from ledger.authority import Authority, ChainKeys, Unauthorised
-from ledger.erasure import ever_redacted, named_by
 from ledger.errors import Broken, Malformed
-from ledger.events import Event
-from ledger.fitting import content_faults, link_fault
-from ledger.lineage import Lineage, RunLengths
-from ledger.merkle import leaf_hash
-from ledger.notes import Note, parse_note
-from ledger.problems import describe
-from ledger.revocations import OPERATOR_KEY, REVOCATION
-from ledger.signatures import Check, SignaturePool
+from ledger.format.events import Event
+from ledger.format.merkle import leaf_hash
+from ledger.format.notes import Note, parse_note
+from ledger.keys.authority import Authority, ChainKeys, Unauthorised
+from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
+from ledger.store.ancestry import Lineage, RunLengths
+from ledger.store.erasure import ever_redacted, named_by
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.faults import Fault, Kind
 from ledger.sync.holdings import Holdings
-from ledger.usual import parse_quickly
+from ledger.verify.event_rules import content_faults, link_fault
+from ledger.verify.problems import describe
+from ledger.verify.signatures import Check, SignaturePool
+from ledger.verify.usual import parse_quickly
 
 
 class Checker:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.errors import Malformed
-from ledger.events import Event
-from ledger.problems import counted
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import Event
 from ledger.remotes.interface import Remote, chain_of
 from ledger.sync.faults import Fault
 from ledger.sync.holdings import Holdings
+from ledger.verify.problems import counted
 
 
 class Comparison:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ledger import graph
-from ledger.checkpoints import Checkpoint, parse_checkpoint
 from ledger.errors import Broken, Malformed
-from ledger.events import Event
-from ledger.merkle import Edge
-from ledger.notes import VerifierKey
-from ledger.store import Store
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import Event
+from ledger.format.merkle import Edge
+from ledger.format.notes import VerifierKey
+from ledger.store import graph_cache
+from ledger.store.database import Store
 
 
 class Side(NamedTuple):
@@ -55,7 +55,7 @@ class Holdings:
 
     def edge_after(self, event: Event) -> Edge:
         if not self.is_forked(event.chain):
-            return Edge.of(event.seq + 1, graph.subtrees(self.store, event.chain))
+            return Edge.of(event.seq + 1, graph_cache.subtrees(self.store, event.chain))
         edge = Edge()
         for event_id in self.line(event):
             edge.add(bytes.fromhex(event_id))

@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Callable
 from itertools import count
 
-from ledger.checkpoints import Checkpoint
 from ledger.errors import Malformed
-from ledger.events import Event, read_event
-from ledger.merkle import Edge
+from ledger.format.checkpoints import Checkpoint
+from ledger.format.events import Event, read_event
+from ledger.format.merkle import Edge
 from ledger.remotes.interface import Remote
-from ledger.rows import as_id
+from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.checking import Checker
 from ledger.sync.faults import Fault

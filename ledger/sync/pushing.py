@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from ledger.erasure import ever_redacted, redacted
 from ledger.errors import Broken
 from ledger.remotes.interface import Erasure, Outgoing, Push, Remote, chain_of, side_strand
+from ledger.store.erasure import ever_redacted, redacted
 from ledger.sync.comparing import Comparison
 from ledger.sync.holdings import Holdings, Side
 

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ledger import graph, spare
-from ledger.erasure import named_by, redacted
-from ledger.events import Attachment, Event
-from ledger.merkle import Edge
-from ledger.remotes.folder import FolderRemote
-from ledger.revocations import REVOCATION
-from ledger.store import Store
+from ledger.format.events import Attachment, Event
+from ledger.format.merkle import Edge
+from ledger.keys.revocations import REVOCATION
+from ledger.spare import mirror
+from ledger.spare.files import FolderRemote
+from ledger.store import graph_cache
+from ledger.store.database import Store
+from ledger.store.erasure import named_by, redacted
 from ledger.sync.arrivals import Arrivals
 
 
@@ -26,7 +27,7 @@ class Stored:
 
 def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
     """Inside the caller's transaction. The database may have grown since the arrivals were checked against it."""
-    stored, erased, heads = Stored(), redacted(store), graph.heads(store)
+    stored, erased, heads = Stored(), redacted(store), graph_cache.heads(store)
     edges: dict[str, Edge | None] = {}
     settled: set[str] = set()
     revokes = False
@@ -38,7 +39,7 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
         if chain not in edges:
             edges[chain], last[chain] = _end_of(store, chain)
         if (edge := edges[chain]) and edge.size == event.seq and last[chain] == event.prev:
-            graph.grow_tree(store.db, edge, event)
+            graph_cache.grow_tree(store.db, edge, event)
             last[chain] = event.id
         elif edge:
             edges[chain] = None
@@ -68,9 +69,9 @@ def save_to_spare(store: Store, copy: FolderRemote, chains: set[str]) -> None:
         for chain in sorted(chains):
             checkpoint, *other_sides = store.checkpoints(chain)
             if other_sides:
-                spare.keep_forks(store, copy)
+                mirror.keep_forks(store, copy)
                 continue
-            if spare.may_become_anchor(store, copy, checkpoint):
+            if mirror.may_become_anchor(store, copy, checkpoint):
                 copy.push(store, checkpoint)
             copy.keep_earlier(checkpoint)
 
@@ -78,7 +79,7 @@ def save_to_spare(store: Store, copy: FolderRemote, chains: set[str]) -> None:
 def _end_of(store: Store, chain: str) -> tuple[Edge | None, str | None]:
     """The Merkle edge and the last event of a chain, unless it has forked."""
     ends = store.db.execute("SELECT size, tip FROM checkpoints WHERE chain = ?", (chain,)).fetchall() or [(0, None)]
-    return (Edge.of(ends[0][0], graph.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
+    return (Edge.of(ends[0][0], graph_cache.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
 
 
 def _insert(store: Store, event: Event, attachments: list[Attachment], *, is_erased: bool) -> None:

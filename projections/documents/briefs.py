@@ -1,11 +1,11 @@
 """A file for each brief."""
 
-from projections import wording
 from projections.documents.citations import add_bullets, cited_claim
 from projections.documents.markdown import inline
 from projections.documents.page import Page
-from projections.state import State
+from projections.state.state import State
 from projections.text import day, slug
+from projections.views import wording
 
 
 def brief_filename(state: State, brief_id: str) -> str:

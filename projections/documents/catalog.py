@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from projections.documents.footer import seal
 from projections.documents.page import Folder, Line, Page
-from projections.state import State
+from projections.state.state import State
 
 RENDERERS = {
     "handshake": ("handshake", "render_handshake"),

@@ -1,9 +1,9 @@
 """Lists in a document other than the handshake: of an agent's texts, and of claims as they stand now."""
 
-from projections import wording
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
-from projections.state import State
+from projections.state.state import State
+from projections.views import wording
 
 
 def add_bullets(page: Page, heading: str, texts: list[str], source: str) -> None:

@@ -1,12 +1,12 @@
 """An entry's lines in the handshake and its overflow pages. `words` shortens each text; None leaves it whole."""
 
-from projections import wording
-from projections.bodies import Body
 from projections.documents.markdown import code, inline
 from projections.documents.page import Line
 from projections.rules import entries, project, seams
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import day
+from projections.views import wording
+from projections.views.bodies import Body
 
 _BREAK = "  "  # two spaces end a line in Markdown, which would otherwise run these labelled lines together
 _UPHELD = {"claim": "the claim stands", "contradiction": "the contradiction stands", "neither": "neither stands"}

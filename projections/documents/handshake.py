@@ -1,16 +1,16 @@
 """HANDSHAKE.md: at most 30 lines a section and 2,000 words in all, however large the ledger is."""
 
-from ledger.events import OPERATOR
+from ledger.format.events import OPERATOR
 from projections.documents.entries import entry_lines
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
 from projections.documents.sections import ROSTER_FILE, SECTIONS_FOLDER, SHELF_TITLES, page_file, roster_table
-from projections.rules import project, rollups, shelves
-from projections.state import Record, State
+from projections.rules import handshake_layout, project, rollups
+from projections.state.state import Record, State
 from projections.text import count_words, minute, plural
 
 MAX_WORDS = 2000
-MAX_LINES = shelves.MAX_LINES
+MAX_LINES = handshake_layout.MAX_LINES
 
 _FOOTER_WORDS = 20
 _POINTER_WORDS = 14
@@ -40,18 +40,20 @@ class _Shelf:
 
     def __init__(self, state: State, name: str) -> None:
         self.name = name
-        self.section = shelves.section_of(name)
-        self.total = shelves.count(state, name)
-        self.spilled = shelves.info(state, name)["spilled"]
+        self.section = handshake_layout.section_of(name)
+        self.total = handshake_layout.count(state, name)
+        self.spilled = handshake_layout.info(state, name)["spilled"]
         self.candidates = state.newest(f"shelf/{name}", min(self.total, MAX_LINES + 1)) if self.total else []
         self.shown: list[list[Line]] = []
 
 
 def render_handshake(state: State, which: str, now: str) -> Page:
-    rows = min(shelves.load(state)["agents"], shelves.ROSTER_ROWS)
+    rows = min(handshake_layout.load(state)["agents"], handshake_layout.ROSTER_ROWS)
     agents = [state[f"agent/{name}"] for name in state.newest("agents", rows)]
-    owners = sorted(agent["name"] for agent in agents) + [OPERATOR] * bool(shelves.count(state, shelves.own(OPERATOR)))
-    layout = {**shelves.SECTIONS, **{f"APPEND — {owner}": (shelves.own(owner),) for owner in owners}}
+    owners = sorted(agent["name"] for agent in agents) + [OPERATOR] * bool(
+        handshake_layout.count(state, handshake_layout.own(OPERATOR))
+    )
+    layout = {**handshake_layout.SECTIONS, **{f"APPEND — {owner}": (handshake_layout.own(owner),) for owner in owners}}
     stock = {name: _Shelf(state, name) for names in layout.values() for name in names}
     preambles = {
         "§ HANDSHAKE PROTOCOL": _protocol(state),
@@ -151,10 +153,10 @@ def _protocol(state: State) -> list[Line]:
 
 def _roster(state: State, agents: list[Record]) -> list[Line]:
     lines = roster_table(state, agents, 12 if len(agents) <= 8 else 3) if agents else []
-    totals = shelves.load(state)
+    totals = handshake_layout.load(state)
     if more := totals["agents"] - len(agents):
         listed = [OPERATOR, *(agent["name"] for agent in agents)]
-        theirs = totals["own"] - sum(shelves.count(state, shelves.own(name)) for name in listed)
+        theirs = totals["own"] - sum(handshake_layout.count(state, handshake_layout.own(name)) for name in listed)
         counted = f"{plural(more, 'more agent')}, with {plural(theirs, 'entry', 'entries')}"
         lines += [("", None), (f"{counted}: [{ROSTER_FILE}]({SECTIONS_FOLDER}/{ROSTER_FILE})", None)]
     return lines

@@ -6,13 +6,13 @@ A rollup's file never changes, so it is made only from what the events that it c
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from projections import wording
 from projections.documents.markdown import block, inline, yaml_value
 from projections.documents.page import Line, Page
 from projections.documents.seams import add_other_sections, rollup_filename, series_page
-from projections.rules import series
-from projections.state import Record, State
+from projections.rules import paged_documents
+from projections.state.state import Record, State
 from projections.text import day, minute
+from projections.views import wording
 
 _WORDS = 80
 _EARLIER_LINES = 40
@@ -50,7 +50,7 @@ def render_rollup(state: State, rollup_id: str, now: str) -> Page:
 
 
 def render_chronicle(state: State, which: str, now: str) -> Page:
-    page, listed = series_page(state, series.CHRONICLE, which, "Chronicle")
+    page, listed = series_page(state, paged_documents.CHRONICLE, which, "Chronicle")
     for entry in listed:
         body = state.body(entry["id"])
         if entry["kind"] == "rollup":

@@ -1,13 +1,13 @@
 """A file for each seam, and INDEX.md."""
 
-from projections import wording
-from projections.bodies import Body
 from projections.documents.briefs import brief_filename
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
-from projections.rules import seams, series
-from projections.state import Record, State
+from projections.rules import paged_documents, seams
+from projections.state.state import Record, State
 from projections.text import day, minute, slug
+from projections.views import wording
+from projections.views.bodies import Body
 
 
 def seam_filename(state: State, seam: Record) -> str:
@@ -84,7 +84,7 @@ def add_answers(page: Page, state: State, seam: Record) -> None:
 
 def series_page(state: State, name: str, which: str, title: str) -> tuple[Page, list[Record]]:
     """The top of one part of a series, and its entries."""
-    part = int(which) if which else series.last_part(state, name)
+    part = int(which) if which else paged_documents.last_part(state, name)
     page = Page("handoffs", f"{name.upper()}-{which}.md" if which else f"{name.upper()}.md")
     page.heading(f"# {title}")
     earlier = f" Earlier: [{name.upper()}-{part - 1}.md]({name.upper()}-{part - 1}.md)" if part > 1 else ""
@@ -94,7 +94,7 @@ def series_page(state: State, name: str, which: str, title: str) -> tuple[Page, 
 
 
 def render_index(state: State, which: str, now: str) -> Page:
-    page, listed = series_page(state, series.INDEX, which, "Handoffs")
+    page, listed = series_page(state, paged_documents.INDEX, which, "Handoffs")
     for entry in listed:
         summary = inline(wording.gist(state.body(entry["id"])), 14) or "no summary"
         if entry["kind"] == "seam":

@@ -3,8 +3,8 @@
 from projections.documents.entries import entry_lines
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
-from projections.rules import shelves
-from projections.state import Record, State
+from projections.rules import handshake_layout
+from projections.state.state import Record, State
 from projections.text import day
 
 SECTIONS_FOLDER = ".handoff/sections"
@@ -29,10 +29,10 @@ def render_page(state: State, which: str, now: str) -> Page:
     shelf, _, digits = which.rpartition("/")
     number = int(digits)
     page = Page("sections", page_file(shelf, number))
-    page.heading(f"# {shelves.section_of(shelf)}: {SHELF_TITLES.get(shelf, 'entries')}, page {number}")
+    page.heading(f"# {handshake_layout.section_of(shelf)}: {SHELF_TITLES.get(shelf, 'entries')}, page {number}")
     links = ["[HANDSHAKE.md](../../HANDSHAKE.md) shows the newest"]
     links += [f"[older]({page_file(shelf, number - 1)})"] if number > 1 else []
-    links += [f"[newer]({page_file(shelf, number + 1)})"] if number < shelves.page_count(state, shelf) else []
+    links += [f"[newer]({page_file(shelf, number + 1)})"] if number < handshake_layout.page_count(state, shelf) else []
     page.add(" · ".join(links))
     page.gap()
     held = state.oldest(f"page/{shelf}/{number}")
@@ -48,9 +48,9 @@ def render_roster(state: State, which: str, now: str) -> Page:
     page.heading("# § SHIP STATE: every agent")
     names = sorted(state.oldest("agents"))
     page.lines += roster_table(state, [state[f"agent/{name}"] for name in names], None)
-    if paged := [name for name in names if shelves.info(state, shelves.own(name))["spilled"]]:
+    if paged := [name for name in names if handshake_layout.info(state, handshake_layout.own(name))["spilled"]]:
         page.heading("## Their own claims")
-        page.extend(f"- [{name}]({page_file(shelves.own(name), 1)})" for name in paged)
+        page.extend(f"- [{name}]({page_file(handshake_layout.own(name), 1)})" for name in paged)
     return page
 
 

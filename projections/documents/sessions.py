@@ -1,12 +1,12 @@
 """A session's page: its goal, where it stands, and its running log."""
 
-from projections import wording
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
 from projections.rules import session_pages
-from projections.state import Record, State
-from projections.streams import Stream, time_of
+from projections.state.state import Record, State
 from projections.text import day, minute
+from projections.views import wording
+from projections.views.sessions import Stream, time_of
 
 _WORDS_AN_ACTION = 120
 

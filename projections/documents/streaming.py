@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from projections import streams
 from projections.documents.markdown import code, inline
 from projections.documents.page import Page
 from projections.documents.seams import add_answers
 from projections.rules import session_lineage
-from projections.state import State
-from projections.streams import Stream
+from projections.state.state import State
 from projections.text import day, minute
+from projections.views import sessions
+from projections.views.sessions import Stream
 
 _THREADS = 50
 _COMPLETIONS = 15
@@ -47,10 +47,12 @@ def render_stream(state: State, key: str, now: str) -> Page:
     return page
 
 
-def _context(stream: Stream) -> streams.Told:
+def _context(stream: Stream) -> sessions.Told:
     """Where the newest seam stopped stands in for a context that was never given."""
     given = stream.told("context")
-    return streams.first_told(stream.state, "stopped", [stream.seam["id"]]) if stream.seam and not given.text else given
+    return (
+        sessions.first_told(stream.state, "stopped", [stream.seam["id"]]) if stream.seam and not given.text else given
+    )
 
 
 def _add_lists(page: Page, stream: Stream) -> None:
@@ -82,7 +84,7 @@ def _add_tables(page: Page, stream: Stream) -> None:
     _add_table(page, "Title History", ("Time", "Title", "Trigger"), _title_rows(stream))
     _count_the_rest(page, stream, "titles", _ROWS)
 
-    family = streams.lineage(stream)
+    family = sessions.lineage(stream)
     if len(family) > 1 or family[0]["commits"]:
         columns = ("Session", "Parent", "Branch", "Started", "Commits", "Summary")
         cells = [{**row, "started": row["started"][:16] + "Z" * ("T" in row["started"])} for row in family]
@@ -91,13 +93,13 @@ def _add_tables(page: Page, stream: Stream) -> None:
             page.gap()
             page.add("These are the nearest. For all: `handoff session list --all`")
 
-    merges = [streams.merge(state, merge_id) for merge_id in stream.newest("merges", _ROWS)]
+    merges = [sessions.merge(state, merge_id) for merge_id in stream.newest("merges", _ROWS)]
     rows: list[Row] = [([merge["from"], merge["to"], merge["what"]], merge["id"]) for merge in merges]
     _add_table(page, "Merges", ("From", "To", "What Merged"), rows)
     _count_the_rest(page, stream, "merges", _ROWS)
 
     headings = ("Item", "Type", "Target", "Why", "Status")
-    promotions = [streams.promotion(state, promotion_id) for promotion_id in stream.newest("promotions", _ROWS)]
+    promotions = [sessions.promotion(state, promotion_id) for promotion_id in stream.newest("promotions", _ROWS)]
     _add_table(page, "Promote Upstream", headings, [([p[c.lower()] for c in headings], p["id"]) for p in promotions])
     _count_the_rest(page, stream, "promotions", _ROWS)
 
@@ -110,7 +112,7 @@ def _title_rows(stream: Stream) -> list[Row]:
     for update in stream.newest("titles", _ROWS):
         if title := state.body(update).text("title"):
             trigger = state.body(update).optional("trigger") or "set by hand"
-            rows.append(([when(streams.time_of(state.event(update))), title, trigger], update))
+            rows.append(([when(sessions.time_of(state.event(update))), title, trigger], update))
     if stream.wells and not stream.hand_title:
         rows.append(([when(stream.record["last"]), " | ".join(stream.title), "suggested"], None))
     return rows

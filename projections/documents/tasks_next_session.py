@@ -1,12 +1,12 @@
 """next-session.md: what the run's latest session leaves for the next, which depends on how it ended."""
 
-from projections import wording
 from projections.documents.markdown import block, code, inline
 from projections.documents.page import Line, Page
 from projections.documents.tasks_progress import add_list, add_output, completed_line, skipped_line
 from projections.reports.tasks import Run, attempt_summary, done_command, standing, title
 from projections.rules import entries, tasks
-from projections.state import Record
+from projections.state.state import Record
+from projections.views import wording
 
 _SHOWN = 10
 _FILES_SHOWN = 40

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from projections import wording
 from projections.documents.markdown import code, fenced, inline
 from projections.documents.page import Line, Page
 from projections.reports.tasks import Run, attempt_summary, check_summary, output, recommended_fix, standing, title
 from projections.rules import entries, tasks
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import minute
+from projections.views import wording
 
 _CHECKS_SHOWN = 30
 _OUTPUT_KEPT = 4200

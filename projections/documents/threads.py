@@ -1,13 +1,13 @@
 """A file for each thread, and the two request templates."""
 
-from projections import wording
-from projections.bodies import Body
 from projections.documents.citations import add_bullets, cited_claim
 from projections.documents.markdown import block, inline
 from projections.documents.page import Page
 from projections.rules import project
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import day, minute, slug
+from projections.views import wording
+from projections.views.bodies import Body
 
 RESEARCH_ANSWERS = {"gaps": "Verified Gaps", "suggested": "Suggested Notes", "repairs": "Graph Repairs"}
 INSTRUCTIONS = {

@@ -11,7 +11,7 @@ from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 from pydantic_core import core_schema as schema
 
 from ledger.errors import Refused
-from ledger.events import ID_PATTERN, NAME_PATTERN, SESSION_PATTERN
+from ledger.format.events import ID_PATTERN, NAME_PATTERN, SESSION_PATTERN
 
 
 def matching(pattern: str) -> CoreSchema:

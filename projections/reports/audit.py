@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import TypedDict
 
-from projections import wording
 from projections.documents.handshake import MAX_LINES
 from projections.reports.entries import dependents, pin_again
-from projections.rules import keys, project, rollups, sessions, shelves
-from projections.state import Record, State
+from projections.rules import handshake_layout, keys, project, rollups, sessions
+from projections.state.state import Record, State
 from projections.text import clip, minute, plural
+from projections.views import wording
 
 SILENT_FOR = timedelta(hours=2)
 """A session with unhanded work that has been silent this long is taken to have died."""
@@ -50,7 +50,7 @@ def _quote(state: State, entry_id: str) -> str:
 
 
 def _shelf(state: State, name: str) -> list[Record]:
-    return shelves.newest(state, name)[::-1]
+    return handshake_layout.newest(state, name)[::-1]
 
 
 def _open_matters(state: State) -> Iterator[Finding]:
@@ -80,7 +80,7 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) 
     for shelf in state.oldest("shelves"):
         lines = 0
         for entry in _shelf(state, shelf):
-            lines += shelves.lines_each(shelf)
+            lines += handshake_layout.lines_each(shelf)
             short = entry["id"][:8]
             for flag in wording.flags(state, entry, now, file_changed=pins_changed.get(entry["id"])):
                 if flag.startswith("stale"):
@@ -97,7 +97,8 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) 
                     "unattributed", entry["id"], message, f"claim it afresh, then: handoff section prune {short}"
                 )
         if lines > MAX_LINES and shelf != "resolved":
-            message = f"{shelves.section_of(shelf)} holds {shelves.count(state, shelf)} entries, more than it can show"
+            held = handshake_layout.count(state, shelf)
+            message = f"{handshake_layout.section_of(shelf)} holds {held} entries, more than it can show"
             yield _finding("overlong", None, message, f"handoff show {shelf}, then: handoff section prune ID…")
 
 

@@ -3,11 +3,12 @@
 import re
 
 from ledger.errors import NotFound, Refused
-from projections import moments, titles
+from projections import history
 from projections.documents.markdown import inline
 from projections.rules import session_pages
-from projections.state import State
-from projections.streams import RANKED_EVENTS, Stream
+from projections.state.state import State
+from projections.views import titles
+from projections.views.sessions import RANKED_EVENTS, Stream
 
 _LINK = re.compile(r"handoff::\s{0,20}\\?\[\\?\[([^\]\n]{0,200})(\]?)", re.IGNORECASE)
 _NAME = re.compile(r"HANDOFF-(\d{4}-\d\d-\d\d)(-[0-9a-f]{8})?(?:\.md)?\\?", re.IGNORECASE | re.ASCII)
@@ -65,7 +66,7 @@ def _claimants(state: State, date: str) -> list[str]:
     return [first["key"] for first in firsts[:1]] + [
         first["key"]
         for first in firsts[1:]
-        if moments.at_events(state, [first["event"]])[f"session/{first['key']}"].get("name") == date
+        if history.at_events(state, [first["event"]])[f"session/{first['key']}"].get("name") == date
     ]
 
 

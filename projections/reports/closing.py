@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.bodies import Body
 from projections.reports.tasks import Run, recommended_fix, title
 from projections.rules import entries, sessions, task_runs, tasks
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import clip
+from projections.views.bodies import Body
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
 _LISTED = 10

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from ledger.events import Event
-from projections import catalog, wording
-from projections.bodies import Body
+from ledger.format.events import Event
+from projections import catalog
 from projections.quoting import quote_argument
 from projections.reports.keys import short
 from projections.rules import entries, project, seams
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import clip, minute, one_line
+from projections.views import wording
+from projections.views.bodies import Body
 
 _LISTED = 50
 _TARGET_WORDS = 10

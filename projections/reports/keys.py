@@ -3,7 +3,7 @@
 from typing import Any
 
 from projections.rules import keys
-from projections.state import State
+from projections.state.state import State
 
 
 def short(key: str) -> str:

@@ -1,6 +1,6 @@
 """The events that lost a race: to a rival that sorts first, to a revocation, or to another rollup."""
 
-from projections.state import State
+from projections.state.state import State
 
 
 def losers(state: State, after: int) -> list[str]:

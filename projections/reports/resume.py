@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
-from ledger.events import OPERATOR
-from projections import wording
-from projections.moments import at_events, position_of
+from ledger.format.events import OPERATOR
+from projections.history import at_events, position_of
 from projections.reports import races
 from projections.reports.budget import Item, Part
 from projections.reports.sessions import leading_parts, recorded_part
-from projections.rules import entries, project, rollups, seams, sessions, shelves
-from projections.state import Record, State
-from projections.streams import Stream, goal_of
+from projections.rules import entries, handshake_layout, project, rollups, seams, sessions
+from projections.state.state import Record, State
 from projections.text import clip, day, minute
+from projections.views import wording
+from projections.views.sessions import Stream, goal_of
 
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
@@ -83,7 +83,7 @@ class Reading:
 
     def shelf(self, name: str, title: str, *, urgent: bool = False) -> Part:
         keys = self.state.newest(f"shelf/{name}", LOOKED_AT)
-        total = shelves.count(self.state, name)
+        total = handshake_layout.count(self.state, name)
         return Part(name, title, keys, self.line, fetch=f"handoff show {name}", total=total, urgent=urgent)
 
 
@@ -130,7 +130,7 @@ def next_seam(reading: Reading) -> Record | None:
     state, reader = reading.state, reading.reader
     if reading.resumed:
         return Stream(state, reading.resumed).seam
-    offered = [seam for seam in shelves.newest(state, "awaiting", LOOKED_AT) if _may_take(reading, seam)]
+    offered = [seam for seam in handshake_layout.newest(state, "awaiting", LOOKED_AT) if _may_take(reading, seam)]
     working = [state[seam_id] for seam_id in state.newest(f"work/{reader}", LOOKED_AT)]
     # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
     newest = sorted((state[key] for key in state.newest("seams", LOOKED_AT)), key=lambda seam: "importer" in seam)
@@ -203,7 +203,7 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         why = clip(state.body(seam["declined"][-1]).text("understood"), words)
         return Item(f"- {state.event(seam['declined'][-1]).actor} could not take your handoff {short}: {why}", key)
 
-    waiting = shelves.newest(state, "awaiting", LOOKED_AT)
+    waiting = handshake_layout.newest(state, "awaiting", LOOKED_AT)
     keys = [seam["id"] for seam in waiting if _may_take(reading, seam)]
     keys += [f"own/{seam['id']}" for seam in waiting if seam["author"] == reader and seam.get("declined")]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
@@ -266,6 +266,10 @@ def _changes(reading: Reading) -> Iterator[Part]:
 def _known(reading: Reading) -> Part:
     state = reading.state
     recent = (state[key] for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
-    keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in shelves.TOLD_APART]
-    total = sum(shelves.count(state, shelf) for shelf in state.oldest("shelves") if shelf not in shelves.TOLD_APART)
+    keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in handshake_layout.TOLD_APART]
+    total = sum(
+        handshake_layout.count(state, shelf)
+        for shelf in state.oldest("shelves")
+        if shelf not in handshake_layout.TOLD_APART
+    )
     return Part("known", "Claims and decisions, newest first", keys, reading.line, fetch="handoff show", total=total)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from projections import streams
 from projections.reports.budget import Item, Part
-from projections.state import Record
-from projections.streams import Stream
+from projections.state.state import Record
 from projections.text import clip, minute, one_line
+from projections.views import sessions
+from projections.views.sessions import Stream
 
 if TYPE_CHECKING:
     from projections.reports.resume import Reading
@@ -33,7 +33,7 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
     yield Part("session", f"Session {key}", [name for name in facts if facts[name]], fact, fetch=fetch, urgent=True)
 
     def action(note_id: str, words: int) -> Item:
-        when = minute(streams.time_of(state.event(note_id)))[-5:]
+        when = minute(sessions.time_of(state.event(note_id)))[-5:]
         return Item(f"- {when} {clip(state.body(note_id).text(), words)}")
 
     notes, total = state.newest(f"actions/{key}", _LAST_ACTIONS), stream.record.get("actions", 0)
@@ -79,12 +79,12 @@ def describe(stream: Stream) -> Record:
         "completions": [done.text for done in stream.completions()],
         "files": [{"path": path, "note": told.text} for path, told in stream.files().items()],
         "titles": list(filter(None, (state.body(update).text("title") for update in stream.newest("titles", None)))),
-        "lineage": streams.lineage(stream),
+        "lineage": sessions.lineage(stream),
         "successors": state.oldest(f"successors/{stream.key}"),
-        "merges": [streams.merge(state, merge_id) for merge_id in stream.newest("merges", None)],
-        "promotions": [streams.promotion(state, each) for each in stream.newest("promotions", None)],
+        "merges": [sessions.merge(state, merge_id) for merge_id in stream.newest("merges", None)],
+        "promotions": [sessions.promotion(state, each) for each in stream.newest("promotions", None)],
         "actions": [
-            {"id": note, "time": streams.time_of(state.event(note)), "text": state.body(note).text()}
+            {"id": note, "time": sessions.time_of(state.event(note)), "text": state.body(note).text()}
             for note in state.oldest(f"actions/{stream.key}")
         ],
     }

@@ -1,9 +1,9 @@
 """How far an event's words can be relied on. A search hit, a card and a story all say it in these words."""
 
-from ledger.events import Event
-from projections import wording
+from ledger.format.events import Event
 from projections.rules import entries, seams
-from projections.state import Record, State
+from projections.state.state import Record, State
+from projections.views import wording
 
 _NAMED_SUBJECTS = 3
 

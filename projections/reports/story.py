@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections import wording
-from projections.bodies import Body
 from projections.documents import catalog
 from projections.reports.entries import offered
-from projections.state import State
+from projections.state.state import State
 from projections.text import clip, minute, one_line, visible
+from projections.views import wording
+from projections.views.bodies import Body
 
 _LABEL_WIDTH = 12
 _ATTACHMENT_LINES = 200

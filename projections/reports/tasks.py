@@ -5,13 +5,13 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
-from projections import wording
-from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.reports.budget import Item, Part
 from projections.rules import entries, task_runs, tasks
-from projections.state import Record, State
+from projections.state.state import Record, State
 from projections.text import clip, one_line
+from projections.views import wording
+from projections.views.bodies import Body
 
 if TYPE_CHECKING:
     from projections.reports.resume import Reading

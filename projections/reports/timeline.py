@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from ledger.errors import Broken
-from ledger.events import Event
-from projections import moments, wording
-from projections.bodies import Body
+from ledger.format.events import Event
+from projections import history
 from projections.reports.entries import log_entry
 from projections.reports.standing import standing
-from projections.state import State
+from projections.state.state import State
+from projections.views import wording
+from projections.views.bodies import Body
 
 PAGE = 40
 REACH = 2000
@@ -82,7 +83,7 @@ def card(state: State, position: int) -> dict[str, Any]:
 
 
 def card_of(state: State, event_id: str) -> dict[str, Any]:
-    return card(state, moments.position_of(state, event_id))
+    return card(state, history.position_of(state, event_id))
 
 
 def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
@@ -94,7 +95,7 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
     if is_original := is_rescue and _keeps_the_original(state, event):
         logged["summary"] = f"kept {state.body(event_id).text('path')} as it was before the ledger began"
     linked = [*refs.get("covers", ()), *refs.get("rollups", ())] if event.type == "rollup" else [refs.get("target")]
-    links = sorted((moments.position_of(state, other), other) for other in linked if other and state.get(other))
+    links = sorted((history.position_of(state, other), other) for other in linked if other and state.get(other))
     body = state.body(event_id)
     gist = (body.optional("next") if event.type == "seam" else "") or wording.gist(body)
     kept = ("id", "short_id", "type", "actor", "author", "imported", "time", "date", "summary")

@@ -1,10 +1,10 @@
 """Briefs. One cites its facts, so that it shows when a fact has since been contradicted."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 
 def require_verified(claim: Record) -> None:

@@ -1,10 +1,19 @@
 """Claims, and what their authors and others may do to them: verify, confirm, retract."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import contradictions, entries, knowledge, project, rollups, seams, series, shelves
-from projections.state import Record, State
+from projections.rules import (
+    contradictions,
+    decisions,
+    entries,
+    handshake_layout,
+    paged_documents,
+    project,
+    rollups,
+    seams,
+)
+from projections.state.state import Record, State
 
 _RANK = {"reported": 0, "partly": 1, "verified": 2, "confirmed": 3}
 _CAPTURED = ("file", "run")
@@ -12,7 +21,7 @@ CONFIRMABLE = ("claim", "decision", "order", "resolution", "import")
 
 
 def shelf_for(section: str | None, author: str | None) -> str:
-    return section or (shelves.own(author) if author else "manifold")
+    return section or (handshake_layout.own(author) if author else "manifold")
 
 
 def require_section_open(section: str | None, event: Event) -> None:
@@ -48,7 +57,7 @@ def _apply_claim(state: State, event: Event) -> None:
             entries.rest_on(state, basis, event.id)
     entries.create(state, event, shelf_for(refs.get("section"), author), **fields)
     if held:
-        knowledge.await_operator(state, event)
+        decisions.await_operator(state, event)
     _pin(state, event.id, event)
     inherited = state[refs["replaces"]].get("fills", ()) if "replaces" in refs else ()
     for gap in [refs["fills"]] if "fills" in refs else inherited:
@@ -56,7 +65,7 @@ def _apply_claim(state: State, event: Event) -> None:
             state.update(event.id, fills=[*state[event.id].get("fills", ()), gap])
             entries.withdraw(state, gap, event, "filled", filled_by=event.id)
     if refs.get("section") == "genesis":
-        series.append(state, series.CHRONICLE, event.id)
+        paged_documents.append(state, paged_documents.CHRONICLE, event.id)
         if "imported" not in refs:
             rollups.suggest(state, "a milestone was reached")
     state.update("tally", claims=(state.get("tally") or {}).get("claims", 0) + 1)
@@ -110,7 +119,7 @@ def _apply_confirmation(state: State, event: Event) -> None:
 
 
 def _confirm(state: State, entry: Record, event: Event) -> None:
-    knowledge.stop_awaiting(state, entry["id"])
+    decisions.stop_awaiting(state, entry["id"])
     if entry["status"] != entries.LIVE:
         return
     if entry["kind"] == "resolution":
@@ -118,7 +127,7 @@ def _confirm(state: State, entry: Record, event: Event) -> None:
         return
     _record_check(state, entry, event, "confirmed")
     if entry.get("shelf") == "unconfirmed-orders":
-        shelves.place(state, entry["id"], "orders")
+        handshake_layout.place(state, entry["id"], "orders")
 
 
 def _record_check(state: State, entry: Record, event: Event, level: str) -> None:
@@ -151,7 +160,7 @@ def _check_retraction(state: State, event: Event) -> None:
 
 
 def _apply_retraction(state: State, event: Event) -> None:
-    knowledge.stop_awaiting(state, event.refs["target"])
+    decisions.stop_awaiting(state, event.refs["target"])
     entries.withdraw(state, event.refs["target"], event, "retracted", withdrawal=event.id)
 
 

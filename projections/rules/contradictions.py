@@ -1,10 +1,10 @@
 """Contradictions: both versions stay visible until the operator resolves them."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, knowledge, shelves
-from projections.state import State
+from projections.rules import decisions, entries, handshake_layout
+from projections.state.state import State
 
 
 def _check_contradiction(state: State, event: Event) -> None:
@@ -46,7 +46,7 @@ def _apply_resolution(state: State, event: Event) -> None:
     if event.actor == OPERATOR:
         settle(state, event.id, event)
     else:
-        knowledge.await_operator(state, event)
+        decisions.await_operator(state, event)
         entries.change(state, event.refs["target"], event, proposed=event.id)
 
 
@@ -56,10 +56,10 @@ def settle(state: State, resolution_id: str, cause: Event) -> None:
     if contradiction["status"] != entries.LIVE:
         return
     if proposed := contradiction.get("proposed"):
-        knowledge.stop_awaiting(state, proposed)
+        decisions.stop_awaiting(state, proposed)
     entries.change(state, contradiction["id"], cause, status="resolved", resolution=resolution_id, proposed=None)
     if contradiction.get("shelf"):
-        shelves.place(state, contradiction["id"], "resolved")
+        handshake_layout.place(state, contradiction["id"], "resolved")
     if "target" not in contradiction:
         return
     entry = state[contradiction["target"]]
@@ -68,7 +68,7 @@ def settle(state: State, resolution_id: str, cause: Event) -> None:
     # Tidying an entry away does not discredit it, so it must not spare the entry the verdict either.
     can_fall = entry["status"] in (entries.LIVE, "pruned", "merged") and not entry.get("complete")
     if can_fall and resolution["uphold"] in ("contradiction", "neither"):
-        knowledge.stop_awaiting(state, entry["id"])
+        decisions.stop_awaiting(state, entry["id"])
         entries.withdraw(state, entry["id"], cause, "overturned", withdrawal=resolution_id, **changes)
     elif standing and resolution["uphold"] == "claim" and not entry.get("held"):
         entries.change(state, entry["id"], cause, level="confirmed", checked=cause.time, check=None, **changes)

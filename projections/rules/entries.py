@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
-from projections.rules import reads, series, shelves
-from projections.state import Record, State
+from ledger.format.events import OPERATOR, Event
+from projections.rules import handshake_layout, paged_documents, reads
+from projections.state.state import Record, State
 
 LIVE = "live"
 NEWS = "news"
@@ -41,7 +41,7 @@ def create(state: State, event: Event, shelf: str | None, *, news: bool = True, 
     entry["level"] = "reported"
     state.put(event.id, entry | fields)
     if not is_history(event):
-        shelves.place(state, event.id, shelf)
+        handshake_layout.place(state, event.id, shelf)
         if news:
             state.add(NEWS, event.id)
 
@@ -68,20 +68,20 @@ def change(state: State, entry_id: str, cause: Event | None, /, **changes: Any) 
         _flag_dependents(state, entry_id)
     if is_unsound(entry) and state_word(entry) != state_word(before):
         for dependent_id in _dependents(state, entry_id):
-            shelves.touch(state, state[dependent_id])  # its flag names this entry's state
+            handshake_layout.touch(state, state[dependent_id])  # its flag names this entry's state
     return entry
 
 
 def withdraw(state: State, entry_id: str, cause: Event, status: str, **changes: Any) -> None:
     """Take an entry out of the handshake. Its text stays in history, and its contradictions stay open."""
-    shelves.place(state, entry_id, None)
+    handshake_layout.place(state, entry_id, None)
     entry = change(state, entry_id, cause, status=status, **changes)
     if entry.get("pins"):
         state.remove("pinned", entry_id)
     for gap in entry.get("fills", ()):
         if state[gap].get("filled_by") == entry_id:
             change(state, gap, cause, status=LIVE, filled_by=None)
-            shelves.place(state, gap, "gaps")
+            handshake_layout.place(state, gap, "gaps")
 
 
 def absorb(state: State, kept_id: str, duplicate_id: str, cause: Event) -> None:
@@ -201,13 +201,13 @@ def _dependents(state: State, entry_id: str) -> list[str]:
 
 
 def _touch(state: State, entry: Record) -> None:
-    shelves.touch(state, entry)
-    series.touch(state, entry)
+    handshake_layout.touch(state, entry)
+    paged_documents.touch(state, entry)
     for document in entry.get("documents", ()):
         state.touch(document)
     # A contradiction says what has become of the entry that it disputes.
     for contradiction in entry.get("disputes", ()):
-        shelves.touch(state, state[contradiction])
+        handshake_layout.touch(state, state[contradiction])
 
 
 def _flag_dependents(state: State, entry_id: str) -> None:

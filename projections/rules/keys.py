@@ -1,11 +1,11 @@
-"""The operator's keys, credentials and revocations. `ledger.revocations` decides which events are void."""
+"""The operator's keys, credentials and revocations. `ledger.keys.revocations` decides which events are void."""
 
 from ledger.errors import Malformed, Refused
-from ledger.events import OPERATOR, Event
-from ledger.notes import VerifierKey
+from ledger.format.events import OPERATOR, Event
+from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
-from projections.rules import entries, shelves
-from projections.state import State
+from projections.rules import entries, handshake_layout
+from projections.state.state import State
 
 VOID = "void"
 """The list of events that a revocation voided."""
@@ -91,7 +91,7 @@ def _apply_revocation(state: State, event: Event) -> None:
         for event_id in state.oldest(f"waiting/{key}"):
             if state.has("waiting", event_id):
                 state.remove("waiting", event_id)
-                state.touch(shelves.HANDSHAKE)
+                state.touch(handshake_layout.HANDSHAKE)
 
 
 RULES = {

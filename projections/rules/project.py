@@ -1,10 +1,10 @@
 """The project's own facts: its settings, its roster, its machines, and the files that it took in."""
 
 from ledger.errors import Refused
-from ledger.events import MACHINE, OPERATOR, Event
+from ledger.format.events import MACHINE, OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, shelves
-from projections.state import Record, State
+from projections.rules import entries, handshake_layout
+from projections.state.state import Record, State
 
 ANYONE = "anyone"
 NOT_AGENTS = (OPERATOR, MACHINE, ANYONE)
@@ -19,8 +19,8 @@ def note_presence(state: State, name: str, date: str | None) -> None:
     state.update(f"agent/{name}", name=name, last=day)
     state.move_to_end("agents", name)
     if not known:
-        shelves.note_new_agent(state)
-    shelves.touch_roster(state)
+        handshake_layout.note_new_agent(state)
+    handshake_layout.touch_roster(state)
 
 
 def unadmitted_machine(state: State, event: Event) -> str | None:
@@ -45,7 +45,7 @@ def hold_back(state: State, event: Event, machine: str) -> None:
     state.add(f"waiting/{machine}", event.id)
     if event.actor != MACHINE and event.type != "read":
         state.add("waiting", event.id)
-        state.touch(shelves.HANDSHAKE)
+        state.touch(handshake_layout.HANDSHAKE)
 
 
 def release(state: State, machine: str) -> list[str]:
@@ -54,13 +54,13 @@ def release(state: State, machine: str) -> list[str]:
         state.remove(f"waiting/{machine}", event_id)
         if state.has("waiting", event_id):
             state.remove("waiting", event_id)
-            state.touch(shelves.HANDSHAKE)
+            state.touch(handshake_layout.HANDSHAKE)
     return held
 
 
 def note_unreadable(state: State, event: Event) -> None:
     state.add("unreadable", event.id)
-    state.touch(shelves.HANDSHAKE)
+    state.touch(handshake_layout.HANDSHAKE)
 
 
 def about(state: State, name: str) -> tuple[str, str]:
@@ -81,7 +81,7 @@ def _check_init(state: State, event: Event) -> None:
 
 def _apply_init(state: State, event: Event) -> None:
     state.put("settings", {"init": event.id})
-    state.touch(shelves.HANDSHAKE)
+    state.touch(handshake_layout.HANDSHAKE)
 
 
 def _check_admit(state: State, event: Event) -> None:
@@ -105,10 +105,10 @@ def _check_setting(state: State, event: Event) -> None:
 
 def _apply_setting(state: State, event: Event) -> None:
     state.update("settings", **{event.refs["name"]: event.refs.get("number", event.id)})
-    state.touch(shelves.HANDSHAKE)
+    state.touch(handshake_layout.HANDSHAKE)
     if event.refs["name"] == "stale-days":
         for shelf in state.oldest("shelves"):
-            shelves.touch_pages(state, shelf)
+            handshake_layout.touch_pages(state, shelf)
 
 
 def _check_agent(state: State, event: Event) -> None:
@@ -124,7 +124,7 @@ def _apply_agent(state: State, event: Event) -> None:
     note_presence(state, name, entries.date_of(event) if imported else None)
     if not (imported and state[f"agent/{name}"].get("profile")):
         state.update(f"agent/{name}", profile=event.id)
-        shelves.touch_roster(state)
+        handshake_layout.touch_roster(state)
 
 
 def _apply_backup(state: State, event: Event) -> None:
@@ -150,14 +150,14 @@ def _check_import(state: State, event: Event) -> None:
 
 
 def _set_live(state: State, entry: Record, is_live: bool) -> None:
-    from projections.rules import knowledge, seams  # they import this module
+    from projections.rules import decisions, seams  # they import this module
 
     state.update(entry["id"], retired=not is_live)
     if entry["kind"] == "seam":
         seams.set_live(state, entry, is_live)
     else:
-        shelves.place(state, entry["id"], "decisions" if is_live else None)
-        (state.move_to_end if is_live else state.remove)(knowledge.UNROLLED_DECISIONS, entry["id"])
+        handshake_layout.place(state, entry["id"], "decisions" if is_live else None)
+        (state.move_to_end if is_live else state.remove)(decisions.UNROLLED_DECISIONS, entry["id"])
     (state.move_to_end if is_live else state.remove)(entries.NEWS, entry["id"])
 
 

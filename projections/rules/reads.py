@@ -1,9 +1,9 @@
 """Recorded reads: who was shown an entry, and who is owed a correction because of it."""
 
 from ledger.errors import Refused
-from ledger.events import Event
+from ledger.format.events import Event
 from projections.catalog import Rule
-from projections.state import State
+from projections.state.state import State
 
 
 def was_told(state: State, entry_id: str, reader: str) -> bool:

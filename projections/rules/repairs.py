@@ -1,9 +1,9 @@
 """Redactions and repairs. The ledger does the erasing and restoring; these rules keep the record of it."""
 
-from ledger.events import Event
+from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import entries
-from projections.state import State
+from projections.state.state import State
 
 
 def _check_redaction(state: State, event: Event) -> None:

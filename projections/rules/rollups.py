@@ -1,10 +1,10 @@
 """Rollups. One covers the handoffs that it names, all of which it had seen: a late arrival stays uncovered."""
 
 from ledger.errors import Refused
-from ledger.events import Event
+from ledger.format.events import Event
 from projections.catalog import Rule
-from projections.rules import entries, knowledge, seams, series, sessions, shelves
-from projections.state import Record, State
+from projections.rules import decisions, entries, handshake_layout, paged_documents, seams, sessions
+from projections.state.state import Record, State
 
 UNCOVERED = "rollups/uncovered"
 SUGGESTED_PAST = 15
@@ -66,18 +66,18 @@ def _apply_rollup(state: State, event: Event) -> None:
                 state.add(f"history/{entry_id}", event.id)
                 state.remove(uncovered, entry_id)
                 if "imported" in refs and state[entry_id].get("shelf") == "under-way":
-                    shelves.place(state, entry_id, None)
+                    handshake_layout.place(state, entry_id, None)
     for decision in refs.get("decisions", ()):
-        state.remove(knowledge.UNROLLED_DECISIONS, decision)
-    for name in (series.INDEX, series.CHRONICLE):
-        series.append(state, name, event.id)
+        state.remove(decisions.UNROLLED_DECISIONS, decision)
+    for name in (paged_documents.INDEX, paged_documents.CHRONICLE):
+        paged_documents.append(state, name, event.id)
     if not entries.is_history(event):
         state.add(UNCOVERED, event.id)
         state.put("rollup-due", None)
         for key in [] if "imported" in refs else state.oldest(sessions.UNHANDED):
             if state.event(state[f"session/{key}"]["ended"]["event"]).clock <= _previous_clock(state, refs):
                 state.remove(sessions.UNHANDED, key)
-        state.touch(shelves.HANDSHAKE)
+        state.touch(handshake_layout.HANDSHAKE)
 
 
 RULES = {"rollup": Rule(_apply_rollup, _check_rollup)}

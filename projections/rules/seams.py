@@ -1,10 +1,18 @@
 """Seams, the one handoff record: offered, acknowledged by one taker, then completed by the sender."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, project, series, session_lineage, session_pages, sessions, shelves
-from projections.state import Record, State
+from projections.rules import (
+    entries,
+    handshake_layout,
+    paged_documents,
+    project,
+    session_lineage,
+    session_pages,
+    sessions,
+)
+from projections.state.state import Record, State
 
 UNCOVERED = "seams/uncovered"
 
@@ -46,15 +54,15 @@ def set_live(state: State, seam: Record, is_live: bool) -> None:
     seam_id = seam["id"]
     for name in ("seams", "seams/history", UNCOVERED, f"work/{seam.get('worker')}"):
         state.remove(name, seam_id)
-    shelves.place(state, seam_id, None)
+    handshake_layout.place(state, seam_id, None)
     state.add("seams" if is_live else "seams/history", seam_id)
     if is_live and not seam.get("rolled_up_into"):
         state.add(UNCOVERED, seam_id)
         if seam["to"] and not seam.get("complete") and not seam.get("ack"):
-            shelves.place(state, seam_id, "awaiting")
+            handshake_layout.place(state, seam_id, "awaiting")
         elif not seam.get("complete"):
             _start_work(state, seam_id, f"imported/{seam['author']}")
-    state.touch(shelves.HANDSHAKE)
+    state.touch(handshake_layout.HANDSHAKE)
     entries.change(state, seam_id, None)  # its own file and the index give its status
 
 
@@ -91,7 +99,7 @@ def _apply_seam(state: State, event: Event) -> None:
         fields["automatic"] = True
     entries.create(state, event, None, **fields)
     state.touch(f"seam/{event.id}")
-    series.append(state, series.INDEX, event.id)
+    paged_documents.append(state, paged_documents.INDEX, event.id)
     state.add(UNCOVERED if not entries.is_history(event) else "seams/history", event.id)
     worker = f"imported/{author}" if "imported" in refs else event.actor
     if refs.get("automatic") and not entries.is_history(event):
@@ -104,7 +112,7 @@ def _apply_seam(state: State, event: Event) -> None:
         state.add("seams", event.id)
         _stop_work(state, worker)
         if to and marked != "complete":
-            shelves.place(state, event.id, "awaiting")
+            handshake_layout.place(state, event.id, "awaiting")
         elif marked != "complete":
             _start_work(state, event.id, worker)
     for key, changed in (("changed", True), ("unchanged", False)):
@@ -125,14 +133,14 @@ def _stand_beside(state: State, event: Event, agent: str, session: str | None) -
         state.add("seams", event.id)
     _drop_automatic(state, agent)
     state.put(f"automatic-seam/{agent}", {"id": event.id})
-    shelves.place(state, event.id, "under-way")
+    handshake_layout.place(state, event.id, "under-way")
 
 
 def _drop_automatic(state: State, agent: str) -> None:
     if last := state.get(f"automatic-seam/{agent}"):
         state.put(f"automatic-seam/{agent}", None)
         if state[last["id"]].get("shelf") == "under-way" and not state[last["id"]].get("ack"):
-            shelves.place(state, last["id"], None)
+            handshake_layout.place(state, last["id"], None)
 
 
 def _stop_work(state: State, agent: str) -> None:
@@ -141,7 +149,7 @@ def _stop_work(state: State, agent: str) -> None:
     for seam_id in state.oldest(f"work/{agent}"):
         state.remove(f"work/{agent}", seam_id)
         if state[seam_id].get("shelf") == "under-way":
-            shelves.place(state, seam_id, None)
+            handshake_layout.place(state, seam_id, None)
 
 
 def _start_work(state: State, seam_id: str, agent: str) -> None:
@@ -149,7 +157,7 @@ def _start_work(state: State, seam_id: str, agent: str) -> None:
         state.remove(f"work/{earlier}", seam_id)
     state.update(seam_id, worker=agent)
     state.add(f"work/{agent}", seam_id)
-    shelves.place(state, seam_id, "under-way")
+    handshake_layout.place(state, seam_id, "under-way")
 
 
 def _check_ack(state: State, event: Event) -> None:

@@ -1,10 +1,10 @@
 """Tidying the handshake. An author may tidy its own entries; across owners, only the operator."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import claims, entries, knowledge, seams, series, shelves
-from projections.state import Record, State
+from projections.rules import claims, decisions, entries, handshake_layout, paged_documents, seams
+from projections.state.state import Record, State
 
 
 def _tidied(state: State, event: Event, entry_id: str, verb: str, *kinds: str) -> Record:
@@ -22,9 +22,9 @@ def _check_move(state: State, event: Event) -> None:
 
 def _apply_move(state: State, event: Event) -> None:
     entry = entries.change(state, event.refs["target"], event)
-    shelves.place(state, entry["id"], claims.shelf_for(event.refs.get("section"), entry["author"]))
-    if event.refs.get("section") == "genesis" and series.CHRONICLE not in entry.get("parts", ()):
-        series.append(state, series.CHRONICLE, entry["id"])
+    handshake_layout.place(state, entry["id"], claims.shelf_for(event.refs.get("section"), entry["author"]))
+    if event.refs.get("section") == "genesis" and paged_documents.CHRONICLE not in entry.get("parts", ()):
+        paged_documents.append(state, paged_documents.CHRONICLE, entry["id"])
 
 
 def _check_merge(state: State, event: Event) -> None:
@@ -37,7 +37,7 @@ def _check_merge(state: State, event: Event) -> None:
 
 def _apply_merge(state: State, event: Event) -> None:
     for entry_id in dict.fromkeys(event.refs["targets"]):
-        knowledge.stop_awaiting(state, entry_id)
+        decisions.stop_awaiting(state, entry_id)
         entries.absorb(state, event.refs["into"], entry_id, event)
     state.add(f"history/{event.refs['into']}", event.id)
 
@@ -49,7 +49,7 @@ def _check_prune(state: State, event: Event) -> None:
 
 def _apply_prune(state: State, event: Event) -> None:
     for entry_id in dict.fromkeys(event.refs["targets"]):
-        knowledge.stop_awaiting(state, entry_id)
+        decisions.stop_awaiting(state, entry_id)
         entries.withdraw(state, entry_id, event, "pruned", withdrawal=event.id)
 
 

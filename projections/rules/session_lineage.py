@@ -5,7 +5,7 @@ costs the same however large the family is.
 """
 
 from projections.rules import session_pages
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 MOST_ROWS = 12
 _NEAREST = 4

@@ -1,7 +1,7 @@
 """A session's two documents: their names, when they appear, and which events change them."""
 
-from ledger.events import OPERATOR, Event
-from projections.state import Record, State
+from ledger.format.events import OPERATOR, Event
+from projections.state.state import Record, State
 
 ACTIONS_A_PAGE = 100
 

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, project, session_lineage, session_pages, task_runs
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 OPEN = "sessions/open"
 ACTIVE = "sessions/active"

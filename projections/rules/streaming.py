@@ -1,10 +1,10 @@
 """The streaming handoff: a session's context, threads, merges and promotions, recorded as the work goes."""
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, rollups, session_lineage, session_pages, sessions
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 PHOENIX = ("operator_altitude", "system_altitude", "momentum")
 PENDING = "promotions/pending"

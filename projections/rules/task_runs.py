@@ -4,9 +4,9 @@ A run is the tasks of one feature. Every earlier run is finished, so the files a
 current run and not the ledger.
 """
 
-from ledger.events import Event
+from ledger.format.events import Event
 from projections.rules import entries
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 TASKS_JSON, PROGRESS, STATE_YAML = "tasks/tasks", "tasks/progress", "tasks/state"
 NEXT_SESSION, STUCK_REPORT = "tasks/next-session", "tasks/stuck-report"

@@ -9,10 +9,10 @@ from itertools import count
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.events import OPERATOR, Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, sessions, task_runs
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 PENDING, IN_PROGRESS, DONE, SKIPPED, STUCK = "pending", "in_progress", "done", "skipped", "stuck"
 FINISHED = (DONE, SKIPPED)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.events import Event
+from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import entries, project, sessions
-from projections.state import Record, State
+from projections.state.state import Record, State
 
 PARTS = ("message", "reply", "finding")
 

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handoff_ledger import Workspace
-from ledger.store import Store
+from ledger.store.database import Store
 from tests.bench.speed.ledgers import AGENTS, sentence
-from tests.remotes.postgres_server import PostgresServer, find_programs
+from tests.ledger.remotes.postgres_server import PostgresServer, find_programs
 
 SYNCS_EACH = 4
 

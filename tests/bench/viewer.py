@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from handoff_ledger import Workspace
-from tests.viewer.driving import chromium, serving
+from tests.cli.viewer.driving import chromium, serving
 
 AGENTS = ("claude", "codex", "gemini")
 WORDS = ("cache", "harbour", "tide", "worker", "queue", "index", "schema", "token", "retry", "zone", "table", "route")

@@ -10,7 +10,7 @@ from handoff_ledger import Workspace
 from handoff_ledger.errors import Broken, Unavailable
 from ledger import disk
 from ledger.sqlite_support import require_usable_sqlite
-from ledger.store import Store
+from ledger.store.database import Store
 
 
 def refuse_in_new_connections(monkeypatch, word):

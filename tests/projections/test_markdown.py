@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from projections.documents.markdown import block, code, inline, yaml_value
 from projections.text import one_line, visible
-from tests.histories.driver import History, generated_files
+from tests.system.histories.driver import History, generated_files
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 ATTRIBUTION = "[evil | 2026-01-01 | Σ.⊤ confirmed]"

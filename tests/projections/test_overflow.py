@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from projections.rules import shelves
+from projections.rules import handshake_layout
 from projections.text import count_words
-from tests.histories.driver import History
+from tests.system.histories.driver import History
 
 TEXTS = {
     "short": "It holds",
@@ -36,7 +36,7 @@ def check(work):
 
 def entries_of(work, shelf):
     with work._reading() as view:
-        return [entry["id"] for entry in shelves.newest(view.state, shelf)]
+        return [entry["id"] for entry in handshake_layout.newest(view.state, shelf)]
 
 
 @pytest.mark.parametrize("kind", TEXTS)

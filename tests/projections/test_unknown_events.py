@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from ledger import sealing
-from ledger import writer as writing
-from ledger.authority import KEY_EVENTS
-from ledger.store import Store
+from ledger.format import sealing
+from ledger.keys.authority import KEY_EVENTS
+from ledger.store.database import Store
+from ledger.writing import writer as writing
 from projections import catalog
-from tests.histories.driver import History, generated_files
+from tests.system.histories.driver import History, generated_files
 
 SHAPES = [None, True, 7, -1, "", "text", "f" * 64, [], [7], ["text"], [{}], [[None]], {}, {"by": 7}, {"path": []}]
 

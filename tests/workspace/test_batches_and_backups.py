@@ -128,6 +128,6 @@ def test_a_batch_that_goes_on_after_an_interruption_inside_a_write_records_nothi
     with pytest.raises(Unavailable, match="earlier write in this batch failed"), claude.batch():
         claude.claim("First")
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("projections.rules.shelves.place", interrupt)
+            patch.setattr("projections.rules.handshake_layout.place", interrupt)
             claude.claim("Half recorded")
     assert not claude.log(type="claim") and claude.verify().intact

@@ -14,8 +14,8 @@ from eventsourcing.domain import Aggregate, event
 
 from handoff_ledger import Workspace
 from ledger.disk import locked
-from ledger.store import Store
-from ledger.writer import Writer
+from ledger.store.database import Store
+from ledger.writing.writer import Writer
 from projections import replay
 from tests.bench.speed.commands import CLAIM
 from tests.bench.speed.ledgers import size_of

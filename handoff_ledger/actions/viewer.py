@@ -1,0 +1,291 @@
+"""What the viewer shows. A moment is a position in replay order, from 1. Nothing here writes, or records a read."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
+from handoff_ledger.core import View
+from handoff_ledger.names import fold_name
+from handoff_ledger.results import Id, Json, Recorded
+from handoff_ledger.when import When, looks_like_id, parse_time
+from ledger.errors import Broken, HandoffError, NotFound, Refused
+from projections import catalog as kinds
+from projections import history as moments
+from projections.documents import catalog
+from projections.rules import entries, project
+from projections.state.state import State
+from projections.views import wording
+
+MOST_EXPORTED = 2000
+_LISTED = 50
+_RESCUED_LINES = 3000
+_END_OF_TIME = "9999"
+
+
+class ViewerActions(ReadingActions):
+    def view_overview(self) -> Json:
+        """The project's `name`, its `first` and `last` positions, and the `agents` and `types` to filter by."""
+        with self._reading() as view:
+            return _overview(view.state)
+
+    def view_timeline(
+        self,
+        around: int | None = None,
+        *,
+        by: str | None = None,
+        type: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> Json:
+        """A page of `events` near a position, the one `at` it, and the positions of the `earlier` and `later` pages."""
+        from projections.reports import timeline
+
+        name = None if by is None else fold_name(by, also="machine")
+        times = (
+            "" if since is None else parse_time(since, self.clock(), start_of_day=True),
+            _END_OF_TIME if until is None else parse_time(until, self.clock()),
+        )
+        with self._reading() as view:
+            state = view.state
+            around = _moment(state, around).position
+            first, last = timeline.positions_between(state, *times)
+            page = timeline.window(state, around, by=name, kind=type, first=first, last=last, times=times)
+            return {**page, "at": timeline.card(state, around)}
+
+    def view_document(self, name: str = "handshake", position: int | None = None) -> Json:
+        """A document's `path` and `lines` at a position, each line as [text, author, event]. Before it began, none."""
+        with self._reading() as view:
+            if not (name.isascii() and catalog.exists(view.state, name)):
+                raise no_such_document(name)
+            return self._document(_moment(view.state, position), name)
+
+    def view_documents(self, skip: int = 0) -> Json:
+        """A page of the documents, with the handshake first and then the newest, and whether there are `more`."""
+        with self._reading() as view:
+            names = _document_names(view.state, skip + _LISTED + 1)[skip:]
+            return {"items": [self._listed(view.state, name) for name in names[:_LISTED]], "more": len(names) > _LISTED}
+
+    def view_story(self, event: Id) -> Json:
+        """An event with its evidence, checks, dependents, readers and signed note, and any overwrite it rescued."""
+        with self._reading() as view:
+            return self._story(view, self._resolve(view.state, event))
+
+    def view_sessions(self, skip: int = 0) -> Json:
+        """A page of the sessions, newest first, each with its `parent` and those it `merged`."""
+        with self._reading() as view:
+            keys = view.state.newest("sessions", skip + _LISTED + 1)[skip:]
+            return {"items": [_session(view.state, key) for key in keys[:_LISTED]], "more": len(keys) > _LISTED}
+
+    def view_stamp(self, *, files: bool = False) -> str:
+        """A value that changes when the database does, and with `files` when a generated file does. It opens none."""
+        from hashlib import sha256
+
+        paths = [str(self.layout.database), f"{self.layout.database}-wal"]
+        if files:
+            paths.append(str(self.root / "HANDSHAKE.md"))
+            for role in ("sections", "handoffs", "tasks"):
+                with suppress(OSError), os.scandir(self.root / self.layout.folders[role]) as found:
+                    paths += sorted(entry.path for entry in found if entry.is_file())
+        digest = sha256()
+        for path in paths:
+            with suppress(OSError):
+                # A reader leaves an empty WAL behind, which is no change.
+                if (status := os.stat(path)).st_size or not path.endswith("-wal"):
+                    # ctime shows an edit that kept the mtime, except on Windows, where it is the time of creation.
+                    changed = status.st_mtime_ns, 0 if path.endswith("-wal") else status.st_ctime_ns
+                    digest.update(os.fsencode(f"{path} {status.st_ino} {status.st_size} {changed}\n"))
+        return digest.hexdigest()[:16]
+
+    def view_excerpt(self, *, since: When | Id | None = None, until: When | Id | None = None) -> Json:
+        """All that the viewer can show of a range of events. A part that is damaged is given as its `error`."""
+        from projections.reports import timeline
+
+        with self._reading() as present:
+            first, last = self._range(present.state, since, until)
+            state = _moment(present.state, last)
+            is_past = last < present.state.position
+            view = View(state, state.latest, is_past=True) if is_past else present
+            cards = [timeline.card(state, position) for position in range(first, last + 1)]
+            lines: dict[tuple[Any, ...], int] = {}
+            documents = {
+                name: self._versions(state, name, positions, lines)
+                for name, positions in _changes(state, first).items()
+            }
+            cited = dict.fromkeys([*(card["id"] for card in cards), *(line[2] for line in lines if line[2])])
+            sessions = (state[f"session/{key}"] for key in state.newest("sessions", MOST_EXPORTED))
+            start = cards[0]["time"]
+            at = state.last_id if is_past else None
+            return {
+                "overview": {**_overview(state), "first": first, "total": present.state.position},
+                "events": cards,
+                "lines": list(lines),
+                "documents": documents,
+                "stories": {event_id: _or_error(self._story, view, event_id) for event_id in cited},
+                "sessions": [_or_error(_session, state, each["key"]) for each in sessions if each["last"] >= start],
+                "audit": _or_error(lambda: self.audit(at=at)),
+                "tasks": _or_error(_tasks, view),
+            }
+
+    def _range(self, state: State, since: When | Id | None, until: When | Id | None) -> tuple[int, int]:
+        from projections.reports import timeline
+
+        def position(when: When | Id, *, is_start: bool) -> int:
+            if isinstance(when, Recorded) or looks_like_id(when):
+                return moments.position_of(
+                    state, self._resolve(state, when if isinstance(when, Recorded) else str(when))
+                )
+            time = parse_time(when, self.clock(), start_of_day=is_start)
+            return timeline.positions_between(state, time, time)[0 if is_start else 1]
+
+        first = 1 if since is None else position(since, is_start=True)
+        last = state.position if until is None else position(until, is_start=False)
+        if last < first:
+            span = f"from {state.store.first_event().time} to {state.latest}"
+            raise NotFound(f"No event is in that range. The ledger runs {span}.", "widen --since and --until")
+        if last - first >= MOST_EXPORTED:
+            fitting = timeline.card(state, last - MOST_EXPORTED // 2 + 1)["short_id"]
+            raise Refused(
+                f"{last - first + 1:,} events are too many for one useful page, which holds {MOST_EXPORTED:,}.",
+                f"give a range with --since and --until; for its last {MOST_EXPORTED // 2:,} events: --since {fitting}",
+            )
+        return first, last
+
+    def _document(self, state: State, name: str) -> Json:
+        if not catalog.exists(state, name):
+            return {"path": None, "lines": []}
+        document = catalog.render(state, name)
+        lines = [(text, source and wording.who_said(state.event(source)), source) for text, source in document.lines]
+        return {"path": self.layout.relative(document.folder, document.filename), "lines": lines}
+
+    def _listed(self, state: State, name: str) -> Json:
+        path = _or_error(self._document, state, name).get("path") or name
+        return {"name": name, "path": path, "changed": state[f"document/{name}"]["time"]}
+
+    def _versions(self, state: State, name: str, positions: list[int], lines: dict[tuple[Any, ...], int]) -> Json:
+        """Versions share most of their lines, so each holds only their numbers in `lines`."""
+        versions = []
+        for position in positions:
+            version = _or_error(self._document, _moment(state, position), name)
+            numbers = [lines.setdefault(line, len(lines)) for line in version.get("lines", ())]
+            versions.append({**version, "position": position, "lines": numbers})
+        return {**self._listed(state, name), "versions": versions}
+
+    def _story(self, view: View, event_id: str) -> Json:
+        from handoff_ledger.evidence.pins import PinChecker
+        from projections.reports import timeline
+        from projections.reports.entries import describe
+        from projections.reports.standing import standing
+
+        state = view.state
+        event, entry = state.event(event_id), state.get(event_id)
+        changed = PinChecker(state, self.root).changed(entry) if entry and not view.is_past else None
+        told, card = describe(state, event, view.now, changed), timeline.card_of(state, event_id)
+
+        def cards(ids: list[str]) -> list[Json]:
+            return [timeline.card_of(state, other) for other in ids[:_LISTED]]
+
+        history = cards([other["id"] for other in told.get("history", ())])
+        return card | {
+            "flags": standing(state, event, view.now, in_effect=told["in_effect"], file_changed=changed)[1],
+            "body": told["body"],
+            "session": event.session,
+            "evidence": _evidence(state, event_id),
+            "about": cards([link["id"] for link in card["links"]]),
+            "history": [other | {"evidence": _evidence(state, other["id"])} for other in history],
+            "based_on": cards(told.get("based_on", [])),
+            "dependents": cards(told.get("dependents", [])),
+            "more_dependents": len(told.get("dependents", [])[_LISTED:]),
+            "told": told.get("told", []),
+            "note": event.note.decode(errors="replace"),
+            "overwrite": self._overwrite(state, event_id, card["position"]) if card.get("rescue") else None,
+        }
+
+    def _overwrite(self, state: State, event_id: str, position: int) -> Json:
+        """What the ledger had in a file, and what was `found` there. That is None once it has been erased."""
+        from projections.documents.footer import normalise, read_footer
+
+        before, path = _moment(state, position - 1), state.body(event_id).text("path")
+        document = find_document(before, path)
+        data = next((state.store.attachment(each).data for each in state.event(event_id).attachments), None)
+        lines = normalise(data or b"").decode(errors="replace").removesuffix("\n").split("\n")
+        found = [(line[:2000], None, None) for line in lines[:_RESCUED_LINES] if not read_footer(line.encode())]
+        return {
+            "path": path,
+            "expected": self._document(before, document.name)["lines"] if document else [],
+            "found": None if data is None else found,
+            "more_lines": len(lines[_RESCUED_LINES:]),
+        }
+
+
+def _moment(state: State, position: int | None) -> State:
+    if position is None or position >= state.position:
+        return state
+    return State(state.store, state.caches, max(1, position), newest=False)
+
+
+def _overview(state: State) -> Json:
+    name = "Handoff Ledger"
+    with suppress(Broken):  # the verdict tells of it, and the other events can still be shown
+        name = project.about(state, "name")[0]
+    return {
+        "ledger": state["settings"]["init"],
+        "name": name,
+        "first": 1,
+        "last": state.position,
+        "total": state.position,
+        "agents": sorted({"operator", "machine", *state.oldest("agents")}),
+        "types": sorted(kinds.TYPES),
+    }
+
+
+def _document_names(state: State, limit: int) -> list[str]:
+    return ["handshake", *(name for name in state.newest("documents", limit) if name != "handshake")]
+
+
+def _changes(state: State, first: int) -> dict[str, list[int]]:
+    """For the handshake and each document that changes from `first` on: that position, and those of its changes."""
+    sql = "SELECT position, documents FROM replay WHERE position BETWEEN ? AND ? ORDER BY position"
+    changes = {"handshake": [first]}
+    for position, names in state.caches.execute(sql, (first, state.position)).fetchall():
+        for name in names.split():
+            changes.setdefault(name, [first]).extend([position] if position > first else [])
+    return {"handshake": changes.pop("handshake"), **dict(reversed(changes.items()))}
+
+
+def _evidence(state: State, event_id: str) -> list[Json]:
+    body = state.body(event_id)
+    found = [{"kind": "pinned", "text": wording.pin_label(pin)} for pin in body.parts("pins")]
+    if (run := body.part("run")).fields:
+        text = f"$ {run.text('command')}\n{run.optional('output')}".rstrip() + f"\n({wording.run_outcome(run)})"
+        found.append({"kind": "captured", "text": text})
+    return found + ([{"kind": "typed", "text": body.optional("evidence")}] if body.optional("evidence") else [])
+
+
+def _session(state: State, key: str) -> Json:
+    from projections.views.sessions import Stream
+
+    stream = Stream(state, key)
+    facts = {name: stream.record.get(name) for name in ("key", "actor", "started", "last", "parent", "first", "seam")}
+    ended, first = stream.record["ended"], state.event(stream.record["first"])
+    return facts | {
+        "imported": "imported" in first.refs,
+        "author": entries.author_of(first) if "imported" in first.refs else facts["actor"],
+        "status": f"ended: {ended['reason'].replace('_', ' ')}" if ended and not stream.seam else stream.status,
+        "goal": stream.goal.text,
+        "merged": state.newest(f"merged-into/{key}", _LISTED),
+    }
+
+
+def _tasks(view: View) -> Json:
+    from projections.reports.tasks import overview
+
+    return overview(view.state, view.now, include_earlier=False)[1]
+
+
+def _or_error(read: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return read(*arguments)
+    except HandoffError as error:
+        return {"error": error.message, "remedy": error.remedy}

@@ -1,0 +1,1 @@
+"""Evidence that the product gathers itself, and the filter that keeps secrets out of events."""

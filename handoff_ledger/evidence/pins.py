@@ -1,0 +1,100 @@
+"""Evidence from a file: a hash of some of its lines. Lines that only moved have not changed."""
+
+import re
+import sys
+from hashlib import sha256
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from ledger.errors import Refused
+from projections.quoting import quote_argument
+from projections.state.state import Record, State
+from projections.views.bodies import Body
+
+MAX_BYTES = 16 << 20
+
+
+def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
+    """One item of a body's `pins`, from PATH, PATH:LINE or PATH:FROM-TO."""
+    ranged = None if _is_file(folder / spec) else re.fullmatch(r"(.+):L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?", spec)
+    name = ranged[1] if ranged else spec
+    if not _is_file(folder / name):
+        raise Refused(f"{name} is not a file.", "give --file PATH or --file PATH:FROM-TO")
+    path = (folder / name).resolve()
+    if not path.is_relative_to(root):
+        raise Refused(f"{name} is outside the project, where others could not check it.", _run_on("cat", "type", name))
+    lines = _read_lines(path)
+    if lines is None:
+        raise Refused(f"{name} cannot be read, or is over 16 MiB.", _run_on("sha256sum", "certutil -hashfile", name))
+    pinned: dict[str, Any] = {"path": path.relative_to(root).as_posix()}
+    if ranged:
+        first, last = int(ranged[2]), int(ranged[3] or ranged[2])
+        if not 1 <= first <= last <= len(lines):
+            remedy = f"--file {quote_argument(f'{name}:FROM-TO', 'PATH:FROM-TO')}"
+            raise Refused(f"{name} has lines 1 to {len(lines)}, so not {first}-{last}.", remedy)
+        pinned["first"], lines = first, lines[first - 1 : last]
+    return {**pinned, "lines": len(lines), "sha256": _digest(lines), "sum": sum(map(crc32, lines))}
+
+
+def _run_on(in_sh: str, in_cmd: str, name: str) -> str:
+    """A `--run` that reads the file. A name that would need quotes inside quotes is left to the reader."""
+    program, path = in_cmd if sys.platform == "win32" else in_sh, str(Path(name))
+    if re.fullmatch(r"[\w./:\\-]+" if sys.platform == "win32" else r"[\w./-]+", path):
+        return f'--run "{program} {path}"'
+    return f"use --run with a command that reads it, such as {program}"
+
+
+class PinChecker:
+    """Says whether a claim's pinned lines are still in the working tree. Each file is read once."""
+
+    def __init__(self, state: State, root: Path) -> None:
+        self.state = state
+        self.root = root
+        self._files: dict[str, list[bytes] | None] = {}
+
+    def changed(self, entry: Record) -> bool | None:
+        """None for an entry with no pin."""
+        pins = self.state.body(entry["pins"]).parts("pins") if entry.get("pins") else []
+        return not all(map(self._holds, pins)) if pins else None
+
+    def survey(self, limit: int | None = None) -> dict[str, bool]:
+        return {key: bool(self.changed(self.state[key])) for key in self.state.newest("pinned", limit)}
+
+    def _holds(self, pinned: Body) -> bool:
+        name = pinned.text("path")
+        if name not in self._files:
+            inside = _is_file(self.root / name) and (self.root / name).resolve().is_relative_to(self.root)
+            self._files[name] = _read_lines(self.root / name) if inside else None
+        lines, count, digest = self._files[name], pinned.number("lines") or 0, pinned.text("sha256")
+        if lines is None:
+            return False
+        if (first := pinned.number("first")) is None:
+            return _digest(lines) == digest
+        if _digest(lines[first - 1 : first - 1 + count]) == digest:
+            return True
+        # The sum of the lines' checksums finds where they may have moved to in one pass.
+        sums, wanted = [0, *accumulate(map(crc32, lines))], pinned.number("sum")
+        starts = (start for start in range(len(lines) - count + 1) if sums[start + count] - sums[start] == wanted)
+        return count > 0 and any(_digest(lines[start : start + count]) == digest for start in starts)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except (OSError, ValueError):
+        return False
+
+
+def _read_lines(path: Path) -> list[bytes] | None:
+    try:
+        return (
+            path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines() if path.stat().st_size <= MAX_BYTES else None
+        )
+    except OSError:
+        return None
+
+
+def _digest(lines: list[bytes]) -> str:
+    return sha256(b"\n".join(lines)).hexdigest()

@@ -1,0 +1,231 @@
+"""Comparing the generated files on disk with what the ledger says that they should hold."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+
+from handoff_ledger.files.render_state import REMEMBERED, Marker
+from handoff_ledger.files.reports import Condition, FileReport
+from handoff_ledger.files.spool import Spool
+from handoff_ledger.layout import Layout
+from ledger.format.events import Event
+from projections import history
+from projections.documents import catalog
+from projections.documents.catalog import Document
+from projections.documents.footer import RENDERER, Footer, normalise, read_footer
+from projections.state.state import State
+
+ERASED_SINCE = "text was erased after it was rendered"
+AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
+_HELD = 500
+
+
+def read_file(layout: Layout, path: str) -> bytes | None:
+    try:
+        with open(f"{layout.root}/{path}", "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+class Survey:
+    def __init__(self, layout: Layout, state: State, marker: Marker, spool: Spool | None = None) -> None:
+        self.layout = layout
+        self.state = state
+        self.marker = marker
+        self._spool = spool
+        self._render = partial(catalog.render, state)
+
+    def read(self, path: str) -> bytes | None:
+        return read_file(self.layout, path)
+
+    def examine(self, names: Iterable[str]) -> list[FileReport]:
+        return self._excused([self._examine(name, trusting=True) for name in names])
+
+    def everything(self) -> list[FileReport]:
+        return self.all_but((), catalog.names(self.state))
+
+    def all_but(self, current: Iterable[str], names: list[str]) -> list[FileReport]:
+        """Examine those documents, and any file that bears this ledger's footer and is neither theirs nor `current`.
+
+        So that memory stays small, only the last few of the files that are current get a report.
+        """
+        paths = set(current)
+        reports: list[FileReport] = []
+        for number, name in enumerate(names):
+            report = self._examine(name, trusting=False)
+            paths.add(report.path)
+            if report.condition != "current" or number >= len(names) - REMEMBERED:
+                reports.append(self._lightened(report, len(reports)))
+        return self._excused([*reports, *self._strays(paths)])
+
+    def since_rendered(self, names: set[str]) -> list[FileReport]:
+        """A report on those documents, on any that a merge has since changed, and on the files that it left over."""
+        names = names | {former.name for former in self._before_merge.values()}
+        if self._before_merge and self._as_rendered:  # a revocation changes what came before its own place
+            names |= history.documents_changed_after(self.state, self._as_rendered.base)
+        present = [name for name in sorted(names) if catalog.exists(self.state, name)]
+        if len(present) > _HELD:  # those that changed together show the same events, which are then read once
+            present.sort(key=lambda name: self.state[f"document/{name}"]["time"])
+        examined = (self._examine(name, trusting=True) for name in present)
+        reports = [self._lightened(report, number) for number, report in enumerate(examined)]
+        for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
+            if (found := self.read(path)) is not None:
+                is_ours = self.marker.wrote(path, found) or self._once_wrote(path, normalise(found))
+                reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
+        return self._excused(reports)
+
+    def _lightened(self, report: FileReport, held: int) -> FileReport:
+        """Past the first few, a file that only waits to be written is not held in memory."""
+        if held >= _HELD and (report.found is None or report.condition == "behind"):
+            report.let_go(self._render, self._spool)
+        return report
+
+    @cached_property
+    def _before_merge(self) -> dict[str, Document]:
+        """By path, the documents as they were last rendered here, where a late arrival now sorts before their events.
+
+        It may have taken their names, or undone them.
+        """
+        rendered = self._as_rendered
+        if rendered is None or rendered is self.state:
+            return {}
+        documents = [catalog.render(rendered, name) for name in rendered.touched_in_memory()]
+        return {self._path(document): document for document in documents}
+
+    def _once_wrote(self, path: str, found: bytes) -> bool:
+        """Whether the ledger gave these bytes at this path, here or on the copy that its footer tells of."""
+        if path in self._before_merge and self._before_merge[path].data == found:
+            return True
+        footer = read_footer(found)
+        then = self._state_in(footer) if footer and footer.matches_text else None
+        if then is None or then.last_id is None:
+            return False
+        # A footer leaves out the concurrent events that did not change its file, though they may have caused it.
+        merged = State(then.store, then.caches, history.position_of(self.state, then.last_id), newest=False)
+        documents = (catalog.render(state, name) for state in (then, merged) for name in state.touched_last())
+        return any(document.data == found and self._path(document) == path for document in documents)
+
+    def _path(self, document: Document) -> str:
+        return self.layout.relative(document.folder, document.filename)
+
+    @cached_property
+    def _as_rendered(self) -> State | None:
+        heads = self.marker.known_heads(self.state)
+        if heads:
+            return history.at_events(self.state, heads)
+        return None if self.marker.never_rendered else self.state
+
+    def _examine(self, name: str, *, trusting: bool) -> FileReport:
+        """`trusting` takes the marker's word for what was written. Anyone who can edit a file can edit the marker."""
+        document = catalog.render(self.state, name)
+        path = self._path(document)
+        found = self.read(path)
+        report = FileReport(path, document, found, "current")
+        if found is None:
+            rendered = self._as_rendered
+            was_there = rendered and catalog.exists(rendered, name) and self.marker.same_folders
+            renamed = any(former.name == name and old != path for old, former in self._before_merge.items())
+            report.condition = "missing" if was_there and not renamed else "behind"
+        elif normalise(found) != document.data:
+            vouched = self.marker.wrote(path, found)
+            report.condition = "behind" if vouched and trusting else self._compare(report, name, normalise(found))
+            if vouched and report.condition == "older":
+                report.condition = "behind"
+        return report
+
+    def _allow_for_erasure(self, report: FileReport, redaction: Event) -> None:
+        """A rendering from before a redaction may quote what was erased. It cannot be made again, nor so checked."""
+        rendered = self._as_rendered
+        is_due = rendered is None or not rendered.holds(redaction)
+        if report.found is None:
+            if is_due and report.condition == "missing":
+                report.condition = "behind"  # the redaction may have renamed it
+            return
+        found = normalise(report.found)
+        footer = read_footer(found)
+        then = self._state_in(footer) if footer and report.condition != "current" else None
+        if footer is None or then is None or then.holds(redaction):
+            return
+        if report.started_from and report.started_from.data.rpartition(b"sha256=")[2] in found:
+            return  # with the same hash, the erasure changed nothing in it
+        report.may_quote_erased = True
+        report.is_unedited = footer.matches_text
+        if footer.matches_text and report.condition in ("edited", "stray"):
+            report.condition, report.excuse = ("foreign", ERASED_SINCE) if is_due else ("older", None)
+
+    def _compare(self, report: FileReport, name: str, found: bytes) -> Condition:
+        footer, rendered = read_footer(found), self._as_rendered
+        then = self._state_in(footer) if footer else None
+        was_rendered = rendered is not None and catalog.exists(rendered, name)
+        if rendered and was_rendered:
+            report.basis = catalog.render(rendered, name)
+            if report.basis.data == found:
+                return "behind"
+        if then and catalog.exists(then, name):
+            report.started_from = catalog.render(then, name)
+        if footer is None or not footer.matches_text:
+            return "edited"
+        if then is None:
+            return "foreign"
+        if footer.renderer != RENDERER:
+            if footer.renderer == self.marker.renderer:
+                report.excuse = "another release rendered it"
+            return "foreign"
+        if report.started_from is None or report.started_from.data != found:
+            if not self._once_wrote(report.path, found):
+                return "edited"
+            if report.path in self._before_merge and self._before_merge[report.path].name != name:
+                return "behind"
+        if rendered is None or not was_rendered:
+            return "behind"
+        last_written = (self._event_named(prefix) for prefix in rendered[f"document/{name}"]["events"].values())
+        return "behind" if all(then.holds(self.state.event(event_id or "")) for event_id in last_written) else "older"
+
+    def _state_in(self, footer: Footer) -> State | None:
+        """The state that a footer names, if this ledger has its events."""
+        events = [self._event_named(prefix) for prefix in footer.events]
+        if not self.state["settings"]["init"].startswith(footer.ledger) or None in events:
+            return None
+        return history.at_events(self.state, filter(None, events))
+
+    def _event_named(self, prefix: str) -> str | None:
+        return next(iter(self.state.store.matching(prefix, 1)), None)
+
+    def _strays(self, expected: set[str]) -> Iterator[FileReport]:
+        for role in ("sections", "handoffs", "tasks"):
+            folder, filenames = self.layout.root / self.layout.folders[role], []
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                filenames = os.listdir(folder)
+            for filename in sorted(name for name in filenames if self.layout.relative(role, name) not in expected):
+                file, path = folder / filename, self.layout.relative(role, filename)
+                if file.suffix not in (".md", ".json", ".yaml") or not file.is_file():
+                    continue
+                expected.add(path)
+                found = file.read_bytes()
+                footer = read_footer(normalise(found))
+                if footer and self.state["settings"]["init"].startswith(footer.ledger):
+                    unwanted: Condition = "behind" if self._once_wrote(path, normalise(found)) else "stray"
+                    yield FileReport(path, None, found, unwanted if self._state_in(footer) else "foreign")
+
+    def _excused(self, reports: list[FileReport]) -> list[FileReport]:
+        for redaction in self.state.newest("redactions"):
+            for report in reports:
+                if not report.may_quote_erased:
+                    self._allow_for_erasure(report, self.state.event(redaction))
+        if doubtful := [report for report in reports if report.is_alarming and report.condition != "edited"]:
+            from handoff_ledger.git import left_by_git
+
+            by_git = left_by_git(self.layout.root, [report.path for report in doubtful])
+            for report in doubtful:
+                if report.path in by_git and report.is_unedited:
+                    report.condition, report.excuse = "foreign", ERASED_SINCE
+                elif report.path in by_git and report.condition != "stray":
+                    report.excuse = AWAITS_SYNC if self._awaits_sync(report) else "git checked it out so"
+        return reports
+
+    def _awaits_sync(self, report: FileReport) -> bool:
+        footer = read_footer(normalise(report.found or b""))
+        is_ours = footer is not None and self.state["settings"]["init"].startswith(footer.ledger)
+        return report.condition == "foreign" and is_ours and bool(self.layout.config.get("remotes"))

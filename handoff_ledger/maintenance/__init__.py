@@ -1,0 +1,1 @@
+"""Jobs on a whole ledger: starting, verifying and repairing it."""

@@ -1,0 +1,102 @@
+"""Starting a ledger. It never starts over one that could be recovered, unless told to."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.evidence.secrets import mask_path
+from handoff_ledger.files.render_state import Marker
+from handoff_ledger.importers.intake import Intake
+from handoff_ledger.layout import Layout
+from handoff_ledger.maintenance.succession import has_lost_its_operator, last_checkpoints
+from handoff_ledger.transaction import Transaction, check_content
+from ledger.disk import locked, move_over, translate_errors
+from ledger.errors import Broken, Refused
+from ledger.format.events import MACHINE
+from ledger.home import Home
+from ledger.keys.openssh import read_key_file
+from ledger.open_files import require_closed
+from ledger.store.database import Store
+from ledger.writing.writer import Writer
+
+
+def found(
+    work: WorkspaceCore, *, about: str | None, name: str | None, new: bool, personal: bool, operator_key: Path | None
+) -> list[dict[str, Any]]:
+    layout, home = work.layout, work.home
+    require_keys_outside(layout, home)
+    with translate_errors(layout.database), closing(Intake(layout)) as intake:
+        if layout.root.is_file():
+            raise Refused(f"{layout.root} is not a folder.", "name the project's folder")
+        _require_vacant(layout, home, new)
+        if operator_key:  # before anything is set aside, and before the lock
+            home.unlocker.open(operator_key, read_key_file(operator_key))
+        intake.read_workspace()
+        folder_name = mask_path(layout.main.name).strip() or "project"
+        body = {
+            "name": name or intake.project_name or folder_name,
+            **({} if about is None else {"about": about.strip()}),
+        }
+        check_content("init", body, None)
+        layout.database.parent.mkdir(parents=True, exist_ok=True)
+        with locked(layout.lock):
+            _require_vacant(layout, home, new)
+            follows = last_checkpoints(layout, home) if new else []
+            _set_aside(layout)
+            with closing(Store.for_writing(layout.database, create=True)) as store:
+                writer = Writer(store, home, work.clock)
+                first = writer.found(body, follows=follows, operator_file=operator_key)
+                transaction = Transaction(writer, layout)
+                reports: list[dict[str, Any]] = intake.record(transaction, work.agent or MACHINE)["files"]
+                transaction.commit()
+                layout.write_config(first.id, personal=personal)
+                if layout.root != layout.main:
+                    Marker(Layout(layout.main)).save([])
+                writer.begin()
+                transaction = Transaction(writer, layout)
+                transaction.watch_files()
+                transaction.commit(render_all=True)
+    return reports
+
+
+def require_keys_outside(layout: Layout, home: Home) -> None:
+    # The personal ledger's root is the user's home folder, which holds everything.
+    if home.folder.is_relative_to(layout.main) and not Path.home().resolve().is_relative_to(layout.main):
+        message = f"HANDOFF_HOME ({home.folder}) is inside the project, where its private keys could be committed."
+        raise Refused(message, "set HANDOFF_HOME to a folder outside it")
+
+
+def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
+    if layout.database.exists():
+        try:
+            with translate_errors(layout.database), closing(Store.for_reading(layout.database)) as store:
+                tables = store.value("SELECT count(*) FROM sqlite_master")
+                # An init that was cut off leaves a database with no event, and nothing else.
+                unused = not tables or (store.has_tables("events") and store.newest_id() is None)
+                if unused and not home.place(layout.database) and not layout.ledger_id:
+                    return
+                store.ledger_id()
+                if new and has_lost_its_operator(store, layout, home):
+                    return
+        except Broken:
+            if new:
+                return
+            raise
+        raise Refused(f"{layout.main} already has a ledger.", "handoff status")
+    if not new and (layout.ledger_id or home.place(layout.database)):
+        try:
+            layout.require_database(home)
+        except Broken as error:
+            raise Broken(error.message, "handoff repair  (or, to leave it behind: handoff init --new)") from None
+
+
+def _set_aside(layout: Layout) -> None:
+    aside = layout.backups / f"replaced-{os.urandom(4).hex()}"
+    files = list(layout.database.parent.glob(f"{layout.database.name}*"))
+    require_closed(files)
+    for file in files:
+        aside.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            move_over(file, aside / file.name)

@@ -1,0 +1,253 @@
+"""The whole of `verify`: the ledger's own inspection, then the projection tables, then the generated files."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import NamedTuple
+
+from handoff_ledger.files.compare import Survey
+from handoff_ledger.files.render_state import Marker
+from handoff_ledger.files.reports import FileReport
+from handoff_ledger.layout import Layout
+from handoff_ledger.maintenance.stretches import Files, Stretches
+from handoff_ledger.maintenance.verdict import Problem, Status, Verdict
+from handoff_ledger.results import Json
+from ledger.disk import locked, translate_errors
+from ledger.errors import Broken, Unavailable
+from ledger.format.checkpoints import Checkpoint
+from ledger.format.events import MACHINE
+from ledger.home import Home
+from ledger.sqlite_support import is_corruption
+from ledger.store.database import Store
+from ledger.verify.database import Progress, inspect, read_anchors
+from projections import catalog, history, replay
+from projections.documents import catalog as documents
+from projections.documents.footer import normalise, read_footer
+from projections.rules import entries
+from projections.state import tables
+from projections.state.state import State
+from projections.text import minute, plural
+from projections.views import wording
+
+_CHANGES = {
+    "edited": "was changed outside the ledger.",
+    "missing": "is missing.",
+    "older": "was overwritten with an older copy of itself, which lacks {lacking}.",
+    "foreign": "is from elsewhere: its footer names a ledger, events or a renderer unknown here, so it is unchecked.",
+    "stray": "bears the ledger's footer, but the ledger wrote no such file.",
+}
+
+
+class Projected(NamedTuple):
+    """What a replay found of the caches and the files."""
+
+    problems: list[Problem]
+    remarks: list[str]
+    unchecked: list[str]
+
+
+class _Advance:
+    """One count, which never goes back, for the inspection and the replay."""
+
+    def __init__(self, progress: Progress | None, stretches: Stretches | None) -> None:
+        self._progress, self._stretches = progress, stretches
+        self._inspected = self._rebuilt = self._total = self._told = 0
+
+    def inspected(self, done: int, total: int) -> None:
+        self._inspected, self._total = done, total
+        self.report()
+
+    def rebuilt(self, done: int) -> None:
+        self._rebuilt = done
+        self.report()
+
+    def report(self) -> None:
+        replayed = max(self._rebuilt, self._stretches.done if self._stretches else 0)
+        self._told = min(self._total, max(self._told, (self._inspected + replayed) // 2))
+        if self._progress and self._total:
+            self._progress(self._told, self._total)
+
+
+def verify(
+    layout: Layout, home: Home, *, quick: bool, progress: Progress | None, pasted: Sequence[Checkpoint] = ()
+) -> Verdict:
+    with suppress(Broken):  # a database that was here and is gone is for the inspection to report
+        layout.require_database(home)
+    anchors = read_anchors(layout.database, home, layout.ledger_id)
+    with translate_errors(layout.database), ExitStack() as cleanup:
+        store = None
+        with suppress(Broken, Unavailable, UnicodeDecodeError), translate_errors(layout.database):
+            store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
+        if stretches := Stretches.start(layout, store) if store else None:
+            cleanup.callback(stretches.close)
+        advance = _Advance(progress, stretches)
+        found = inspect(
+            layout.database,
+            home,
+            quick=quick,
+            known=catalog.KNOWN,
+            expected_ledger=layout.ledger_id,
+            progress=advance.inspected,
+            store=store,
+            anchors=anchors,
+            pasted=pasted,
+        )
+        problems = [Problem(problem.kind, problem.message, problem.event) for problem in found.problems]
+        remarks = list(found.remarks)
+        unchecked: list[str] = []
+        status: Status = "broken"
+        if store and not problems:
+            files = stretches.finish(advance.report) if stretches and stretches.events == found.events else None
+            projected = _check_projections(layout, store, files, advance.rebuilt)
+            advance.rebuilt(found.events)
+            problems, unchecked = projected.problems, projected.unchecked
+            remarks += projected.remarks
+            if not any(problem.kind == "cache" for problem in problems):
+                status = "changed" if problems else "intact" if found.has_anchor else "unanchored"
+    if pasted and status != "broken":
+        remarks.append(f"Held against {plural(len(pasted), 'pasted checkpoint')}: nothing covered was changed or cut.")
+    if found.unanchored and found.has_anchor and status != "broken":
+        remarks.append(f"No anchor covers the newest {plural(found.unanchored, 'event')} yet. The next write adds one.")
+    if quick:
+        remarks.append("Quick: the events' own signatures were not checked. This rests on the signed checkpoints.")
+    signers = sorted(found.signers.keys() - {MACHINE})
+    return Verdict(
+        status,
+        found.events,
+        signers,
+        problems,
+        remarks,
+        unchecked,
+        found.unanchored,
+        found.first_bad,
+        found.trusted,
+        found.trusted_through,
+        quick,
+        found.only_pasted_disagree,
+    )
+
+
+def _check_projections(layout: Layout, store: Store, files: Files | None, progress: Callable[[int], None]) -> Projected:
+    """With `files`, the caches have been found true."""
+    remarks: list[str] = []
+    unchecked: list[str] = []
+    with closing(sqlite3.connect("")) as scratch:
+        stored = files and history.stored(store)
+        state = stored or replay.rebuild(store, scratch, progress)
+        problems = [] if stored else _check_caches(store, state, remarks)
+        if not problems:
+            problems, unchecked = _check_files(layout, state, files or Files([], documents.names(state)), remarks)
+        return Projected(problems, remarks + _remarks_on_events(state), unchecked)
+
+
+def _check_caches(store: Store, true: State, remarks: list[str]) -> list[Problem]:
+    try:
+        in_use = history.stored(store) is not None
+    except sqlite3.OperationalError as error:
+        if not is_corruption(error) and all(tables.is_as_defined(store.db, name) for name in tables.TABLES):
+            raise
+        return [Problem("cache", "A cache table was changed, and cannot be read. The events themselves are sound.")]
+    if not in_use:
+        remarks.append("The projection tables are missing or out of date, and unused. The next write rebuilds them.")
+        return []
+    return [
+        Problem("cache", f"The cache table {name} does not agree with the events, which themselves are sound.")
+        for name in tables.differing(store.db, true.caches)
+    ]
+
+
+def _check_files(layout: Layout, state: State, files: Files, remarks: list[str]) -> tuple[list[Problem], list[str]]:
+    reports = _survey(layout, state, files)
+    with ExitStack() as cleanup:
+        if any(report.is_alarming for report in reports):
+            # A write may have overtaken our snapshot, so look again while none can happen.
+            with suppress(OSError):
+                cleanup.enter_context(locked(layout.lock))
+            store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
+            if store.newest_id() != state.last_id:
+                earlier, state = state, history.current(store)
+                files = _allowing_for_writes(files, earlier, state)
+            reports = _survey(layout, state, files)
+        problems = [_explain(state, report) for report in reports if report.is_alarming]
+        for report in [report for report in reports if report.condition == "older" and report.excuse][:5]:
+            remarks.append(f"{report.path} is as git checked it out, and lacks {_lacking(_removed(state, report))}.")
+    if behind := sum(report.condition != "current" and not report.is_alarming for report in reports):
+        remarks.append(f"{plural(behind, 'generated file')} not up to date. To catch up: handoff render")
+    return problems, [report.path for report in reports if report.condition == "foreign" and report.excuse]
+
+
+def _survey(layout: Layout, state: State, files: Files) -> list[FileReport]:
+    doubtful = set(files.doubtful)
+    in_order = [name for name in documents.names(state) if name in doubtful] if doubtful else []
+    return Survey(layout, state, Marker(layout)).all_but(files.current, in_order)
+
+
+def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
+    """Writers are waiting, so only what they changed is looked at again, unless a merge has reordered the past."""
+    if State(now.store, now.caches, earlier.position, newest=False).last_id != earlier.last_id:
+        return Files([], documents.names(now))
+    return Files(files.current, [*files.doubtful, *history.documents_changed_after(now, earlier.position)])
+
+
+def _explain(state: State, report: FileReport) -> Problem:
+    removed = _removed(state, report)
+    message = f"{report.path} {_CHANGES[report.condition].format(lacking=_lacking(removed))}"
+    if report.condition == "older":
+        return Problem(report.condition, message, None, report.path, [entry for entry in removed if entry["event"]])
+    versions = (report.basis, report.document, report.started_from)
+    expected = {text for version in versions if version for text, _ in version.lines}
+    added = [
+        line
+        for line in _found_lines(report)
+        if line.strip() and line not in expected and not read_footer(line.encode())
+    ]
+    if not removed and not added and report.condition == "edited":
+        message = f"{report.path} was changed outside the ledger, in its footer, its spacing or the order of its lines."
+    return Problem(report.condition, message, None, report.path, removed, added)
+
+
+def _found_lines(report: FileReport) -> list[str]:
+    return normalise(report.found or b"").decode(errors="replace").split("\n")
+
+
+def _removed(state: State, report: FileReport) -> list[Json]:
+    """The lines that the file should have and lacks, gathered by the event that each comes from."""
+    version = report.document if report.condition == "older" else report.basis or report.document
+    present = Counter(_found_lines(report))
+    lost: dict[str | None, list[str]] = {}
+    for text, source in version.lines if version else ():
+        present[text] -= 1
+        if text and present[text] < 0:
+            # The title and the roster are the document's frame, though events gave them their words.
+            is_entry = source is not None and state.event(source).type not in ("init", "agent")
+            lost.setdefault(source if is_entry else None, []).append(text)
+    return [_whose(state, source, lost[source]) for source in sorted(lost, key=lambda source: source is None)]
+
+
+def _whose(state: State, event_id: str | None, lines: list[str]) -> Json:
+    if event_id is None:
+        return {"event": None, "lines": lines}
+    event = state.event(event_id)
+    return {
+        "event": event_id,
+        "type": event.type,
+        "author": wording.who_said(event),
+        "imported": "imported" in event.refs,
+        "when": minute(entries.date_of(event)),
+        "text": wording.gist(state.body(event_id)),
+        "lines": lines,
+    }
+
+
+def _lacking(removed: list[Json]) -> str:
+    return plural(sum(entry["event"] is not None for entry in removed), "entry", "entries")
+
+
+def _remarks_on_events(state: State) -> list[str]:
+    remarks = {
+        "unreadable": "of a newer kind, verified and kept: upgrade to read.",
+        "waiting": "from a machine not yet admitted: handoff key list",
+        "ignored": "with no effect, for breaking a rule: handoff audit",
+    }
+    return [f"{plural(count, 'event')} {remark}" for name, remark in remarks.items() if (count := state.count(name))]

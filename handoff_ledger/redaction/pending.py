@@ -1,0 +1,53 @@
+"""A note of what a redaction has still to remove, so that one that is killed can be finished.
+
+Once the bodies are erased nothing else knows the text. So the note holds it, for its owner alone, and goes last.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from handoff_ledger.layout import Layout
+from handoff_ledger.redaction.text_match import Traces
+from ledger.disk import replace_file
+from ledger.store.database import Store
+from ledger.store.erasure import redacted
+
+
+def folder(layout: Layout) -> Path:
+    return layout.local / "redacting"
+
+
+def any_left(layout: Layout) -> bool:
+    return any(folder(layout).glob("*.json"))
+
+
+def begin(layout: Layout, targets: Iterable[str], traces: Traces, files: Iterable[str]) -> None:
+    """`files` are names in the folder of rescued files, which go whatever they hold."""
+    note = {"targets": list(targets), "texts": traces.texts, "files": list(files)}
+    replace_file(folder(layout) / f"{os.urandom(6).hex()}.json", orjson.dumps(note), durable=True, mode=0o600)
+
+
+class Unfinished:
+    """Read under the write lock. A note whose redaction was never committed asks for nothing."""
+
+    def __init__(self, layout: Layout, store: Store) -> None:
+        self.notes = sorted(folder(layout).glob("*.json"))
+        self.targets: set[str] = set()
+        self.files: set[str] = set()
+        texts: list[str] = []
+        for file in self.notes:
+            with suppress(ValueError, KeyError, TypeError):
+                note = orjson.loads(file.read_bytes())
+                if redacted(store).keys() >= set(note["targets"]):
+                    self.targets.update(note["targets"])
+                    self.files.update(note["files"])
+                    texts += map(str, note["texts"])
+        self.traces = Traces(texts)
+
+    def close(self) -> None:
+        for file in self.notes:
+            file.unlink(missing_ok=True)

@@ -1,0 +1,34 @@
+"""C2SP checkpoints (c2sp.org/tlog-checkpoint): a machine's signed statement of its chain's size and Merkle root."""
+
+import re
+from typing import NamedTuple
+
+from ledger.errors import Malformed
+from ledger.format.notes import Signer, VerifierKey, from_base64, parse_note, to_base64
+
+_TEXT = re.compile(rb"handoff-ledger/([0-9a-f]{64})/([0-9a-f]{32})\n([1-9][0-9]{0,15})\n([A-Za-z0-9+/]{43}=)\n")
+
+
+class Checkpoint(NamedTuple):
+    ledger: str
+    chain: str
+    size: int
+    root: bytes
+    note: bytes
+
+    def signed_by(self, machine: VerifierKey) -> bool:
+        return machine.signed(parse_note(self.note))
+
+
+def sign_checkpoint(machine: Signer, ledger: str, chain: str, size: int, root: bytes) -> Checkpoint:
+    text = f"handoff-ledger/{ledger}/{chain}\n{size}\n{to_base64(root)}\n"
+    return Checkpoint(ledger, chain, size, root, machine.sign(text.encode()))
+
+
+def parse_checkpoint(note: bytes) -> Checkpoint:
+    """Read a checkpoint's fields. This checks its form, not its signature."""
+    match = _TEXT.fullmatch(parse_note(note).text)
+    if not match:
+        raise Malformed("It is not a Handoff Ledger checkpoint.")
+    ledger, chain, size, root = (field.decode() for field in match.groups())
+    return Checkpoint(ledger, chain, int(size), from_base64(root), note)

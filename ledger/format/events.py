@@ -1,0 +1,171 @@
+"""An event: a signed note whose text is a format line and a canonical JSON header, which commits to a body.
+
+docs/format.md is the full description.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from ledger.errors import Malformed
+from ledger.format.notes import Note, Signer, parse_note
+from ledger.format.parsing import loads
+
+FORMAT_LINE = b"handoff-ledger/event/v1\n"
+_HEADER_START = len(FORMAT_LINE)
+SALT_BYTES = 16
+MAX_BODY_BYTES = 1 << 20
+MAX_ATTACHMENT_BYTES = 16 << 20
+
+OPERATOR = "operator"
+MACHINE = "machine"
+
+ID_PATTERN = "[0-9a-f]{64}"
+NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,39}"
+SESSION_PATTERN = "[A-Za-z0-9][A-Za-z0-9._:-]{0,79}"
+TIME_PATTERN = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z"
+
+
+class Attachment(NamedTuple):
+    """Raw bytes that an event commits to. `data` and `salt` are None once erased."""
+
+    commitment: str
+    salt: bytes | None
+    data: bytes | None
+
+
+class Event:
+    """A note with its header read. `body` and `salt` are None where the body was erased or was not fetched."""
+
+    __slots__ = ("actor", "body", "chain", "clock", "header", "id", "note", "refs", "salt", "seq", "time", "type")
+
+    def __init__(self, note: bytes, header: dict[str, Any], body: bytes | None, salt: bytes | None) -> None:
+        self.id = sha256(b"\x00" + note).hexdigest()
+        self.note = note
+        self.header = header
+        self.body = body
+        self.salt = salt
+        self.actor: str = header["actor"]
+        self.chain: str = header["chain"]
+        self.clock: int = header["clock"]
+        self.refs: dict[str, Any] = header["refs"]
+        self.seq: int = header["seq"]
+        self.time: str = header["time"]
+        self.type: str = header["type"]
+
+    @property
+    def prev(self) -> str | None:
+        prev: str | None = self.header["prev"]
+        return prev
+
+    @property
+    def session(self) -> str | None:
+        session: str | None = self.header["session"]
+        return session
+
+    @property
+    def parents(self) -> list[str]:
+        seen: list[str] = self.header["seen"]
+        prev = self.header["prev"]
+        return [prev, *seen] if prev else seen
+
+    @property
+    def attachments(self) -> list[str]:
+        return list(self.header.get("attachments", ()))
+
+    @property
+    def has_unknown_keys(self) -> bool:
+        return not _FIELD_NAMES.issuperset(self.header)
+
+    def body_matches(self) -> bool:
+        return matches_commitment(self.header["body"], self.salt, self.body)
+
+
+def commit(salt: bytes, data: bytes) -> str:
+    return sha256(salt + data).hexdigest()
+
+
+def matches_commitment(commitment: str, salt: bytes | None, data: bytes | None) -> bool:
+    # With a salt of any other length, bytes could move between it and the data under one commitment.
+    return salt is not None and data is not None and len(salt) == SALT_BYTES and commit(salt, data) == commitment
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+
+
+def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes) -> Event:
+    from ledger.format import canonical
+
+    header = {**header, "body": commit(salt, body)}
+    _require_fields(header)
+    return Event(signer.sign(FORMAT_LINE + canonical.encode(header) + b"\n"), header, body, salt)
+
+
+def read_event(note: bytes, body: bytes | None, salt: bytes | None) -> Event:
+    """Read a note that was checked when it was stored."""
+    try:
+        return Event(note, loads(note[_HEADER_START : note.index(b"\n\n")]), body, salt)
+    except (ValueError, KeyError, TypeError) as error:
+        raise Malformed("It is not an event.") from error
+
+
+def parse_event(note: bytes, body: bytes | None = None, salt: bytes | None = None) -> tuple[Event, Note]:
+    """Read a note from anywhere, strictly. The caller checks its signature, links and body."""
+    from ledger.format import canonical
+
+    parts = parse_note(note)
+    if not parts.text.startswith(FORMAT_LINE):
+        raise Malformed("The note is not a Handoff Ledger event.")
+    header = canonical.decode(parts.text[len(FORMAT_LINE) : -1])
+    _require_fields(header)
+    if header["actor"] != parts.signer:
+        raise Malformed(f"The header names {header['actor']}, and the signature line someone else.")
+    return Event(note, header, body, salt), parts
+
+
+def _require_fields(header: object) -> None:
+    if not isinstance(header, dict):
+        raise Malformed("The header is not a JSON object.")
+    for name, is_valid in _FIELDS.items():
+        if not (is_valid(header[name]) if name in header else name in _OPTIONAL):
+            raise Malformed(f"The header's {name} is missing or not valid.")
+
+
+def _matching(pattern: str) -> Callable[[object], bool]:
+    matches = re.compile(pattern).fullmatch
+    return lambda value: type(value) is str and matches(value) is not None
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        return _has_time_shape(value) and bool(datetime.fromisoformat(value))
+    except ValueError:
+        return False
+
+
+_is_id = _matching(ID_PATTERN)
+is_name = _matching(NAME_PATTERN)
+_is_session = _matching(SESSION_PATTERN)
+_has_time_shape = _matching(TIME_PATTERN)
+_OPTIONAL = ("attachments", "once")
+_FIELDS: dict[str, Callable[[Any], bool]] = {
+    "actor": is_name,
+    "attachments": lambda value: type(value) is list and all(map(_is_id, value)),
+    "body": _is_id,
+    "chain": _matching("[0-9a-f]{32}"),
+    "clock": lambda value: type(value) is int and value >= 1,
+    "ledger": lambda value: value is None or _is_id(value),
+    "once": _is_id,
+    "prev": lambda value: value is None or _is_id(value),
+    "refs": lambda value: type(value) is dict,
+    "seen": lambda value: type(value) is list and all(map(_is_id, value)) and value == sorted(set(value)),
+    "seq": lambda value: type(value) is int and value >= 0,
+    "session": lambda value: value is None or _is_session(value),
+    "time": _is_time,
+    "type": is_name,
+    "v": lambda value: type(value) is int and value >= 1,
+}
+_FIELD_NAMES = frozenset(_FIELDS)

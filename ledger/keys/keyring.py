@@ -1,0 +1,76 @@
+"""This machine's private keys for one ledger: a file for each name, made on first use."""
+
+import os
+from pathlib import Path
+
+from ledger.disk import replace_file, sync_folder, write_scratch
+from ledger.errors import Malformed, Unavailable
+from ledger.format.notes import Signer
+from ledger.keys.quick_signer import QuickSigner
+from ledger.small_io import holds
+
+
+class Keyring:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._obtained: dict[str, tuple[str, bytes, Signer]] = {}
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.key"
+
+    def find(self, name: str) -> Signer | None:
+        try:
+            signer = QuickSigner.parse(self.path(name).read_text("ascii", errors="replace").strip())
+            if signer.verifier.name != name:
+                raise Malformed("It holds the key of another name.")
+            return signer
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except Malformed as error:
+            raise Unavailable(
+                f"The key file {self.path(name)} is damaged. {error.message}",
+                f"put it back from a backup, or: handoff key rotate {name}",
+            ) from error
+
+    def obtain(self, name: str) -> Signer:
+        """The file is read each time, but parsed only if it has changed: deriving the public key is slow."""
+        if name in self._obtained:
+            file, content, signer = self._obtained[name]
+            if holds(file, content):
+                return signer
+        signer = self.find(name) or self.keep(QuickSigner(name))
+        self._obtained[name] = str(self.path(name)), _content(signer), signer
+        return signer
+
+    def replace(self, signer: Signer) -> Signer:
+        """Save a key, durably, in place of any that has its name."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        replace_file(self.path(signer.verifier.name), _content(signer), durable=True, mode=0o600)
+        return signer
+
+    def keep(self, signer: Signer) -> Signer:
+        """Save a new key, durably. If another process saved one first, that one is kept and returned."""
+        name = signer.verifier.name
+        try:
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            scratch = write_scratch(self.path(name), _content(signer), durable=True, mode=0o600)
+            try:
+                os.link(scratch, self.path(name))
+            except FileExistsError:
+                return self.obtain(name)
+            except OSError:  # a file system without hard links
+                os.replace(scratch, self.path(name))
+            finally:
+                scratch.unlink(missing_ok=True)
+            sync_folder(self.folder)
+        except OSError as error:
+            raise Unavailable(
+                f"{name} has no key yet, and none can be made in {self.folder} ({error.strerror}).",
+                "run the command once where that folder can be written, or set HANDOFF_HOME",
+            ) from error
+        return signer
+
+
+def _content(signer: Signer) -> bytes:
+    return f"{signer.secret()}\n".encode()

@@ -1,0 +1,1 @@
+"""Building a new database from whichever copies of the events still verify."""

@@ -1,0 +1,191 @@
+"""Gathering what may be true from a damaged database and its copies, in a scratch database, and sifting it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ledger.errors import Malformed, Refused
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import SALT_BYTES, Attachment, Event, commit, read_event
+from ledger.keys.revocations import REVOCATION
+from ledger.repair.sources import UNREADABLE, FolderSource, Source, readable_rows
+from ledger.spare.files import FolderRemote
+from ledger.store.database import Store
+from ledger.store.erasure import targets_of
+from ledger.store.rows import as_id
+from ledger.store.voiding import voided_among
+from ledger.verify.usual import parse_quickly
+from ledger.verify.verifier import Verifier
+
+# Notes are filed by their hash and contents by their commitment, so a changed one never takes a true one's place.
+_TABLES = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA cache_size = -16000;
+CREATE TABLE notes (id TEXT PRIMARY KEY, clock INTEGER, chain TEXT, seq INTEGER, note BLOB, held INTEGER, body TEXT);
+CREATE INDEX notes_in_order ON notes (clock, id);
+CREATE INDEX notes_by_chain ON notes (chain, seq);
+CREATE TABLE contents (commitment TEXT PRIMARY KEY, salt BLOB, data BLOB, held INTEGER);
+CREATE TABLE named (id TEXT PRIMARY KEY) WITHOUT ROWID;
+BEGIN;
+"""
+_WITH_BODIES = "notes LEFT JOIN contents ON commitment = body"
+
+
+class Salvage:
+    """`held` marks what the database had; `named` lists the events that it shows any sign of having had."""
+
+    def __init__(self, scratch: Path, ledger: str) -> None:
+        self.ledger = ledger
+        self.db = sqlite3.connect(scratch, isolation_level=None)
+        self.db.executescript(_TABLES)
+        self.rows = 0
+        self.stored: list[Checkpoint] = []
+        self.anchors: list[Checkpoint] = []
+        self.earlier: list[Checkpoint] = []
+        self.offered: list[Checkpoint] = []
+        """Those of other copies. Where one ends on a rival to the anchor, that is a fork and not a rewrite."""
+        self.erased: dict[str, str] = {}
+
+    def close(self) -> None:
+        self.db.close()
+
+    def take_database(self, database: Path) -> None:
+        try:
+            store = Store.for_salvage(database)
+        except UNREADABLE:
+            return
+        with closing(store):
+            for event_id, note, body, salt in readable_rows(store, "events", "id", "note", "body", "salt"):
+                self.rows += 1
+                event = self._take_note(note or b"", held=True)
+                self._take_content(salt, body, held=True)
+                self._name(event_id, *([event.id, *event.parents] if event else []))
+            for salt, data in readable_rows(store, "attachments", "salt", "data"):
+                self._take_content(salt, data, held=True)
+            for tip, note in readable_rows(store, "checkpoints", "tip", "note"):
+                self._name(tip)
+                self.stored += self._checkpoint(note)
+            with suppress(*UNREADABLE):
+                self._name(*(head for (head,) in store.db.execute("SELECT CAST(id AS BLOB) FROM heads")))
+
+    def take_spare(self, spare: FolderRemote) -> None:
+        for chain in spare.chains():
+            self.anchors += self._checkpoint(spare.checkpoint(chain))
+            self.earlier += [c for note in spare.earlier_checkpoints(chain) for c in self._checkpoint(note)]
+            for note, _, _ in spare.fetch(chain):
+                self._take_note(note, held=False)
+            for salt, data in spare.contents(chain):
+                self._take_content(salt, data, held=False)
+        self._take(FolderSource(spare.forks), wanted=False)
+
+    def take_source(self, source: Source) -> None:
+        """All that verifies of a source that the user named is wanted, whether or not the database ever had it."""
+        if not self._take(source, wanted=True):
+            message = f"{source.name} has no event of ledger {self.ledger[:8]}. Nothing was changed."
+            raise Refused(message, "give a backup of this ledger, or leave out --from")
+
+    def _take(self, source: Source, *, wanted: bool) -> bool:
+        """Returns whether it has any event of this ledger."""
+        has_any = False
+        for note in source.notes():
+            if (event := self._take_note(note, held=False)) and (event.header["ledger"] or event.id) == self.ledger:
+                has_any = True
+                if wanted:
+                    self._name(event.id)
+        for salt, data in source.contents():
+            self._take_content(salt, data, held=False)
+        self.offered += [checkpoint for note in source.checkpoints() for checkpoint in self._checkpoint(note)]
+        return has_any
+
+    def sift(self) -> tuple[Verifier, bytearray]:
+        """Verify all that was gathered. Returns the verifier, and a flag for each event that must be left out."""
+        verifier = Verifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])
+        with closing(verifier):
+            for note, body, salt in self.db.execute(f"SELECT note, data, salt FROM {_WITH_BODIES} ORDER BY clock, id"):
+                if not verifier.add_if_usual(note, body, salt):
+                    verifier.add(note, body, salt, self.content)
+            verifier.finish()
+        unsound = verifier.lineage.with_descendants([*verifier.rejected, *self._rewritten(verifier)])
+        self.erased = self._still_erased(verifier, unsound) if verifier.erased else {}
+        return verifier, unsound
+
+    def _still_erased(self, verifier: Verifier, unsound: bytearray) -> dict[str, str]:
+        """What the verifier found redacted, less what only void redactions name."""
+
+        def sound(word: str = "") -> Iterator[Event]:
+            sql = "SELECT id, note FROM notes WHERE instr(CAST(note AS TEXT), ?) ORDER BY clock, id"
+            for event_id, note in self.db.execute(sql, (word,)):
+                if (number := verifier.lineage.find(event_id)) is not None and not unsound[number]:
+                    yield read_event(note, None, None)
+
+        if not (revocations := [event.id for event in sound(REVOCATION) if event.type == REVOCATION]):
+            return verifier.erased
+        redactions = list(sound("redaction"))
+        standing = targets_of(redactions, voided_among(sound(), revocations))
+        spared = targets_of(redactions, ()).keys() - standing.keys()
+        return {target: by for target, by in verifier.erased.items() if target not in spared}
+
+    def ids(self, chain: str | None = None) -> Iterator[str]:
+        """A chain's events, or with no chain those that the database named."""
+        rows = self.db.execute("SELECT id FROM notes WHERE chain = ?", (chain,)) if chain else None
+        return (event_id for (event_id,) in rows or self.db.execute("SELECT id FROM named"))
+
+    def count_left_out(self, verifier: Verifier, kept: bytearray) -> int:
+        """The well-formed notes of the database that are not among `kept`."""
+        held = self.db.execute("SELECT id FROM notes WHERE held")
+        return sum(number is None or not kept[number] for number in (verifier.lineage.find(i) for (i,) in held))
+
+    def event(self, event_id: str) -> tuple[Event, list[Attachment], bool]:
+        """An event with all that survives of it, and whether any of that came from another copy."""
+        sql = f"SELECT note, data, salt, notes.held, contents.held IS 0 FROM {_WITH_BODIES} WHERE id = ?"
+        note, body, salt, held, body_restored = self.db.execute(sql, (event_id,)).fetchone()
+        if event_id in self.erased:
+            event = read_event(note, None, None)
+            return event, [Attachment(commitment, None, None) for commitment in event.attachments], not held
+        event = read_event(note, body, salt)
+        sql = "SELECT 1 FROM contents WHERE commitment = ? AND NOT held"
+        attached = (self.db.execute(sql, (commitment,)).fetchone() for commitment in event.attachments)
+        restored = not held or bool(body_restored) or any(attached)
+        return event, [self.content(commitment) for commitment in event.attachments], restored
+
+    def content(self, commitment: str) -> Attachment:
+        row = self.db.execute("SELECT salt, data FROM contents WHERE commitment = ?", (commitment,)).fetchone()
+        return Attachment(commitment, *(row or (None, None)))
+
+    def _rewritten(self, verifier: Verifier) -> Iterator[int]:
+        """Where an anchor's whole history is at hand, the rivals to it, unless some copy has a true fork."""
+        ends = (verifier.end_of(checkpoint) for checkpoint in self.offered if verifier.is_signed(checkpoint))
+        vouched = [*(end for end in ends if end is not None), *verifier.settled]
+        for anchor in self.anchors:
+            end = verifier.end_of(anchor) if verifier.is_signed(anchor) else None
+            sides = {c.root for c in self.stored if c.chain == anchor.chain and verifier.is_signed(c)}
+            if anchor.chain in verifier.forked and end is not None and len(sides) < 2:
+                anchored = verifier.lineage.with_ancestors([end, *vouched])
+                for number in map(verifier.lineage.find, self.ids(anchor.chain)):
+                    if number is not None and verifier.lineage.seq(number) < anchor.size and not anchored[number]:
+                        yield number
+
+    def _take_note(self, note: bytes, *, held: bool) -> Event | None:
+        try:
+            event, _ = parse_quickly(note)
+        except Malformed:
+            return None
+        row = (event.id, event.clock, event.chain, event.seq, note, held, event.header["body"])
+        self.db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        return event
+
+    def _take_content(self, salt: bytes | None, data: bytes | None, *, held: bool) -> None:
+        if salt is not None and data is not None and len(salt) == SALT_BYTES:
+            self.db.execute(
+                "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?)", (commit(salt, data), salt, data, held)
+            )
+
+    def _name(self, *ids: object) -> None:
+        self.db.executemany("INSERT OR IGNORE INTO named VALUES (?)", [(i,) for i in map(as_id, ids) if i])
+
+    def _checkpoint(self, note: bytes | None) -> list[Checkpoint]:
+        with suppress(Malformed):
+            return [parse_checkpoint(note or b"")]
+        return []

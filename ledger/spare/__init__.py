@@ -1,0 +1,1 @@
+"""The spare copy: every event again, as plain files in HANDOFF_HOME."""

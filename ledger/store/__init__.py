@@ -1,0 +1,1 @@
+"""The SQLite database of events, and the caches that the ledger keeps in it."""

@@ -1,0 +1,83 @@
+"""The tables that last, and the migrations that lead to them. Every other table is a cache.
+
+Each step must be safe to run twice: the table that records them is itself a cache.
+"""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+from ledger.store.database import SCHEMA_VERSION
+
+migrations = Migrations("handoff-ledger")
+
+_EVENT_COLUMNS = {
+    "id": str,
+    "chain": str,
+    "seq": int,
+    "clock": int,
+    "type": str,
+    "actor": str,
+    "time": str,
+    "session": str,
+    "once": str,
+    "note": str,
+    "body": str,
+    "salt": bytes,
+}
+_ATTACHMENT_COLUMNS = {"commitment": str, "event": str, "data": bytes, "salt": bytes}
+_EVENT_INDEXES = {
+    "chain_seq": "(chain, seq)",  # not unique: both sides of a fork are kept
+    "clock": "(clock)",
+    "type_clock": "(type, clock)",
+    "once": "(once) WHERE once IS NOT NULL",
+    "enrol": "(chain, seq) WHERE type = 'enrol'",
+}
+
+
+@migrations()
+def v1_events_attachments_checkpoints(db: Database) -> None:
+    required = set(_EVENT_COLUMNS) - {"session", "once", "body", "salt"}
+    db.create_table("events", _EVENT_COLUMNS, pk="id", not_null=required, if_not_exists=True)
+    db.create_table("attachments", _ATTACHMENT_COLUMNS, pk="commitment", not_null={"event"}, if_not_exists=True)
+    db.create_table(
+        "checkpoints",
+        {"chain": str, "tip": str, "size": int, "note": str},
+        pk=("chain", "tip"),
+        not_null={"size", "note"},
+        if_not_exists=True,
+    )
+    restore(db.conn)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a database up to date. The caller holds the write lock."""
+    migrations.apply(Database(connection, execute_plugins=False))
+    connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+
+def restore(connection: sqlite3.Connection) -> None:
+    """Add whichever indexes and triggers are missing."""
+    for name, definition in _EVENT_INDEXES.items():
+        connection.execute(f"CREATE INDEX IF NOT EXISTS idx_events_{name} ON events {definition}")
+    guard(connection)
+
+
+def guard(connection: sqlite3.Connection) -> None:
+    """Add the triggers that stop accidents: no DELETE, no replacing INSERT, no UPDATE but an erasure."""
+    for table, columns, content in (("events", _EVENT_COLUMNS, "body"), ("attachments", _ATTACHMENT_COLUMNS, "data")):
+        key = next(iter(columns))
+        changed = " OR ".join(
+            f"NEW.{name} IS NOT OLD.{name}" for name in ("rowid", *columns) if name not in (content, "salt")
+        )
+        conditions = {
+            "DELETE": "1",
+            "UPDATE": f"{changed} OR NEW.{content} IS NOT NULL OR NEW.salt IS NOT NULL",
+            # INSERT OR REPLACE fires neither of the other two.
+            "INSERT": f"EXISTS (SELECT 1 FROM {table} WHERE {key} = NEW.{key} OR rowid = NEW.rowid)",
+        }
+        for verb, condition in conditions.items():
+            connection.execute(
+                f"CREATE TRIGGER IF NOT EXISTS {table}_no_{verb.lower()} BEFORE {verb} ON {table} WHEN {condition} "
+                f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+            )

@@ -1,0 +1,121 @@
+"""Applying the revocations to a whole store. It reads every note, so only a ledger that has revocations pays for it."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from ledger.errors import Malformed
+from ledger.format.events import OPERATOR, Event
+from ledger.format.notes import parse_note
+from ledger.keys.authority import KEY_EVENTS, Authority, ChainKeys, Unauthorised
+from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
+from ledger.store.ancestry import Lineage, RunLengths
+from ledger.store.database import Store
+from ledger.store.rows import as_id
+
+Voided = dict[str, str]
+"""Each void event's id, with that of the revocation that voids it."""
+
+_KEY_TYPES = (*KEY_EVENTS, OPERATOR_KEY, REVOCATION)
+_KEY_ID = slice(-93, -87)
+"""The digits of a note's signature line that hold its key id."""
+
+
+def revocation_ids(store: Store) -> set[str]:
+    return {event_id for (event_id,) in store.db.execute("SELECT id FROM events WHERE type = ?", (REVOCATION,))}
+
+
+def voided(store: Store, revocations: Collection[str] | None = None) -> Voided:
+    """The events that the store's revocations void, or that these among them would by themselves."""
+    revocations = revocation_ids(store) if revocations is None else revocations
+    return voided_among(store.in_order(), revocations) if revocations else {}
+
+
+def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voided:
+    """As `voided`, for all of a ledger's events in replay order."""
+    signed = _Signed(events)
+    history, lineage = signed.authority.history, signed.lineage
+    standing = history.standing(frozenset(revocations))
+    by_key: dict[str, list[int]] = {}
+    for bit, revocation in enumerate(standing):
+        by_key.setdefault(str(revocation.key), []).append(bit)
+    # One bit for each revocation, passed from child to parent, says which of them had seen an event.
+    seen_by = {lineage.find(revocation.id): 1 << bit for bit, revocation in enumerate(standing)}
+    stands = set(seen_by)
+    void: Voided = {}
+    for number in reversed(range(len(lineage))):
+        if bits := seen_by.pop(number, 0):
+            for parent in lineage.parents(number):
+                seen_by[parent] = seen_by.get(parent, 0) | bits
+        keys, rests_on = signed.footings[number]
+        if keys is None or number in stands:
+            continue
+        voider = next((standing[bit] for key in rests_on for bit in by_key.get(key, ()) if not bits >> bit & 1), None)
+        if voider is None and rests_on and rests_on[0].startswith(f"{OPERATOR}+"):
+            voider = history.voider_of_listing(rests_on[0], keys.past, standing)
+        if voider:
+            void[lineage.leaf(number).hex()] = voider.id
+    return void
+
+
+class StoredStanding:
+    """Which keys may sign now, worked out from the events. A writer that has the replayed state asks that instead."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def is_revoked(self, key: str) -> bool:
+        if not revocation_ids(self._store):
+            return False
+        history = _Signed(self._store.in_order()).authority.history
+        return any(str(revocation.key) == key for revocation in history.standing(frozenset(history.changes)))
+
+    def is_listed(self, key: str) -> bool:
+        listings = list(self._store.select("WHERE type = ? AND actor = ?", OPERATOR_KEY, OPERATOR))
+        void = voided(self._store) if listings else {}
+        listed = [event.refs.get("key") for event in listings if event.id not in void]
+        return key in (*self._store.first_event().refs["operators"], *listed)
+
+
+class _Footing(NamedTuple):
+    keys: ChainKeys | None
+    """Those in force after an event."""
+    rests_on: tuple[str, ...]
+
+
+class _Signed:
+    """The key history, and each event's parents and footing. Events that have the same footing share one."""
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.authority = Authority()
+        self.lineage = Lineage()
+        self.footings: RunLengths[_Footing] = RunLengths()
+        self._shared: dict[tuple[int, tuple[str, ...]], _Footing] = {}
+        self._usual: dict[tuple[int, str, bytes], _Footing] = {}
+        last = None
+        for number, event in enumerate(events):
+            prev = number - 1 if last and event.prev == last else self._find(event.prev)
+            seen = [found for other in event.header["seen"] if (found := self._find(other)) is not None]
+            self.footings.set_from(number, self._footing(event, prev, seen))
+            # Seqs and clocks are not asked for, and these keep the runs long.
+            self.lineage.add(bytes.fromhex(last := event.id), number, number, prev, seen)
+
+    def _find(self, event_id: object) -> int | None:
+        return self.lineage.find(valid) if (valid := as_id(event_id)) else None
+
+    def _footing(self, event: Event, prev: int | None, seen: list[int]) -> _Footing:
+        before = None if prev is None else self.footings[prev].keys
+        if before is None or seen or event.type in _KEY_TYPES:
+            return self._identify(event, before, seen)
+        signer = (id(before), event.actor, event.note[_KEY_ID])
+        if signer not in self._usual:
+            self._usual[signer] = self._identify(event, before, seen)
+        return self._usual[signer]
+
+    def _identify(self, event: Event, before: ChainKeys | None, seen: list[int]) -> _Footing:
+        others = (self.footings[number].keys for number in seen)
+        try:
+            key, keys = self.authority.identify(event, parse_note(event.note), before, others)
+            footing = _Footing(keys, keys.rested_on(key))
+        except (Malformed, Unauthorised):
+            footing = _Footing(before, ())  # verification reports it
+        return self._shared.setdefault((id(footing.keys), footing.rests_on), footing)

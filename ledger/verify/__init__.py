@@ -1,0 +1,1 @@
+"""Checking that events, checkpoints and anchors are what was signed."""

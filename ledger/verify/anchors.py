@@ -1,0 +1,133 @@
+"""Holding a ledger against what HANDOFF_HOME kept: the spare copy, and its checkpoints, which are the anchors."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.errors import HandoffError, Malformed
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.merkle import Edge, leaf_hash
+from ledger.home import Home, Loss, Place
+from ledger.spare.files import FolderRemote
+from ledger.store.database import Store
+from ledger.store.rows import EventRows, parse_unverified
+from ledger.verify.problems import counted
+from ledger.verify.verifier import Verifier
+from ledger.writing.placement import locate
+
+
+class Anchors(NamedTuple):
+    """What HANDOFF_HOME said at one moment. Read it before the snapshot: it is written after each commit."""
+
+    ledger: str | None
+    place: Place | None
+    checkpoints: dict[str, Checkpoint]
+    extents: dict[str, int]
+    """How many events the spare copy has of each chain. After a crash that can be more than its checkpoint says."""
+    losses: dict[str, Loss]
+
+
+def read_anchors(database: Path, home: Home, expected_ledger: str | None = None) -> Anchors:
+    place = home.place(database)
+    ledger = place.ledger if place else expected_ledger or _ledger_in(database)
+    if ledger is None:
+        return Anchors(None, None, {}, {}, {})
+    spare, checkpoints, extents = home.spare(ledger), {}, {}
+    for chain in spare.chains():
+        with suppress(Malformed):
+            checkpoint = parse_checkpoint(spare.checkpoint(chain) or b"")
+            if (checkpoint.ledger, checkpoint.chain) == (ledger, chain):
+                checkpoints[chain] = checkpoint
+        extents[chain] = spare.extent(chain)
+    return Anchors(ledger, place, checkpoints, extents, home.losses(ledger))
+
+
+def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | None:
+    """The chain that this database must hold to its end. A plain copy has none."""
+    if anchors.place:
+        return anchors.place.chain
+    try:
+        chain = locate(store, home, ledger).chain
+        # A chain of which the snapshot has nothing was opened by a write that came after it.
+        return chain if chain and store.value("SELECT 1 FROM events WHERE chain = ?", chain) else None
+    except (HandoffError, sqlite3.Error):
+        return None  # the damage that stopped it is reported by what checks the events
+
+
+def check_anchors(verifier: Verifier, anchors: Anchors, spare: FolderRemote, own: str | None) -> list[int]:
+    """Report each chain that falls short of its anchor or departs from it. Returns the events that anchors end at."""
+    ends = []
+    for chain in sorted({*anchors.checkpoints, *filter(None, [own])} - verifier.damaged):
+        size, anchor = verifier.sizes.get(chain, 0), anchors.checkpoints.get(chain)
+        if anchor and size and not verifier.is_signed(anchor):
+            anchor = None
+        if chain == own and _falls_short(verifier, anchors, spare, chain, anchor):
+            continue
+        if anchor is None or not size:
+            continue
+        end = verifier.end_of(anchor)
+        if end is None:
+            end = _follow_spare(verifier, spare, anchor)
+        if end is not None:
+            ends.append(end)
+    return ends
+
+
+def _falls_short(
+    verifier: Verifier, anchors: Anchors, spare: FolderRemote, chain: str, anchor: Checkpoint | None
+) -> bool:
+    size = verifier.sizes.get(chain, 0)
+    if loss := anchors.losses.get(chain):
+        due = loss.kept
+    else:
+        due = max(anchor.size if anchor else 0, 1)
+        if anchors.extents.get(chain, 0) > size >= due:
+            # A crash between the spare's events and its checkpoint leaves true events past the anchor.
+            later = (note for note, _, _ in spare.fetch(chain, size))
+            if any(
+                verifier.lineage.find(leaf_hash(note).hex()) is None and verifier.is_genuine(note) for note in later
+            ):
+                due = anchors.extents[chain]
+            else:
+                verifier.findings.add("spare", "The spare copy ends in events that do not verify, which stops writes.")
+    if size < due:
+        message = (
+            f"The ledger was rolled back, as if an older copy had been put in its place: "
+            f"this copy's chain had {counted(due)}, and has {size:,}."
+        )
+        verifier.findings.add("rolled_back", message, None, len(verifier.lineage))
+    return size < due
+
+
+def _follow_spare(verifier: Verifier, spare: FolderRemote, anchor: Checkpoint) -> int | None:
+    """For a chain that does not pass through its anchor: its tip, if it is only behind. Otherwise report it."""
+    lineage, edge, shared = verifier.lineage, Edge(), None
+    for fetched in spare.fetch(anchor.chain):
+        event = parse_unverified(fetched.note)
+        if event and event.seq == edge.size < anchor.size:
+            edge.add(leaf_hash(fetched.note))
+            number = lineage.find(event.id)
+            shared = shared if number is None else number
+    spare_is_whole, size = edge.root() == anchor.root, verifier.sizes[anchor.chain]
+    if size < anchor.size and not spare_is_whole:
+        return None  # behind, with nothing to compare it with: its events count as not covered
+    if size < anchor.size and shared is not None and lineage.seq(shared) == size - 1:
+        return shared
+    agreed = lineage.seq(shared) + 1 if spare_is_whole and shared is not None else 0
+    tip = next(number for number, chain in verifier.tips().items() if chain == anchor.chain)
+    first = next((number for number in lineage.line(tip) if lineage.seq(number) >= agreed), tip)
+    message = f"History was rewritten: chain {anchor.chain[:8]} is validly signed, but is not what its anchor records."
+    verifier.findings.add("rewritten", message, lineage.leaf(first).hex(), first)
+    return None
+
+
+def _ledger_in(database: Path) -> str | None:
+    try:
+        with closing(Store.for_reading(database)) as store:
+            with suppress(HandoffError):
+                if (first := store.first_event()).header.get("ledger") is None:
+                    return first.id
+            return EventRows(store).likeliest_ledger()
+    except (HandoffError, sqlite3.Error, OSError, UnicodeDecodeError):
+        return None

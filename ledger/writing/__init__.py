@@ -1,0 +1,1 @@
+"""Appending signed events to this copy's own chain."""

@@ -1,0 +1,129 @@
+"""Which keys sign on one chain, and whether they still may."""
+
+from typing import Any, Protocol
+
+from ledger.errors import Refused
+from ledger.format.events import MACHINE, OPERATOR, Event, is_name
+from ledger.format.notes import Signer, VerifierKey
+from ledger.home import Home
+from ledger.keys.credentials import CREDENTIAL, VARIABLE, offered_credential, vouch
+from ledger.keys.keyring import Keyring
+from ledger.keys.operator_key import OperatorKey
+from ledger.store.database import Store
+from ledger.writing.placement import place_mark
+
+
+class Standing(Protocol):
+    def is_revoked(self, key: str) -> bool: ...
+
+    def is_listed(self, key: str) -> bool:
+        """Whether it was validly listed as the operator's."""
+
+
+class Signers:
+    """It remembers answers that only a new event can change, so it must `note` each one, and end with a rollback."""
+
+    def __init__(self, store: Store, home: Home, ledger: str, chain: str, opening: dict[str, Any]) -> None:
+        """`opening` is the refs of the chain's first event, and is empty until there is one."""
+        self.ledger = ledger
+        self.chain = chain
+        self.keyring = Keyring(home.keys_folder(ledger))
+        self.in_use: dict[str, Signer] = {}
+        """The keys of one transaction. The next looks at the files again, since a rotation replaces them."""
+        self._store = store
+        self._home = home
+        self._opening = opening
+        self._enrolled: dict[str, str] = {}
+        self._in_standing: set[Signer] = set()
+
+    @property
+    def operator_key(self) -> OperatorKey:
+        return OperatorKey(self.keyring.folder, self._home.unlocker)
+
+    def note(self, event: Event) -> None:
+        if event.actor == OPERATOR:
+            self._in_standing.clear()
+        if event.type == "enrol":
+            self._enrolled.clear()
+
+    def machine(self) -> Signer:
+        if MACHINE not in self.in_use:
+            self.in_use[MACHINE] = self.keyring.obtain(MACHINE)
+        return self.in_use[MACHINE]
+
+    def key_of(self, name: str, standing: Standing) -> Signer:
+        """An agent's key is made on first use, and may not be enrolled yet."""
+        if not is_name(name):
+            raise Refused("That is not a name that can sign.", "use up to 40 of a-z, 0-9, '.', '_' and '-'")
+        if name != OPERATOR:
+            return self.keyring.obtain(name)
+        if self._opening.get(CREDENTIAL):
+            raise Refused(
+                "A machine that joined with a credential cannot act as the operator.",
+                f"run it on the operator's machine, without {VARIABLE}",
+            )
+        return self.operator_key.require(lambda key: standing.is_listed(key) and not standing.is_revoked(key))
+
+    def needs_enrolling(self, key: VerifierKey) -> bool:
+        if key.name in (OPERATOR, MACHINE):
+            return False
+        known = self._enrolled.get(key.name) or self._enrolled_key(key.name)
+        if known:
+            self._enrolled[key.name] = known
+        return known != str(key)
+
+    def require_standing(self, signer: Signer, standing: Standing) -> None:
+        """To sign after seeing a revocation would be tampering, so it is refused here."""
+        if signer in self._in_standing:
+            return
+        name, credential = signer.verifier.name, self._opening.get(CREDENTIAL)
+        if name != OPERATOR and credential and standing.is_revoked(credential):
+            raise Refused(
+                "The operator revoked this machine's credential.",
+                f"ask the operator for a new {VARIABLE}, from: handoff key issue",
+            )
+        if name != OPERATOR and standing.is_revoked(str(self.machine().verifier)):
+            raise Refused("The operator revoked this machine's key.", "handoff key rotate machine")
+        if standing.is_revoked(str(signer.verifier)):
+            remedy = "handoff key use FILE" if name == OPERATOR else f"handoff key rotate {name}"
+            raise Refused(f"The operator revoked this machine's key for {name}.", remedy)
+        self._in_standing.add(signer)
+
+    def may_extend(self) -> bool:
+        """A chain keeps its machine's key and its credential, so a change of either opens another."""
+        if self._opening.get("machine") != str(self.machine().verifier):
+            return False
+        offered, credential = offered_credential(), self._opening.get(CREDENTIAL)
+        if offered is None:
+            # Hosts strip variables from hooks and servers, so a chain outlasts the variable, except for the operator.
+            return credential is None or not self.operator_key.exists()
+        return str(offered.verifier) == credential or self._issued_credential() is None
+
+    def founding_refs(self) -> dict[str, Any]:
+        """What the first event of every chain says, the ledger's own too."""
+        return {"machine": str(self.machine().verifier), "place": place_mark(self.chain, self._store.path)}
+
+    def open_chain(self) -> dict[str, Any]:
+        """The refs for the first event of a later chain, which bind its signers from now on."""
+        refs = self.founding_refs()
+        if credential := self._issued_credential():
+            refs |= vouch(credential, self.ledger, self.chain, refs["machine"])
+        elif offered_credential() and not self.operator_key.exists():
+            raise Refused(
+                f"The credential in {VARIABLE} was not issued in this ledger, as far as this copy knows.",
+                f"handoff sync  (or unset {VARIABLE})",
+            )
+        self._opening = refs
+        self._in_standing.clear()
+        return refs
+
+    def _issued_credential(self) -> Signer | None:
+        offered = offered_credential()
+        clause = "WHERE type = ? AND actor = ? AND instr(note, ?)"
+        is_issued = offered and next(self._store.select(clause, CREDENTIAL, OPERATOR, str(offered.verifier)), None)
+        return offered if is_issued else None
+
+    def _enrolled_key(self, name: str) -> str | None:
+        clause = "WHERE type = 'enrol' AND chain = ? AND instr(note, ?) ORDER BY seq DESC"
+        enrolments = self._store.select(clause, self.chain, f'"key":"{name}+')
+        return next((event.refs.get("key") for event in enrolments if event.header["v"] == 1), None)

@@ -1,0 +1,154 @@
+"""Where entries stand in the handshake. A section shows one or more shelves, each an ordered list of entries.
+
+A shelf that may not fit *spills*: from then on it is also written out whole, in pages of a fixed size, so that a
+write changes one page however large the ledger is. Rules cannot see text, so they go by counts, and spill early.
+"""
+
+from projections.state.state import Record, State
+
+HANDSHAKE = "handshake"
+ROSTER = "roster"
+PAGE_SIZE = 50
+MAX_LINES = 30
+ROSTER_ROWS = 24
+
+SECTIONS = {
+    "§ HANDSHAKE PROTOCOL": ("protocol",),
+    "§ LX PRIMER": ("primer",),
+    "§ SHIP STATE": ("roster",),
+    "§ ACTIVE MANIFOLD": ("awaiting", "under-way", "manifold"),
+    "§ STANDING ORDERS": ("orders", "unconfirmed-orders"),
+    "§ REASONING ARCHIVE": ("decisions",),
+    "§ CONTRADICTION LOG": ("contradictions", "resolved"),
+    "§ RECOVERY GAPS": ("gaps",),
+    "§ GENESIS RECORD": ("genesis",),
+    "§ FILE MANIFEST": ("manifest",),
+}
+TOLD_APART = ("awaiting", "under-way", "orders", "contradictions", "resolved", "gaps")
+"""The shelves that `resume` does not list among what is known."""
+NOT_CLAIMS = (*TOLD_APART, "unconfirmed-orders", "decisions")
+
+_SECTION_OF = {shelf: section for section, shelves in SECTIONS.items() for shelf in shelves}
+_LINES_EACH = {"decisions": 6, "contradictions": 3, "resolved": 3, "gaps": 3, "awaiting": 2, "under-way": 2}
+_FIXED_LINES = {"§ HANDSHAKE PROTOCOL": 16, "§ ACTIVE MANIFOLD": 1}
+# What an entry takes once the handshake has shortened it all that it will, and the room that the frame leaves.
+_WORDS_EACH = {"orders": 170, "decisions": 70, "contradictions": 80, "resolved": 100}
+_WORDS_OTHERWISE = 50
+_WORDS_AN_AGENT = 40
+_WORDS_THAT_FIT = 1300
+_UNSPILLED = "shelves/unspilled"
+_NO_LOAD = {"words": 0, "agents": 0, "own": 0}
+_EMPTY = {"count": 0, "added": 0, "spilled": False}
+
+
+def own(agent: str) -> str:
+    return f"append-{agent}"
+
+
+def section_of(shelf: str) -> str:
+    return _SECTION_OF.get(shelf) or f"APPEND — {shelf.removeprefix('append-')}"
+
+
+def lines_each(shelf: str) -> int:
+    return _LINES_EACH.get(shelf, 1)
+
+
+def info(state: State, shelf: str) -> Record:
+    return state.get(f"shelf/{shelf}") or _EMPTY
+
+
+def count(state: State, shelf: str) -> int:
+    return int(info(state, shelf)["count"])
+
+
+def load(state: State) -> Record:
+    """Totals over the handshake: the `words` that it may need, its `agents`, and the entries on their `own` shelves."""
+    return state.get("shelves/load") or _NO_LOAD
+
+
+def note_new_agent(state: State) -> None:
+    _add_load(state, _WORDS_AN_AGENT, agents=1)
+    _spill_what_may_not_fit(state)
+
+
+def touch_roster(state: State) -> None:
+    state.touch(HANDSHAKE)
+    if load(state)["agents"] > ROSTER_ROWS:
+        state.touch(ROSTER)
+
+
+def newest(state: State, shelf: str, limit: int | None = None) -> list[Record]:
+    return [state[key] for key in state.newest(f"shelf/{shelf}", limit)] if count(state, shelf) else []
+
+
+def page_count(state: State, shelf: str) -> int:
+    return -(-int(info(state, shelf)["added"]) // PAGE_SIZE)
+
+
+def place(state: State, entry_id: str, shelf: str | None) -> None:
+    """Put an entry at the end of a shelf, or with None take it out of the handshake."""
+    entry = state[entry_id]
+    if old := entry.get("shelf"):
+        touch(state, entry)
+        state.remove(f"shelf/{old}", entry_id)
+        state.remove(f"page/{old}/{entry['page']}", entry_id)
+        state.update(f"shelf/{old}", count=count(state, old) - 1)
+        state.update(entry_id, shelf=None)
+        _weigh(state, old, -1)
+    if shelf:
+        before = info(state, shelf)
+        if not before["added"]:
+            state.add("shelves", shelf)
+            state.add(_UNSPILLED, shelf)
+        page = before["added"] // PAGE_SIZE + 1
+        state.put(f"shelf/{shelf}", {**before, "count": before["count"] + 1, "added": before["added"] + 1})
+        state.add(f"shelf/{shelf}", entry_id)
+        state.add(f"page/{shelf}/{page}", entry_id)
+        touch(state, state.update(entry_id, shelf=shelf, page=page, section=section_of(shelf)))
+        _weigh(state, shelf, 1)
+        _spill_what_may_not_fit(state)
+        if before["spilled"] and before["added"] % PAGE_SIZE == 0:
+            state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
+
+
+def touch(state: State, entry: Record) -> None:
+    if shelf := entry.get("shelf"):
+        state.touch(HANDSHAKE)
+        if info(state, shelf)["spilled"]:
+            state.touch(f"page/{shelf}/{entry['page']}")
+
+
+def touch_pages(state: State, shelf: str) -> None:
+    if info(state, shelf)["spilled"]:
+        for page in range(1, page_count(state, shelf) + 1):
+            state.touch(f"page/{shelf}/{page}")
+
+
+def _add_load(state: State, words: int, *, agents: int = 0, own: int = 0) -> None:
+    now = load(state)
+    state.put(
+        "shelves/load", {"words": now["words"] + words, "agents": now["agents"] + agents, "own": now["own"] + own}
+    )
+
+
+def _weigh(state: State, shelf: str, change: int) -> None:
+    _add_load(state, change * _WORDS_EACH.get(shelf, _WORDS_OTHERWISE), own=0 if shelf in _SECTION_OF else change)
+
+
+def _spill_what_may_not_fit(state: State) -> None:
+    """Any shelf can be crowded out by the others, so each that has not spilled is looked at."""
+    totals = load(state)
+    crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
+    for shelf in state.oldest(_UNSPILLED):
+        if count(state, shelf) and (crowded or _section_is_full(state, section_of(shelf), shelf)):
+            state.update(f"shelf/{shelf}", spilled=True)
+            state.remove(_UNSPILLED, shelf)
+            touch_pages(state, shelf)
+            touch_roster(state)  # it links to each agent's pages
+
+
+def _section_is_full(state: State, section: str, shelf: str) -> bool:
+    siblings = SECTIONS.get(section, (shelf,))
+    fixed = load(state)["agents"] + 2 if section == "§ SHIP STATE" else _FIXED_LINES.get(section, 0)
+    # Each shelf is left two lines for a pointer.
+    return bool(fixed + sum(count(state, name) * lines_each(name) + 2 for name in siblings) >= MAX_LINES)

@@ -1,0 +1,53 @@
+"""The events that a state has lately applied or read, which the documents that they touch will want again."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ledger.format.events import Event
+from ledger.store.database import Store
+from projections.views.bodies import Body
+
+Value = TypeVar("Value")
+
+_MOST_DERIVED = 300
+_MOST_BYTES = 5_000_000
+_BYTES_AN_EVENT = 2500
+"""What a parsed event takes beside its note and body."""
+
+
+class RecentEvents:
+    """In two generations: when the newer is full, the older is dropped."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._newer: dict[str, Event] = {}
+        self._older: dict[str, Event] = {}
+        self._bodies: dict[str, Body] = {}
+        self._room = _MOST_BYTES
+        self._derived: dict[str, Any] = {}
+
+    def keep(self, event: Event) -> Event:
+        if self._room < 0:
+            self._older, self._newer, self._bodies, self._room = self._newer, {}, {}, _MOST_BYTES
+        self._room -= _BYTES_AN_EVENT + len(event.note) + len(event.body or b"")
+        self._newer[event.id] = event
+        return event
+
+    def event(self, event_id: str) -> Event:
+        return self._newer.get(event_id) or self._older.get(event_id) or self.keep(self._store.event(event_id))
+
+    def body(self, event_id: str) -> Body:
+        body = self._bodies.get(event_id)
+        if body is None:
+            body = Body.of(self.event(event_id))
+            self._bodies[event_id] = body
+        return body
+
+    def derived(self, key: str, derive: Callable[[], Value]) -> Value:
+        """Something that is made from events' words alone, and so stays true for as long as their bodies do."""
+        if key not in self._derived:
+            if len(self._derived) >= _MOST_DERIVED:
+                del self._derived[next(iter(self._derived))]
+            self._derived[key] = derive()
+        value: Value = self._derived[key]
+        return value

@@ -1,0 +1,1 @@
+"""The state in plain facts and words, for documents and reports to share."""

@@ -1,0 +1,50 @@
+"""Reading an event's body for display. It may have been erased, or be of any shape: neither may stop a rendering."""
+
+from typing import Any
+
+from ledger.format.events import Event
+from ledger.format.parsing import loads
+
+ERASED = "(erased)"
+
+
+class Body:
+    __slots__ = ("erased", "fields")
+
+    def __init__(self, fields: object, *, erased: bool = False) -> None:
+        self.fields: dict[str, Any] = fields if isinstance(fields, dict) else {}
+        self.erased = erased
+
+    @classmethod
+    def of(cls, event: Event) -> "Body":
+        if event.body is None:
+            return cls(None, erased=True)
+        try:
+            return cls(loads(event.body))
+        except ValueError:
+            return cls(None)
+
+    def text(self, name: str = "text") -> str:
+        """A field that the body must have."""
+        return ERASED if self.erased else self.optional(name)
+
+    def optional(self, name: str) -> str:
+        value = self.fields.get(name)
+        return value if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int | None:
+        value = self.fields.get(name)
+        return value if type(value) is int else None
+
+    def texts(self, name: str) -> list[str]:
+        return [item for item in self._list(name) if isinstance(item, str)]
+
+    def part(self, name: str) -> "Body":
+        return Body(self.fields.get(name))
+
+    def parts(self, name: str) -> list["Body"]:
+        return [Body(item) for item in self._list(name)]
+
+    def _list(self, name: str) -> list[Any]:
+        value = self.fields.get(name)
+        return value if isinstance(value, list) else []

@@ -1,0 +1,171 @@
+"""Reading one session: what its documents, its beacon and `resume` all show. Plain text: the caller escapes it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from ledger.format.events import Event
+from projections.rules import entries, seams, session_lineage, session_pages, streaming
+from projections.state.state import Record, State
+from projections.views import titles
+
+RANKED_EVENTS = 40
+"""Titles look at this many of a session's newest events, so that a long session's writes cost no more."""
+
+
+class Told(NamedTuple):
+    text: str
+    source: str | None = None
+
+
+_NOTHING_TOLD = Told("")
+
+
+class Listed(NamedTuple):
+    """A thread or a completion."""
+
+    id: str
+    text: str
+    source: str
+
+
+class Stream:
+    def __init__(self, state: State, key: str) -> None:
+        self.state = state
+        self.key = key
+        self.record = state[f"session/{key}"]
+
+    @property
+    def name(self) -> str:
+        return f"HANDOFF-{session_pages.name(self.record)}"
+
+    @property
+    def seam(self) -> Record | None:
+        """The session's newest handoff, unless that was withdrawn."""
+        seam = self.state[self.record["seam"]] if self.record.get("seam") else None
+        return seam if seam and seam["status"] == entries.LIVE else None
+
+    @property
+    def status(self) -> str:
+        return seams.status(self.seam) if self.seam else "streaming"
+
+    @property
+    def goal(self) -> Told:
+        return goal_of(self.state, self.record)
+
+    @property
+    def branch(self) -> Told:
+        return first_told(self.state, "branch", self.record.get("git", [])[::-1])
+
+    def told(self, name: str) -> Told:
+        """The context or the phase, as it was last set."""
+        source = self.record.get(name)
+        return Told(self.state.body(source).text(name), source) if source else Told("")
+
+    @property
+    def phoenix(self) -> dict[str, str]:
+        return {name: self.record[name] for name in streaming.PHOENIX if name in self.record}
+
+    @cached_property
+    def wells(self) -> list[titles.Well]:
+        state, recent = self.state, self.state.newest(f"session-events/{self.key}", RANKED_EVENTS)
+        telling = [each for each in reversed(recent) if titles.may_mention(state.body(each))]
+        return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in telling])
+
+    @property
+    def hand_title(self) -> str:
+        return first_told(self.state, "title", [self.record.get("title")]).text
+
+    @property
+    def title(self) -> tuple[str, str]:
+        if self.hand_title:
+            return titles.sides(self.hand_title)
+        return titles.suggest(self.wells, self.goal.text, self.record["actor"])
+
+    def count(self, name: str) -> int:
+        return streaming.count(self.state, name, self.key)
+
+    def newest(self, name: str, limit: int | None) -> list[str]:
+        """The newest of one of the session's lists, oldest first."""
+        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1] if self.count(name) else []
+
+    def threads(self, limit: int | None = None) -> list[Listed]:
+        return [self._listed("threads", item) for item in self.newest("threads", limit)]
+
+    def completions(self, limit: int | None = None) -> list[Listed]:
+        return [self._listed(*item.split("/")) for item in self.newest("done", limit)]
+
+    def files(self, limit: int | None = None) -> dict[str, Told]:
+        """Each key file, with the last thing said of it."""
+        found: dict[str, Told] = {}
+        for item in self.newest("files", limit):
+            source, _, number = item.partition(".")
+            for file in self.state.body(source).parts("files")[int(number) - 1 : int(number)]:
+                if file.optional("note") or file.text("path") not in found:
+                    found[file.text("path")] = Told(file.optional("note"), source)
+        return found
+
+    def followed(self) -> "list[Stream]":
+        """This session and those whose open threads it has taken on."""
+        return [Stream(self.state, key) for key in session_lineage.followed(self.state, self.key)]
+
+    def _listed(self, field: str, item: str) -> Listed:
+        source, _, number = item.partition(".")
+        body = self.state.body(source)
+        texts = body.texts(field)[int(number) - 1 : int(number)]
+        return Listed(f"{source[:8]}.{number}", texts[0] if texts else body.text(field), source)
+
+
+def first_told(state: State, field: str, sources: list[str | None]) -> Told:
+    """A field's text in the first of these events that has it."""
+    for source in sources:
+        if source and (text := state.body(source).optional(field)):
+            return Told(text, source)
+    return _NOTHING_TOLD
+
+
+def goal_of(state: State, session: Record) -> Told:
+    """`session` is a session's record, or its row of the lineage."""
+    return first_told(state, "goal", [*reversed(session.get("goals") or []), session.get("seam")])
+
+
+def time_of(event: Event) -> str:
+    return entries.date_of(event) or ""
+
+
+def promotion(state: State, promotion_id: str) -> Record:
+    body, record = state.body(promotion_id), state[f"promotion/{promotion_id}"]
+    return {
+        "id": promotion_id,
+        "item": body.text(),
+        "type": state.event(promotion_id).refs["kind"],
+        "target": body.text("target"),
+        "why": body.optional("why"),
+        "status": "complete" if record["done"] else "pending",
+        "session": record["session"],
+    }
+
+
+def merge(state: State, merge_id: str) -> Record:
+    event = state.event(merge_id)
+    target = f"{event.actor}/{event.session}"
+    return {"id": merge_id, "from": event.refs["source"], "to": target, "what": state.body(merge_id).text()}
+
+
+def lineage(stream: Stream) -> list[Record]:
+    """The session and its near relatives, in the order that they started."""
+    state, told = stream.state, []
+    rows = [*session_lineage.relatives(state, stream.key), session_lineage.row(stream.record)]
+    for row in sorted(rows, key=lambda row: row["since"]):
+        git = row["git"] or []
+        commits = (first_told(state, "commit", git).text[:7], first_told(state, "commit", git[::-1]).text[:7])
+        told.append(
+            {
+                "session": row["key"],
+                "parent": row["follows"],
+                "branch": first_told(state, "branch", git[::-1]).text,
+                "started": row["since"],
+                "commits": "..".join(dict.fromkeys(commits)),
+                "summary": first_told(state, "summary", [row["summary"]]).text or goal_of(state, row).text,
+            }
+        )
+    return told

@@ -1,0 +1,63 @@
+"""Every release must open, verify and replay the ledgers that earlier ones wrote. freeze.py makes them."""
+
+import json
+import shutil
+
+import pytest
+
+from handoff_ledger import Workspace
+from projections import catalog
+from projections.documents.footer import RENDERER
+from tests.system.frozen.freeze import LEDGERS, answers
+from tests.system.histories.driver import generated_files
+
+FROZEN = sorted(LEDGERS.iterdir())
+
+
+def expected(frozen):
+    return json.loads((frozen / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(params=FROZEN, ids=lambda frozen: frozen.name)
+def frozen(request):
+    return request.param
+
+
+@pytest.fixture
+def thawed(frozen, root, tmp_path):
+    (root / ".handoff").mkdir()
+    for name in ("ledger.db", "config.toml"):
+        shutil.copy(frozen / name, root / ".handoff")
+    with Workspace.open(root, agent="newcomer") as work:
+        # As this release renders them: it cannot vouch for another renderer's files.
+        work.replay(tmp_path / "replayed")
+        shutil.copytree(tmp_path / "replayed", root, dirs_exist_ok=True)
+        yield work
+
+
+def test_every_type_of_event_is_in_a_frozen_ledger():
+    held = {event["type"] for frozen in FROZEN for event in expected(frozen)["answers"]["log"]}
+    assert catalog.TYPES.keys() - held == set(), "Play it in freeze.py, and freeze another ledger."
+
+
+def test_it_holds_no_private_key(frozen):
+    assert not [file for file in frozen.rglob("*") if file.is_file() and b"PRIVATE" in file.read_bytes()]
+
+
+def test_it_verifies_and_means_what_it_meant(frozen, thawed):
+    assert answers(thawed) == expected(frozen)["answers"]
+    verdict = thawed.verify()  # replays from the first event, and holds the stored caches against that
+    assert (verdict.status, verdict.problems) == ("unanchored", []), verdict.text
+
+
+def test_it_replays_to_its_documents(frozen, thawed):
+    replayed, documents = generated_files(thawed.root), generated_files(frozen / "documents")
+    assert "HANDSHAKE.md" in replayed.keys() & documents.keys()
+    if expected(frozen)["renderer"] == RENDERER:
+        assert replayed == documents, "The same events now give other bytes: raise RENDERER."
+
+
+def test_it_takes_a_new_event(thawed):
+    thawed.claim("Said by a later release")
+    verdict = thawed.verify()
+    assert (verdict.status, verdict.unanchored) == ("intact", 0), verdict.text

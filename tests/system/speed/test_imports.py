@@ -1,0 +1,76 @@
+"""A short command's cost is its imports, so each is held to what it needs."""
+
+import json
+
+import pytest
+
+NO_COMMAND_NEEDS = {"pydantic", "sqlite_utils", "filelock", "tomlkit", "yaml", "mcp", "psycopg", "difflib", "asyncio"}
+ONLY_FOR_WRITES = {"cryptography", "pydantic_core", "projections.models", "ledger.writing.writer"}
+ONLY_FOR_OTHER_FORMS = {"click", "handoff_ledger.workspace"}
+THE_LEDGER = {"ledger", "projections", "sqlite3", "orjson", "typing", "pathlib", "hashlib"}
+
+
+@pytest.fixture
+def imported(handoff, claude):
+    """The modules that a command imports by name, with the packages above them."""
+    claude.claim("The cache is per process")
+
+    def run(*arguments, **options):
+        lines = handoff(*arguments, env={"PYTHONVERBOSE": "1"}, **options).stderr.splitlines()
+        names = [line.split("'")[1] for line in lines if line.startswith("import '")]
+        # What a .pth file or the launcher brought is not the command's doing.
+        return set(names[names.index("handoff_ledger") :])
+
+    return run
+
+
+@pytest.fixture
+def hook(imported, root):
+    def run(event):
+        edit = {"tool_name": "Edit", "tool_input": {"file_path": str(root / "cache.py")}}
+        return imported("hook", "claude", event, stdin=json.dumps({"session_id": "one", "cwd": str(root), **edit}))
+
+    return run
+
+
+@pytest.mark.parametrize("command", ["show", "log", "log -n 20 --as claude"])
+def test_a_plain_read_imports_no_package_but_ours(imported, command):
+    modules = imported(*command.split())
+    assert "ledger.store.database" in modules
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS)
+    assert not modules & {"orjson", "inspect", "subprocess", "tomllib"}
+
+
+def test_a_plain_read_does_not_look_for_the_home_folder(handoff, claude):
+    done = handoff("show", env={"PYTHONVERBOSE": "1", "HANDOFF_HOME": ""})
+    assert "import 'ledger.home'" in done.stderr and "import 'platformdirs'" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["show --at now", "log --json", "blame", "audit", "status", "resume --at now"])
+def test_no_read_imports_what_a_write_needs(imported, command):
+    modules = imported(*command.split())
+    assert "ledger.store.database" in modules
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES)
+
+
+@pytest.mark.parametrize("command", ["claim Tides --as claude", "resume --as codex"])
+def test_a_plain_write_imports_neither_model_classes_nor_the_parser(imported, command):
+    modules = imported(*command.split())
+    assert modules >= ONLY_FOR_WRITES
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_OTHER_FORMS)
+
+
+@pytest.mark.parametrize("event", ["pre-edit", "post-edit", "stop"])
+def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
+    hook("start")
+    modules = hook(event)
+    assert "cli.hooks.working" in modules
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS | THE_LEDGER | {"psutil"})
+
+
+@pytest.mark.parametrize("event", ["start", "pre-compact", "end"])
+def test_a_hook_that_records_imports_only_its_own_actions(hook, event):
+    hook("post-edit")
+    modules = hook(event)
+    assert "ledger.writing.writer" in modules
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_OTHER_FORMS)
