@@ -13,9 +13,11 @@ from cli.passphrases import ask_passphrase
 from handoff_ledger.errors import Refused
 
 if TYPE_CHECKING:
-    from handoff_ledger import Recorded, Workspace
+    from handoff_ledger import Recorded
+    from handoff_ledger.core import WorkspaceCore
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Actions = TypeVar("Actions", bound="WorkspaceCore")
 
 _MOST_STDIN = 1 << 20
 
@@ -137,21 +139,24 @@ def identity(*, required: bool) -> dict[str, Any]:
     return {"agent": actor, "session": choose_session(setting("session"), actor)}
 
 
-def workspace(*, writes: bool = False, unlock: bool = True) -> "Workspace":
-    """The workspace around the current folder. It is closed when the command ends."""
-    from handoff_ledger import Workspace
+def workspace(actions: "type[Actions]", *, writes: bool = False, unlock: bool = True) -> "Actions":
+    """Open the workspace around the current folder, and close it when the command ends.
 
-    opened = Workspace.open(setting("start_in") or ".", **identity(required=writes))
+    `actions` is `Workspace`, or the one of its base classes that the command needs, which is quicker to import.
+    """
+    opened = actions.open(setting("start_in") or ".", **identity(required=writes))
     click.get_current_context().with_resource(opened)
     opened.ask_passphrase_with(ask_passphrase)
     if writes:
         warn_of_unsafe_folder(opened)
     if writes and unlock and opened.agent == "operator" and sys.stdin and sys.stdin.isatty():
-        opened.unlock()
+        from handoff_ledger.actions.keys import KeyActions
+
+        KeyActions(opened.layout, opened.home, opened.folder, opened.agent).unlock()
     return opened
 
 
-def warn_of_unsafe_folder(work: "Workspace") -> None:
+def warn_of_unsafe_folder(work: "WorkspaceCore") -> None:
     if warning := work.folder_warning():
         remark(warning)
 

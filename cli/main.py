@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-# Imports make some 100,000 objects and little garbage, so a short command never collects. A long one still does.
+# Imports make some 100,000 objects and little garbage. With this threshold only a long command runs the collector.
 _COLLECT_EVERY = 200_000
 
 
@@ -29,7 +29,7 @@ def run() -> None:
         try:
             _dispatch()
         finally:
-            gc.freeze()  # or Python would search it all for garbage on its way out
+            gc.freeze()  # skips the garbage collection at exit
             sys.stdout.flush()
     except HandoffError as error:
         remark(str(error))
@@ -49,17 +49,7 @@ def run() -> None:
 
 
 def _dispatch() -> None:
-    """Does not return."""
-    from cli.direct import plain_form
-
-    if command := plain_form(sys.argv[1:]):
-        try:
-            command()
-        except KeyboardInterrupt:
-            sys.exit("\nAborted!")
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)  # all is closed and written, and taking the modules apart would only make the caller wait
+    """Run the command that the arguments name. click ends the process."""
     from cli.app import handoff
 
     # On Windows click would expand %OS%, ~ and *.py in text that is about to be signed. `framework.PATH` does paths.
@@ -67,7 +57,10 @@ def _dispatch() -> None:
 
 
 def _hook_call(arguments: list[str]) -> list[str] | None:
-    """The arguments other than `hook`, if that is the command. click exits 2 on wrong usage, which blocks a host."""
+    """If the command is `hook`, return its other arguments.
+
+    Hooks do not go through click, which is slow to import and exits 2 on wrong usage. That status blocks the host.
+    """
     place = 0
     while place < len(arguments) and arguments[place].startswith("-"):
         place += 2 if arguments[place] in ("--as", "--session", "-C") else 1
@@ -77,5 +70,5 @@ def _hook_call(arguments: list[str]) -> list[str] | None:
 
 
 def _discard_output() -> None:
-    """Or Python would try to print it, and complain, once more on its way out."""
+    """Point stdout at the null device, so that Python's flush at exit cannot fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -88,6 +88,10 @@ class WorkspaceCore:
         """The same workspace, for another actor. Close it too."""
         return type(self)(self.layout, self.home, self.folder, agent, session, self.clock)
 
+    def ask_passphrase_with(self, ask: Callable[[Path], str]) -> None:
+        """Call `ask` with an encrypted key's path, when that key is first needed, to get its passphrase."""
+        self.home.unlocker.ask = ask
+
     def folder_warning(self) -> str | None:
         """Warn if the database is in a network or cloud-synced folder. Later calls for that folder return None."""
         from handoff_ledger.maintenance.unsafe_folders import warn_once

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, evidence_options, report_write, workspace
+from handoff_ledger.actions.claims import ClaimActions
 
 
 @command('handoff claim "The cache is per process" --file src/cache.py:10-14', "claim")
@@ -17,7 +18,7 @@ def claim_command(**given: Any) -> None:
 
     It starts as reported. It is verified if --run succeeds or --file pins it.
     """
-    report_write(workspace(writes=True).claim(**given))
+    report_write(workspace(ClaimActions, writes=True).claim(**given))
 
 
 @command('handoff confirm 3fa91c02 --run "pytest tests/test_cache.py"', "confirm")
@@ -30,7 +31,7 @@ def confirm_command(**given: Any) -> None:
     Typed evidence verifies only another agent's claim: your own needs --run or --file. The operator needs none, and
     by confirming an import puts its orders and resolutions into effect.
     """
-    report_write(workspace(writes=True).confirm(**given))
+    report_write(workspace(ClaimActions, writes=True).confirm(**given))
 
 
 @command("handoff retract 3fa91c02", "retract")
@@ -38,7 +39,7 @@ def confirm_command(**given: Any) -> None:
 @click.option("--why", type=TEXT, help="The reason.")
 def retract_command(**given: Any) -> None:
     """Withdraw an entry of your own. Its text stays in history."""
-    report_write(workspace(writes=True).retract(**given))
+    report_write(workspace(ClaimActions, writes=True).retract(**given))
 
 
 @command('handoff contradict 3fa91c02 "Two workers returned the same stale row"', "contradict")
@@ -50,7 +51,7 @@ def contradict_command(**given: Any) -> None:
 
     Both versions stay visible until the operator resolves it.
     """
-    report_write(workspace(writes=True).contradict(**given))
+    report_write(workspace(ClaimActions, writes=True).contradict(**given))
 
 
 @command('handoff resolve 9b1e77d0 --uphold contradiction --note "It moved to Redis in May"', "resolve")
@@ -62,4 +63,4 @@ def resolve_command(**given: Any) -> None:
 
     An upheld claim becomes confirmed. Otherwise it is overturned, and leaves its section.
     """
-    report_write(workspace(writes=True).resolve(**given))
+    report_write(workspace(ClaimActions, writes=True).resolve(**given))

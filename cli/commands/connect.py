@@ -9,6 +9,7 @@ from cli.connect.hosts import HOSTS, in_use
 from cli.connect.precommit import PreCommit
 from cli.framework import command, report, workspace
 from cli.output import remark
+from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
 
 _HOOK = "git's pre-commit hook"
@@ -23,7 +24,7 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
 
     The exit status is 1 if a file had to be left alone.
     """
-    work = workspace()
+    work = workspace(Workspace)
     names, hook = list(dict.fromkeys(hosts)), PreCommit(work.root) if pre_commit else None
     if not names and not hook:
         names = list(HOSTS) if remove else in_use(work.root)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report_write, workspace
+from handoff_ledger.actions.decisions import DecisionActions
 
 
 @command('handoff decide "Store cents" --because "floats round" --rejected Decimal "the till cannot read it"', "decide")
@@ -13,7 +14,7 @@ from cli.framework import TEXT, command, report_write, workspace
 @click.option("--replaces", metavar="ID", help="Your earlier decision, which this takes the place of.")
 def decide_command(**given: Any) -> None:
     """Record a decision and its reason."""
-    report_write(workspace(writes=True).decide(**given))
+    report_write(workspace(DecisionActions, writes=True).decide(**given))
 
 
 @command('handoff gap "Why Sunday orders are capped at 40" --from gemini', "gap")
@@ -21,7 +22,7 @@ def decide_command(**given: Any) -> None:
 @click.option("--from", "source", required=True, type=TEXT, metavar="SOURCE", help="Where it could be recovered from.")
 def gap_command(**given: Any) -> None:
     """Say what is missing. It stands until a claim --fills it."""
-    report_write(workspace(writes=True).gap(**given))
+    report_write(workspace(DecisionActions, writes=True).gap(**given))
 
 
 @command('handoff order "Never deploy between 03:00 and 06:00"', "order")
@@ -29,4 +30,4 @@ def gap_command(**given: Any) -> None:
 @click.option("--replaces", metavar="ID", help="The order that this takes the place of.")
 def order_command(**given: Any) -> None:
     """Give a standing order, as the operator. `retract` withdraws it."""
-    report_write(workspace(writes=True).order(**given))
+    report_write(workspace(DecisionActions, writes=True).order(**given))

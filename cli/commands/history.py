@@ -3,9 +3,11 @@ from typing import Any
 import click
 
 from cli.framework import PATH, at_option, command, report, setting, workspace
-from cli.output import say_json
-from cli.printing import print_log
-from handoff_ledger.display import minute, plural
+from cli.output import remark, say, say_json
+from handoff_ledger.actions.history import HistoryActions
+from handoff_ledger.display import minute, plural, speaker
+
+_LOG_LINES = 50
 
 
 @command("handoff log --by codex --type claim --since yesterday", "log")
@@ -20,9 +22,20 @@ from handoff_ledger.display import minute, plural
 def log_command(limit: int | None, **given: Any) -> None:
     """List events, newest first. Times are UTC."""
     if setting("json"):
-        say_json(workspace().log(limit=limit, **given))
-    else:
-        print_log(workspace().log, limit, **given)
+        say_json(workspace(HistoryActions).log(limit=limit, **given))
+        return
+    events = workspace(HistoryActions).log(limit=_LOG_LINES + 1 if limit is None else limit, **given)
+    shown = events[:_LOG_LINES] if limit is None else events
+    say("\n".join(map(_log_line, shown)) or "No event matches.")
+    if len(events) > len(shown):
+        remark(f"For older ones, add: --until {events[-1]['short_id']}")
+
+
+def _log_line(event: dict[str, Any]) -> str:
+    who = speaker(event["author"], event["imported"])
+    return (
+        f"{event['short_id']}  {minute(event['date']):<16}  {who:<8}  {event['type']:<13}  {event['summary']}".rstrip()
+    )
 
 
 @command("handoff blame", "blame")
@@ -30,7 +43,7 @@ def log_command(limit: int | None, **given: Any) -> None:
 @at_option
 def blame_command(**given: Any) -> None:
     """Print a document with each line's event, author and time."""
-    lines = workspace().blame(**given)
+    lines = workspace(HistoryActions).blame(**given)
     width = max(len(line["author"] or "") for line in lines)
 
     def marked(line: dict[str, Any]) -> str:
@@ -46,7 +59,7 @@ def blame_command(**given: Any) -> None:
 @at_option
 def diff_command(**given: Any) -> None:
     """Show how the documents changed between two moments, or since one."""
-    changes = workspace().diff(**given)
+    changes = workspace(HistoryActions).diff(**given)
     report(changes, "\n".join(change["diff"] for change in changes) or "No document changed.")
 
 
@@ -55,5 +68,5 @@ def diff_command(**given: Any) -> None:
 @at_option
 def replay_command(out: str, at: str | None) -> None:
     """Write every document as it stood into a folder."""
-    paths = workspace().replay(out, at=at)
+    paths = workspace(HistoryActions).replay(out, at=at)
     report({"out": out, "files": [str(path) for path in paths]}, f"Wrote {plural(len(paths), 'document')} to {out}")

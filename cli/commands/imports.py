@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cli.framework import PATH, command, expand_wildcards, report, workspace
+from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.display import minute, plural, quote_argument
 
 _QUIET_SECONDS = 0.5
@@ -27,7 +28,7 @@ def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> 
 
     You sign each entry, and it is shown as imported, attributed to whoever the file names. The files are not changed.
     """
-    work = workspace(writes=not dry_run)
+    work = workspace(ImportActions, writes=not dry_run)
     with _progress() as progress:
         result = work.import_files(expand_wildcards(paths), git_history=git_history, dry_run=dry_run, progress=progress)
     files = result["files"]

@@ -5,6 +5,8 @@ import click
 from cli.framework import PATH, TEXT, at_option, group, report, report_write, workspace
 from cli.output import remark
 from cli.passphrases import choose_passphrase
+from handoff_ledger import Workspace
+from handoff_ledger.actions.keys import KeyActions
 from handoff_ledger.display import minute
 
 
@@ -17,7 +19,7 @@ def key_command() -> None:
 @at_option
 def list_keys(at: str | None) -> None:
     """List the keys of the operator, the machines and the agents, and the credentials."""
-    keys = workspace().keys(at=at)
+    keys = workspace(KeyActions).keys(at=at)
     lines = [f"operator  {key}" for key in keys["operator"]]
     lines += [f"machine   {_since(machine)}" for machine in keys["machines"]]
     lines += [f"waiting   {_since(machine)}: handoff key admit {machine['id']}" for machine in keys["waiting"]]
@@ -37,21 +39,21 @@ def list_keys(at: str | None) -> None:
 @click.argument("machine")
 def admit(machine: str) -> None:
     """Admit a waiting machine, as the operator. All its events take effect."""
-    report_write(workspace(writes=True).admit(machine))
+    report_write(workspace(KeyActions, writes=True).admit(machine))
 
 
 @key_command.command(epilog="handoff key add ~/.ssh/id_ed25519.pub")
 @click.argument("file", type=PATH)
 def add(file: str) -> None:
     """List an OpenSSH Ed25519 key as another of the operator's: a spare, or one for another machine."""
-    report_write(workspace(writes=True).add_key(file))
+    report_write(workspace(KeyActions, writes=True).add_key(file))
 
 
 @key_command.command(epilog="handoff key use ~/.ssh/id_ed25519")
 @click.argument("file", type=PATH)
 def use(file: str) -> None:
     """Sign as the operator on this machine with a private key that `key add` has listed."""
-    key = workspace(writes=True, unlock=False).use_key(file)
+    key = workspace(KeyActions, writes=True, unlock=False).use_key(file)
     report({"key": key}, f"The operator now signs here with {key}")
 
 
@@ -62,7 +64,7 @@ def use(file: str) -> None:
 )
 def rotate(name: str | None, to: str | None) -> None:
     """Replace this machine's key for an agent, `machine` or `operator`. With no NAME, your own."""
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     is_fresh = work.agent == (name or "operator").casefold() == "operator" and to is None
     passphrase = choose_passphrase() if is_fresh and work.key_has_passphrase() else ""
     report_write(work.rotate_key(name, to=to, passphrase=passphrase))
@@ -73,14 +75,14 @@ def rotate(name: str | None, to: str | None) -> None:
 @click.option("--why", type=TEXT, help="The reason, for the log.")
 def revoke(key: str, why: str | None) -> None:
     """Revoke a key or a credential, as the operator. Its events that this copy does not hold become void."""
-    report_write(workspace(writes=True).revoke_key(key, why=why))
+    report_write(workspace(KeyActions, writes=True).revoke_key(key, why=why))
 
 
 @key_command.command(epilog="handoff key protect")
 @click.option("--remove", is_flag=True, help="Take the passphrase off.")
 def protect(remove: bool) -> None:
     """Put a passphrase on this machine's operator key, or change it."""
-    file = workspace(writes=True).protect_key("" if remove else choose_passphrase())
+    file = workspace(KeyActions, writes=True).protect_key("" if remove else choose_passphrase())
     report({"path": str(file), "protected": not remove}, f"{file} now has {'no' if remove else 'a'} passphrase.")
 
 
@@ -88,7 +90,7 @@ def protect(remove: bool) -> None:
 @click.argument("label", type=TEXT, required=False)
 def issue(label: str | None) -> None:
     """Print a secret for HANDOFF_CREDENTIAL, as the operator. A machine that has it needs no admission."""
-    secret, recorded = workspace(writes=True).issue_credential(label)
+    secret, recorded = workspace(KeyActions, writes=True).issue_credential(label)
     report({**recorded.as_json(), "credential": secret}, secret)
     for warning in recorded.warnings:
         remark(warning)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, at_option, command, report, report_write, workspace
+from handoff_ledger.actions.project import ProjectActions
 from handoff_ledger.display import one_line
 
 
@@ -15,9 +16,11 @@ from handoff_ledger.display import one_line
 def agent_command(name: str | None, at: str | None, **given: Any) -> None:
     """Set your line on the roster, or with no option list the roster. The operator may set anyone's."""
     if any(value is not None for value in given.values()):
-        report_write(workspace(writes=True).describe_agent(name, **given))
+        report_write(workspace(ProjectActions, writes=True).describe_agent(name, **given))
         return
-    agents = [agent for agent in workspace().agents(at=at) if name is None or agent["name"] == name.casefold()]
+    agents = [
+        agent for agent in workspace(ProjectActions).agents(at=at) if name is None or agent["name"] == name.casefold()
+    ]
     lines = [
         "  ".join(one_line(agent[field] or "—") for field in ("name", "role", "engine", "last_active"))
         for agent in agents
@@ -30,4 +33,4 @@ def agent_command(name: str | None, at: str | None, **given: Any) -> None:
 @click.argument("value", type=TEXT)
 def set_command(name: str, value: str) -> None:
     """Change a setting, as the operator: the project's name, what it is about, who the operator is, or stale-days."""
-    report_write(workspace(writes=True).set(name, value))
+    report_write(workspace(ProjectActions, writes=True).set(name, value))

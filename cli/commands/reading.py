@@ -1,10 +1,12 @@
+import sys
 from typing import Any
 
 import click
 
 from cli.framework import at_option, command, read_stdin, report, setting, workspace
-from cli.output import remark
-from cli.printing import print_shown
+from cli.output import remark, say, say_json
+from handoff_ledger.actions.reading import ReadingActions
+from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.display import plural
 
 _FINDINGS_EACH = 10
@@ -20,7 +22,7 @@ def resume_command(pasted: str | None, **given: Any) -> None:
     With -, it reads a beacon from stdin, and puts that session first.
     What it shows you is recorded, so that you are told if any of it proves wrong.
     """
-    resumption = workspace().resume(beacon=read_stdin() if pasted == "-" else pasted, **given)
+    resumption = workspace(ResumeActions).resume(beacon=read_stdin() if pasted == "-" else pasted, **given)
     report(resumption.as_json(), resumption.text)
     for warning in resumption.warnings:
         remark(warning)
@@ -35,7 +37,16 @@ def show_command(**given: Any) -> None:
     A document is handshake, index, rollup, chronicle, a generated file's name, or a name from `section list`.
     An imported file's path gives that file, byte for byte in a pipe; --at may then be a commit's hash.
     """
-    print_shown(workspace().show(**given), as_json=bool(setting("json")))
+    shown = workspace(ReadingActions).show(**given)
+    content = getattr(shown, "content", None)
+    if setting("json"):
+        say_json(shown.as_json())
+    elif content is not None and not sys.stdout.isatty():
+        sys.stdout.buffer.write(content)
+    else:
+        say(shown.text)
+    if content is not None and shown["masked"]:
+        remark(f"It differs from the original in that {' and '.join(shown['masked'])} was masked.")
 
 
 @command("handoff audit", "audit")
@@ -43,7 +54,7 @@ def show_command(**given: Any) -> None:
 @at_option
 def audit_command(everything: bool, at: str | None) -> None:
     """List what needs attention, each with the command that deals with it."""
-    findings = workspace().audit(at=at)
+    findings = workspace(ReadingActions).audit(at=at)
     lines = [f"{plural(len(findings), 'thing')} to attend to." if findings else "Nothing needs attention."]
     for kind in dict.fromkeys(finding["kind"] for finding in findings):
         found = [finding for finding in findings if finding["kind"] == kind]

@@ -4,6 +4,7 @@ import click
 
 from cli.framework import TEXT, command, report, workspace
 from cli.output import remark
+from handoff_ledger import Workspace
 from handoff_ledger.display import plural
 
 _LISTED = 20
@@ -19,7 +20,7 @@ def redact_command(event: str, why: str, text: str | None, dry_run: bool) -> Non
 
     The ledger still verifies. The exit status is 1 if a copy that should have been erased could not be.
     """
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     result = work.redact(event, why=why, text=text, dry_run=dry_run)
     report(result, _text(result), "red" if result["failed"] else "green")
     if not dry_run and work.remotes():

@@ -3,6 +3,7 @@ import click
 from cli.commands.trust import file_lines
 from cli.framework import PATH, command, report, workspace
 from cli.output import progress_bar
+from handoff_ledger.actions.trust import TrustActions
 from handoff_ledger.display import plural
 
 
@@ -17,7 +18,7 @@ def repair_command(backup: str | None) -> None:
     Run by the operator, it also settles a fork.
     """
     with progress_bar("Checking") as progress:
-        result = workspace().repair(backup, progress=progress)
+        result = workspace(TrustActions).repair(backup, progress=progress)
     size = plural(result["events"], "event")
     if not result["whole"]:
         verdict = f"Repaired in part: the ledger has {size}, and not all could be put right."

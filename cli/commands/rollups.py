@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report, report_write, workspace
+from handoff_ledger import Workspace
 
 
 @command('handoff rollup --slug cache-keys --next "Deploy to staging"', "rollup")
@@ -17,7 +18,7 @@ def rollup_command(dry_run: bool, **given: Any) -> None:
 
     It is refused while another session has work that no seam has handed off.
     """
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     if dry_run:
         draft = work.draft_rollup(**given)
         report(draft.as_json(), draft.text)

@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report_write, workspace
+from handoff_ledger import Workspace
+from handoff_ledger.actions.seams import SeamActions
 
 
 @command(
@@ -20,7 +22,7 @@ from cli.framework import TEXT, command, report_write, workspace
 @click.option("--brief", metavar="ID", help="A brief that tells the longer story.")
 def seam_command(**given: Any) -> None:
     """Hand off: the goal, where you stopped, and the next step."""
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     seam = work.seam(**given)
     report_write(work.deliver(seam) if given["to"] else seam)
 
@@ -34,7 +36,7 @@ def ack_command(**given: Any) -> None:
     """Take a handoff."""
     if given["first_action"] is None and not given["no"]:
         raise click.UsageError("Missing option '--first-action'.")
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     report_write(work.deliver(work.ack(**given)))
 
 
@@ -42,4 +44,4 @@ def ack_command(**given: Any) -> None:
 @click.argument("target", metavar="ID")
 def complete_command(target: str) -> None:
     """Close your handoff once it has been acknowledged."""
-    report_write(workspace(writes=True).complete(target))
+    report_write(workspace(SeamActions, writes=True).complete(target))

@@ -4,6 +4,7 @@ import click
 
 from cli.framework import TEXT, at_option, command, report, workspace
 from cli.hits import hit_lines
+from handoff_ledger.actions.search import SearchActions
 
 
 @command("handoff search stale cache --by codex --type claim", "search")
@@ -19,7 +20,7 @@ def search_command(words: tuple[str, ...], **given: Any) -> None:
 
     A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
     """
-    hits = workspace().search(" ".join(words), **given)
+    hits = workspace(SearchActions).search(" ".join(words), **given)
     report(hits, hit_lines(hits))
 
 

@@ -4,6 +4,9 @@ import click
 
 from cli.framework import TEXT, at_option, command, group, report, report_write, workspace
 from cli.output import remark
+from handoff_ledger import Workspace
+from handoff_ledger.actions.sessions import SessionActions
+from handoff_ledger.actions.streaming import StreamingActions
 from handoff_ledger.display import clip, minute
 
 REASONS = ["task_completed", "context_limit", "error", "user_interrupt", "died"]
@@ -14,7 +17,7 @@ ALTITUDE = click.Choice(["strategic", "tactical", "operational"])
 @click.argument("text", type=TEXT)
 def note_command(text: str) -> None:
     """Log an action. It stays out of the handshake."""
-    report_write(workspace(writes=True).note(text))
+    report_write(workspace(SessionActions, writes=True).note(text))
 
 
 @group('handoff session start --goal "Fix the stale cache"', "session")
@@ -27,7 +30,7 @@ def session_command() -> None:
 @click.option("--parent", metavar="SESSION", help="The session that this one follows.")
 def start(**given: Any) -> None:
     """Open a new session, which your later writes join."""
-    recorded = workspace(writes=True).start_session(**given)
+    recorded = workspace(SessionActions, writes=True).start_session(**given)
     report_write(recorded)
     remark(f"Session {recorded.session} is open.")
 
@@ -49,7 +52,7 @@ def start(**given: Any) -> None:
 @click.option("--momentum", type=click.Choice(["rising", "stable", "falling"]), help="How the work is going.")
 def update(**given: Any) -> None:
     """Record where your session stands, so that a crash loses nothing."""
-    report_write(workspace(writes=True).update_session(**given))
+    report_write(workspace(StreamingActions, writes=True).update_session(**given))
 
 
 @session_command.command("merge", epilog='handoff session merge gemini/5c1e88b0 --what "The timezone column"')
@@ -57,7 +60,7 @@ def update(**given: Any) -> None:
 @click.option("--what", type=TEXT, required=True, help="What was merged.")
 def merge(**given: Any) -> None:
     """Record that your session took in another's work and open threads."""
-    report_write(workspace(writes=True).merge_session(**given))
+    report_write(workspace(StreamingActions, writes=True).merge_session(**given))
 
 
 @session_command.command("show", epilog="handoff session show claude/3fa91c02")
@@ -65,7 +68,7 @@ def merge(**given: Any) -> None:
 @at_option
 def show(which: str | None, at: str | None) -> None:
     """Print all of a session: its threads, files, merges and actions."""
-    shown = workspace().show_session(which, at=at)
+    shown = workspace(StreamingActions).show_session(which, at=at)
     report(shown.as_json(), shown.text)
 
 
@@ -75,7 +78,7 @@ def show(which: str | None, at: str | None) -> None:
 @click.option("--summary", type=TEXT, help="What came of it.")
 def end(which: str | None, **given: Any) -> None:
     """End your session, or close another that has died."""
-    work = workspace(writes=True)
+    work = workspace(Workspace, writes=True)
     recorded = work.end_session(which, **given)
     closing = work.closing(work.show(recorded)["refs"]["session"]).text
     report({**recorded.as_json(), "closing": closing}, f"{recorded.short_id}\n{closing}")
@@ -88,7 +91,7 @@ def end(which: str | None, **given: Any) -> None:
 @at_option
 def list_sessions(**given: Any) -> None:
     """List the open sessions, newest first."""
-    sessions = workspace().sessions(**given)
+    sessions = workspace(SessionActions).sessions(**given)
     report(sessions, "\n".join(map(_line, sessions)) or "No session is open.")
 
 

@@ -3,6 +3,7 @@ from typing import Any
 from cli.commands.sync import describe_remote
 from cli.connect.connection import Connection
 from cli.framework import at_option, command, report, workspace
+from handoff_ledger import Workspace
 from handoff_ledger.display import clip, minute, plural
 from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
 
@@ -17,7 +18,7 @@ _OPEN = (
 @at_option
 def status_command(at: str | None) -> None:
     """Say where things stand, in a few lines."""
-    work = workspace()
+    work = workspace(Workspace)
     status = work.status(at=at)
     if at is None:
         status["connected"], problems = Connection(work).status()

@@ -4,6 +4,7 @@ import click
 
 from cli.framework import command, group, identity, report, setting, warn_of_unsafe_folder, workspace
 from cli.output import progress_bar
+from handoff_ledger.actions.sync import SyncActions
 from handoff_ledger.display import minute, plural
 
 if TYPE_CHECKING:
@@ -25,14 +26,14 @@ def remote_command() -> None:
 @click.argument("url")
 def add_command(name: str, url: str) -> None:
     """Add a folder, a git repository or a PostgreSQL database."""
-    workspace().add_remote(name, url)
+    workspace(SyncActions).add_remote(name, url)
     report({"name": name, "url": url}, f"Added {name} to .handoff/config.toml: commit that file.\nNext: handoff sync")
 
 
 @remote_command.command("list", epilog="handoff remote list")
 def list_command() -> None:
     """List the remotes, and what is waiting for each."""
-    remotes = workspace().remotes()
+    remotes = workspace(SyncActions).remotes()
     lines = [f"{remote['name']}  {remote['url']}  {describe_remote(remote)}" for remote in remotes]
     report(remotes, "\n".join(lines) or "There is no remote. To add one: handoff remote add NAME URL")
 
@@ -41,7 +42,7 @@ def list_command() -> None:
 @click.argument("name")
 def remove_command(name: str) -> None:
     """Stop using a remote. What it holds stays there."""
-    workspace().remove_remote(name)
+    workspace(SyncActions).remove_remote(name)
     report({"name": name}, f"Removed {name}.")
 
 
@@ -49,7 +50,7 @@ def remove_command(name: str) -> None:
 @click.argument("choice", type=click.Choice(["on", "off"]))
 def hooks_command(choice: str) -> None:
     """Sync in the background when an agent's session starts and ends."""
-    workspace().sync_in_hooks(choice == "on")
+    workspace(SyncActions).sync_in_hooks(choice == "on")
     report({"hooks": choice == "on"}, f"The start and end hooks will {'' if choice == 'on' else 'not '}sync.")
 
 
@@ -60,7 +61,7 @@ def hooks_command(choice: str) -> None:
 def sync_command(names: tuple[str, ...], resend: bool, send_only: bool) -> None:
     """Take what is new from each remote, verify it, and send what each lacks."""
     with progress_bar("Syncing") as progress:
-        synced = workspace().sync(*names, resend=resend, send_only=send_only, progress=progress)
+        synced = workspace(SyncActions).sync(*names, resend=resend, send_only=send_only, progress=progress)
     _conclude(synced, synced.as_json(), synced.text)
 
 

@@ -4,6 +4,7 @@ import click
 
 from cli.framework import TEXT, at_option, evidence_options, group, report, report_write, workspace
 from cli.output import remark
+from handoff_ledger.actions.tasks import TaskActions
 
 if TYPE_CHECKING:
     from handoff_ledger.actions.tasks import TaskRecorded
@@ -26,14 +27,14 @@ def task_command() -> None:
 @click.option("--verify", metavar="CMD", help="The command that shows it is done. It is stored, and never run.")
 def add(**given: Any) -> None:
     """Add a task."""
-    _report(workspace(writes=True).add_task(**given))
+    _report(workspace(TaskActions, writes=True).add_task(**given))
 
 
 @task_command.command("start", epilog="handoff task start task-3")
 @_optional_task
 def start(task: str | None) -> None:
     """Take a task, or else the next that is ready."""
-    _report(workspace(writes=True).start_task(task))
+    _report(workspace(TaskActions, writes=True).start_task(task))
 
 
 @task_command.command("done", epilog='handoff task done task-3 --run "pytest -k digest"')
@@ -46,7 +47,7 @@ def done(**given: Any) -> None:
     It needs --run or --evidence. A command that fails or hangs is recorded as a failed attempt, and the exit status
     is 1.
     """
-    recorded = workspace(writes=True).finish_task(**given)
+    recorded = workspace(TaskActions, writes=True).finish_task(**given)
     _report(recorded)
     if recorded.failed:
         click.get_current_context().exit(1)
@@ -62,7 +63,7 @@ def fail(**given: Any) -> None:
 
     On a task that is stuck already, this adds to the stuck report.
     """
-    _report(workspace(writes=True).fail_task(**given))
+    _report(workspace(TaskActions, writes=True).fail_task(**given))
 
 
 @task_command.command("skip", epilog='handoff task skip task-4 --why "Not in this release"')
@@ -70,7 +71,7 @@ def fail(**given: Any) -> None:
 @click.option("--why", required=True, type=TEXT, help="The reason.")
 def skip(**given: Any) -> None:
     """Give up a task. Those that depend on it no longer wait."""
-    _report(workspace(writes=True).skip_task(**given))
+    _report(workspace(TaskActions, writes=True).skip_task(**given))
 
 
 @task_command.command("reopen", epilog="handoff task reopen task-3")
@@ -78,7 +79,7 @@ def skip(**given: Any) -> None:
 @click.option("--why", type=TEXT, help="What has changed.")
 def reopen(**given: Any) -> None:
     """Make a stuck or skipped task pending, or hand back yours."""
-    _report(workspace(writes=True).reopen_task(**given))
+    _report(workspace(TaskActions, writes=True).reopen_task(**given))
 
 
 @task_command.command("depend", epilog="handoff task depend task-5 --on task-3")
@@ -86,7 +87,7 @@ def reopen(**given: Any) -> None:
 @click.option("--on", required=True, metavar="TASK", multiple=True, help="A task that it waits for.")
 def depend(**given: Any) -> None:
     """Make a task wait for another. A cycle is refused."""
-    _report(workspace(writes=True).add_task_dependency(**given))
+    _report(workspace(TaskActions, writes=True).add_task_dependency(**given))
 
 
 @task_command.command("list", epilog="handoff task list --at yesterday")
@@ -94,7 +95,7 @@ def depend(**given: Any) -> None:
 @at_option
 def list_tasks(**given: Any) -> None:
     """List the tasks of the current run."""
-    shown = workspace().tasks(**given)
+    shown = workspace(TaskActions).tasks(**given)
     report(shown.as_json(), shown.text)
 
 

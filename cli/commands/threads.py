@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report_write, workspace
+from handoff_ledger.actions.threads import ThreadActions
 
 
 @command(
@@ -19,7 +20,7 @@ from cli.framework import TEXT, command, report_write, workspace
 @click.option("--template", type=click.Choice(["research", "verify"]), help="Implied by --note or --claim.")
 def message_command(**given: Any) -> None:
     """Ask another agent something, in a thread."""
-    report_write(workspace(writes=True).message(**given))
+    report_write(workspace(ThreadActions, writes=True).message(**given))
 
 
 @command('handoff reply 5d0c2b91 "28 are one copy listed twice; 3 are real"', "reply")
@@ -30,7 +31,7 @@ def message_command(**given: Any) -> None:
 @click.option("--repair", "repairs", multiple=True, type=TEXT, help="A link that you propose, with its exact target.")
 def reply_command(**given: Any) -> None:
     """Answer a message."""
-    report_write(workspace(writes=True).reply(**given))
+    report_write(workspace(ThreadActions, writes=True).reply(**given))
 
 
 @command('handoff finding 5d0c2b91 "The export has one row for each loan status"', "finding")
@@ -38,7 +39,7 @@ def reply_command(**given: Any) -> None:
 @click.argument("text", type=TEXT)
 def finding_command(**given: Any) -> None:
     """Add to a thread's Joint Findings."""
-    report_write(workspace(writes=True).finding(**given))
+    report_write(workspace(ThreadActions, writes=True).finding(**given))
 
 
 @command('handoff brief "Import every row" --fact 3fa91c02 --constraint "The schema is frozen" --to codex', "brief")
@@ -52,4 +53,4 @@ def finding_command(**given: Any) -> None:
 @click.option("--next-decision", type=TEXT, help="What the reader must decide.")
 def brief_command(**given: Any) -> None:
     """Write the longer story that a seam would lose. Point to it with: seam --brief ID."""
-    report_write(workspace(writes=True).brief(**given))
+    report_write(workspace(ThreadActions, writes=True).brief(**given))

@@ -5,6 +5,9 @@ import click
 from cli.commands.proofs import read_file
 from cli.framework import PATH, command, report, report_write, workspace
 from cli.output import progress_bar
+from handoff_ledger.actions.backups import BackupActions
+from handoff_ledger.actions.proofs import ProofActions
+from handoff_ledger.actions.trust import TrustActions
 from handoff_ledger.display import plural
 
 _FILES_NAMED = 5
@@ -26,16 +29,16 @@ def verify_command(against: str | None, quick: bool, offline: bool, files: bool,
     if files or staged:
         if against is not None:
             raise click.UsageError("--against checks the events, which --files and --staged leave out.")
-        result = workspace().verify_files(staged=staged)
+        result = workspace(TrustActions).verify_files(staged=staged)
         report(result, _footer_text(result), "yellow" if result["problems"] else "green")
         click.get_current_context().exit(4 if result["problems"] else 0)
     with progress_bar("Verifying") as progress:
         if against is None:
-            verdict = workspace().verify(quick=quick, offline=offline, progress=progress)
+            verdict = workspace(TrustActions).verify(quick=quick, offline=offline, progress=progress)
         else:
             data = read_file(against)
             text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="replace")
-            verdict = workspace().verify_against(text, quick=quick, progress=progress)
+            verdict = workspace(ProofActions).verify_against(text, quick=quick, progress=progress)
     report(verdict.as_json(), verdict.text, {"intact": "green", "broken": "red"}.get(verdict.status, "yellow"))
     click.get_current_context().exit(verdict.exit_code)
 
@@ -43,7 +46,7 @@ def verify_command(against: str | None, quick: bool, offline: bool, files: bool,
 @command("handoff render", "render")
 def render_command() -> None:
     """Write the generated files again, after rescuing any edit."""
-    result = workspace().render()
+    result = workspace(TrustActions).render()
     report(result, "\n".join(file_lines(result)) or "Every generated file was already current.")
 
 
@@ -51,7 +54,7 @@ def render_command() -> None:
 @click.argument("path", type=PATH, required=False)
 def backup_command(path: str | None) -> None:
     """Copy the ledger and its documents to a folder, and record that. A PATH.db gets the database alone."""
-    report_write(workspace().backup(path))
+    report_write(workspace(BackupActions).backup(path))
 
 
 def _footer_text(result: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from cli.framework import PATH, command, report, setting, workspace
+from handoff_ledger import Workspace
 
 
 @command("handoff view\nhandoff view --export incident.html --since 2d", "view")
@@ -21,7 +22,9 @@ def view_command(port: int | None, no_open: bool, export: str | None, since: str
     if export is not None:
         from cli.viewer.export import write_export
 
-        written = write_export(workspace(), Path(setting("start_in") or ".") / export, since=since, until=until)
+        written = write_export(
+            workspace(Workspace), Path(setting("start_in") or ".") / export, since=since, until=until
+        )
         size = f"{written['events']:,} event{'' if written['events'] == 1 else 's'}"
         report(written, f"Wrote {written['path']}, with {size}. {written['verdict']}")
         return
@@ -31,4 +34,4 @@ def view_command(port: int | None, no_open: bool, export: str | None, since: str
         report({"url": url}, f"Read-only viewer at {url}  (Ctrl-C stops it)")
         sys.stdout.flush()
 
-    serve(workspace(), port, announce, open_browser=not no_open)
+    serve(workspace(Workspace), port, announce, open_browser=not no_open)

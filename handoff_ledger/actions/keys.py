@@ -1,6 +1,5 @@
 """Listing, admitting, adding, rotating, revoking and protecting keys, and issuing credentials."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from handoff_ledger.core import StrPath, WorkspaceCore
@@ -31,10 +30,6 @@ class KeyActions(WorkspaceCore):
         if len(found) != 1:
             raise NotFound(f'No one waiting machine is known as "{machine[:80]}".', "handoff key list")
         return self._record("admit", refs={"machine": found[0]}, in_session=False)
-
-    def ask_passphrase_with(self, ask: Callable[[Path], str]) -> None:
-        """`ask` is given the path of an encrypted key when that is first needed, and returns its passphrase."""
-        self.home.unlocker.ask = ask
 
     def unlock(self) -> None:
         """Ask now for the passphrase of this machine's operator key, so that no write waits while it is typed."""

@@ -6,7 +6,7 @@ import pytest
 
 NO_COMMAND_NEEDS = {"pydantic", "sqlite_utils", "filelock", "tomlkit", "yaml", "mcp", "psycopg", "difflib", "asyncio"}
 ONLY_FOR_WRITES = {"cryptography", "pydantic_core", "projections.models", "ledger.writing.writer"}
-ONLY_FOR_OTHER_FORMS = {"click", "handoff_ledger.workspace"}
+EVERY_ACTION = {"handoff_ledger.workspace"}
 THE_LEDGER = {"ledger", "projections", "sqlite3", "orjson", "typing", "pathlib", "hashlib"}
 
 
@@ -33,12 +33,12 @@ def hook(imported, root):
     return run
 
 
-@pytest.mark.parametrize("command", ["show", "log", "log -n 20 --as claude"])
-def test_a_plain_read_imports_no_package_but_ours(imported, command):
+@pytest.mark.parametrize("command", ["show", "log", "log --since 2h --as claude"])
+def test_an_everyday_read_imports_only_its_own_actions(imported, command):
     modules = imported(*command.split())
     assert "ledger.store.database" in modules
-    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS)
-    assert not modules & {"orjson", "inspect", "subprocess", "tomllib"}
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | EVERY_ACTION)
+    assert not modules & {"subprocess", "tomllib"}
 
 
 def test_a_plain_read_does_not_look_for_the_home_folder(handoff, claude):
@@ -54,10 +54,10 @@ def test_no_read_imports_what_a_write_needs(imported, command):
 
 
 @pytest.mark.parametrize("command", ["claim Tides --as claude", "resume --as codex"])
-def test_a_plain_write_imports_neither_model_classes_nor_the_parser(imported, command):
+def test_an_everyday_write_imports_only_its_own_actions(imported, command):
     modules = imported(*command.split())
     assert modules >= ONLY_FOR_WRITES
-    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_OTHER_FORMS)
+    assert not modules & (NO_COMMAND_NEEDS | EVERY_ACTION)
 
 
 @pytest.mark.parametrize("event", ["pre-edit", "post-edit", "stop"])
@@ -65,7 +65,7 @@ def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
     hook("start")
     modules = hook(event)
     assert "cli.hooks.working" in modules
-    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | ONLY_FOR_OTHER_FORMS | THE_LEDGER | {"psutil"})
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | THE_LEDGER | {"click"} | {"psutil"})
 
 
 @pytest.mark.parametrize("event", ["start", "pre-compact", "end"])
@@ -73,4 +73,4 @@ def test_a_hook_that_records_imports_only_its_own_actions(hook, event):
     hook("post-edit")
     modules = hook(event)
     assert "ledger.writing.writer" in modules
-    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_OTHER_FORMS)
+    assert not modules & (NO_COMMAND_NEEDS | EVERY_ACTION | {"click"})

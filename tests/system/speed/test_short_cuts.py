@@ -9,7 +9,6 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cli.direct import plain_form
 from ledger.format import parsing
 from projections import text as plain
 from projections.documents import markdown
@@ -17,27 +16,6 @@ from projections.views import titles
 from projections.views.bodies import Body
 
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
-
-
-@pytest.mark.parametrize(
-    ("command", "status"),
-    [("show", 0), ("show manifold", 0), ("show nothing", 1), ("log", 0), ("log -n 0", 0), ("log -n 2 --as A/B", 1)],
-)
-def test_a_plain_form_prints_what_click_would(handoff, claude, command, status):
-    with claude.batch():
-        for number in range(55):
-            claude.claim(f"Run {number} \x1b[2J failed")
-    words = command.split()
-    assert plain_form(words) and not plain_form([*words, "-C", "."])
-    direct, parsed = handoff(*words, exits=status), handoff(*words, "-C", ".", exits=status)
-    assert (direct.stdout, direct.stderr) == (parsed.stdout, parsed.stderr)
-
-
-@pytest.mark.parametrize(
-    "command", ["", "show -h", "show --as", "log -n -1", "log -n ²", "claim -", "claim a b", "resume -", "--as a"]
-)
-def test_anything_else_is_left_to_click(command):
-    assert plain_form(command.split()) is None
 
 
 @pytest.mark.parametrize(
