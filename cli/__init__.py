@@ -1,1 +1,1 @@
-"""The ways in. Each parses, calls the public package, and prints."""
+"""The entry points: commands, hooks, the MCP server and the viewer. Each parses, calls the API, and prints."""

@@ -1,10 +1,10 @@
-"""What every action is built on: who is acting, a snapshot to read, and a transaction to write in."""
+"""The base class of every action: it knows who is acting, and opens snapshots to read and transactions to write."""
 
 import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -30,7 +30,7 @@ StrPath = str | os.PathLike[str]
 
 
 class View:
-    """The state at a moment, and that moment's time. The working tree speaks only for the present."""
+    """The state at one moment, and that moment's time. A view of the past must not consult the working tree."""
 
     def __init__(self, state: State, now: str, *, is_past: bool) -> None:
         self.state = state
@@ -60,8 +60,8 @@ class WorkspaceCore:
         """How many seconds a write waits for its turn."""
         self._turn = threading.RLock()
         self._transaction: Transaction | None = None
-        self._warm: tuple[int, State] | None = None
-        """The state that the last write left, good for as long as no other connection has written."""
+        self._last_write: tuple[int, State] | None = None
+        """SQLite's data version and the state after the last write, reused until another connection writes."""
         self._held: list[tuple[Store, int]] = []
         self._finalizer = weakref.finalize(self, _close_under_lock, self._held, layout.lock)
 
@@ -85,7 +85,7 @@ class WorkspaceCore:
         return self.layout.root
 
     def acting_as(self, agent: str, session: str | None = None) -> Self:
-        """The same workspace, for another actor. Close it too."""
+        """Open the same workspace for another actor. The caller must close that one too."""
         return type(self)(self.layout, self.home, self.folder, agent, session, self.clock)
 
     def ask_passphrase_with(self, ask: Callable[[Path], str]) -> None:
@@ -163,7 +163,7 @@ class WorkspaceCore:
         try:
             return state.store.resolve(prefix)
         except NotFound:
-            # An imported handoff also answers to the id in its file, but never in place of a real event.
+            # An imported handoff can also be named by the id that its file gave it. An event's own id comes first.
             labelled = state.get(f"label/{prefix.strip().lower()}") if prefix.isascii() else None
             if labelled is None:
                 raise
@@ -171,7 +171,10 @@ class WorkspaceCore:
 
     @contextmanager
     def _writing(self, *, files: bool = True, render_all: bool = False) -> Iterator["Transaction"]:
-        """The open transaction, or else one that ends with this block. Without `files` it leaves them alone."""
+        """Yield the open transaction, or else begin one and commit it when the block ends.
+
+        With `files=False` the generated files are neither checked nor written.
+        """
         from handoff_ledger.files.leftovers import sweep_scratch
         from handoff_ledger.transaction import Transaction
         from ledger.writing.writer import Writer
@@ -192,16 +195,16 @@ class WorkspaceCore:
                 try:
                     writer.begin()
                     version = writer.store.value("PRAGMA data_version")
-                    warm, self._warm = self._warm, None
-                    is_unchanged = warm and warm[0] == version and warm[1].store is writer.store
+                    last, self._last_write = self._last_write, None
+                    is_unchanged = last and last[0] == version and last[1].store is writer.store
                     self._transaction = Transaction(
-                        writer, self.layout, state=warm[1] if warm and is_unchanged else None
+                        writer, self.layout, state=last[1] if last and is_unchanged else None
                     )
                     if files:
                         self._transaction.watch_files()
                     yield self._transaction
                     self._transaction.commit(render_all=render_all)
-                    self._warm = version, self._transaction.state
+                    self._last_write = version, self._transaction.state
                 finally:
                     self._transaction = None
                     writer.rollback()
@@ -218,20 +221,18 @@ class WorkspaceCore:
     ) -> Recorded:
         """Record one event as this workspace's actor. `ids` are further refs, given as any unique prefix."""
         actor = self._actor
-        # In a batch the transaction is open, and entering `_writing` to learn that would cost as much as the checks.
-        with self._turn, nullcontext(self._transaction) if self._transaction else self._writing() as transaction:
-            try:
-                refs = {**(refs or {}), **self._resolve_all(transaction.state, ids)} if ids else refs
-                session = transaction.session_for(actor, self.session) if in_session else None
-                recorded = transaction.record(actor, event_type, body or {}, refs or {}, session=session, once=once)
-            except Exception:
-                with translate_errors(self.layout.database):
-                    raise
+        with self._writing() as transaction:
+            refs = {**(refs or {}), **self._resolve_all(transaction.state, ids or {})}
+            session = transaction.session_for(actor, self.session) if in_session else None
+            recorded = transaction.record(actor, event_type, body or {}, refs, session=session, once=once)
             return transaction.warn_through(recorded)
 
     @contextmanager
     def _recording(self) -> Iterator[tuple["Transaction", Callable[[Recorded], Recorded]]]:
-        """For an action that reads the state before it writes. Pass its result through `done`, to get the warnings."""
+        """Like `_writing`, for an action that reads the state before it records.
+
+        The action passes its result to the function that is yielded, so that the result gets the commit's warnings.
+        """
         with self._writing() as transaction:
             yield transaction, transaction.warn_through
 
@@ -243,7 +244,7 @@ class WorkspaceCore:
         }
 
     def _store(self) -> Store:
-        """The write connection, kept between writes so that each does not pay for a WAL checkpoint."""
+        """Return the write connection. It stays open between writes, since each close costs a WAL checkpoint."""
         inode = self.layout.database.stat().st_ino
         if self._held and self._held[0][1] != inode:
             self._held.pop()[0].close()
@@ -253,10 +254,10 @@ class WorkspaceCore:
 
 
 def _close_under_lock(held: list[tuple[Store, int]], lock: Path) -> None:
-    """The last connection to close moves the WAL into the database, which must not race a write."""
+    """Close the connection under the write lock, since closing moves the WAL into the database."""
     if held:
         store, _ = held.pop()
-        if not holds_lock(lock):  # as it does when one workspace is closed or collected during another's write
+        if not holds_lock(lock):  # it is held if this workspace is closed during another one's write
             with suppress(OSError), locked(lock):
                 store.close()
         store.close()

@@ -1,4 +1,4 @@
-"""What a way in needs to show an agent's words safely and briefly."""
+"""Text functions for `cli`, which may not import `projections` itself."""
 
 from projections.quoting import quote_argument
 from projections.text import clip, count_tokens, minute, one_line, plural, visible

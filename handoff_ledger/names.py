@@ -8,7 +8,7 @@ from ledger.format.events import MACHINE, NAME_PATTERN, SESSION_PATTERN
 
 
 def fold_name(name: str, *, also: str = "") -> str:
-    """A name in its one spelling. `also` is a reserved word that is allowed here."""
+    """Check a name and return it in lower case. `also` is a reserved word that is allowed here."""
     folded = name.strip().casefold()
     if not re.fullmatch(NAME_PATTERN, folded):
         remedy = "use up to 40 letters, digits, dots, dashes or underscores, as in: claude"
@@ -19,7 +19,7 @@ def fold_name(name: str, *, also: str = "") -> str:
 
 
 def session_id(given: str) -> str:
-    """The header holds no free text, so an id of any other shape is hashed."""
+    """Return a session's id for the signed header. An id with unusual characters is replaced by its hash."""
     given = given.strip()
     if not given:
         raise Refused("The session's id is empty.", "leave --session out, or give it an id")

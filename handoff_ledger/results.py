@@ -58,7 +58,7 @@ One = TypeVar("One", bound=Id)
 
 
 def one_or_more(given: One | Sequence[One] | None) -> list[One]:
-    """An argument that takes one text or id, or several. A text is one, though it is a sequence too."""
+    """Turn an argument that takes one text or id, or several, into a list."""
     if given is None:
         return []
     return [given] if isinstance(given, Id) else list(given)

@@ -21,7 +21,7 @@ _NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
 
 class Transaction:
-    """The caller holds the write lock, and has begun or founded `writer`."""
+    """The caller holds the write lock, and has called `writer.begin` or started a new ledger with `writer`."""
 
     def __init__(self, writer: Writer, layout: Layout, *, rebuild: bool = False, state: State | None = None) -> None:
         self.writer = writer
@@ -37,18 +37,18 @@ class Transaction:
         writer.standing = keys.Standing(self.state)
 
     def newest(self) -> Recorded:
-        """The last event, for one that the writer added by itself."""
+        """Return the newest event, for a caller whose event the writer appended by itself, such as an enrolment."""
         store = self.writer.store
         event = store.event(self.state.last_id or "")
         return Recorded(event.id, store.short_id(event.id), event.type, event.session, repeated=False)
 
     def warn_through(self, recorded: Recorded) -> Recorded:
-        """Name the result that gets the commit's warnings. In a batch it is the last one named."""
+        """Make `recorded` the result that gets the commit's warnings. In a batch, the last call counts."""
         self._result = recorded
         return recorded
 
     def watch_files(self) -> Publisher:
-        """Take charge of the files, first rescuing any overwrite, so that it is on record before what follows."""
+        """Have the commit update the generated files. An overwrite is rescued now, so that it is recorded first."""
         if self.publisher is None:
             self.publisher = Publisher(self.layout, self.state, self._record_rescue)
             self.publisher.rescue_watched()
@@ -121,7 +121,7 @@ class Transaction:
             self._result.warnings += self.warnings
 
     def _require_whole(self) -> None:
-        """The caller of a batch may catch an error and go on, though it left an event half recorded."""
+        """Refuse to go on after an event was half recorded. A batch's caller may have caught that error."""
         if self._is_spoilt:
             raise Unavailable("An earlier write in this batch failed, so none of it is recorded.", "run it again")
         self.writer.store.require_transaction()
@@ -175,7 +175,7 @@ def check(
 
 
 def check_content(event_type: str, body: dict[str, Any], refs: dict[str, Any] | None) -> None:
-    """The checks that need no state."""
+    """Make the checks that need no state: size, encoding, the event's model, and secrets."""
     texts = _texts(body)
     if sum(map(len, texts)) > MAX_BODY_BYTES:
         raise Refused("An event holds at most 1 MiB of text.", "keep the text in a file, and name the file")

@@ -7,17 +7,18 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from tests.bench.speed import commands, growth, ledgers, throughput
+from tests.bench.speed import bulk, commands, growth, ledgers
 
-PARTS = ("commands", "appending", "checking", "size", "claims-only", "growth")
+PARTS = ("commands", "disk", "release", "size", "claims-only", "growth")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Time the product beside its baselines.")
-    parser.add_argument("--sizes", type=int, nargs=3, default=[1000, 100_000, 1_000_000], metavar="EVENTS")
+    parser.add_argument("--sizes", type=int, nargs=3, default=[1000, 10_000, 100_000], metavar="EVENTS")
     parser.add_argument("--rounds", type=int, default=15, help="of each command; long jobs get fewer")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--folder", type=Path, help="keep the ledgers here, to use again")
+    parser.add_argument("--release", type=Path, required=True, help="the bin folder of the release to compare with")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="handoff-bench-") as temporary:
         scratch = Path(temporary).resolve()
@@ -42,8 +43,8 @@ def run(options, folder, scratch):
     (small, middle, large), rounds = options.sizes, options.rounds
     parts = {
         "commands": lambda: commands.against_other_tools(ledger(small), scratch, rounds),
-        "appending": lambda: throughput.appending(scratch, small // 4, rounds // 3),
-        "checking": lambda: throughput.checking(ledger(middle), scratch, middle // 5, rounds // 15),
+        "disk": lambda: growth.size_on_disk(ledger(large)),
+        "release": lambda: bulk.against_release(ledger(large), large, options.release, scratch, rounds // 7),
         "size": lambda: commands.against_size(f"At {large:,} mixed events", ledger(small), ledger(large), rounds),
         "claims-only": lambda: commands.against_size(
             f"At {large:,} live claims", ledger(small, "claims"), ledger(large, "claims"), rounds

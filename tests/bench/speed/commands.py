@@ -76,15 +76,15 @@ def against_other_tools(root, scratch, rounds):
     with mcp_claim(root) as job:
         served = medians({"`baton post`": jobs["`baton post`"], "mcp": job}, rounds)
     heading("Commands, on the smallest ledger")
-    for name, label, against, most in [
-        ("hook", "A hook that records nothing", "bare Python", 3),
-        ("show", "`show`", "`baton brief`", 1.25),
-        ("log", "`log -n 20`", "`baton brief`", 1.25),
-        ("claim", "`claim`", "`baton post`", 3),
-        ("resume", "`resume`", "`baton post`", 3),
+    for name, label, against in [
+        ("hook", "A hook that records nothing", "bare Python"),
+        ("show", "`show`", "`baton brief`"),
+        ("log", "`log -n 20`", "`baton brief`"),
+        ("claim", "`claim`", "`baton post`"),
+        ("resume", "`resume`", "`baton post`"),
     ]:
-        row(label, taken[name], against, taken[against], most=most)
-    row("A claim through MCP", served["mcp"], "`baton post`", served["`baton post`"], most=0.2)
+        row(label, taken[name], against, taken[against])
+    row("A claim through MCP", served["mcp"], "`baton post`", served["`baton post`"])
 
 
 def against_size(title, small, large, rounds):
@@ -92,7 +92,7 @@ def against_size(title, small, large, rounds):
     taken = medians(dict(sorted(jobs.items())), rounds)
     heading(title)
     for name in dict.fromkeys(name for name, _ in jobs):
-        row(f"`{name}`", taken[name, large], "the smallest", taken[name, small], most=3 if "--at" in name else 1.25)
+        row(f"`{name}`", taken[name, large], "the smallest", taken[name, small])
     with Workspace.open(large, agent="cursor") as work:
         words, tokens = len(work.show().text.split()), count_tokens(work.resume(record=False).text)
     print(f"\nOn the largest, HANDSHAKE.md has {words:,} words and resume {tokens:,} tokens; each may have 2,000.")

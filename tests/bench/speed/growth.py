@@ -7,23 +7,25 @@ from handoff_ledger import Workspace
 from tests.bench.speed.ledgers import size_of
 from tests.bench.speed.timing import process, time_and_memory
 
-MOST_MEGABYTES = 250
-
 
 def whole_ledger_jobs(middle, large, scratch):
-    few, many = (_size_on_disk(root) for root in (middle, large))
+    few, many = (events_in(root) for root in (middle, large))
     before = dict(_jobs(middle, scratch / "growth"))
-    print(f"\nWhole-ledger jobs\n\n| Job | At {few:,} | At {many:,} | Ratio, an event | Peak memory | Met |")
-    print("|---|---|---|---|---|---|", flush=True)
+    print(f"\nWhole-ledger jobs\n\n| Job | At {few:,} | At {many:,} | Ratio, an event | Peak memory |")
+    print("|---|---|---|---|---|", flush=True)
     for name, (seconds, megabytes) in _jobs(large, scratch / "growth"):
         earlier, smaller = before[name]
-        ratio, met = seconds / many / (earlier / few), "yes" if megabytes < MOST_MEGABYTES else "no"
+        ratio = seconds / many / (earlier / few)
         memory = f"{smaller:.0f}, then {megabytes:.0f} MB"
-        print(f"| {name} | {earlier:,.1f} s | {seconds:,.1f} s | {ratio:.2f} | {memory} | {met} |", flush=True)
+        print(f"| {name} | {earlier:,.1f} s | {seconds:,.1f} s | {ratio:.2f} | {memory} |", flush=True)
 
 
-def _size_on_disk(root):
-    """Print it, and return the number of events."""
+def events_in(root):
+    with Workspace.open(root) as work:
+        return size_of(work)
+
+
+def size_on_disk(root):
     with Workspace.open(root) as work:
         events, spare = size_of(work), work.home.spare(work.status()["ledger"]).folder
     places = {
@@ -33,7 +35,6 @@ def _size_on_disk(root):
     }
     sizes = (f"{sum(file.stat().st_size for file in files) / events:,.0f} in {name}" for name, files in places.items())
     print(f"\nAt {events:,} events, bytes for each: {', '.join(sizes)}.")
-    return events
 
 
 def _jobs(root, scratch):

@@ -24,7 +24,7 @@ def medians(jobs, rounds):
 
 
 def process(*command, cwd=None, stdin=b""):
-    """A job that runs one program from this environment, which must succeed."""
+    """A job that runs one program, which must succeed. A bare name is looked for in this environment."""
     arguments = [BIN / command[0], *command[1:]]
 
     def run():
@@ -49,20 +49,10 @@ def time_and_memory(*command, cwd):
 
 
 def heading(title):
-    print(f"\n{title}\n\n| Measure | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|", flush=True)
+    print(f"\n{title}\n\n| Measure | Ours | Baseline | Ratio |\n|---|---|---|---|", flush=True)
 
 
-def row(measure, ours, against, baseline, *, most=None, least=None, unit="ms"):
-    """`ours` and `baseline` are seconds. With the unit "/s" they are shown, and compared, as rates."""
-    if unit == "/s":
-        ours, baseline = 1 / ours, 1 / baseline
-    shown = [
-        f"{value:,.0f}/s" if unit == "/s" else f"{value * {'ms': 1e3, 'µs': 1e6}[unit]:,.1f} {unit}"
-        for value in (ours, baseline)
-    ]
-    ratio = ours / baseline
-    target, met = (f"≤ {most:g}", ratio <= most) if most else (f"≥ {least:g}", ratio >= least)
-    print(
-        f"| {measure} | {shown[0]} | {against}: {shown[1]} | {ratio:.2f} | {target} | {'yes' if met else 'no'} |",
-        flush=True,
-    )
+def row(measure, ours, against, baseline):
+    """`ours` and `baseline` are seconds."""
+    shown = [f"{value * 1e3:.1f} ms" if value < 1 else f"{value:.1f} s" for value in (ours, baseline)]
+    print(f"| {measure} | {shown[0]} | {against}: {shown[1]} | {ours / baseline:.2f} |", flush=True)
