@@ -89,13 +89,6 @@ class Authority:
                 return key, self._after_change(event, key, _after(event, keys))
         raise Unauthorised(f"the key that signed it is not {event.actor}'s key on this chain")
 
-    def key_of_agent(self, name: str, keys: ChainKeys) -> VerifierKey | None:
-        """The key that `authorise` would give for an agent's event that changes no key and had seen nothing new."""
-        key = keys.agents.get(name)
-        if key and keys.past and not self._revoked_by(keys.past).keys().isdisjoint(keys.rested_on(key)):
-            return None
-        return key
-
     def _revoked_by(self, past: frozenset[str]) -> dict[str, str]:
         if past not in self._revoked:
             self._revoked[past] = {str(change.key): change.id for change in self.history.standing(past)}

@@ -26,7 +26,6 @@ from ledger.disk import (
 from ledger.errors import Broken
 from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.events import MACHINE
-from ledger.format.merkle import Edge
 from ledger.home import Home, Loss
 from ledger.keys.keyring import Keyring
 from ledger.open_files import require_closed
@@ -40,7 +39,7 @@ from ledger.store.database import Store
 from ledger.verify.anchors import Anchors, own_chain, read_anchors
 from ledger.verify.database import Inspection, Progress, inspect
 from ledger.verify.problems import Problem, counted
-from ledger.verify.verifier import Verifier
+from ledger.verify.whole_ledger import LedgerVerifier
 
 # A fresh database has these too, unless the spare copy supplies what is lacking.
 _MAY_OUTLAST_REPAIR = {"fork", "body_missing", "attachment_missing", "checkpoint_missing", "other_ledger", "rewritten"}
@@ -182,7 +181,9 @@ class _Rebuild:
         _mend_spare(fresh, self.home, self.anchors, self.ledger, result)
         return True
 
-    def _keep(self, fresh: Store, salvage: Salvage, verifier: Verifier, unsound: bytearray, ids: Iterable[str]) -> None:
+    def _keep(
+        self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier, unsound: bytearray, ids: Iterable[str]
+    ) -> None:
         """Store those of `ids` that verify, and their ancestors."""
         lineage = verifier.lineage
         wanted = lineage.with_ancestors(number for number in map(lineage.find, ids) if number is not None)
@@ -197,7 +198,7 @@ class _Rebuild:
                 self.tips.pop(event.prev or "", None)
                 self.tips[event.id] = event.chain
 
-    def _keep_redactions(self, fresh: Store, salvage: Salvage, verifier: Verifier, unsound: bytearray) -> None:
+    def _keep_redactions(self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier, unsound: bytearray) -> None:
         """Another copy on this machine may have erased a body that this one held. Its redaction must come too."""
         seen: set[str] = set()
         while due := {by for target, by in verifier.erased.items() if fresh.find(target) and not fresh.find(by)} - seen:
@@ -206,7 +207,7 @@ class _Rebuild:
             for chain in {salvage.event(redaction)[0].chain for redaction in due}:
                 self._keep(fresh, salvage, verifier, unsound, salvage.ids(chain))
 
-    def _keep_checkpoints(self, fresh: Store, salvage: Salvage, verifier: Verifier) -> bool:
+    def _keep_checkpoints(self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier) -> bool:
         """Give each tip its checkpoint, signing one if none survives. Returns whether they are not those stored."""
         found = (*salvage.offered, *salvage.earlier, *salvage.anchors, *salvage.stored)
         true = {verifier.end_of(checkpoint): checkpoint for checkpoint in found if verifier.is_signed(checkpoint)}
@@ -215,9 +216,7 @@ class _Rebuild:
             number = verifier.lineage.find(tip) or 0
             checkpoint = true.get(number)
             if checkpoint is None and machine and str(machine.verifier) == str(verifier.machine_of(chain)):
-                edge = Edge()
-                for earlier in verifier.lineage.line(number):
-                    edge.add(verifier.lineage.leaf(earlier))
+                edge = verifier.edge_after(number)
                 checkpoint = sign_checkpoint(machine, self.ledger, chain, edge.size, edge.root())
                 self.result.done.append(f"Signed a checkpoint for chain {chain[:8]}, of {counted(edge.size)}.")
             if checkpoint:
@@ -225,7 +224,7 @@ class _Rebuild:
                 kept.add(checkpoint)
         return kept != set(salvage.stored)
 
-    def _record_losses(self, salvage: Salvage, verifier: Verifier, own: str | None) -> None:
+    def _record_losses(self, salvage: Salvage, verifier: LedgerVerifier, own: str | None) -> None:
         """Say which chains are shorter than a signed checkpoint proves that they were, and close our own if it is."""
         known = {own: 1} if own and own not in self.sizes else {}
         for checkpoint in (*salvage.stored, *(anchor for anchor in salvage.anchors if anchor.chain == own)):

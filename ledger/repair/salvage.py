@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger.errors import Malformed, Refused
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
-from ledger.format.events import SALT_BYTES, Attachment, Event, commit, read_event
+from ledger.format.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
 from ledger.keys.revocations import REVOCATION
 from ledger.repair.sources import UNREADABLE, FolderSource, Source, readable_rows
 from ledger.spare.files import FolderRemote
@@ -15,8 +15,7 @@ from ledger.store.database import Store
 from ledger.store.erasure import targets_of
 from ledger.store.rows import as_id
 from ledger.store.voiding import voided_among
-from ledger.verify.usual import parse_quickly
-from ledger.verify.verifier import Verifier
+from ledger.verify.whole_ledger import LedgerVerifier
 
 # Notes are filed by their hash and contents by their commitment, so a changed one never takes a true one's place.
 _TABLES = """
@@ -99,19 +98,18 @@ class Salvage:
         self.offered += [checkpoint for note in source.checkpoints() for checkpoint in self._checkpoint(note)]
         return has_any
 
-    def sift(self) -> tuple[Verifier, bytearray]:
+    def sift(self) -> tuple[LedgerVerifier, bytearray]:
         """Verify all that was gathered. Returns the verifier, and a flag for each event that must be left out."""
-        verifier = Verifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])
+        verifier = LedgerVerifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])
         with closing(verifier):
             for note, body, salt in self.db.execute(f"SELECT note, data, salt FROM {_WITH_BODIES} ORDER BY clock, id"):
-                if not verifier.add_if_usual(note, body, salt):
-                    verifier.add(note, body, salt, self.content)
+                verifier.add(note, body, salt, self._attachment)
             verifier.finish()
         unsound = verifier.lineage.with_descendants([*verifier.rejected, *self._rewritten(verifier)])
         self.erased = self._still_erased(verifier, unsound) if verifier.erased else {}
         return verifier, unsound
 
-    def _still_erased(self, verifier: Verifier, unsound: bytearray) -> dict[str, str]:
+    def _still_erased(self, verifier: LedgerVerifier, unsound: bytearray) -> dict[str, str]:
         """What the verifier found redacted, less what only void redactions name."""
 
         def sound(word: str = "") -> Iterator[Event]:
@@ -132,7 +130,7 @@ class Salvage:
         rows = self.db.execute("SELECT id FROM notes WHERE chain = ?", (chain,)) if chain else None
         return (event_id for (event_id,) in rows or self.db.execute("SELECT id FROM named"))
 
-    def count_left_out(self, verifier: Verifier, kept: bytearray) -> int:
+    def count_left_out(self, verifier: LedgerVerifier, kept: bytearray) -> int:
         """The well-formed notes of the database that are not among `kept`."""
         held = self.db.execute("SELECT id FROM notes WHERE held")
         return sum(number is None or not kept[number] for number in (verifier.lineage.find(i) for (i,) in held))
@@ -148,13 +146,13 @@ class Salvage:
         sql = "SELECT 1 FROM contents WHERE commitment = ? AND NOT held"
         attached = (self.db.execute(sql, (commitment,)).fetchone() for commitment in event.attachments)
         restored = not held or bool(body_restored) or any(attached)
-        return event, [self.content(commitment) for commitment in event.attachments], restored
+        return event, [self._attachment(event, commitment) for commitment in event.attachments], restored
 
-    def content(self, commitment: str) -> Attachment:
+    def _attachment(self, _: Event, commitment: str) -> Attachment:
         row = self.db.execute("SELECT salt, data FROM contents WHERE commitment = ?", (commitment,)).fetchone()
         return Attachment(commitment, *(row or (None, None)))
 
-    def _rewritten(self, verifier: Verifier) -> Iterator[int]:
+    def _rewritten(self, verifier: LedgerVerifier) -> Iterator[int]:
         """Where an anchor's whole history is at hand, the rivals to it, unless some copy has a true fork."""
         ends = (verifier.end_of(checkpoint) for checkpoint in self.offered if verifier.is_signed(checkpoint))
         vouched = [*(end for end in ends if end is not None), *verifier.settled]
@@ -169,7 +167,7 @@ class Salvage:
 
     def _take_note(self, note: bytes, *, held: bool) -> Event | None:
         try:
-            event, _ = parse_quickly(note)
+            event, _ = parse_event(note)
         except Malformed:
             return None
         row = (event.id, event.clock, event.chain, event.seq, note, held, event.header["body"])

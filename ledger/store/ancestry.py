@@ -78,8 +78,13 @@ class Lineage:
         run = self._run_of(number)
         return self._parents_of(run) if self._starts[run] == number else [number - 1]
 
-    def sightings(self) -> Iterator[tuple[int, int]]:
-        """Each event that had seen another, with that other. Its own `prev` does not count."""
+    def prev(self, number: int) -> int | None:
+        run = self._run_of(number)
+        prev = self._prevs[run] if self._starts[run] == number else number - 1
+        return None if prev == _NONE else prev
+
+    def seen_links(self) -> Iterator[tuple[int, int]]:
+        """Yield each event with each of its parents other than its `prev`."""
         for run, start in enumerate(self._starts):
             yield from ((start, seen) for seen in self._seen_by(run))
 

@@ -2,10 +2,9 @@
 
 import heapq
 import re
-import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 from ledger.errors import Malformed
 from ledger.format.events import ID_PATTERN, Attachment, Event, read_event
@@ -34,20 +33,11 @@ _ROW = (
     f"{', '.join(map(_typed, INDEX_COLUMNS))} FROM events"
 )
 
-
-# Text and blobs differ in Python, but 1.0 equals 1.
-_PLAIN_ROW = (
-    "SELECT rowid, typeof(note) = 'text' AND typeof(body) = 'text' AND typeof(salt) = 'blob' "
-    "AND typeof(seq) = 'integer' AND typeof(clock) = 'integer', "
-    f"CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB), {', '.join(INDEX_COLUMNS)} FROM events"
+# A row whose clock column is not the clock in its note. The pattern is matched in SQL, to avoid parsing notes twice.
+_WRONG_CLOCK = (
+    "WHERE typeof(clock) != 'integer' "
+    """OR NOT instr(CAST(note AS BLOB), CAST('","clock":' || clock || ',"ledger":' AS BLOB))"""
 )
-
-Shortcut = Callable[[bytes, bytes, bytes, tuple[object, ...]], bool]
-"""Given a row's note, body, salt and index columns, deals with it if it can. It accepts only a row that is true."""
-
-
-class Disordered(Exception):
-    """The rows' order or their ledger is in doubt, so they must be read as `EventRows`."""
 
 
 class Row(NamedTuple):
@@ -76,70 +66,33 @@ class Row(NamedTuple):
         return [name for name, ours, its in zip(INDEX_COLUMNS, self.columns, expected, strict=True) if ours != its]
 
 
-class EventRows:
-    """The table `events` in replay order, even where the columns that should give that order were changed."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.count = 0
-        self._ledgers: Counter[str] = Counter()
-        self._displaced: dict[int, tuple[int, str]] = {}
-        sql = f"SELECT rowid, {_typed('id')}, {_typed('clock')}, coalesce(CAST(note AS BLOB), x'') FROM events"
-        for rowid, stored_id, stored_clock, note in store.db.execute(sql):
-            self.count += 1
-            event = parse_unverified(note)
-            if event and isinstance(ledger := _ledger_of(event), str):
-                self._ledgers[ledger] += 1
-            if event and event.id.encode() == stored_id and event.clock == stored_clock:
-                continue
-            # A note that no row has the id of may be what was changed, and then its row knows its place better.
-            if event and type(event.clock) is int and (stored_clock < 1 or has_id(store, event.id)):
-                self._displaced[rowid] = (event.clock, event.id)
-            else:
-                self._displaced[rowid] = (stored_clock, as_id(stored_id) or leaf_hash(note).hex())
-
-    def likeliest_ledger(self, expected: str | None = None) -> str | None:
-        """The expected ledger if any row says that it belongs there, otherwise the one that most rows name."""
-        if expected in self._ledgers:
-            return expected
-        return next((ledger for ledger, _ in self._ledgers.most_common() if as_id(ledger)), None)
-
-    def __iter__(self) -> Iterator[Row]:
-        rows = _select(self.store, "ORDER BY clock, id")
-        if not self._displaced:
-            return rows
-        order = sorted(self._displaced, key=self._displaced.__getitem__)
-        displaced = (row for rowid in order for row in _select(self.store, "WHERE rowid = ?", rowid))
-        in_place = (row for row in rows if row.rowid not in self._displaced)
-        return heapq.merge(in_place, displaced, key=lambda r: self._displaced.get(r.rowid) or (r.columns[3], r.id))
+def in_replay_order(store: Store) -> Iterator[Row]:
+    """Yield every row of `events` in replay order, even a row whose clock column was changed."""
+    displaced = {row.rowid: _true_place(store, row) for row in _select(store, _WRONG_CLOCK)}
+    in_place = (row for row in _select(store, "ORDER BY clock, id") if row.rowid not in displaced)
+    order = sorted(displaced, key=displaced.__getitem__)
+    moved = (row for rowid in order for row in _select(store, "WHERE rowid = ?", rowid))
+    return heapq.merge(in_place, moved, key=lambda row: displaced.get(row.rowid) or (row.columns[3], row.id or ""))
 
 
-class OrderlyRows:
-    """What `EventRows` gives, in one pass, where every row is in its place and of one ledger. Otherwise Disordered."""
+def _true_place(store: Store, row: Row) -> tuple[int, str]:
+    """Return the clock and id to sort a row by, when its columns and its note disagree."""
+    event, stored_clock = parse_unverified(row.note), cast(int, row.columns[3])
+    # If no row has the note's id, the note may be what was changed, and then the columns are the better guide.
+    if event and type(event.clock) is int and (stored_clock < 1 or has_id(store, event.id)):
+        return event.clock, event.id
+    return stored_clock, row.id or leaf_hash(row.note).hex()
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.count: int = store.value("SELECT count(*) FROM events")
-        first = next(_select(store, "LIMIT 1"), None)
-        event = first and parse_unverified(first.note)
-        if not event or not (ledger := as_id(_ledger_of(event))):
-            raise Disordered
-        self.ledger = ledger
 
-    def unless(self, shortcut: Shortcut) -> Iterator[Row | None]:
-        """Each row, or None for one that the `shortcut` has dealt with."""
-        try:
-            for plain in self.store.db.execute(f"{_PLAIN_ROW} ORDER BY clock, id"):
-                yield None if plain[1] and shortcut(plain[2], plain[3], plain[4], plain[5:]) else self._row(plain[0])
-        except sqlite3.OperationalError as error:  # a column that is not UTF-8
-            raise Disordered from error
-
-    def _row(self, rowid: int) -> Row:
-        for row in _select(self.store, "WHERE rowid = ?", rowid):
-            event = parse_unverified(row.note)
-            if event and (event.id, event.clock, _ledger_of(event)) == (row.id, row.columns[3], self.ledger):
-                return row
-        raise Disordered
+def likeliest_ledger(store: Store, expected: str | None = None) -> str | None:
+    """Return the expected ledger if any note names it, otherwise the ledger that most notes name."""
+    named: Counter[str] = Counter()
+    for (note,) in store.db.execute("SELECT coalesce(CAST(note AS BLOB), x'') FROM events"):
+        if (event := parse_unverified(note)) and (ledger := as_id(event.header.get("ledger") or event.id)):
+            if ledger == expected:
+                return ledger
+            named[ledger] += 1
+    return max(named, key=named.__getitem__, default=None)
 
 
 def has_id(store: Store, event_id: str) -> bool:
@@ -149,10 +102,6 @@ def has_id(store: Store, event_id: str) -> bool:
 def _select(store: Store, clause: str, *parameters: object) -> Iterator[Row]:
     for row in store.db.execute(f"{_ROW} {clause}", parameters):
         yield Row(row[0], row[1], row[2], row[3], row[4], row[5:])
-
-
-def _ledger_of(event: Event) -> object:
-    return event.header.get("ledger") or event.id
 
 
 def parse_unverified(note: bytes) -> Event | None:
@@ -168,7 +117,7 @@ def as_id(value: object) -> str | None:
     return text if isinstance(text, str) and re.fullmatch(ID_PATTERN, text) else None
 
 
-def stored_attachment(store: Store, commitment: str) -> Attachment:
+def stored_attachment(store: Store, _: Event, commitment: str) -> Attachment:
     sql = "SELECT CAST(salt AS BLOB), CAST(data AS BLOB) FROM attachments WHERE commitment = ?"
     return Attachment(commitment, *(store.db.execute(sql, (commitment,)).fetchone() or (None, None)))
 

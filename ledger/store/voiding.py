@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ledger.errors import Malformed
 from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import parse_note
-from ledger.keys.authority import KEY_EVENTS, Authority, ChainKeys, Unauthorised
+from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
 from ledger.store.ancestry import Lineage, RunLengths
 from ledger.store.database import Store
@@ -14,10 +14,6 @@ from ledger.store.rows import as_id
 
 Voided = dict[str, str]
 """Each void event's id, with that of the revocation that voids it."""
-
-_KEY_TYPES = (*KEY_EVENTS, OPERATOR_KEY, REVOCATION)
-_KEY_ID = slice(-93, -87)
-"""The digits of a note's signature line that hold its key id."""
 
 
 def revocation_ids(store: Store) -> set[str]:
@@ -90,28 +86,18 @@ class _Signed:
         self.lineage = Lineage()
         self.footings: RunLengths[_Footing] = RunLengths()
         self._shared: dict[tuple[int, tuple[str, ...]], _Footing] = {}
-        self._usual: dict[tuple[int, str, bytes], _Footing] = {}
-        last = None
         for number, event in enumerate(events):
-            prev = number - 1 if last and event.prev == last else self._find(event.prev)
+            prev = self._find(event.prev)
             seen = [found for other in event.header["seen"] if (found := self._find(other)) is not None]
             self.footings.set_from(number, self._footing(event, prev, seen))
-            # Seqs and clocks are not asked for, and these keep the runs long.
-            self.lineage.add(bytes.fromhex(last := event.id), number, number, prev, seen)
+            # Nothing reads the seq and clock here. The number stands in for both, which keeps the lineage small.
+            self.lineage.add(bytes.fromhex(event.id), number, number, prev, seen)
 
     def _find(self, event_id: object) -> int | None:
         return self.lineage.find(valid) if (valid := as_id(event_id)) else None
 
     def _footing(self, event: Event, prev: int | None, seen: list[int]) -> _Footing:
         before = None if prev is None else self.footings[prev].keys
-        if before is None or seen or event.type in _KEY_TYPES:
-            return self._identify(event, before, seen)
-        signer = (id(before), event.actor, event.note[_KEY_ID])
-        if signer not in self._usual:
-            self._usual[signer] = self._identify(event, before, seen)
-        return self._usual[signer]
-
-    def _identify(self, event: Event, before: ChainKeys | None, seen: list[int]) -> _Footing:
         others = (self.footings[number].keys for number in seen)
         try:
             key, keys = self.authority.identify(event, parse_note(event.note), before, others)

@@ -73,9 +73,6 @@ class Arrivals:
     def events(self) -> Iterator[Event]:
         return (read_event(*row) for row in self.in_order())
 
-    def attachments(self, event: Event) -> list[Attachment]:
+    def attachment(self, event: Event, commitment: str) -> Attachment:
         sql = "SELECT salt, data FROM attachments WHERE event = ? AND commitment = ?"
-        return [
-            Attachment(commitment, *(self._db.execute(sql, (event.id, commitment)).fetchone() or (None, None)))
-            for commitment in dict.fromkeys(event.attachments)
-        ]
+        return Attachment(commitment, *(self._db.execute(sql, (event.id, commitment)).fetchone() or (None, None)))

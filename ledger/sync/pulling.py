@@ -11,7 +11,7 @@ from ledger.format.merkle import Edge
 from ledger.remotes.interface import Remote
 from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
-from ledger.sync.checking import Checker
+from ledger.sync.checking import ArrivalCheck
 from ledger.sync.faults import Fault
 from ledger.sync.holdings import Holdings
 
@@ -41,7 +41,7 @@ def pull(
         if fault := _Strand(remote, held, arrivals, strand, checkpoint, step).take(starts[strand]):
             faults.append(fault)
     arrivals.index_lines()
-    return faults + Checker(ledger, held, arrivals).run(step)
+    return faults + ArrivalCheck(ledger, held, arrivals).run(step)
 
 
 def _first_lacking(held: Holdings, checkpoint: Checkpoint) -> int:

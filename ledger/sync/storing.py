@@ -44,7 +44,8 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
         elif edge:
             edges[chain] = None
             store.db.execute("DELETE FROM tree WHERE chain = ?", (chain,))
-        _insert(store, event, arrivals.attachments(event), is_erased=event.id in erased)
+        attachments = [arrivals.attachment(event, commitment) for commitment in dict.fromkeys(event.attachments)]
+        _insert(store, event, attachments, is_erased=event.id in erased)
         for parent in event.parents:
             heads.pop(parent, None)
         heads[event.id] = event.clock

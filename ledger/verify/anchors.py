@@ -11,9 +11,9 @@ from ledger.format.merkle import Edge, leaf_hash
 from ledger.home import Home, Loss, Place
 from ledger.spare.files import FolderRemote
 from ledger.store.database import Store
-from ledger.store.rows import EventRows, parse_unverified
+from ledger.store.rows import likeliest_ledger, parse_unverified
 from ledger.verify.problems import counted
-from ledger.verify.verifier import Verifier
+from ledger.verify.whole_ledger import LedgerVerifier
 from ledger.writing.placement import locate
 
 
@@ -55,7 +55,7 @@ def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | 
         return None  # the damage that stopped it is reported by what checks the events
 
 
-def check_anchors(verifier: Verifier, anchors: Anchors, spare: FolderRemote, own: str | None) -> list[int]:
+def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: FolderRemote, own: str | None) -> list[int]:
     """Report each chain that falls short of its anchor or departs from it. Returns the events that anchors end at."""
     ends = []
     for chain in sorted({*anchors.checkpoints, *filter(None, [own])} - verifier.damaged):
@@ -75,7 +75,7 @@ def check_anchors(verifier: Verifier, anchors: Anchors, spare: FolderRemote, own
 
 
 def _falls_short(
-    verifier: Verifier, anchors: Anchors, spare: FolderRemote, chain: str, anchor: Checkpoint | None
+    verifier: LedgerVerifier, anchors: Anchors, spare: FolderRemote, chain: str, anchor: Checkpoint | None
 ) -> bool:
     size = verifier.sizes.get(chain, 0)
     if loss := anchors.losses.get(chain):
@@ -100,7 +100,7 @@ def _falls_short(
     return size < due
 
 
-def _follow_spare(verifier: Verifier, spare: FolderRemote, anchor: Checkpoint) -> int | None:
+def _follow_spare(verifier: LedgerVerifier, spare: FolderRemote, anchor: Checkpoint) -> int | None:
     """For a chain that does not pass through its anchor: its tip, if it is only behind. Otherwise report it."""
     lineage, edge, shared = verifier.lineage, Edge(), None
     for fetched in spare.fetch(anchor.chain):
@@ -128,6 +128,6 @@ def _ledger_in(database: Path) -> str | None:
             with suppress(HandoffError):
                 if (first := store.first_event()).header.get("ledger") is None:
                     return first.id
-            return EventRows(store).likeliest_ledger()
+            return likeliest_ledger(store)
     except (HandoffError, sqlite3.Error, OSError, UnicodeDecodeError):
         return None

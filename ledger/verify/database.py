@@ -1,7 +1,7 @@
 """Verify a database from end to end, trusting no cache. Damage is reported, never raised."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,6 +10,7 @@ from pathlib import Path
 from ledger.disk import translate_errors
 from ledger.errors import Broken, Malformed
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import Event
 from ledger.format.merkle import leaf_hash
 from ledger.home import Home
 from ledger.spare import mirror
@@ -18,23 +19,24 @@ from ledger.store import graph_cache
 from ledger.store.database import Store
 from ledger.store.rows import (
     COLUMNS,
-    Disordered,
-    EventRows,
-    OrderlyRows,
     Row,
     as_id,
     columns_of,
     has_id,
+    in_replay_order,
+    likeliest_ledger,
     parse_unverified,
     stored_attachment,
 )
 from ledger.verify.anchors import Anchors, check_anchors, own_chain, read_anchors
-from ledger.verify.integrity import checked_meanwhile
 from ledger.verify.pasted import check_pasted
 from ledger.verify.problems import Findings, Problem, counted, describe
-from ledger.verify.verifier import Known, Verifier
+from ledger.verify.whole_ledger import LedgerVerifier
 
 __all__ = ["Anchors", "Inspection", "Problem", "Progress", "inspect", "read_anchors"]
+
+Known = Container[tuple[str, int]]
+"""The (type, version) pairs that the caller can read."""
 
 Progress = Callable[[int, int], None]
 """Told now and then how many events have been checked, and how many there are."""
@@ -103,15 +105,11 @@ def inspect(
                 return result
             store = store or cleanup.enter_context(closing(Store.for_reading(database)))
             _require_tables(store)
+            _require_integrity(store)
             check = partial(_check, store, home, anchors, known, expected_ledger, progress, pasted)
-            rows: OrderlyRows | EventRows
-            with checked_meanwhile(store):
-                try:
-                    found = check(rows := OrderlyRows(store), quick=quick)
-                except Disordered:
-                    found = check(rows := EventRows(store), quick=quick)
-                # Without the signatures a forged event shows only by its effects, and would be named wrongly.
-                return check(rows, quick=False) if quick and found.problems else found
+            found = check(quick=quick)
+            # Without the signatures a forged event shows only by its effects, and would be named wrongly.
+            return check(quick=False) if quick and found.problems else found
     except Broken as error:
         message = "".join(character if character.isprintable() else "?" for character in error.message)
     except UnicodeDecodeError:  # SQLite's own message quoted the damaged bytes
@@ -128,6 +126,15 @@ def _require_tables(store: Store) -> None:
             raise Broken(f"{store.path} has lost {what}, or was overwritten.")
 
 
+def _require_integrity(store: Store) -> None:
+    """Run SQLite's own check of every page, table and index."""
+    # The check looks each row up in each index. With SQLite's default 2 MB cache it takes half as long again.
+    store.db.execute("PRAGMA cache_size = -8000")
+    verdict = store.value("SELECT CAST(integrity_check AS BLOB) FROM pragma_integrity_check LIMIT 1")
+    if verdict != b"ok":
+        raise Broken(f"{store.path} is damaged ({verdict.decode(errors='replace').splitlines()[-1]}).")
+
+
 def _check(
     store: Store,
     home: Home,
@@ -136,34 +143,35 @@ def _check(
     expected: str | None,
     progress: Progress | None,
     pasted: Sequence[Checkpoint],
-    rows: OrderlyRows | EventRows,
     *,
     quick: bool,
 ) -> Inspection:
-    ledger = rows.ledger if isinstance(rows, OrderlyRows) else rows.likeliest_ledger(anchors.ledger)
+    ledger = likeliest_ledger(store, anchors.ledger)
     if ledger is None:
         raise Broken(f"{store.path} holds no events: they were deleted or overwritten.")
     stored, unreadable = _stored_checkpoints(store)
-    verifier = Verifier(ledger, [*stored, *anchors.checkpoints.values(), *pasted], quick=quick, known=known)
+    verifier = LedgerVerifier(ledger, [*stored, *anchors.checkpoints.values(), *pasted], quick=quick)
     findings, lineage = verifier.findings, verifier.lineage
     if wanted := next((other for other in (anchors.ledger, expected) if other not in (None, ledger)), None):
         shown = 8 if ledger[:8] != wanted[:8] else None
         says = "belongs there" if anchors.place and wanted == anchors.ledger else "is named in config.toml"
         message = f"{store.path} holds ledger {ledger[:shown]}, but ledger {wanted[:shown]} {says}."
         findings.add("other_ledger", message, None, 0)
+    result = Inspection(ledger, events=store.value("SELECT count(*) FROM events"))
     with closing(verifier):
-        for done, row in enumerate(rows.unless(verifier.add_if_usual) if isinstance(rows, OrderlyRows) else rows, 1):
-            if row:
-                _check_row(verifier, store, row)
-            if progress and (done % 1000 == 0 or done == rows.count):
-                progress(done, rows.count)
+        for done, row in enumerate(in_replay_order(store), 1):
+            if event := _check_row(verifier, store, row):
+                result.signers[event.actor] = result.signers.get(event.actor, 0) + 1
+                if event.has_unknown_keys or (known is not None and (event.type, event.header["v"]) not in known):
+                    result.unknown += 1
+            if progress and (done % 1000 == 0 or done == result.events):
+                progress(done, result.events)
         verifier.finish()
     for chain in unreadable:
         findings.add("checkpoint", "A stored checkpoint was changed: it can no longer be read.")
         verifier.damaged.add(chain)
     verifier.check_checkpoints(stored)
 
-    result = Inspection(ledger, events=rows.count, signers=dict(verifier.signers), unknown=verifier.unknown)
     result.heads = sorted(verifier.heads)
     ends = []
     if ledger == anchors.ledger:
@@ -192,22 +200,23 @@ def _check(
     return result
 
 
-def _check_row(verifier: Verifier, store: Store, row: Row) -> None:
+def _check_row(verifier: LedgerVerifier, store: Store, row: Row) -> Event | None:
+    """Verify a row's event, and check that the row's columns repeat its header. Returns the event if it was added."""
     position, event_id = len(verifier.lineage), leaf_hash(row.note).hex()
     if row.columns[0] != event_id.encode() and not has_id(store, event_id) and not verifier.is_genuine(row.note):
         claimed = parse_unverified(row.note)
         changed = [name for name in row.differences(claimed) if name != "id"] if claimed else []
         what = f"the {' and '.join(changed)} in its note" if changed else "its note"
         message = f"Event {(row.id or event_id)[:8]} was changed after it was signed: {what} is not what was signed."
-        verifier.pass_over("altered", message, row.id, row.chain)
-        return
+        verifier.skip("altered", message, row.id, row.chain)
+        return None
     event = verifier.add(row.note, row.body, row.salt, partial(stored_attachment, store))
     if event is None:
         if (earlier := verifier.lineage.find(event_id)) is None:
             verifier.damaged.add(row.chain or "")
         else:
             verifier.findings.add("index", f"Event {event_id[:8]} is stored in two rows.", event_id, earlier)
-        return
+        return None
     changed = row.differences(event)
     if {"seq", "clock"} & set(changed):
         message = f"Event {describe(event)} was moved out of order: its row does not have the place that was signed."
@@ -218,6 +227,7 @@ def _check_row(verifier: Verifier, store: Store, row: Row) -> None:
     elif not row.well_typed and event.body_matches():
         message = f"The note, body or salt of event {describe(event)} is stored as the wrong type."
         verifier.findings.add("index", message, event.id, position)
+    return event
 
 
 def _stored_checkpoints(store: Store) -> tuple[list[Checkpoint], list[str]]:
@@ -231,7 +241,7 @@ def _stored_checkpoints(store: Store) -> tuple[list[Checkpoint], list[str]]:
     return stored, unreadable
 
 
-def _check_checkpoint_columns(store: Store, verifier: Verifier, stored: list[Checkpoint]) -> None:
+def _check_checkpoint_columns(store: Store, verifier: LedgerVerifier, stored: list[Checkpoint]) -> None:
     sql = "SELECT 1 FROM checkpoints WHERE chain = ? AND tip = ? AND size = ? AND note = ?"
     for checkpoint in stored:
         tip = verifier.lineage.leaf(verifier.end_of(checkpoint) or 0).hex()
@@ -252,7 +262,7 @@ def _check_attachment_rows(store: Store, findings: Findings) -> None:
             findings.add("attachment_stray", "The table attachments has a row that no event vouches for.")
 
 
-def _check_caches(store: Store, verifier: Verifier) -> list[str]:
+def _check_caches(store: Store, verifier: LedgerVerifier) -> list[str]:
     remarks: list[str] = []
     present = [name for name in graph_cache.TABLES if store.has_tables(name)]
     if not all(graph_cache.is_as_defined(store, name) for name in present):
@@ -262,8 +272,7 @@ def _check_caches(store: Store, verifier: Verifier) -> list[str]:
         heads = graph_cache.heads(store) if "heads" in present else {}
         if heads and heads != verifier.heads:
             verifier.findings.add("cache", "The cache table heads does not agree with the events.")
-        is_as_computed = not verifier.forked and verifier.tree.is_stored_in(store)
-        if "tree" in present and not is_as_computed and not graph_cache.tree_is_true(store):
+        if "tree" in present and not graph_cache.tree_is_true(store):
             verifier.findings.add("cache", "The cache table tree does not agree with the events.")
         if not heads or "tree" not in present:
             remarks.append("Some of the ledger's cache tables are missing. The next write, or repair, rebuilds them.")
@@ -276,7 +285,7 @@ def _check_caches(store: Store, verifier: Verifier) -> list[str]:
     return remarks
 
 
-def _remarks_on_spare(store: Store, home: Home, anchors: Anchors, verifier: Verifier) -> list[str]:
+def _remarks_on_spare(store: Store, home: Home, anchors: Anchors, verifier: LedgerVerifier) -> list[str]:
     remarks, copy = [], home.spare(verifier.ledger)
     for chain in sorted(anchors.extents.keys() & verifier.sizes.keys() - anchors.losses.keys()):
         anchor = anchors.checkpoints.get(chain)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ledger.errors import Malformed, Refused
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.verify.problems import Kind, counted
-from ledger.verify.verifier import Verifier
+from ledger.verify.whole_ledger import LedgerVerifier
 
 _ORIGIN = re.compile(r"handoff-ledger/[0-9a-f]{64}/")
 _SIGNATURE = re.compile(r"machine\W+[A-Za-z0-9+/]{91}=")
@@ -38,7 +38,7 @@ def find_checkpoints(text: str) -> list[Checkpoint]:
     return list(dict.fromkeys(found))
 
 
-def check_pasted(verifier: Verifier, pasted: Iterable[Checkpoint]) -> list[int]:
+def check_pasted(verifier: LedgerVerifier, pasted: Iterable[Checkpoint]) -> list[int]:
     """Report each checkpoint that the ledger does not pass through. Returns the events that the others end at."""
     ends: list[int] = []
     failed: list[tuple[Kind, str]] = []

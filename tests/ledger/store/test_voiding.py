@@ -1,4 +1,4 @@
-"""Voiding reads a whole ledger, so it takes short cuts and holds little for each event."""
+"""Voiding reads a whole ledger, so it must hold little for each event."""
 
 import random
 import tracemalloc
