@@ -48,7 +48,7 @@ class RedactionActions(WorkspaceCore):
             else:
                 result["redaction"] = erasure.redacted(store)[plan.named.id]
             pending.begin(self.layout, [plan.named.id, *plan.targets], plan.traces, plan.rescued)
-        self._warm = None  # it remembers the bodies
+        self._last_write = None  # it remembers the bodies
         result["failed"] = redact.finish(self)
         with translate_errors(self.root):
             result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.traces, plan.imported_files())

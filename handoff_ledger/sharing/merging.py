@@ -21,7 +21,7 @@ def merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]:
     with work._turn, translate_errors(layout.database), locked(layout.lock, work.patience):
         store = work._store()
         writer = Writer(store, work.home, work.clock)
-        work._warm = None
+        work._last_write = None
         try:
             writer.begin()  # so that nothing is built on a database that is behind its anchor
             if history.stored(store) is None:
