@@ -9,7 +9,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from ledger.errors import Refused, Unavailable
@@ -17,28 +17,8 @@ from ledger.sqlite_support import FREE_SPACE, MAKE_WRITABLE, USE_MCP, translate
 
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
-BINARY = getattr(os, "O_BINARY", 0)
 
-_PAGE = 4096
 _holders: set[tuple[int, Path]] = set()
-
-
-@lru_cache(maxsize=128)
-def below(folder: Path, *names: str) -> Path:
-    """A write names the same few paths many times, and pathlib takes longer to join one than the system to open it."""
-    return folder.joinpath(*names)
-
-
-def read_whole(path: Path | str) -> bytes:
-    """A small file's bytes, without the file object that would cost more than reading them."""
-    descriptor = os.open(path, os.O_RDONLY | BINARY)
-    try:
-        content = piece = os.read(descriptor, _PAGE)
-        while len(piece) == _PAGE:
-            content += (piece := os.read(descriptor, _PAGE))
-        return content
-    finally:
-        os.close(descriptor)
 
 
 def scratch_beside(path: Path) -> Path:

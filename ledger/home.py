@@ -12,8 +12,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ledger.disk import below, read_whole, replace_file
-from ledger.format.parsing import loads
+import orjson
+
+from ledger.disk import replace_file
 from ledger.keys.openssh import Unlocker
 
 if TYPE_CHECKING:
@@ -51,12 +52,12 @@ class Home:
         return platformdirs.user_data_path("handoff-ledger", appauthor=False).expanduser().resolve()
 
     def keys_folder(self, ledger: str) -> Path:
-        return below(self.folder, "ledgers", ledger, "keys")
+        return self.folder / "ledgers" / ledger / "keys"
 
     def spare(self, ledger: str) -> "FolderRemote":
         from ledger.spare.files import FolderRemote
 
-        return FolderRemote(below(self.folder, "ledgers", ledger, "spare"))
+        return FolderRemote(self.folder / "ledgers" / ledger / "spare")
 
     def place(self, database: Path) -> Place | None:
         if (file := self._place_files.get(database)) is None:
@@ -85,7 +86,7 @@ class Home:
         self._place_file(str(database)).unlink(missing_ok=True)
 
     def losses(self, ledger: str) -> dict[str, Loss]:
-        folder = below(self.folder, "ledgers", ledger, "losses")
+        folder = self.folder / "ledgers" / ledger / "losses"
         if not os.access(folder, os.F_OK):
             return {}
         return {file.stem: loss for file in sorted(folder.glob("*.json")) if (loss := _read_loss(file))}
@@ -96,18 +97,16 @@ class Home:
         _write(file, fields)
 
     def _place_file(self, path: str) -> Path:
-        return below(self.folder, "places", f"{sha256(os.fsencode(path)).hexdigest()[:32]}.json")
+        return self.folder / "places" / f"{sha256(os.fsencode(path)).hexdigest()[:32]}.json"
 
 
 def _write(file: Path, fields: object) -> None:
-    import orjson
-
     replace_file(file, orjson.dumps(fields) + b"\n", durable=True)
 
 
 def _read_place(file: Path | str) -> Place | None:
     try:
-        return _parse_place(read_whole(file))
+        return _parse_place(Path(file).read_bytes())
     except OSError:
         return None
 
@@ -115,7 +114,7 @@ def _read_place(file: Path | str) -> Place | None:
 @lru_cache(maxsize=16)
 def _parse_place(content: bytes) -> Place | None:
     try:
-        fields = loads(content)
+        fields = orjson.loads(content)
         place = Place(os.fsdecode(bytes.fromhex(fields["path"])), fields["ledger"], fields["chain"])
         return place if place.ledger.isalnum() and place.chain.isalnum() else None
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -124,7 +123,7 @@ def _parse_place(content: bytes) -> Place | None:
 
 def _read_loss(file: Path) -> Loss | None:
     try:
-        fields = loads(file.read_bytes())
+        fields = orjson.loads(file.read_bytes())
         return Loss(int(fields["kept"]), int(fields["known"]), str(fields["set_aside"]))
     except (OSError, ValueError, KeyError, TypeError):
         return None

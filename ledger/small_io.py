@@ -5,18 +5,19 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.disk import BINARY, read_whole, replace_file
+from ledger.disk import replace_file
 
 if sys.platform != "win32":
     import fcntl
 
 _SECTOR = 512
+BINARY = getattr(os, "O_BINARY", 0)
 
 
 def holds(path: str, content: bytes) -> bool:
     """Whether the file can be read, and has just these bytes."""
     try:
-        return read_whole(path) == content
+        return Path(path).read_bytes() == content
     except OSError:
         return False
 

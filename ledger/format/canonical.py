@@ -16,14 +16,10 @@ _OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 
 def encode(value: object) -> bytes:
     _require_subset((value,), 0)
-    return _dumps(value)
-
-
-def encode_around(value: dict[str, Any], part: dict[str, Any]) -> bytes:
-    """As `encode`, for an object that is known to be within the subset but for `part`, one of its values."""
-    if part:
-        _require_subset((part,), 1)
-    return _dumps(value)
+    try:
+        return orjson.dumps(value, option=_OPTIONS)
+    except orjson.JSONEncodeError as error:
+        raise Malformed(f"The value has no canonical JSON form: {error}.") from error
 
 
 def decode(data: bytes) -> Any:
@@ -35,13 +31,6 @@ def decode(data: bytes) -> Any:
     if encode(value) != data:
         raise Malformed("The JSON is not in canonical form.")
     return value
-
-
-def _dumps(value: object) -> bytes:
-    try:
-        return orjson.dumps(value, option=_OPTIONS)
-    except orjson.JSONEncodeError as error:
-        raise Malformed(f"The value has no canonical JSON form: {error}.") from error
 
 
 def _require_subset(values: Any, depth: int) -> None:

@@ -3,15 +3,18 @@
 docs/format.md is the full description.
 """
 
+import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from ledger.errors import Malformed
+import orjson
+
+from ledger.errors import Malformed, Refused
+from ledger.format import canonical
 from ledger.format.notes import Note, Signer, parse_note
-from ledger.format.parsing import loads
 
 FORMAT_LINE = b"handoff-ledger/event/v1\n"
 _HEADER_START = len(FORMAT_LINE)
@@ -37,7 +40,7 @@ class Attachment(NamedTuple):
 
 
 class Event:
-    """A note with its header read. `body` and `salt` are None where the body was erased or was not fetched."""
+    """A signed note and its parsed header. `body` and `salt` are None where the body was erased or was not fetched."""
 
     __slots__ = ("actor", "body", "chain", "clock", "header", "id", "note", "refs", "salt", "seq", "time", "type")
 
@@ -96,26 +99,40 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
 
 
-def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes) -> Event:
-    from ledger.format import canonical
+def encode_body(body: dict[str, Any]) -> bytes:
+    encoded = canonical.encode(body)
+    if len(encoded) > MAX_BODY_BYTES:
+        raise Refused("An event holds at most 1 MiB of text.", "keep the text in a file, and name the file")
+    return encoded
 
+
+def new_salt() -> bytes:
+    return os.urandom(SALT_BYTES)
+
+
+def new_attachment(data: bytes) -> Attachment:
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise Refused("An attached file may be at most 16 MiB.", "split the file")
+    salt = new_salt()
+    return Attachment(commit(salt, data), salt, data)
+
+
+def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes) -> Event:
     header = {**header, "body": commit(salt, body)}
     _require_fields(header)
     return Event(signer.sign(FORMAT_LINE + canonical.encode(header) + b"\n"), header, body, salt)
 
 
 def read_event(note: bytes, body: bytes | None, salt: bytes | None) -> Event:
-    """Read a note that was checked when it was stored."""
+    """Parse a note from our own database, without repeating the checks that it passed when it was stored."""
     try:
-        return Event(note, loads(note[_HEADER_START : note.index(b"\n\n")]), body, salt)
+        return Event(note, orjson.loads(note[_HEADER_START : note.index(b"\n\n")]), body, salt)
     except (ValueError, KeyError, TypeError) as error:
         raise Malformed("It is not an event.") from error
 
 
 def parse_event(note: bytes, body: bytes | None = None, salt: bytes | None = None) -> tuple[Event, Note]:
-    """Read a note from anywhere, strictly. The caller checks its signature, links and body."""
-    from ledger.format import canonical
-
+    """Parse an untrusted note strictly. The caller checks its signature, links and body."""
     parts = parse_note(note)
     if not parts.text.startswith(FORMAT_LINE):
         raise Malformed("The note is not a Handoff Ledger event.")

@@ -123,11 +123,8 @@ class Signer:
         return f"{_SECRET_PREFIX}{self.verifier.name}+{self.verifier.key_id.hex()}+{seed}"
 
     def sign(self, text: bytes) -> bytes:
-        signature = to_base64(self.verifier.key_id + self._signature(text))
+        signature = to_base64(self.verifier.key_id + self.private.sign(text))
         return text + f"\n— {self.verifier.name} {signature}\n".encode()
-
-    def _signature(self, text: bytes) -> bytes:
-        return self.private.sign(text)
 
 
 def _invalid_signature() -> type[Exception]:

@@ -6,21 +6,18 @@ from pathlib import Path
 from ledger.disk import replace_file, sync_folder, write_scratch
 from ledger.errors import Malformed, Unavailable
 from ledger.format.notes import Signer
-from ledger.keys.quick_signer import QuickSigner
-from ledger.small_io import holds
 
 
 class Keyring:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._obtained: dict[str, tuple[str, bytes, Signer]] = {}
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.key"
 
     def find(self, name: str) -> Signer | None:
         try:
-            signer = QuickSigner.parse(self.path(name).read_text("ascii", errors="replace").strip())
+            signer = Signer.parse(self.path(name).read_text("ascii", errors="replace").strip())
             if signer.verifier.name != name:
                 raise Malformed("It holds the key of another name.")
             return signer
@@ -33,14 +30,8 @@ class Keyring:
             ) from error
 
     def obtain(self, name: str) -> Signer:
-        """The file is read each time, but parsed only if it has changed: deriving the public key is slow."""
-        if name in self._obtained:
-            file, content, signer = self._obtained[name]
-            if holds(file, content):
-                return signer
-        signer = self.find(name) or self.keep(QuickSigner(name))
-        self._obtained[name] = str(self.path(name)), _content(signer), signer
-        return signer
+        """Return the key of that name, making it first if there is none."""
+        return self.find(name) or self.keep(Signer(name))
 
     def replace(self, signer: Signer) -> Signer:
         """Save a key, durably, in place of any that has its name."""

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ledger.disk import below, replace_file
+from ledger.disk import replace_file
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
 from ledger.format.merkle import leaf_hash
@@ -42,7 +42,7 @@ class Fetched(NamedTuple):
 class FolderRemote:
     def __init__(self, folder: Path, tombstones: Path | None = None) -> None:
         self.folder = folder
-        self._tombstones = tombstones or below(folder, "erased")
+        self._tombstones = tombstones or folder / "erased"
 
     @property
     def forks(self) -> "FolderRemote":

@@ -8,12 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.format import sealing
 from ledger.format.checkpoints import sign_checkpoint
-from ledger.format.events import MACHINE, OPERATOR, Event
+from ledger.format.events import (
+    MACHINE,
+    OPERATOR,
+    Event,
+    encode_body,
+    format_time,
+    new_attachment,
+    new_salt,
+    sign_event,
+)
 from ledger.format.merkle import Edge
 from ledger.format.notes import Signer
-from ledger.format.timestamps import Timestamps
 from ledger.home import Home, Place
 from ledger.keys.authority import KEY_EVENTS
 from ledger.keys.keyring import Keyring
@@ -55,14 +62,13 @@ class Writer:
         self._versions: warmth.Versions | None = None
         self.next_clock = 1
         self._heads: Collection[str] = ()
-        self._timestamps = Timestamps()
 
     @property
     def keyring(self) -> Keyring:
         return self._signers.keyring
 
     def now(self) -> str:
-        return self._timestamps.of(self.clock())
+        return format_time(self.clock())
 
     def found(
         self, body: dict[str, Any], *, follows: Sequence[dict[str, Any]] = (), operator_file: Path | None = None
@@ -222,8 +228,8 @@ class Writer:
         version: int = 1,
     ) -> Event:
         self._signers.require_standing(signer, self.standing)
-        encoded = sealing.encode_body(body)
-        attachments = sealing.salted(contents) if contents else ()
+        encoded = encode_body(body)
+        attachments = [new_attachment(content) for content in contents]
         prev = self._tip.id if self._tip else None
         seen = [] if self._heads == (prev,) else sorted(head for head in self._heads if head != prev)
         header = {
@@ -244,7 +250,7 @@ class Writer:
             header["attachments"] = [attachment.commitment for attachment in attachments]
         if once:
             header["once"] = once
-        event = sealing.seal(signer, header, encoded)
+        event = sign_event(signer, header, encoded, new_salt())
         if attachments:
             self.store.insert(event, attachments)
         else:

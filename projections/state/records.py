@@ -4,8 +4,9 @@ import sqlite3
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+import orjson
+
 from ledger.errors import Broken
-from ledger.format.parsing import loads
 from projections.state.tables import block_of, first_number, versions_through
 
 Record = dict[str, Any]
@@ -82,7 +83,7 @@ class Records:
         if row is None:
             return None
         try:
-            record: Record | None = loads(row[0]) if row[1] is None else versions_through(row[1], self.base)[-1]
+            record: Record | None = orjson.loads(row[0]) if row[1] is None else versions_through(row[1], self.base)[-1]
         except (ValueError, TypeError, IndexError) as error:
             raise Broken("A cache table is damaged.") from error
         return record

@@ -9,7 +9,8 @@ from itertools import starmap, zip_longest
 from operator import ne
 from typing import Any, NamedTuple
 
-from ledger.format.parsing import loads
+import orjson
+
 from ledger.sqlite_support import is_corruption
 
 # Raise this whenever a rule stores something else than before: caches of another version are rebuilt.
@@ -92,7 +93,7 @@ def write(db: sqlite3.Connection, changes: Changes) -> None:
 
 def versions_through(earlier: str, position: int) -> list[Any]:
     """The start of a row's `earlier`, parsed, that ends with the version in force at a position."""
-    versions: list[Any] = loads(f"[{earlier}]")
+    versions: list[Any] = orjson.loads(f"[{earlier}]")
     return versions[: 2 * sum(since <= position for since in versions[::2])]
 
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+import orjson
+
 from ledger.format.events import Event
-from ledger.format.parsing import loads
 
 ERASED = "(erased)"
 
@@ -20,7 +21,7 @@ class Body:
         if event.body is None:
             return cls(None, erased=True)
         try:
-            return cls(loads(event.body))
+            return cls(orjson.loads(event.body))
         except ValueError:
             return cls(None)
 

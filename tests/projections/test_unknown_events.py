@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from ledger.format import sealing
+from ledger.format.events import sign_event
 from ledger.keys.authority import KEY_EVENTS
 from ledger.store.database import Store
 from ledger.writing import writer as writing
@@ -63,14 +63,16 @@ def test_an_event_that_breaks_a_rule_is_listed_and_has_no_effect(operator, claud
 
 def test_an_unknown_type_version_ref_or_header_key_is_kept_and_counted(operator, claude, monkeypatch):
     claude.claim("Known")
-    seal = sealing.seal
     with unchecked(operator) as writer:
         writer.append("claude", "forecast", {"text": "Novel"}, {"imported": 7})
         writer.append("claude", "claim", {"text": "Novel"}, {}, version=2)
         writer.append("claude", "claim", {"text": "Novel"}, {"weight": 3})
-        monkeypatch.setattr(sealing, "seal", lambda key, header, body: seal(key, {**header, "zone": 1}, body))
-        writer.append("claude", "claim", {"text": "Novel"}, {})
-        monkeypatch.setattr(sealing, "seal", seal)
+        with monkeypatch.context() as patched:
+            patched.setattr(
+                "ledger.writing.writer.sign_event",
+                lambda key, header, *rest: sign_event(key, {**header, "zone": 1}, *rest),
+            )
+            writer.append("claude", "claim", {"text": "Novel"}, {})
     text = operator.show().text
     assert "4 events of a newer kind: upgrade to read" in text and "Novel" not in text
     read_everything(operator)

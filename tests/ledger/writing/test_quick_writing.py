@@ -2,17 +2,10 @@
 
 import random
 from contextlib import closing
-from datetime import UTC, datetime, timedelta, timezone
-from itertools import count
 
 import pytest
 
-from ledger.errors import Malformed, Unavailable
-from ledger.format import sealing
-from ledger.format.events import format_time, parse_event, sign_event
-from ledger.format.notes import Signer
-from ledger.format.timestamps import Timestamps
-from ledger.keys import quick_signer
+from ledger.errors import Unavailable
 from ledger.spare import mirror, spare_end
 from ledger.spare.files import BATCH, FolderRemote
 from ledger.spare.spare_match import left_to_check
@@ -28,53 +21,6 @@ def awkward(source):
 
 def files_of(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-
-
-def test_libsodium_signs_the_same_bytes(monkeypatch):
-    source = random.Random(0)
-    monkeypatch.setattr(quick_signer, "_signatures", count(quick_signer._WORTH_THE_IMPORT))
-    for _ in range(20):
-        seed, text = source.randbytes(32), source.randbytes(source.randrange(900))
-        quick = quick_signer.QuickSigner("claude", seed)
-        assert quick.sign(text) == Signer("claude", seed).sign(text)
-        assert "_sodium" in vars(quick)
-
-
-def test_a_remembered_timestamp_is_the_formatted_one():
-    source, stamps, moment = random.Random(0), Timestamps(), datetime(2026, 12, 31, 23, 59, 59, 990_000, UTC)
-    for _ in range(2000):
-        moment += timedelta(microseconds=source.choice([-1000, -1, 0, 1, 250, 999, 1000]))
-        given = source.choice([moment, moment, moment.astimezone(timezone(timedelta(hours=2)))])
-        assert stamps.of(given) == format_time(given)
-
-
-def test_a_header_of_a_known_kind_is_signed_and_refused_as_any_other(story):
-    source, signer = random.Random(0), story.key("claude")
-    usual = story.say().header
-    deep = {}
-    for _ in range(30):
-        deep = {"in": deep}
-    changes = [
-        {"refs": refs} for refs in ({}, {"a": [1]}, {"a": 1.5}, {"é": 1}, {"a": 1 << 60}, [], deep, {"in": deep})
-    ]
-    changes += [
-        {"session": "not one"},
-        {"type": "Claim"},
-        {"v": 0},
-        {"once": "x"},
-        {"seen": ["x"]},
-        {"attachments": [1]},
-    ]
-    for change in changes * 2:
-        header, body = {**usual, **change}, awkward(source).encode()
-        try:
-            event = sealing.seal(signer, dict(header), body)
-        except Malformed:
-            with pytest.raises(Malformed):
-                sign_event(signer, header, body, bytes(16))
-        else:
-            assert event.note == sign_event(signer, header, body, event.salt).note
-            assert event.header == parse_event(event.note)[0].header
 
 
 def test_the_spare_copy_written_from_memory_is_the_one_pushed_from_the_database(copy, tmp_path, monkeypatch):

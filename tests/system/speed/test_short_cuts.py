@@ -2,49 +2,16 @@
 
 import re
 import sys
-from contextlib import suppress
 
-import orjson
-import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ledger.format import parsing
 from projections import text as plain
 from projections.documents import markdown
 from projections.views import titles
 from projections.views.bodies import Body
 
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        *(b"NaN", b"-Infinity", b"1e999", b"-0", b"1.5", b"9" * 19, b"9" * 30, b'"\\ud800"', b'"\\uDC00"', b"01"),
-        *(b'"\\ud83d\\ude00"', b'"\xed\xa0\x80"', b'"\xff"', b'"\n"', b"\xef\xbb\xbf{}", "{}".encode("utf-16")),
-        *(b"", b"{} x", b"\x0c1", b"[1,]", b'{"a":1,"a":2}', b'"\\u+123"', b'"\\u1_23"', b"[" * 1100 + b"]" * 1100),
-        *(7, None, "1\u0661"),
-    ],
-    ids=lambda data: ascii(data)[:20],
-)
-def test_the_standard_parser_declines_or_agrees_with_orjson(data):
-    answers = []
-    with suppress(ValueError):
-        answers.append(parsing._standard_loads(data))
-    assert [repr(answer) for answer in answers] == [repr(orjson.loads(data)) for _ in answers]
-
-
-@QUICK
-@given(
-    st.recursive(
-        st.none() | st.booleans() | st.integers(-(2**53), 2**53) | st.text('aé潮😀"\\\n\x00'),
-        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab"), inner, max_size=3),
-        max_leaves=6,
-    )
-)
-def test_the_standard_parser_reads_what_a_ledger_stores(value):
-    assert parsing._standard_loads(orjson.dumps(value)) == value
 
 
 @QUICK
