@@ -7,7 +7,8 @@ ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having f
 """
 
 import os
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,21 +19,26 @@ from ledger.disk import replace_file
 from ledger.keys.openssh import Unlocker
 
 if TYPE_CHECKING:
-    from ledger.spare.files import FolderRemote
+    from ledger.spare.files import SpareCopy
 
 
-class Place(NamedTuple):
+class DatabasePlace(NamedTuple):
+    """Which ledger the database at a path holds, and which chain it extends."""
+
     path: str
     ledger: str
     chain: str
 
 
 class Loss(NamedTuple):
+    """A chain that `repair` closed because it could not find the chain's last events."""
+
     kept: int
     """How many of the chain's events survive."""
     known: int
     """How many it is known to have had."""
     set_aside: str
+    """Where the damaged database was kept."""
 
 
 class Home:
@@ -40,11 +46,10 @@ class Home:
         chosen = folder or os.environ.get("HANDOFF_HOME")
         self._chosen = Path(chosen).expanduser().resolve() if chosen else None
         self.unlocker = Unlocker()
-        self._place_files: dict[Path, str] = {}
 
     @cached_property
     def folder(self) -> Path:
-        """Found when first needed, since most reads never need it."""
+        """The folder's path. It is looked up on first use, since most reads do not need it."""
         if self._chosen:
             return self._chosen
         import platformdirs
@@ -54,29 +59,27 @@ class Home:
     def keys_folder(self, ledger: str) -> Path:
         return self.folder / "ledgers" / ledger / "keys"
 
-    def spare(self, ledger: str) -> "FolderRemote":
-        from ledger.spare.files import FolderRemote
+    def spare(self, ledger: str) -> "SpareCopy":
+        from ledger.spare.files import SpareCopy  # most reads do not need it
 
-        return FolderRemote(self.folder / "ledgers" / ledger / "spare")
+        return SpareCopy(self.folder / "ledgers" / ledger / "spare")
 
-    def place(self, database: Path) -> Place | None:
-        if (file := self._place_files.get(database)) is None:
-            file = self._place_files[database] = str(self._place_file(str(database)))
-        return _read_place(file)
+    def place(self, database: Path) -> DatabasePlace | None:
+        return _read_place(self._place_file(str(database)))
 
-    def places(self, ledger: str) -> list[Place]:
+    def places(self, ledger: str) -> list[DatabasePlace]:
         found = map(_read_place, sorted((self.folder / "places").glob("*.json")))
         return [place for place in found if place and place.ledger == ledger]
 
-    def record(self, place: Place) -> None:
+    def record(self, place: DatabasePlace) -> None:
         fields = {"path": os.fsencode(place.path).hex(), "ledger": place.ledger, "chain": place.chain}
         fields["readable_path"] = os.fsencode(place.path).decode(errors="replace")
         _write(self._place_file(place.path), fields)
 
-    def move(self, place: Place, database: Path) -> bool:
+    def move(self, place: DatabasePlace, database: Path) -> bool:
         """Hand a chain to the database's new path. Of two copies that both try, the rename lets only one succeed."""
         try:
-            os.rename(self._place_file(place.path), self._place_file(str(database)))
+            self._place_file(place.path).rename(self._place_file(str(database)))
             self.record(place._replace(path=str(database)))
         except OSError:
             return False
@@ -87,8 +90,6 @@ class Home:
 
     def losses(self, ledger: str) -> dict[str, Loss]:
         folder = self.folder / "ledgers" / ledger / "losses"
-        if not os.access(folder, os.F_OK):
-            return {}
         return {file.stem: loss for file in sorted(folder.glob("*.json")) if (loss := _read_loss(file))}
 
     def record_loss(self, ledger: str, chain: str, loss: Loss) -> None:
@@ -104,26 +105,25 @@ def _write(file: Path, fields: object) -> None:
     replace_file(file, orjson.dumps(fields) + b"\n", durable=True)
 
 
-def _read_place(file: Path | str) -> Place | None:
-    try:
-        return _parse_place(Path(file).read_bytes())
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=16)
-def _parse_place(content: bytes) -> Place | None:
-    try:
-        fields = orjson.loads(content)
-        place = Place(os.fsdecode(bytes.fromhex(fields["path"])), fields["ledger"], fields["chain"])
-        return place if place.ledger.isalnum() and place.chain.isalnum() else None
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return None
+def _read_place(file: Path) -> DatabasePlace | None:
+    """Read a place file, or return None if it is missing or damaged. `status` reads one, so this loads no pydantic."""
+    with suppress(OSError, ValueError):
+        match orjson.loads(file.read_bytes()):
+            case {"path": str(path), "ledger": str(ledger), "chain": str(chain)} if (
+                ledger.isalnum() and chain.isalnum()
+            ):
+                return DatabasePlace(os.fsdecode(bytes.fromhex(path)), ledger, chain)
+    return None
 
 
 def _read_loss(file: Path) -> Loss | None:
+    """Read a loss file, or return None if it is damaged."""
+    from pydantic_core import SchemaValidator, ValidationError
+    from pydantic_core import core_schema as schema
+
+    count, text = schema.typed_dict_field(schema.int_schema()), schema.typed_dict_field(schema.str_schema())
+    validator = SchemaValidator(schema.typed_dict_schema({"kept": count, "known": count, "set_aside": text}))
     try:
-        fields = orjson.loads(file.read_bytes())
-        return Loss(int(fields["kept"]), int(fields["known"]), str(fields["set_aside"]))
-    except (OSError, ValueError, KeyError, TypeError):
+        return Loss(**validator.validate_json(file.read_bytes()))
+    except (OSError, ValidationError):
         return None

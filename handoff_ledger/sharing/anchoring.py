@@ -12,11 +12,11 @@ from handoff_ledger.sharing import remotes
 from ledger.disk import translate_errors
 from ledger.errors import NotFound, Refused, Unavailable
 from ledger.home import Home
+from ledger.own_chain import locate
 from ledger.repair.sources import DatabaseSource, Source
 from ledger.store.database import Store
 from ledger.sync.comparing import Comparison
 from ledger.sync.holdings import Holdings
-from ledger.writing.placement import locate
 from projections.merging import ancestry
 from projections.text import plural
 

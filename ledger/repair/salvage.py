@@ -10,7 +10,7 @@ from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
 from ledger.keys.revocations import REVOCATION
 from ledger.repair.sources import UNREADABLE, FolderSource, Source, readable_rows
-from ledger.spare.files import FolderRemote
+from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.erasure import targets_of
 from ledger.store.rows import as_id
@@ -69,7 +69,7 @@ class Salvage:
             with suppress(*UNREADABLE):
                 self._name(*(head for (head,) in store.db.execute("SELECT CAST(id AS BLOB) FROM heads")))
 
-    def take_spare(self, spare: FolderRemote) -> None:
+    def take_spare(self, spare: SpareCopy) -> None:
         for chain in spare.chains():
             self.anchors += self._checkpoint(spare.checkpoint(chain))
             self.earlier += [c for note in spare.earlier_checkpoints(chain) for c in self._checkpoint(note)]

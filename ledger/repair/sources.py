@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ledger.errors import NotFound
-from ledger.spare.files import FolderRemote
+from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.rows import columns_of
 
@@ -54,7 +54,7 @@ class DatabaseSource:
 
 
 class FolderSource:
-    def __init__(self, remote: FolderRemote) -> None:
+    def __init__(self, remote: SpareCopy) -> None:
         self.remote = remote
         self.name = str(remote.folder)
 
@@ -74,8 +74,8 @@ def backup_at(path: Path) -> Source:
     for database in (path, path / ".handoff" / "ledger.db", path / "ledger.db"):
         if database.is_file():
             return DatabaseSource(database)
-    if FolderRemote(path).chains():
-        return FolderSource(FolderRemote(path))
+    if SpareCopy(path).chains():
+        return FolderSource(SpareCopy(path))
     raise NotFound(f"There is no backup at {path}.", "give the folder or the .db file that handoff backup made")
 
 

@@ -1,9 +1,9 @@
-"""A folder of events, in which only one chain ever writes each file. The spare copy is one of these.
+"""The spare copy's files, and the one class that reads and writes them. Each chain has files of its own.
 
     {chain}/{first seq}.notes           a JSON line for each event: seq, note
-    {chain}/{first seq}.bodies          a JSON line for each body: seq, id, salt, body; apart, to be erasable
+    {chain}/{first seq}.bodies          a JSON line for each body: seq, id, salt, body; separate, so it can be erased
     {chain}/attachments/{commitment}    the salt, then the bytes
-    {chain}/checkpoint                  the chain's newest checkpoint
+    {chain}/checkpoint                  the chain's newest checkpoint, which is its anchor
     {chain}/earlier/{size}              a checkpoint at which another copy holds this chain
     erased/{event id}                   empty: no copy may write that event's body or attachments here again
     forks/                              the same again, for all sides of the chains that have forked
@@ -25,12 +25,11 @@ from ledger.disk import replace_file
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
 from ledger.format.merkle import leaf_hash
-from ledger.small_io import holds, overwrite_small, read_small
 from ledger.store.database import Store
 
 BATCH = 1000
 
-_LINE = orjson.OPT_APPEND_NEWLINE
+Line = dict[str, Any]
 
 
 class Fetched(NamedTuple):
@@ -39,25 +38,25 @@ class Fetched(NamedTuple):
     salt: bytes | None
 
 
-class FolderRemote:
+class SpareCopy:
     def __init__(self, folder: Path, tombstones: Path | None = None) -> None:
         self.folder = folder
         self._tombstones = tombstones or folder / "erased"
 
     @property
-    def forks(self) -> "FolderRemote":
-        """Apart, because a chain's own writer takes the last line of its batch for its own."""
-        return FolderRemote(self.folder / "forks", self._tombstones)
+    def forks(self) -> "SpareCopy":
+        """The forked chains. They are kept apart, since a chain's writer assumes it wrote its batch's last line."""
+        return SpareCopy(self.folder / "forks", self._tombstones)
 
     def erased(self) -> set[str]:
         try:
-            return set(os.listdir(self._tombstones))
+            return {file.name for file in self._tombstones.iterdir()}
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return set()
 
     def erase(self, targets: Iterable[str]) -> None:
         """Remove these events' bodies and attachments, with any torn line, which may hold a part of one."""
-        from ledger.store.rows import as_id, parse_unverified
+        from ledger.store.rows import as_id, parse_unverified  # not needed by an everyday write
 
         gone = set(targets)
         for event_id in gone - self.erased():
@@ -80,24 +79,12 @@ class FolderRemote:
     def chains(self) -> list[str]:
         return sorted(path.name for path in self.folder.glob("*") if re.fullmatch("[0-9a-f]{32}", path.name))
 
-    def checkpoint_file(self, chain: str) -> str:
-        return f"{self.folder}/{chain}/checkpoint"
-
-    def batch_file(self, chain: str, seq: int, kind: str) -> str:
-        return f"{self.folder}/{chain}/{seq // BATCH * BATCH:010}{kind}"
-
     def checkpoint(self, chain: str) -> bytes | None:
+        """Read a chain's anchor. Returns None if there is none, or it cannot be read."""
         try:
-            return read_small(self.checkpoint_file(chain))
+            return (self.folder / chain / "checkpoint").read_bytes()
         except OSError:
             return None
-
-    def has_kept(self, chain: str, size: int, note: bytes) -> bool:
-        """Whether that is the chain's checkpoint, and an earlier one too. It is asked of every chain, so no pathlib."""
-        with suppress(ValueError):
-            earlier = f"{self.folder}/{chain}/earlier/{size}"
-            return holds(self.checkpoint_file(chain), note) and os.access(earlier, os.F_OK)
-        return False
 
     def earlier_checkpoints(self, chain: str) -> Iterator[bytes]:
         for file in (self.folder / chain / "earlier").glob("*"):
@@ -105,13 +92,13 @@ class FolderRemote:
                 yield file.read_bytes()
 
     def keep_earlier(self, checkpoint: Checkpoint, side: str = "") -> None:
-        """Keep a checkpoint past the day that a newer one replaces it: only its own machine could sign it again."""
+        """Save a checkpoint where a newer one will not replace it, since only its own machine could sign it again."""
         file = self.folder / checkpoint.chain / "earlier" / f"{checkpoint.size}{side}"
         if not file.exists():
             replace_file(file, checkpoint.note)
 
     def fetch(self, chain: str, start: int = 0, end: int | None = None) -> Iterator[Fetched]:
-        """A chain's events from seq `start` on, and before `end`, as they were written. One may come twice."""
+        """Yield a chain's events from seq `start` up to `end`, in the order written. An event may appear twice."""
         for batch in self._batches(chain, ".notes"):
             if int(batch.stem) + BATCH <= start or (end is not None and int(batch.stem) >= end):
                 continue
@@ -132,44 +119,44 @@ class FolderRemote:
         return Attachment(commitment, stored[:SALT_BYTES], stored[SALT_BYTES:])
 
     def contents(self, chain: str) -> Iterator[tuple[bytes | None, bytes | None]]:
-        """The salt and bytes of every body and attachment, even of one whose note is damaged."""
+        """Yield the salt and bytes of every body and attachment, even of one whose note is damaged."""
         for batch in self._batches(chain, ".bodies"):
             yield from filter(None, map(_content, _lines(batch)))
         for file in (self.folder / chain / "attachments").glob("*"):
             yield self.attachment(chain, file.name)[1:]
 
     def extent(self, chain: str) -> int:
-        """One more than the seq of the last note here."""
+        """Return how many events of a chain are here, judging by the seq of its last note."""
         lasts = (_last_seq(batch) for batch in reversed(self._batches(chain, ".notes")))
         return next((last + 1 for last in lasts if last is not None), 0)
 
     def holds_beyond(self, chain: str, size: int) -> bool:
-        return (_last_seq(self.batch_file(chain, size, ".notes")) or 0) >= size
+        """Whether an event is here that comes after a chain's first `size`."""
+        return (_last_seq(self._batch_file(chain, size, ".notes")) or 0) >= size
 
     def push(self, store: Store, checkpoint: Checkpoint) -> None:
-        """Add what this folder lacks of a chain, then its checkpoint. The caller has checked the one that was here."""
+        """Append the chain's missing events, then replace its anchor. The caller has checked the old anchor."""
         chain, start = checkpoint.chain, self._first_lacking(checkpoint.chain, checkpoint.size)
-        if not start:
-            (self.folder / chain).mkdir(parents=True, exist_ok=True)
+        (self.folder / chain).mkdir(parents=True, exist_ok=True)
         while start < checkpoint.size:
             end = min(checkpoint.size, (start // BATCH + 1) * BATCH)
             for kind, lines in self._prepare(store, chain, start, end).items():
-                append_lines(self.batch_file(chain, start, kind), lines)
+                _append_lines(self._batch_file(chain, start, kind), lines)
             start = end
-        overwrite_small(self.checkpoint_file(chain), checkpoint.note)
+        replace_file(self.folder / chain / "checkpoint", checkpoint.note)
 
     def rewrite(self, store: Store, chain: str, size: int, *, keep_later: bool) -> None:
         """Write a chain's first `size` events afresh, one whole file at a time."""
         for start in range(0, size, BATCH):
             for kind, lines in self._prepare(store, chain, start, min(size, start + BATCH)).items():
-                batch = Path(self.batch_file(chain, start, kind))
+                batch = self._batch_file(chain, start, kind)
                 later = [line for line in _lines(batch) if keep_later and size <= line["seq"] < start + BATCH]
-                replace_file(batch, b"".join(lines) + _encode(later), durable=True)
+                replace_file(batch, _encode(lines + later), durable=True)
         for batch in (*self._batches(chain, ".notes"), *self._batches(chain, ".bodies")):
             if not keep_later and int(batch.stem) >= size:
                 batch.unlink()
 
-    def _prepare(self, store: Store, chain: str, start: int, end: int) -> dict[str, list[bytes]]:
+    def _prepare(self, store: Store, chain: str, start: int, end: int) -> dict[str, list[Line]]:
         """Write these events' attachments, and return their lines: bodies first, so that no note is without one."""
         events = list(store.select("WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq", chain, start, end))
         erased = self.erased()
@@ -179,50 +166,53 @@ class FolderRemote:
             _, salt, data = store.attachment(commitment)
             if salt is not None and data is not None:
                 replace_file(self.folder / chain / "attachments" / commitment, salt + data)
-        return {".bodies": [body_line(event, erased) for event in events], ".notes": list(map(note_line, events))}
+        return {".bodies": [_body_line(event, erased) for event in events], ".notes": list(map(_note_line, events))}
+
+    def _batch_file(self, chain: str, seq: int, kind: str) -> Path:
+        return self.folder / chain / f"{seq // BATCH * BATCH:010}{kind}"
 
     def _batches(self, chain: str, kind: str) -> list[Path]:
         return sorted(path for path in (self.folder / chain).glob(f"*{kind}") if re.fullmatch("[0-9]{10,}", path.stem))
 
     def _first_lacking(self, chain: str, size: int) -> int:
         for first in range((size - 1) // BATCH * BATCH, -1, -BATCH):
-            note, body = (_last_seq(self.batch_file(chain, first, kind)) for kind in (".notes", ".bodies"))
+            note, body = (_last_seq(self._batch_file(chain, first, kind)) for kind in (".notes", ".bodies"))
             if note is not None and body is not None:
                 return min(note, body) + 1
         return 0
 
 
-def note_line(event: Event) -> bytes:
-    return orjson.dumps({"seq": event.seq, "note": event.note.decode()}, option=_LINE)
+def _note_line(event: Event) -> Line:
+    return {"seq": event.seq, "note": event.note.decode()}
 
 
-def body_line(event: Event, erased: Container[str] = ()) -> bytes:
+def _body_line(event: Event, erased: Container[str]) -> Line:
     if event.body is None or event.salt is None or event.id in erased:
-        return orjson.dumps({"seq": event.seq, "id": event.id}, option=_LINE)
-    line = {"seq": event.seq, "id": event.id, "salt": event.salt.hex(), "body": event.body.decode()}
-    return orjson.dumps(line, option=_LINE)
+        return {"seq": event.seq, "id": event.id}
+    return {"seq": event.seq, "id": event.id, "salt": event.salt.hex(), "body": event.body.decode()}
 
 
-def _content(line: dict[str, Any]) -> tuple[bytes, bytes] | None:
+def _content(line: Line) -> tuple[bytes, bytes] | None:
     try:
         return bytes.fromhex(line["salt"]), line["body"].encode()
     except (KeyError, TypeError, ValueError, AttributeError):
         return None
 
 
-def _encode(lines: list[dict[str, Any]]) -> bytes:
+def _encode(lines: list[Line]) -> bytes:
     return b"".join(orjson.dumps(line) + b"\n" for line in lines)
 
 
-def append_lines(path: str, lines: list[bytes]) -> None:
-    with open(path, "a+b") as file:
+def _append_lines(path: Path, lines: list[Line]) -> None:
+    """Append to a batch, starting on a new line if a crash tore the last one."""
+    with path.open("a+b") as file:
         if file.tell():
             file.seek(-1, os.SEEK_END)
         torn = file.read(1) not in (b"", b"\n")
-        file.write(b"\n" * torn + b"".join(lines))
+        file.write(b"\n" * torn + _encode(lines))
 
 
-def _parse_line(text: bytes) -> dict[str, Any] | None:
+def _parse_line(text: bytes) -> Line | None:
     try:
         line = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -230,17 +220,18 @@ def _parse_line(text: bytes) -> dict[str, Any] | None:
     return line if isinstance(line, dict) and type(line.get("seq")) is int else None
 
 
-def _lines(path: Path) -> Iterator[dict[str, Any]]:
+def _lines(path: Path) -> Iterator[Line]:
     try:
-        with open(path, "rb") as file:
+        with path.open("rb") as file:
             yield from filter(None, map(_parse_line, file))
     except OSError:
         return
 
 
-def _last_seq(path: Path | str) -> int | None:
+def _last_seq(path: Path) -> int | None:
+    """Return the seq of a batch's last whole line, reading only as much of its end as that takes."""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with path.open("rb", buffering=0) as file:
             size, window = file.seek(0, os.SEEK_END), 4096
             while True:
                 file.seek(max(0, size - window))

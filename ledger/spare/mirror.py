@@ -1,6 +1,6 @@
-"""Keeping the spare copy true to a sound database. Every write imports this, so the rest is imported on use."""
+"""Copying events from the database to the spare copy, and deciding when a checkpoint may replace an anchor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ledger.errors import Broken, Malformed
@@ -8,13 +8,17 @@ from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import Event, matches_commitment
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
-from ledger.spare.files import BATCH, Fetched, FolderRemote
+from ledger.spare.files import BATCH, SpareCopy
 from ledger.store import graph_cache
 from ledger.store.database import Store
 
 
-def catch_up(store: Store, spare: FolderRemote, checkpoint: Checkpoint, complete_at: Checkpoint | None) -> None:
-    """Push this copy's own chain. Other chains go first, unless the anchor is `complete_at`, which had seen them."""
+def catch_up(store: Store, spare: SpareCopy, checkpoint: Checkpoint, complete_at: Checkpoint | None) -> None:
+    """Bring the spare copy up to a checkpoint of this copy's own chain, saving the other chains first.
+
+    `complete_at` is an earlier checkpoint, since which no other chain has brought events. If that is the anchor, the
+    other chains have been saved already.
+    """
     anchor = spare.checkpoint(checkpoint.chain)
     if anchor != checkpoint.note:
         if complete_at is None or anchor != complete_at.note:
@@ -22,9 +26,9 @@ def catch_up(store: Store, spare: FolderRemote, checkpoint: Checkpoint, complete
         spare.push(store, checkpoint)
 
 
-def push_other_chains(store: Store, spare: FolderRemote, own: str) -> None:
+def push_other_chains(store: Store, spare: SpareCopy, own: str) -> None:
     """Save the chains that came with a copy. Without its ancestors, this copy's own chain could not be restored."""
-    for checkpoint in unforked_checkpoints(store, unless=spare.has_kept):
+    for checkpoint in unforked_checkpoints(store):
         if checkpoint.chain == own:
             continue
         # Damage to another chain must not fail a write that has been committed; verify reports it.
@@ -36,7 +40,7 @@ def push_other_chains(store: Store, spare: FolderRemote, own: str) -> None:
         keep_forks(store, spare)
 
 
-def keep_forks(store: Store, spare: FolderRemote, *, check: bool = False) -> bool:
+def keep_forks(store: Store, spare: SpareCopy, *, check: bool = False) -> bool:
     """Save all sides of each forked chain, since later events descend from them all. Returns whether it had to."""
     changed = False
     for (chain,) in store.db.execute("SELECT chain FROM checkpoints GROUP BY chain HAVING count(*) > 1").fetchall():
@@ -50,18 +54,15 @@ def keep_forks(store: Store, spare: FolderRemote, *, check: bool = False) -> boo
     return changed
 
 
-def unforked_checkpoints(store: Store, unless: Callable[[str, int, bytes], bool] | None = None) -> Iterator[Checkpoint]:
-    """`unless` is given a row's chain, size and note, and saves the parsing of those that are not wanted."""
-    sql = "SELECT chain, size, CAST(note AS BLOB) FROM checkpoints GROUP BY chain HAVING count(*) = 1"
-    for chain, size, note in store.db.execute(sql).fetchall():
-        if unless and unless(chain, size, note):
-            continue
+def unforked_checkpoints(store: Store) -> Iterator[Checkpoint]:
+    sql = "SELECT CAST(note AS BLOB) FROM checkpoints GROUP BY chain HAVING count(*) = 1"
+    for (note,) in store.db.execute(sql).fetchall():
         with suppress(Malformed):
             yield parse_checkpoint(note)
 
 
-def may_become_anchor(store: Store, spare: FolderRemote, checkpoint: Checkpoint) -> bool:
-    """A true anchor gives way only to a true checkpoint that extends it."""
+def may_become_anchor(store: Store, spare: SpareCopy, checkpoint: Checkpoint) -> bool:
+    """Whether a checkpoint is validly signed, matches the database, and extends the current anchor, if there is one."""
     machine, subtrees = _machine(store, checkpoint.chain), graph_cache.subtrees(store, checkpoint.chain)
     if not machine or not checkpoint.signed_by(machine) or Edge.of(checkpoint.size, subtrees).root() != checkpoint.root:
         return False
@@ -69,7 +70,8 @@ def may_become_anchor(store: Store, spare: FolderRemote, checkpoint: Checkpoint)
     return not anchor or (anchor.size <= checkpoint.size and Edge.of(anchor.size, subtrees).root() == anchor.root)
 
 
-def true_anchor(store: Store, spare: FolderRemote, chain: str) -> Checkpoint | None:
+def true_anchor(store: Store, spare: SpareCopy, chain: str) -> Checkpoint | None:
+    """Return a chain's anchor, if it has one that its machine signed."""
     try:
         anchor, machine = parse_checkpoint(spare.checkpoint(chain) or b""), _machine(store, chain)
     except Malformed:
@@ -77,32 +79,25 @@ def true_anchor(store: Store, spare: FolderRemote, chain: str) -> Checkpoint | N
     return anchor if anchor.chain == chain and machine and anchor.signed_by(machine) else None
 
 
-def lacking(store: Store, spare: FolderRemote, chain: str, size: int) -> int:
-    """How many of a chain's first `size` events the spare copy could not give back whole."""
-    from ledger.spare.spare_match import left_to_check
-
-    count, places, erased = 0, (spare, spare.forks), spare.erased()
+def lacking(store: Store, spare: SpareCopy, chain: str, size: int) -> int:
+    """Count the events among a chain's first `size` that the spare copy could not give back whole."""
+    count, folders, erased = 0, (spare, spare.forks), spare.erased()
     for start in range(0, size, BATCH):
         end = min(size, start + BATCH)
-        clause = "WHERE chain = ? AND seq >= ? AND seq < ?"
-        left = None if _holds_any(store, chain, start, end, erased) else left_to_check(store, spare, chain, start, end)
-        if left is not None:
-            attached = (event for seq in set(left) for event in store.select(clause, chain, seq, seq + 1))
-            count += sum(not any(_has_attachments(place, event) for place in places) for event in attached)
-            continue
-        copies = {copy for place in places for copy in place.fetch(chain, start, end)}
-        for event in store.select(clause, chain, start, end):
-            if event.id in erased:
-                count += Fetched(event.note, None, None) not in copies
-            else:
-                has_attachments = any(_has_attachments(place, event) for place in places)
-                count += Fetched(event.note, event.body, event.salt) not in copies or not has_attachments
+        copies = {copy for folder in folders for copy in folder.fetch(chain, start, end)}
+        for event_id, note, body, salt in store.unparsed("WHERE chain = ? AND seq >= ? AND seq < ?", chain, start, end):
+            if event_id in erased:
+                count += (note, None, None) not in copies
+            elif (note, body, salt) not in copies:
+                count += 1
+            elif b'"attachments"' in note:
+                count += not any(_has_attachments(folder, store.event(event_id)) for folder in folders)
     return count
 
 
-def mend(store: Store, spare: FolderRemote, own: str | None) -> bool:
+def mend(store: Store, spare: SpareCopy, own: str | None) -> bool:
     """Make the spare copy hold all that a verified database does. Returns whether anything had to be written."""
-    from ledger.store.erasure import redacted
+    from ledger.store.erasure import redacted  # not needed by an everyday write
 
     if erased := redacted(store):
         spare.erase(erased)
@@ -125,18 +120,14 @@ def mend(store: Store, spare: FolderRemote, own: str | None) -> bool:
     return changed
 
 
-def _holds_any(store: Store, chain: str, start: int, end: int, ids: set[str]) -> bool:
-    sql = "SELECT id FROM events WHERE chain = ? AND seq >= ? AND seq < ?"
-    return bool(ids) and any(event_id in ids for (event_id,) in store.db.execute(sql, (chain, start, end)))
-
-
-def _is_start_of_spare(store: Store, spare: FolderRemote, chain: str, size: int) -> bool:
+def _is_start_of_spare(store: Store, spare: SpareCopy, chain: str, size: int) -> bool:
+    """Whether the spare copy's version of a chain passes through the database's last event of it."""
     tip = next(store.select("WHERE chain = ? AND seq = ?", chain, size - 1), None)
     near = spare.fetch(chain, size - 1, size + 1)
     return tip is not None and any(note == tip.note or f'"prev":"{tip.id}"'.encode() in note for note, _, _ in near)
 
 
-def _has_attachments(spare: FolderRemote, event: Event) -> bool:
+def _has_attachments(spare: SpareCopy, event: Event) -> bool:
     return all(matches_commitment(*spare.attachment(event.chain, commitment)) for commitment in event.attachments)
 
 

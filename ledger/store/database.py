@@ -16,36 +16,26 @@ SCHEMA_VERSION = 1
 LASTING_TABLES = ("events", "attachments", "checkpoints")
 SHORT_ID = 8
 
-# With the usual 2 MB, a batch writes out and reads back the pages of every index that is keyed by an id.
+# With SQLite's default of 2 MB, a large batch keeps evicting and rereading the pages of the indexes on ids.
 _PAGE_CACHE = "cache_size = -16000"
-# As blobs, because the stored bytes are what was signed, whether or not they are still UTF-8.
+# Read as blobs, because the stored bytes are what was signed, whether or not they are still UTF-8.
 _EVENT = "SELECT id, CAST(note AS BLOB), CAST(body AS BLOB), CAST(salt AS BLOB) FROM events"
 _INSERT = (
     "INSERT INTO events (id, chain, seq, clock, type, actor, time, session, once, note, body, salt) "
     "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)"
 )
 _OTHER_MATCH = "SELECT 1 FROM events WHERE id >= ?1 AND id < ?1 || 'g' AND id != ?2"
-_MOST_WAITING = 100
 
 
 class Store:
     def __init__(self, path: Path, connection: sqlite3.Connection, cleanup: ExitStack | None = None) -> None:
         self.path = path
-        self._db = connection
-        self._waiting: list[tuple[object, ...]] = []
-        self._waiting_prefixes: set[str] = set()
+        self.db = connection
         self._cleanup = cleanup or ExitStack()
-
-    @property
-    def db(self) -> sqlite3.Connection:
-        """The connection, which has every event by the time that anyone can ask it."""
-        if self._waiting:
-            self.insert_waiting()
-        return self._db
 
     @classmethod
     def for_reading(cls, path: Path) -> "Store":
-        """A read-only snapshot of the database, which later writes do not change. It takes no lock."""
+        """Open a read-only snapshot of the database, which later writes do not change. It takes no lock."""
         try:
             return cls(path, _connect(path, "mode=ro", snapshot=True))
         except sqlite3.OperationalError as error:
@@ -66,7 +56,7 @@ class Store:
 
     @classmethod
     def for_salvage(cls, path: Path) -> "Store":
-        """Read-only, and lenient: with this setting SQLite reads a file that was cut short or has a damaged schema."""
+        """Open read-only. `writable_schema` lets SQLite read a file that was cut short or has a damaged schema."""
         connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
         connection.execute("PRAGMA writable_schema = ON")
         return cls(path, connection)
@@ -82,16 +72,17 @@ class Store:
             for setting in ("journal_mode = WAL", "secure_delete = ON", _PAGE_CACHE):
                 store.db.execute(f"PRAGMA {setting}")
             if store.value("PRAGMA user_version") < SCHEMA_VERSION:
-                from ledger.store.schema import migrate
+                from ledger.store.schema import migrate  # sqlite-utils is slow to import
 
                 migrate(store.db)
+                store.db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
         except BaseException:
             store.close()
             raise
         return store
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
         self._cleanup.close()
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -110,9 +101,13 @@ class Store:
             raise Broken(f"{self.path} holds no ledger, or has lost its first event.")
         return first
 
+    def unparsed(self, clause: str, *parameters: object) -> Iterator[tuple[str, bytes, bytes | None, bytes | None]]:
+        """Yield the id, note, body and salt of the events that a clause picks, without checking them."""
+        return self.db.execute(f"{_EVENT} {clause}", parameters)
+
     def select(self, clause: str, *parameters: object) -> Iterator[Event]:
-        """Events by a WHERE or ORDER BY clause. One whose note or body no longer matches its hash raises Broken."""
-        for event_id, note, body, salt in self.db.execute(f"{_EVENT} {clause}", parameters):
+        """Yield the events that a WHERE or ORDER BY clause picks. Raises Broken if one does not match its hashes."""
+        for event_id, note, body, salt in self.unparsed(clause, *parameters):
             try:
                 event = read_event(note, body, salt)
             except Malformed:
@@ -131,7 +126,7 @@ class Store:
         return event
 
     def in_order(self, after: Event | None = None) -> Iterator[Event]:
-        """Events in replay order."""
+        """Yield events in replay order."""
         clock, event_id = (after.clock, after.id) if after else (0, "")
         return self.select("WHERE clock >= ?1 AND (clock > ?1 OR id > ?2) ORDER BY clock, id", clock, event_id)
 
@@ -147,7 +142,7 @@ class Store:
         return [event_id for (event_id,) in self.db.execute(sql, (prefix, limit))]
 
     def resolve(self, prefix: str) -> str:
-        """The one id that starts with `prefix`."""
+        """Return the one id that starts with `prefix`."""
         prefix = prefix.strip().lower()
         found = self.matching(prefix) if re.fullmatch("[0-9a-f]{1,64}", prefix) else []
         if not found:
@@ -159,9 +154,7 @@ class Store:
 
     def short_id(self, event_id: str) -> str:
         length = SHORT_ID
-        # No two that wait share a prefix, so only a stored event can share this one's.
-        db = self._db if self._waiting and self._waiting[-1][0] == event_id else self.db
-        while length < len(event_id) and db.execute(_OTHER_MATCH, (event_id[:length], event_id)).fetchone():
+        while length < len(event_id) and self.db.execute(_OTHER_MATCH, (event_id[:length], event_id)).fetchone():
             length += 2
         return event_id[:length]
 
@@ -173,7 +166,7 @@ class Store:
         return Attachment(commitment, salt, data)
 
     def checkpoints(self, chain: str) -> list[Checkpoint]:
-        """A chain's newest checkpoint, or one for each side if it has forked."""
+        """Return a chain's newest checkpoint, or one for each side if it has forked."""
         rows = self.db.execute("SELECT CAST(note AS BLOB) FROM checkpoints WHERE chain = ? ORDER BY size", (chain,))
         try:
             return [parse_checkpoint(note) for (note,) in rows]
@@ -184,36 +177,22 @@ class Store:
         return int(self.value("SELECT coalesce(max(seq) + 1, 0) FROM events WHERE chain = ?", chain))
 
     def insert(self, event: Event, attachments: Sequence[Attachment] = ()) -> None:
-        self.db.execute(_INSERT, _row(event))
+        indexed = event.id, event.chain, event.seq, event.clock, event.type, event.actor, event.time, event.session
+        self.db.execute(_INSERT, (*indexed, event.header.get("once"), event.note, event.body, event.salt))
         for attachment in attachments:
             self.db.execute(
                 "INSERT INTO attachments (commitment, event, data, salt) VALUES (?, ?, ?, ?)",
                 (attachment.commitment, event.id, attachment.data, attachment.salt),
             )
 
-    def insert_soon(self, event: Event) -> None:
-        """Inside a transaction. Rows that go in together take half the time that they do between other work."""
-        prefix = event.id[:SHORT_ID]
-        if len(self._waiting) >= _MOST_WAITING or prefix in self._waiting_prefixes:
-            self.insert_waiting()
-        self._waiting.append(_row(event))
-        self._waiting_prefixes.add(prefix)
-
-    def insert_waiting(self) -> None:
-        """If this fails they go on waiting, so that nothing commits without them."""
-        self.require_transaction()
-        self._db.executemany(_INSERT, self._waiting)
-        self._waiting, self._waiting_prefixes = [], set()
-
     def require_transaction(self) -> None:
-        """SQLite ends one by itself on a full disk, and would then commit each later statement alone."""
-        if not self._db.in_transaction:
+        """Refuse to go on if SQLite ended the transaction, as on a full disk: later statements would each commit."""
+        if not self.db.in_transaction:
             raise Unavailable(f"A write to {self.path} failed, and was undone.", "free some space, then try again")
 
     def rollback(self) -> None:
-        self._waiting, self._waiting_prefixes = [], set()
-        if self._db.in_transaction:
-            self._db.execute("ROLLBACK")
+        if self.db.in_transaction:
+            self.db.execute("ROLLBACK")
 
     def keep_checkpoint(self, checkpoint: Checkpoint, tip: str, *, replacing: str | None = None) -> None:
         """Store the checkpoint that ends at event `tip`, in place of the one that ended at `replacing`."""
@@ -222,11 +201,6 @@ class Store:
             "INSERT INTO checkpoints (chain, tip, size, note) VALUES (?, ?, ?, ?)",
             (checkpoint.chain, tip, checkpoint.size, checkpoint.note.decode()),
         )
-
-
-def _row(event: Event) -> tuple[object, ...]:
-    indexed = event.id, event.chain, event.seq, event.clock, event.type, event.actor, event.time
-    return (*indexed, event.header["session"], event.header.get("once"), event.note, event.body, event.salt)
 
 
 def _connect(path: Path, access: str, *, snapshot: bool) -> sqlite3.Connection:

@@ -1,4 +1,4 @@
-"""Two caches that keep a write's cost flat: the events that nothing descends from, and the Merkle trees' nodes."""
+"""Two caches that keep a write's cost flat: the heads (events with no descendant), and the Merkle trees' nodes."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -16,8 +16,6 @@ TABLES = {
 # A lower node is hashed afresh from its few leaves, which saves seven rows in eight.
 LOWEST_KEPT_LEVEL = 4
 
-Node = tuple[str, int, int, bytes]
-
 
 def is_as_defined(store: Store, table: str) -> bool:
     stored = store.value("SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE name = ?", table)
@@ -25,41 +23,31 @@ def is_as_defined(store: Store, table: str) -> bool:
 
 
 def heads(store: Store) -> dict[str, int]:
-    """Each head's id and clock."""
+    """Map each head's id to its clock."""
     return dict(store.db.execute("SELECT id, clock FROM heads"))
 
 
 def heads_look_true(store: Store) -> bool:
-    """A cheap test before a write, since a head that is no event, or has the wrong clock, would be signed for ever."""
+    """Check the cached heads cheaply before a write, which would sign a wrong id or clock into its event for good."""
     false_heads = "SELECT 1 FROM heads LEFT JOIN events USING (id) WHERE events.clock IS NOT heads.clock"
     return store.has_tables(*TABLES) and not store.value(false_heads) and store.newest_id() in heads(store)
 
 
 def set_only_head(db: sqlite3.Connection, event: Event) -> None:
-    """After a write, whose events have seen everything."""
+    """Record a write's last event as the only head, since it descends from every other event."""
     db.execute("DELETE FROM heads")
     db.execute("INSERT INTO heads VALUES (?, ?)", (event.id, event.clock))
 
 
 def grow_tree(db: sqlite3.Connection, edge: Edge, event: Event) -> None:
-    if nodes := kept_nodes(edge, event):
-        keep_nodes(db, nodes)
-
-
-def kept_nodes(edge: Edge, event: Event) -> list[Node]:
-    """Add an event to the edge. Returns the rows of `tree` that it completes."""
-    completed = edge.add(bytes.fromhex(event.id))
-    if len(completed) < LOWEST_KEPT_LEVEL:
-        return []
-    return [(event.chain, *node) for node in completed[LOWEST_KEPT_LEVEL - 1 :]]
-
-
-def keep_nodes(db: sqlite3.Connection, nodes: list[Node]) -> None:
-    db.executemany("INSERT OR REPLACE INTO tree VALUES (?, ?, ?, ?)", nodes)
+    """Add an event to its chain's Merkle edge, and store the nodes that it completes."""
+    for level, position, node in edge.add(bytes.fromhex(event.id)):
+        if level >= LOWEST_KEPT_LEVEL:
+            db.execute("INSERT OR REPLACE INTO tree VALUES (?, ?, ?, ?)", (event.chain, level, position, node))
 
 
 def subtrees(store: Store, chain: str) -> Subtrees:
-    """The nodes of a chain that has not forked."""
+    """Return a function that gives the Merkle nodes of a chain, which must not have forked."""
 
     def subtree(level: int, position: int) -> bytes:
         node = store.value(

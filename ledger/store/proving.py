@@ -10,14 +10,14 @@ from ledger.store.database import Store
 
 
 def covering_checkpoints(store: Store) -> list[Checkpoint]:
-    """The fewest that cover every event: a chain whose end another has seen is fixed by that one's hashes."""
+    """Return the fewest checkpoints that cover every event: those that end at a head, which covers its ancestors."""
     heads = graph_cache.heads(store) if store.has_tables("heads") else {}
     rows = store.db.execute("SELECT tip, CAST(note AS BLOB) FROM checkpoints ORDER BY chain, size, tip")
     return [parse_checkpoint(note) for tip, note in rows if tip in heads or not heads]
 
 
 def prove(store: Store, event: Event) -> tuple[bytes, Proven]:
-    """A proof of an event that has its body. It is checked here, so that a damaged database gives none."""
+    """Make a proof of an event that still has its body, and check it, so that a damaged database yields no proof."""
     try:
         checkpoint, subtrees = _tree_around(store, event)
         path = prove_inclusion(event.seq, checkpoint.size, subtrees)

@@ -1,13 +1,11 @@
-"""The tables that last, and the migrations that lead to them. Every other table is a cache.
+"""The permanent tables, with their indexes, triggers and migrations. Every other table is a cache.
 
-Each step must be safe to run twice: the table that records them is itself a cache.
+Each migration must be safe to run twice, because the table that records which have run is itself a cache.
 """
 
 import sqlite3
 
 from sqlite_utils import Database, Migrations
-
-from ledger.store.database import SCHEMA_VERSION
 
 migrations = Migrations("handoff-ledger")
 
@@ -26,13 +24,6 @@ _EVENT_COLUMNS = {
     "salt": bytes,
 }
 _ATTACHMENT_COLUMNS = {"commitment": str, "event": str, "data": bytes, "salt": bytes}
-_EVENT_INDEXES = {
-    "chain_seq": "(chain, seq)",  # not unique: both sides of a fork are kept
-    "clock": "(clock)",
-    "type_clock": "(type, clock)",
-    "once": "(once) WHERE once IS NOT NULL",
-    "enrol": "(chain, seq) WHERE type = 'enrol'",
-}
 
 
 @migrations()
@@ -51,15 +42,19 @@ def v1_events_attachments_checkpoints(db: Database) -> None:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Bring a database up to date. The caller holds the write lock."""
+    """Apply the migrations that have not run. The caller holds the write lock."""
     migrations.apply(Database(connection, execute_plugins=False))
-    connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
 
 def restore(connection: sqlite3.Connection) -> None:
     """Add whichever indexes and triggers are missing."""
-    for name, definition in _EVENT_INDEXES.items():
-        connection.execute(f"CREATE INDEX IF NOT EXISTS idx_events_{name} ON events {definition}")
+    db = Database(connection, execute_plugins=False)
+    # The index on (chain, seq) is not unique, because both sides of a fork are kept.
+    for columns in (["chain", "seq"], ["clock"], ["type", "clock"]):
+        db.table("events").create_index(columns, if_not_exists=True)
+    # sqlite-utils cannot make a partial index.
+    db.execute("CREATE INDEX IF NOT EXISTS idx_events_once ON events (once) WHERE once IS NOT NULL")
+    db.execute("CREATE INDEX IF NOT EXISTS idx_events_enrol ON events (chain, seq) WHERE type = 'enrol'")
     guard(connection)
 
 

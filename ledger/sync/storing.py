@@ -7,7 +7,7 @@ from ledger.format.events import Attachment, Event
 from ledger.format.merkle import Edge
 from ledger.keys.revocations import REVOCATION
 from ledger.spare import mirror
-from ledger.spare.files import FolderRemote
+from ledger.spare.files import SpareCopy
 from ledger.store import graph_cache
 from ledger.store.database import Store
 from ledger.store.erasure import named_by, redacted
@@ -64,7 +64,7 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
     return stored
 
 
-def save_to_spare(store: Store, copy: FolderRemote, chains: set[str]) -> None:
+def save_to_spare(store: Store, copy: SpareCopy, chains: set[str]) -> None:
     """After the commit. Where HANDOFF_HOME is closed, or a kill comes first, the next write that can catches up."""
     with suppress(OSError):
         for chain in sorted(chains):

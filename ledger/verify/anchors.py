@@ -8,20 +8,20 @@ from typing import NamedTuple
 from ledger.errors import HandoffError, Malformed
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.merkle import Edge, leaf_hash
-from ledger.home import Home, Loss, Place
-from ledger.spare.files import FolderRemote
+from ledger.home import DatabasePlace, Home, Loss
+from ledger.own_chain import locate
+from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.rows import likeliest_ledger, parse_unverified
 from ledger.verify.problems import counted
 from ledger.verify.whole_ledger import LedgerVerifier
-from ledger.writing.placement import locate
 
 
 class Anchors(NamedTuple):
     """What HANDOFF_HOME said at one moment. Read it before the snapshot: it is written after each commit."""
 
     ledger: str | None
-    place: Place | None
+    place: DatabasePlace | None
     checkpoints: dict[str, Checkpoint]
     extents: dict[str, int]
     """How many events the spare copy has of each chain. After a crash that can be more than its checkpoint says."""
@@ -55,7 +55,7 @@ def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | 
         return None  # the damage that stopped it is reported by what checks the events
 
 
-def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: FolderRemote, own: str | None) -> list[int]:
+def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: SpareCopy, own: str | None) -> list[int]:
     """Report each chain that falls short of its anchor or departs from it. Returns the events that anchors end at."""
     ends = []
     for chain in sorted({*anchors.checkpoints, *filter(None, [own])} - verifier.damaged):
@@ -75,7 +75,7 @@ def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: FolderRemot
 
 
 def _falls_short(
-    verifier: LedgerVerifier, anchors: Anchors, spare: FolderRemote, chain: str, anchor: Checkpoint | None
+    verifier: LedgerVerifier, anchors: Anchors, spare: SpareCopy, chain: str, anchor: Checkpoint | None
 ) -> bool:
     size = verifier.sizes.get(chain, 0)
     if loss := anchors.losses.get(chain):
@@ -100,7 +100,7 @@ def _falls_short(
     return size < due
 
 
-def _follow_spare(verifier: LedgerVerifier, spare: FolderRemote, anchor: Checkpoint) -> int | None:
+def _follow_spare(verifier: LedgerVerifier, spare: SpareCopy, anchor: Checkpoint) -> int | None:
     """For a chain that does not pass through its anchor: its tip, if it is only behind. Otherwise report it."""
     lineage, edge, shared = verifier.lineage, Edge(), None
     for fetched in spare.fetch(anchor.chain):

@@ -3,17 +3,19 @@
 from typing import Any, Protocol
 
 from ledger.errors import Refused
-from ledger.format.events import MACHINE, OPERATOR, Event, is_name
+from ledger.format.events import MACHINE, OPERATOR, is_name
 from ledger.format.notes import Signer, VerifierKey
 from ledger.home import Home
 from ledger.keys.credentials import CREDENTIAL, VARIABLE, offered_credential, vouch
 from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import OperatorKey
+from ledger.own_chain import place_mark
 from ledger.store.database import Store
-from ledger.writing.placement import place_mark
 
 
-class Standing(Protocol):
+class KeyStatus(Protocol):
+    """What the ledger's events say of a key."""
+
     def is_revoked(self, key: str) -> bool: ...
 
     def is_listed(self, key: str) -> bool:
@@ -21,7 +23,7 @@ class Standing(Protocol):
 
 
 class Signers:
-    """It remembers answers that only a new event can change, so it must `note` each one, and end with a rollback."""
+    """The keys of one transaction on one chain."""
 
     def __init__(self, store: Store, home: Home, ledger: str, chain: str, opening: dict[str, Any]) -> None:
         """`opening` is the refs of the chain's first event, and is empty until there is one."""
@@ -29,30 +31,22 @@ class Signers:
         self.chain = chain
         self.keyring = Keyring(home.keys_folder(ledger))
         self.in_use: dict[str, Signer] = {}
-        """The keys of one transaction. The next looks at the files again, since a rotation replaces them."""
+        """The keys loaded so far, by name. The next transaction reads the files again, as a rotation replaces them."""
         self._store = store
         self._home = home
         self._opening = opening
-        self._enrolled: dict[str, str] = {}
-        self._in_standing: set[Signer] = set()
 
     @property
     def operator_key(self) -> OperatorKey:
         return OperatorKey(self.keyring.folder, self._home.unlocker)
-
-    def note(self, event: Event) -> None:
-        if event.actor == OPERATOR:
-            self._in_standing.clear()
-        if event.type == "enrol":
-            self._enrolled.clear()
 
     def machine(self) -> Signer:
         if MACHINE not in self.in_use:
             self.in_use[MACHINE] = self.keyring.obtain(MACHINE)
         return self.in_use[MACHINE]
 
-    def key_of(self, name: str, standing: Standing) -> Signer:
-        """An agent's key is made on first use, and may not be enrolled yet."""
+    def key_of(self, name: str, standing: KeyStatus) -> Signer:
+        """Load the key that signs as `name`. An agent's key is made on first use, and may not be enrolled yet."""
         if not is_name(name):
             raise Refused("That is not a name that can sign.", "use up to 40 of a-z, 0-9, '.', '_' and '-'")
         if name != OPERATOR:
@@ -65,17 +59,10 @@ class Signers:
         return self.operator_key.require(lambda key: standing.is_listed(key) and not standing.is_revoked(key))
 
     def needs_enrolling(self, key: VerifierKey) -> bool:
-        if key.name in (OPERATOR, MACHINE):
-            return False
-        known = self._enrolled.get(key.name) or self._enrolled_key(key.name)
-        if known:
-            self._enrolled[key.name] = known
-        return known != str(key)
+        return key.name not in (OPERATOR, MACHINE) and self._enrolled_key(key.name) != str(key)
 
-    def require_standing(self, signer: Signer, standing: Standing) -> None:
-        """To sign after seeing a revocation would be tampering, so it is refused here."""
-        if signer in self._in_standing:
-            return
+    def require_standing(self, signer: Signer, standing: KeyStatus) -> None:
+        """Refuse a key that was revoked, or whose machine or credential was. Its event would count as tampering."""
         name, credential = signer.verifier.name, self._opening.get(CREDENTIAL)
         if name != OPERATOR and credential and standing.is_revoked(credential):
             raise Refused(
@@ -87,24 +74,24 @@ class Signers:
         if standing.is_revoked(str(signer.verifier)):
             remedy = "handoff key use FILE" if name == OPERATOR else f"handoff key rotate {name}"
             raise Refused(f"The operator revoked this machine's key for {name}.", remedy)
-        self._in_standing.add(signer)
 
     def may_extend(self) -> bool:
-        """A chain keeps its machine's key and its credential, so a change of either opens another."""
+        """Whether the machine key and credential are still the chain's. If not, the writer must open a new chain."""
         if self._opening.get("machine") != str(self.machine().verifier):
             return False
         offered, credential = offered_credential(), self._opening.get(CREDENTIAL)
         if offered is None:
-            # Hosts strip variables from hooks and servers, so a chain outlasts the variable, except for the operator.
+            # Hosts hide environment variables from hooks and servers, so a chain goes on without its credential.
+            # A machine with the operator's key opens a new one, since a credential's chain cannot sign as operator.
             return credential is None or not self.operator_key.exists()
         return str(offered.verifier) == credential or self._issued_credential() is None
 
     def founding_refs(self) -> dict[str, Any]:
-        """What the first event of every chain says, the ledger's own too."""
+        """Return the refs that every chain's first event has, including the `init` event."""
         return {"machine": str(self.machine().verifier), "place": place_mark(self.chain, self._store.path)}
 
     def open_chain(self) -> dict[str, Any]:
-        """The refs for the first event of a later chain, which bind its signers from now on."""
+        """Return the refs for a `chain` event, and hold this transaction's keys to them from now on."""
         refs = self.founding_refs()
         if credential := self._issued_credential():
             refs |= vouch(credential, self.ledger, self.chain, refs["machine"])
@@ -114,7 +101,6 @@ class Signers:
                 f"handoff sync  (or unset {VARIABLE})",
             )
         self._opening = refs
-        self._in_standing.clear()
         return refs
 
     def _issued_credential(self) -> Signer | None:

@@ -1,4 +1,4 @@
-"""Appending: one transaction on this copy's chain, checked against its anchor first and checkpointed last."""
+"""Appending events to this copy's chain, in a transaction that checks the anchor first and signs a checkpoint last."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from ledger import own_chain
 from ledger.errors import Refused
 from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.events import (
@@ -21,20 +22,17 @@ from ledger.format.events import (
 )
 from ledger.format.merkle import Edge
 from ledger.format.notes import Signer
-from ledger.home import Home, Place
+from ledger.home import DatabasePlace, Home
 from ledger.keys.authority import KEY_EVENTS
 from ledger.keys.keyring import Keyring
 from ledger.keys.openssh import read_key_file
 from ledger.keys.operator_key import pointer_to
+from ledger.own_chain import ChainEnd
 from ledger.spare.mirror import catch_up
-from ledger.spare.spare_end import SpareEnd
 from ledger.store import graph_cache
 from ledger.store.database import Store
 from ledger.store.voiding import StoredStanding
-from ledger.writing import own_chain, warmth
-from ledger.writing.own_chain import Committed
-from ledger.writing.placement import locate
-from ledger.writing.signers import Signers, Standing
+from ledger.writing.signers import KeyStatus, Signers
 
 Clock = Callable[[], datetime]
 
@@ -46,7 +44,7 @@ def system_clock() -> datetime:
 class Writer:
     """Use as `begin` (or `found`), any number of `append`s, then `commit` or `rollback`, all under the write lock.
 
-    `on_event` hears of every event, the key events that the writer adds by itself too, inside the transaction.
+    `on_event` is called inside the transaction with each event, including the key events that the writer adds itself.
     """
 
     chain: str
@@ -57,9 +55,8 @@ class Writer:
         self.home = home
         self.clock = clock
         self.on_event: Callable[[Event], None] = lambda event: None
-        self.standing: Standing = StoredStanding(store)
+        self.standing: KeyStatus = StoredStanding(store)
         self.ledger = ""
-        self._versions: warmth.Versions | None = None
         self.next_clock = 1
         self._heads: Collection[str] = ()
 
@@ -93,14 +90,7 @@ class Writer:
 
     def begin(self) -> None:
         self.store.db.execute("BEGIN IMMEDIATE")
-        self._versions = warmth.versions(self.store)
-        if warm := warmth.take(self.store, self.home, self._versions):
-            tip = warm.committed.tip
-            self.ledger, self._heads, self.next_clock = warm.place.ledger, (tip.id,), tip.clock + 1
-            self._take(warm.signers, warm.edge, warm.committed, warm.spare_end, warm.place)
-            if not warm.signers.may_extend():
-                self._take_new_chain()
-        elif not self._resume():
+        if not self._resume():
             self._take_new_chain()
 
     def append(
@@ -115,6 +105,7 @@ class Writer:
         once: str | None = None,
         version: int = 1,
     ) -> Event:
+        """Sign an event as `actor` and insert it, after opening the chain and enrolling the actor's key if need be."""
         if event_type in KEY_EVENTS:
             raise Refused(f"The ledger writes its {event_type} events by itself.", "choose another type")
         self.open_chain()
@@ -146,65 +137,54 @@ class Writer:
         before = after = self._committed
         if (tip := self._tip) and (before is None or tip is not before.tip):
             machine, edge = self._signers.machine(), self._edge
-            after = Committed(sign_checkpoint(machine, self.ledger, self.chain, edge.size, edge.root()), tip)
+            after = ChainEnd(sign_checkpoint(machine, self.ledger, self.chain, edge.size, edge.root()), tip)
             self.store.keep_checkpoint(after.checkpoint, tip.id, replacing=before.tip.id if before else None)
             graph_cache.set_only_head(self.store.db, tip)
         self.store.db.execute("COMMIT")
         if after:
-            # A sandbox may close HANDOFF_HOME to us. The write stands, and the next one that can will catch up.
+            # A sandbox may deny access to HANDOFF_HOME. The write stands, and the next write with access catches up.
             with suppress(OSError):
                 self._save_at_home(before, after)
 
     def rollback(self) -> None:
         self.store.rollback()
 
-    def _take(
-        self, signers: Signers, edge: Edge, committed: Committed | None, spare_end: SpareEnd | None, place: Place | None
-    ) -> None:
-        signers.in_use = {}
+    def _take_chain(self, signers: Signers, edge: Edge, end: ChainEnd | None, *, is_recorded: bool) -> None:
+        """Append to this chain from now on. `is_recorded` says whether HANDOFF_HOME has a record of it."""
         self.chain = signers.chain
         self._signers = signers
         self._edge = edge
-        self._committed = committed
-        self._tip = committed.tip if committed else None
-        self._spare_end = spare_end
-        self._recorded_place = place
+        self._committed = end
+        self._tip = end.tip if end else None
+        self._is_recorded = is_recorded
         self._saw_other_chains = False
 
     def _take_new_chain(self) -> None:
-        """The first event opens it."""
-        self._take(Signers(self.store, self.home, self.ledger, os.urandom(16).hex(), {}), Edge(), None, None, None)
+        """Choose the id of a new chain. Nothing is written until `open_chain` appends its first event."""
+        signers = Signers(self.store, self.home, self.ledger, os.urandom(16).hex(), {})
+        self._take_chain(signers, Edge(), None, is_recorded=False)
 
     def _resume(self) -> bool:
-        """Take up this copy's chain, if it has one that may go on."""
+        """Continue this copy's chain. Returns False if it has none, or may not extend the one that it has."""
         store, home = self.store, self.home
         self.ledger = store.ledger_id()
         if not graph_cache.heads_look_true(store):
             graph_cache.rebuild(store.db, store.in_order())
         self._heads = heads = graph_cache.heads(store)
         self.next_clock = max(heads.values(), default=0) + 1
-        chain, place = locate(store, home, self.ledger)
+        chain, place = own_chain.locate(store, home, self.ledger)
         if chain is None or own_chain.is_closed(store, home, self.ledger, chain):
             return False
-        spare = home.spare(self.ledger)
-        committed, edge, is_anchored = own_chain.resume(store, spare, chain)
+        end, edge = own_chain.resume(store, home.spare(self.ledger), chain)
         signers = Signers(store, home, self.ledger, chain, own_chain.opening_of(store, chain))
-        spare_end = SpareEnd(spare, *committed) if is_anchored else None
-        self._take(signers, edge, committed, spare_end, place and place._replace(path=str(store.path)))
-        return signers.may_extend() and (not place or place == self._recorded_place or home.move(place, store.path))
+        self._take_chain(signers, edge, end, is_recorded=place is not None)
+        return signers.may_extend() and (not place or place.path == str(store.path) or home.move(place, store.path))
 
-    def _save_at_home(self, before: Committed | None, after: Committed) -> None:
-        place, spare_end = self._recorded_place, self._spare_end
-        if place is None:
-            self.home.record(place := Place(str(self.store.path), self.ledger, self.chain))
-        if after is before or self._saw_other_chains or not (spare_end and spare_end.push(after.checkpoint)):
-            spare = self.home.spare(self.ledger)
-            pushed = before.checkpoint if before and not self._saw_other_chains else None
-            catch_up(self.store, spare, after.checkpoint, pushed)
-            spare_end = SpareEnd(spare, *after)
-        if after is not before and self._versions:
-            warm = warmth.Warmth(self.home, place, after, self._edge, self._signers, spare_end)
-            warmth.leave(self.store, self._versions, warm)
+    def _save_at_home(self, before: ChainEnd | None, after: ChainEnd) -> None:
+        if not self._is_recorded:
+            self.home.record(DatabasePlace(str(self.store.path), self.ledger, self.chain))
+        complete_at = before.checkpoint if before and not self._saw_other_chains else None
+        catch_up(self.store, self.home.spare(self.ledger), after.checkpoint, complete_at)
 
     def _signer(self, name: str) -> Signer:
         signers = self._signers
@@ -231,7 +211,7 @@ class Writer:
         encoded = encode_body(body)
         attachments = [new_attachment(content) for content in contents]
         prev = self._tip.id if self._tip else None
-        seen = [] if self._heads == (prev,) else sorted(head for head in self._heads if head != prev)
+        seen = sorted(head for head in self._heads if head != prev)
         header = {
             "actor": signer.verifier.name,
             "chain": self.chain,
@@ -251,15 +231,9 @@ class Writer:
         if once:
             header["once"] = once
         event = sign_event(signer, header, encoded, new_salt())
-        if attachments:
-            self.store.insert(event, attachments)
-        else:
-            self.store.insert_soon(event)
-        if nodes := graph_cache.kept_nodes(self._edge, event):
-            graph_cache.keep_nodes(self.store.db, nodes)
-        self._signers.note(event)
-        if self._spare_end and not self._spare_end.hold(event):
-            self._spare_end = None
+        self.store.require_transaction()
+        self.store.insert(event, attachments)
+        graph_cache.grow_tree(self.store.db, self._edge, event)
         if seen:
             self._saw_other_chains = True
         self._tip, self._heads, self.next_clock = event, (event.id,), event.clock + 1

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from ledger.errors import Broken, Refused
+from ledger.errors import Broken, Refused, Unavailable
 from ledger.format.notes import Signer
-from ledger.home import Loss, Place
+from ledger.home import DatabasePlace, Loss
 from ledger.keys.keyring import Keyring
+from ledger.store import database
 from ledger.store.database import Store
-from ledger.writing import warmth
 from ledger.writing.writer import Writer
 
 
@@ -37,8 +37,7 @@ def say(story, store):
     return say
 
 
-def test_a_warm_write_does_not_read_its_chain_again(story, say, monkeypatch):
-    monkeypatch.delattr(Writer, "_resume")
+def test_its_writes_verify_and_are_anchored(story, say):
     for actor in ("claude", "gemini", "gemini", "claude"):
         say(actor)
     found = story.inspect()
@@ -77,11 +76,6 @@ def test_it_refuses_a_spare_copy_that_is_ahead(story, say):
         say()
 
 
-def test_a_file_copied_over_the_database_ends_the_warmth(story, store, say):
-    os.truncate(story.database, story.database.stat().st_size + 4096)
-    assert warmth.take(store, story.home, warmth.versions(store)) is None
-
-
 def test_a_hard_linked_backup_keeps_its_anchor(story, say, tmp_path):
     anchor = story.home.spare(story.ledger).folder / say().chain / "checkpoint"
     os.link(anchor, tmp_path / "backup")
@@ -106,7 +100,7 @@ def test_it_leaves_a_chain_that_repair_closed(story, say):
 
 
 def test_it_refuses_a_place_that_another_ledger_took(story, say):
-    story.home.record(Place(str(story.database), "a" * 64, say().chain))
+    story.home.record(DatabasePlace(str(story.database), "a" * 64, say().chain))
     with pytest.raises(Broken, match="belongs there"):
         say()
 
@@ -125,3 +119,34 @@ def test_it_refuses_a_key_that_it_has_just_seen_revoked(story, store, say):
     writer.commit()
     with pytest.raises(Refused, match="revoked"):
         say()
+
+
+def test_a_short_id_allows_for_the_transactions_own_events(story, monkeypatch):
+    monkeypatch.setattr(database, "SHORT_ID", 2)
+    with story.writing() as writer:
+        ids = [event.id for event in writer.store.in_order()]
+        for _ in range(150):
+            event = writer.append("claude", "claim", {}, {})
+            unique = (event.id[:length] for length in range(2, 64, 2))
+            assert writer.store.short_id(event.id) == next(
+                prefix for prefix in unique if not any(other.startswith(prefix) for other in ids)
+            )
+            ids.append(event.id)
+        assert [event.id for event in writer.store.in_order()] == ids
+
+
+def test_an_event_does_not_outlive_its_transaction(story):
+    truth = story.lasting()
+    with closing(Store.for_writing(story.database)) as kept:
+        writer, connection = Writer(kept, story.home), kept.db
+        writer.begin()
+        writer.append("claude", "claim", {}, {})
+        connection.execute("ROLLBACK")  # as SQLite does on a full disk
+        with pytest.raises(Unavailable):
+            writer.append("claude", "claim", {}, {})
+        with pytest.raises(Unavailable):
+            writer.commit()
+        writer.rollback()
+        writer.begin()
+        writer.commit()
+    assert story.lasting() == truth

@@ -1,0 +1,116 @@
+"""Finding the chain that a database may extend, and checking that chain against its checkpoint and its anchor.
+
+A database keeps its chain when its workspace moves. A copy of a database opens a new chain.
+"""
+
+import os
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ledger.errors import Broken, Malformed
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import MACHINE, Event
+from ledger.format.merkle import Edge
+from ledger.format.notes import VerifierKey
+from ledger.home import DatabasePlace, Home
+from ledger.keys.keyring import Keyring
+from ledger.spare.files import SpareCopy
+from ledger.spare.mirror import true_anchor
+from ledger.store import graph_cache
+from ledger.store.database import Store
+
+
+class Placement(NamedTuple):
+    chain: str | None
+    """None for a copy that has not written yet."""
+    recorded: DatabasePlace | None
+    """The record in HANDOFF_HOME, if there is one. After a move it still has the old path."""
+
+
+class ChainEnd(NamedTuple):
+    """Where a chain ended at its last commit."""
+
+    checkpoint: Checkpoint
+    tip: Event
+
+
+def place_mark(chain: str, database: Path) -> str:
+    """Hash a database's path for its chain's first event. A copy finds its chain by it if HANDOFF_HOME is read-only."""
+    return sha256(chain.encode() + os.fsencode(database)).hexdigest()[:16]
+
+
+def locate(store: Store, home: Home, ledger: str) -> Placement:
+    """Find the database's chain: by its record in HANDOFF_HOME, by its place mark, or as one that has moved here."""
+    if here := home.place(store.path):
+        if here.ledger != ledger:
+            raise Broken(f"{store.path} holds ledger {ledger[:8]}, but ledger {here.ledger[:8]} belongs there.")
+        return Placement(here.chain, here)
+    places = {place.chain: place for place in home.places(ledger)}
+    machine = Keyring(home.keys_folder(ledger)).find(MACHINE)
+    ours = str(machine.verifier) if machine else None
+    for opener in store.select("WHERE type IN ('init', 'chain') ORDER BY clock DESC"):
+        opened_here = opener.refs.get("place") == place_mark(opener.chain, store.path)
+        if opened_here and opener.refs.get("machine") == ours and opener.chain not in places:
+            return Placement(opener.chain, None)
+    held = [(clock, place) for place in places.values() if (clock := _newest_clock(store, place.chain))]
+    if held:
+        _, last_written = max(held)
+        # A workspace that is still there has not moved, even if its database is gone: repair brings that back.
+        if not os.path.exists(Path(last_written.path).parent.parent):
+            return Placement(last_written.chain, last_written)
+    return Placement(None, None)
+
+
+def is_closed(store: Store, home: Home, ledger: str, chain: str) -> bool:
+    """Whether the chain has forked or lost its end. Raises Broken if starting a new chain would hide a rollback."""
+    loss = home.losses(ledger).get(chain)
+    if loss is None and len(store.checkpoints(chain)) < 2:
+        return False
+    anchor = true_anchor(store, home.spare(ledger), chain)
+    due, size = loss.kept if loss else anchor.size if anchor else 0, store.chain_size(chain)
+    if size < due:
+        raise Broken(f"The ledger was rolled back: it had {due} events, and now has {size}.")
+    return True
+
+
+def resume(store: Store, spare: SpareCopy, chain: str) -> tuple[ChainEnd, Edge]:
+    """Return the chain's end and Merkle edge. Raises Broken unless its events, checkpoint and anchor all agree."""
+    size = store.chain_size(chain)
+    subtrees = graph_cache.subtrees(store, chain)
+    anchor = None
+    with suppress(Malformed):
+        anchor = parse_checkpoint(spare.checkpoint(chain) or b"")
+    stored = next(iter(store.checkpoints(chain)), None)
+    if stored is None:
+        raise Broken("This copy's chain has lost its checkpoint, or the database is an older copy of itself.")
+    edge = Edge.of(size, subtrees)
+    if (stored.size, stored.root) != (size, edge.root()):
+        raise Broken(f"The chain's {size} events are not the {stored.size} that its checkpoint was signed for.")
+    if anchor != stored:
+        machine = VerifierKey.parse(str(opening_of(store, chain).get("machine")))
+        if not stored.signed_by(machine):
+            raise Broken("The chain's checkpoint was not signed by its machine.")
+        if anchor and anchor.signed_by(machine):
+            if anchor.size > size:
+                raise Broken(f"The ledger was rolled back: it had {anchor.size} events, and now has {size}.")
+            if Edge.of(anchor.size, subtrees).root() != anchor.root:
+                raise Broken("The ledger's history differs from the anchor that this machine kept.")
+    if spare.holds_beyond(chain, size):
+        raise Broken("The ledger was rolled back: the spare copy has events that it lacks.")
+    tip = next(store.select("WHERE chain = ? AND seq = ?", chain, size - 1))
+    return ChainEnd(stored, tip), edge
+
+
+def opening_of(store: Store, chain: str) -> dict[str, Any]:
+    """Return the refs of the chain's first event."""
+    opener = next(store.select("WHERE chain = ? AND seq = 0", chain), None)
+    if opener is None:
+        raise Broken("The first event of this copy's chain is missing.")
+    return opener.refs
+
+
+def _newest_clock(store: Store, chain: str) -> int:
+    clock = store.value("SELECT clock FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1", chain)
+    return clock if isinstance(clock, int) else 0
