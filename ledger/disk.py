@@ -1,4 +1,8 @@
-"""Two guarantees about files: a replacement is whole, and writers take turns."""
+"""Safe changes to files: atomic replacement, the write lock, and errors that say what to do.
+
+Windows will not replace, move or delete a file that a program has open, so there we wait briefly for the file, and
+then name the program.
+"""
 
 import errno
 import os
@@ -7,22 +11,27 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from ledger.errors import Refused, Unavailable
-from ledger.sqlite_support import FREE_SPACE, MAKE_WRITABLE, USE_MCP, translate
+from ledger.errors import FREE_SPACE, MAKE_WRITABLE, USE_MCP, Refused, Unavailable
+from ledger.sqlite_support import translate
 
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
 
+# A virus scanner, an indexer or a reader lets go within a second. An editor or a server does not.
+_PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4)
+_SEARCH_SECONDS = 10.0
+_SHARING_VIOLATION = 32
+_FOLDERS_TOO = 0x02000000  # FILE_FLAG_BACKUP_SEMANTICS
 _holders: set[tuple[int, Path]] = set()
 
 
 def scratch_beside(path: Path) -> Path:
-    """A new hidden name. It says which lock its maker held, so that the lock's next holder knows it to be abandoned."""
+    """Make a hidden name beside `path`. It names the locks now held, so that their next holder can remove it."""
     return path.with_name(f".{_lock_tag()}-{os.urandom(6).hex()}{SCRATCH_SUFFIX}")
 
 
@@ -62,17 +71,15 @@ def move_over(source: Path, target: Path) -> None:
 
 
 def _change(change: Callable[[], None], path: Path) -> None:
-    """Windows alone denies replacing or removing a file that is marked read-only, or that a program has open."""
+    """Replace or remove `path`. On Windows, retry if that is denied because the file is read-only or open."""
     try:
         change()
     except PermissionError:
         if sys.platform != "win32":
             raise
-        from ledger.open_files import retry
-
         with suppress(OSError):
             _make_writable(path)
-        retry(change, path)
+        _retry(change, path)
 
 
 def _make_writable(path: Path) -> None:
@@ -159,7 +166,7 @@ class locked:
 
 
 def _take_lock(path: Path, patience: float) -> Callable[[], None]:
-    """Returns what releases it."""
+    """Wait for the lock, and return a function that releases it."""
     if sys.platform == "win32":
         import filelock
 
@@ -205,10 +212,82 @@ def translate_errors(database: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise Unavailable(f"The disk that holds {place.parent} is full.", FREE_SPACE) from error
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            from ledger.open_files import in_the_way, is_open
-
             if error.filename and is_open(place):
-                raise in_the_way(place) from error
+                raise _open_file_error(place) from error
             remedy = USE_MCP if place.parent == database.parent and database.suffix == ".db" else MAKE_WRITABLE
             raise Unavailable(f"{place.parent} is read-only or closed to this user.", remedy) from error
         raise Unavailable(f"{place}: {error.strerror or error}.", "put that right, then try again") from error
+
+
+def is_open(path: Path) -> bool:
+    """Whether a program has the file open on Windows, whose "access denied" also covers a forbidden file."""
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            handle = _winapi.CreateFile(str(path), _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, _FOLDERS_TOO, 0)
+        except OSError as error:
+            return error.winerror == _SHARING_VIOLATION
+        _winapi.CloseHandle(handle)
+    return False
+
+
+def _retry(change: Callable[[], None], path: Path) -> None:
+    """Try again a change to `path` that Windows has just denied. If the file stays open, the error says so."""
+    for pause in _PAUSES:
+        time.sleep(pause)
+        with suppress(PermissionError):
+            return change()
+    try:
+        return change()
+    except PermissionError as error:
+        if is_open(path):
+            raise PermissionError(error.errno, "another program has it open", str(path)) from error
+        raise
+
+
+def require_closed(files: Iterable[Path]) -> None:
+    """Refuse if any of the files stays open. Call it before moving them, so that none is moved unless all can be."""
+    for file in files:
+        pauses = list(_PAUSES)
+        while is_open(file):
+            if not pauses:
+                raise _open_file_error(file)
+            time.sleep(pauses.pop(0))
+
+
+def _open_file_error(path: Path) -> Unavailable:
+    program = _program_with(path) or "another program"
+    message = f"{path} is open in {program}, and Windows cannot replace or remove it until it is closed."
+    return Unavailable(message, "close that program, then run the command again")
+
+
+def _program_with(path: Path) -> str | None:
+    import psutil
+
+    # Listing a process's files is slow, so our own commands go first, and the search has a time limit.
+    commands = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            commands.append((process, process.cmdline() or [process.name()]))
+    commands.sort(key=lambda pair: not _is_ours(pair[1]))
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    for process, command in commands:
+        if time.monotonic() > deadline:
+            break
+        with suppress(psutil.Error, OSError, RuntimeError):
+            named_alike = (file.path for file in process.open_files() if Path(file.path).name == path.name)
+            if any(path.samefile(file) for file in named_alike):
+                return f"{_describe(command)} (process {process.pid})"
+    return None
+
+
+def _is_ours(command: list[str]) -> bool:
+    return any(PureWindowsPath(word).stem in ("handoff", "handoff_ledger") for word in command)
+
+
+def _describe(command: list[str]) -> str:
+    """Name a program without its arguments, which may hold a credential."""
+    if _is_ours(command) and "mcp" in command:
+        return "an agent's handoff MCP server"
+    return PureWindowsPath(command[0]).name

@@ -1,5 +1,13 @@
 """Every failure that a user can meet: a cause, and where there is one, the way out."""
 
+FREE_SPACE = "free some space, then run the command again"
+MAKE_WRITABLE = "make it writable, then run the command again"
+# A host's sandbox may close the ledger to its agent's shell, while its MCP server runs outside the sandbox.
+USE_MCP = (
+    "in an agent's sandbox, use the handoff server's MCP tool instead (claim, review, decide, note, seam, ack, rollup, "
+    f"message or task); otherwise {MAKE_WRITABLE}"
+)
+
 
 class HandoffError(Exception):
     """The base of all errors. `remedy` is a command to run or a short instruction."""

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from ledger.disk import replace_file
-from ledger.keys.openssh import Unlocker
+from ledger.keys.operator_key import Unlocker
 
 if TYPE_CHECKING:
     from ledger.spare.files import SpareCopy

@@ -5,18 +5,11 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from ledger.errors import Broken, HandoffError, Unavailable
+from ledger.errors import FREE_SPACE, USE_MCP, Broken, HandoffError, Unavailable
 
 OLDEST = (3, 27)
 """The search index's tokenizer options came in this version."""
 
-FREE_SPACE = "free some space, then run the command again"
-MAKE_WRITABLE = "make it writable, then run the command again"
-# A host's sandbox may close the ledger to its agent's shell, while its MCP server runs outside the sandbox.
-USE_MCP = (
-    "in an agent's sandbox, use the handoff server's MCP tool instead (claim, review, decide, note, seam, ack, rollup, "
-    f"message or task); otherwise {MAKE_WRITABLE}"
-)
 _OTHER_PYTHON = "install handoff-ledger with another Python, such as one from python.org, uv or conda-forge"
 # Two kinds of corruption have no code of their own: a bad format number in the header, and text that is not UTF-8.
 _CORRUPTION_WITHOUT_A_CODE = ("unsupported file format", "Could not decode to UTF-8")
@@ -64,5 +57,5 @@ def translate(error: sqlite3.Error, database: Path) -> HandoffError:
 
 
 def _name(error: sqlite3.Error) -> str:
-    """An error that Python's driver raises by itself has no name."""
+    """Return SQLite's name for an error. One that Python's driver raised by itself has none."""
     return getattr(error, "sqlite_errorname", None) or ""

@@ -12,8 +12,7 @@ from ledger.format.events import MACHINE, OPERATOR
 from ledger.format.notes import Signer
 from ledger.keys.credentials import CREDENTIAL
 from ledger.keys.keyring import Keyring
-from ledger.keys.openssh import is_private, public_key, read_key_file
-from ledger.keys.operator_key import OperatorKey, pointer_to
+from ledger.keys.operator_key import OperatorKey, is_private, pointer_to, public_key, read_key_file
 from projections.reports.keys import key_list, short
 from projections.rules import keys
 

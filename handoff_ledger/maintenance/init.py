@@ -12,12 +12,11 @@ from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.succession import has_lost_its_operator, last_checkpoints
 from handoff_ledger.transaction import Transaction, check_content
-from ledger.disk import locked, move_over, translate_errors
+from ledger.disk import locked, move_over, require_closed, translate_errors
 from ledger.errors import Broken, Refused
 from ledger.format.events import MACHINE
 from ledger.home import Home
-from ledger.keys.openssh import read_key_file
-from ledger.open_files import require_closed
+from ledger.keys.operator_key import read_key_file
 from ledger.store.database import Store
 from ledger.writing.writer import Writer
 

@@ -7,8 +7,15 @@ from pathlib import Path
 
 from handoff_ledger.layout import FOLDER, Layout
 from handoff_ledger.redaction.text_match import Traces
-from ledger.disk import move_over, remove_file, remove_scratch, replace_file, scratch_beside, sync_folder
-from ledger.open_files import require_closed
+from ledger.disk import (
+    move_over,
+    remove_file,
+    remove_scratch,
+    replace_file,
+    require_closed,
+    scratch_beside,
+    sync_folder,
+)
 from ledger.repair.sources import DatabaseSource
 from ledger.store.database import Store
 from ledger.store.rows import COLUMNS, as_id, parse_unverified

@@ -44,7 +44,7 @@ class Edge:
 
 
 def prove_inclusion(index: int, size: int, subtrees: Subtrees) -> list[bytes]:
-    """The audit path of section 2.1.1, from the leaf upward."""
+    """Return the audit path of section 2.1.1, from the leaf upward."""
     if not 0 <= index < size:
         raise ValueError(f"A tree of {size} leaves has no leaf {index}.")
     return [_span_hash(start, end, subtrees) for start, end in _siblings(index, size)]
@@ -63,7 +63,7 @@ def check_inclusion(leaf: bytes, index: int, size: int, proof: Sequence[bytes], 
 
 
 def prove_consistency(old_size: int, size: int, subtrees: Subtrees) -> list[bytes]:
-    """The proof of section 2.1.2 that the tree of `size` leaves extends that of `old_size`."""
+    """Return the proof of section 2.1.2 that the tree of `size` leaves extends that of `old_size`."""
     if not 0 < old_size <= size:
         raise ValueError(f"A tree of {size} leaves extends no tree of {old_size}.")
     return [_span_hash(start, end, subtrees) for start, end in _consistency_spans(old_size, size)]
@@ -87,7 +87,7 @@ def check_consistency(old_size: int, old_root: bytes, size: int, root: bytes, pr
 
 
 def _descend(index: int, size: int) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
-    """From the root down to a leaf: at each step the span that holds it, and the span beside that."""
+    """Walk from the root to a leaf, yielding at each level the span that holds the leaf, and its sibling."""
     start, end = 0, size
     while end - start > 1:
         middle = start + (1 << ((end - start - 1).bit_length() - 1))

@@ -45,7 +45,7 @@ def write_proof(event: Event, key_events: Sequence[Event], path: Sequence[bytes]
 
 
 def check_proof(proof: bytes) -> Proven:
-    """Raises Malformed unless every byte is accounted for."""
+    """Check a proof, and return what it proves. Raises Malformed if any part is invalid or not needed."""
     parts = _LAYOUT.fullmatch(proof) if len(proof) <= MAX_PROOF_BYTES else None
     if not parts:
         raise Malformed(f"It is not laid out as a {_FIRST_LINE} file, or its line endings were changed.")
@@ -70,7 +70,7 @@ def check_proof(proof: bytes) -> Proven:
 
 
 def needed_key_events(event: Event, offered: Sequence[Event]) -> list[Event]:
-    """In replay order, the chain's first event and those that give `event` and each other the right to sign."""
+    """Pick, in replay order, the chain's first event and the key events that authorise it and `event`."""
     needed: dict[str, Event] = {}
     waiting = [event, _opening(event, [*offered, event])]
     while waiting:
@@ -106,7 +106,7 @@ def _opening(event: Event, offered: Sequence[Event]) -> Event:
 
 
 def _grant(event: Event, offered: Sequence[Event]) -> tuple[Event, VerifierKey]:
-    """The earliest of `offered` that names the key on `event`'s signature line for its actor, and that key."""
+    """Find the earliest of `offered` that grants `event`'s signing key to its actor. Returns it and the key."""
     key_id = parse_note(event.note).key_id
     for one in offered:
         for key in map(_key, _keys_granted(one, event)):

@@ -23,7 +23,7 @@ def offered_credential() -> Signer | None:
 
 
 def vouch(credential: Signer, ledger: str, chain: str, machine: str) -> dict[str, str]:
-    """The further refs of a chain's first event."""
+    """Return the refs that show, in a chain's first event, that its machine holds the credential."""
     signature = parse_note(credential.sign(_statement(ledger, chain, machine))).signature
     return {CREDENTIAL: str(credential.verifier), "voucher": to_base64(signature)}
 

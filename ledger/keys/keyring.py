@@ -51,7 +51,7 @@ class Keyring:
             except FileExistsError:
                 return self.obtain(name)
             except OSError:  # a file system without hard links
-                os.replace(scratch, self.path(name))
+                scratch.replace(self.path(name))
             finally:
                 scratch.unlink(missing_ok=True)
             sync_folder(self.folder)

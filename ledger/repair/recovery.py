@@ -18,6 +18,7 @@ from ledger.disk import (
     move_over,
     remove_file,
     remove_scratch,
+    require_closed,
     scratch_beside,
     sync_file,
     sync_folder,
@@ -28,7 +29,6 @@ from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.events import MACHINE
 from ledger.home import Home, Loss
 from ledger.keys.keyring import Keyring
-from ledger.open_files import require_closed
 from ledger.repair.salvage import Salvage
 from ledger.repair.sources import Source
 from ledger.spare import mirror

@@ -25,8 +25,7 @@ from ledger.format.notes import Signer
 from ledger.home import DatabasePlace, Home
 from ledger.keys.authority import KEY_EVENTS
 from ledger.keys.keyring import Keyring
-from ledger.keys.openssh import read_key_file
-from ledger.keys.operator_key import pointer_to
+from ledger.keys.operator_key import pointer_to, read_key_file
 from ledger.own_chain import ChainEnd
 from ledger.spare.mirror import catch_up
 from ledger.store import graph_cache
