@@ -41,7 +41,7 @@ class ProofActions(WorkspaceCore):
     def verify_against(self, text: str, *, quick: bool = False, progress: Progress | None = None) -> "Verdict":
         """As `verify`, and the ledger must also hold all that each checkpoint in `text` covers."""
         from handoff_ledger.maintenance.verify import verify
-        from ledger.verify.pasted import find_checkpoints
+        from ledger.verify.anchors import find_checkpoints
 
         self._require_committed()
         return verify(self.layout, self.home, quick=quick, progress=progress, pasted=find_checkpoints(text))

@@ -12,7 +12,7 @@ from ledger.disk import locked, translate_errors
 from ledger.errors import Refused
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.repair.recovery import Recovery, fork_tips, recover
-from ledger.repair.sources import Source
+from ledger.repair.sources import RepairSource
 from ledger.store.database import Store
 from ledger.verify.database import Progress
 from ledger.writing.writer import Writer
@@ -24,7 +24,7 @@ _REMEDIES = {
 _REMEDIES["attachment_missing"] = _REMEDIES["body_missing"]
 
 
-def repair(work: WorkspaceCore, sources: list[Source], progress: Progress | None) -> Json:
+def repair(work: WorkspaceCore, sources: list[RepairSource], progress: Progress | None) -> Json:
     layout, home = work.layout, work.home
     work.close()
     with translate_errors(layout.database):

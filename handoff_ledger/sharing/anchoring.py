@@ -13,7 +13,7 @@ from ledger.disk import translate_errors
 from ledger.errors import NotFound, Refused, Unavailable
 from ledger.home import Home
 from ledger.own_chain import locate
-from ledger.repair.sources import DatabaseSource, Source
+from ledger.repair.sources import DatabaseSource, RepairSource
 from ledger.store.database import Store
 from ledger.sync.comparing import Comparison
 from ledger.sync.holdings import Holdings
@@ -76,7 +76,7 @@ def _hold_against(layout: Layout, home: Home, named: remotes.Named, verdict: Ver
 
 
 @contextmanager
-def downloaded(layout: Layout, named: remotes.Named) -> Iterator[Source]:
+def downloaded(layout: Layout, named: remotes.Named) -> Iterator[RepairSource]:
     """All that a remote has, unchecked. It is fetched first, so that a repair does not hold its lock on the network."""
     with translate_errors(layout.database), TemporaryDirectory() as folder:
         source = DatabaseSource(Path(folder, "remote.db"))

@@ -13,8 +13,7 @@ from ledger.remotes.interface import Remote, chain_of
 from ledger.store.database import Store
 from ledger.sync import pushing
 from ledger.sync.arrivals import Arrivals
-from ledger.sync.comparing import Comparison
-from ledger.sync.faults import Fault
+from ledger.sync.comparing import Comparison, SyncFault
 from ledger.sync.holdings import Holdings
 from ledger.sync.pulling import Progress, pull
 from projections.merging import ancestry
@@ -43,7 +42,7 @@ def sync(
     return result
 
 
-def named_fault(name: str, fault: Fault) -> RemoteFault:
+def named_fault(name: str, fault: SyncFault) -> RemoteFault:
     return RemoteFault(fault.kind, f"Remote {name} {fault.message}", fault.chain)
 
 
@@ -67,8 +66,8 @@ class _Exchange:
         self._exchanged = Exchanged(named.name)
         self._remote: Remote | None = None
         self._listing: dict[str, bytes] | None = None
-        self._forks: list[Fault] = []
-        self.faults: list[Fault] = []
+        self._forks: list[SyncFault] = []
+        self.faults: list[SyncFault] = []
         result.remotes.append(self._exchanged)
 
     def receive(self, only_if_unsure_of: str | None = None) -> None:
@@ -95,7 +94,7 @@ class _Exchange:
                 self._exchanged.received += stored.count
                 self._result.lost += lost
                 self._forks += [
-                    Fault("fork", f"has a fork of chain {chain[:8]}: two histories, both validly signed.", chain)
+                    SyncFault("fork", f"has a fork of chain {chain[:8]}: two histories, both validly signed.", chain)
                     for chain in stored.unsettled
                 ]
 

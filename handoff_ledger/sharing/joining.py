@@ -11,12 +11,10 @@ from handoff_ledger.sharing.exchange import named_fault
 from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.store import erasure, graph_cache
-from ledger.store.bulk import filling
 from ledger.store.database import Store
 from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
-from ledger.sync.comparing import Comparison
-from ledger.sync.faults import Fault
+from ledger.sync.comparing import Comparison, SyncFault
 from ledger.sync.holdings import Holdings
 from ledger.sync.pulling import Progress, pull
 from ledger.sync.storing import Stored, save_to_spare, store_arrivals
@@ -55,7 +53,7 @@ def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None)
     scratch.mkdir()
     try:
         with closing(Store.for_writing(scratch / "ledger.db", create=True)) as store:
-            with filling(store):
+            with store.filling():
                 ledger, stored = _fill(work, store, named, progress)
             save_to_spare(store, work.home.spare(ledger), stored.chains)
         with locked(layout.lock, work.patience):
@@ -89,7 +87,7 @@ def _fill(work: WorkspaceCore, store: Store, named: remotes.Named, progress: Pro
                 seen = Comparison(remote.checkpoints(), ledger, held, {})
                 faults = seen.faults + pull(remote, ledger, held, seen.unknown, arrivals, progress)
         if not arrivals.strands_with(ledger):
-            fault = named_fault(named.name, (*faults, Fault("withheld", "lacks the ledger's first event."))[0])
+            fault = named_fault(named.name, (*faults, SyncFault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)
         graph_cache.rebuild(store.db, ())
         stored = store_arrivals(store, arrivals)

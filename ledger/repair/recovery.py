@@ -30,15 +30,14 @@ from ledger.format.events import MACHINE
 from ledger.home import Home, Loss
 from ledger.keys.keyring import Keyring
 from ledger.repair.salvage import Salvage
-from ledger.repair.sources import Source
+from ledger.repair.sources import RepairSource
 from ledger.spare import mirror
 from ledger.sqlite_support import is_corruption, make_commits_durable
 from ledger.store import erasure, graph_cache, schema
-from ledger.store.bulk import filling
 from ledger.store.database import Store
 from ledger.verify.anchors import Anchors, own_chain, read_anchors
 from ledger.verify.database import Inspection, Progress, inspect
-from ledger.verify.problems import Problem, counted
+from ledger.verify.problems import LedgerProblem, counted
 from ledger.verify.whole_ledger import LedgerVerifier
 
 # A fresh database has these too, unless the spare copy supplies what is lacking.
@@ -47,7 +46,7 @@ _MAY_OUTLAST_REPAIR = {"fork", "body_missing", "attachment_missing", "checkpoint
 
 @dataclass
 class Recovery:
-    found: list[Problem]
+    found: list[LedgerProblem]
     """What was wrong before."""
     after: Inspection
     """The ledger as it is now. A problem that is still here has no true copy anywhere to cure it."""
@@ -65,7 +64,7 @@ def recover(
     home: Home,
     aside: Path,
     *,
-    sources: Sequence[Source] = (),
+    sources: Sequence[RepairSource] = (),
     expected_ledger: str | None = None,
     progress: Progress | None = None,
 ) -> Recovery:
@@ -108,7 +107,13 @@ def fork_tips(store: Store) -> list[str]:
 
 class _Rebuild:
     def __init__(
-        self, database: Path, home: Home, anchors: Anchors, ledger: str, result: Recovery, sources: Sequence[Source]
+        self,
+        database: Path,
+        home: Home,
+        anchors: Anchors,
+        ledger: str,
+        result: Recovery,
+        sources: Sequence[RepairSource],
     ) -> None:
         self.sources = sources
         self.database = database
@@ -146,7 +151,7 @@ class _Rebuild:
             salvage.take_source(source)
         verifier, unsound = salvage.sift()
         self.kept = bytearray(len(unsound))
-        with filling(fresh):
+        with fresh.filling():
             self._keep(fresh, salvage, verifier, unsound, salvage.ids())
             own = own_chain(fresh, self.home, self.anchors, self.ledger)
             if own:
@@ -185,11 +190,11 @@ class _Rebuild:
         self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier, unsound: bytearray, ids: Iterable[str]
     ) -> None:
         """Store those of `ids` that verify, and their ancestors."""
-        lineage = verifier.lineage
-        wanted = lineage.with_ancestors(number for number in map(lineage.find, ids) if number is not None)
-        for number in range(len(lineage)):
+        ancestry = verifier.ancestry
+        wanted = ancestry.with_ancestors(number for number in map(ancestry.find, ids) if number is not None)
+        for number in range(len(ancestry)):
             if wanted[number] and not unsound[number] and not self.kept[number]:
-                event, attachments, restored = salvage.event(lineage.leaf(number).hex())
+                event, attachments, restored = salvage.event(ancestry.leaf(number).hex())
                 sql = "SELECT 1 FROM attachments WHERE commitment = ?"
                 fresh.insert(event, [a for a in dict.fromkeys(attachments) if not fresh.value(sql, a.commitment)])
                 self.kept[number] = 1
@@ -213,7 +218,7 @@ class _Rebuild:
         true = {verifier.end_of(checkpoint): checkpoint for checkpoint in found if verifier.is_signed(checkpoint)}
         machine, kept = Keyring(self.home.keys_folder(self.ledger)).find(MACHINE), set()
         for tip, chain in self.tips.items():
-            number = verifier.lineage.find(tip) or 0
+            number = verifier.ancestry.find(tip) or 0
             checkpoint = true.get(number)
             if checkpoint is None and machine and str(machine.verifier) == str(verifier.machine_of(chain)):
                 edge = verifier.edge_after(number)

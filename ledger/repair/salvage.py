@@ -9,7 +9,7 @@ from ledger.errors import Malformed, Refused
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
 from ledger.keys.revocations import REVOCATION
-from ledger.repair.sources import UNREADABLE, FolderSource, Source, readable_rows
+from ledger.repair.sources import UNREADABLE, FolderSource, RepairSource, readable_rows
 from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.erasure import targets_of
@@ -79,13 +79,13 @@ class Salvage:
                 self._take_content(salt, data, held=False)
         self._take(FolderSource(spare.forks), wanted=False)
 
-    def take_source(self, source: Source) -> None:
+    def take_source(self, source: RepairSource) -> None:
         """All that verifies of a source that the user named is wanted, whether or not the database ever had it."""
         if not self._take(source, wanted=True):
             message = f"{source.name} has no event of ledger {self.ledger[:8]}. Nothing was changed."
             raise Refused(message, "give a backup of this ledger, or leave out --from")
 
-    def _take(self, source: Source, *, wanted: bool) -> bool:
+    def _take(self, source: RepairSource, *, wanted: bool) -> bool:
         """Returns whether it has any event of this ledger."""
         has_any = False
         for note in source.notes():
@@ -105,7 +105,7 @@ class Salvage:
             for note, body, salt in self.db.execute(f"SELECT note, data, salt FROM {_WITH_BODIES} ORDER BY clock, id"):
                 verifier.add(note, body, salt, self._attachment)
             verifier.finish()
-        unsound = verifier.lineage.with_descendants([*verifier.rejected, *self._rewritten(verifier)])
+        unsound = verifier.ancestry.with_descendants([*verifier.rejected, *self._rewritten(verifier)])
         self.erased = self._still_erased(verifier, unsound) if verifier.erased else {}
         return verifier, unsound
 
@@ -115,7 +115,7 @@ class Salvage:
         def sound(word: str = "") -> Iterator[Event]:
             sql = "SELECT id, note FROM notes WHERE instr(CAST(note AS TEXT), ?) ORDER BY clock, id"
             for event_id, note in self.db.execute(sql, (word,)):
-                if (number := verifier.lineage.find(event_id)) is not None and not unsound[number]:
+                if (number := verifier.ancestry.find(event_id)) is not None and not unsound[number]:
                     yield read_event(note, None, None)
 
         if not (revocations := [event.id for event in sound(REVOCATION) if event.type == REVOCATION]):
@@ -133,7 +133,7 @@ class Salvage:
     def count_left_out(self, verifier: LedgerVerifier, kept: bytearray) -> int:
         """The well-formed notes of the database that are not among `kept`."""
         held = self.db.execute("SELECT id FROM notes WHERE held")
-        return sum(number is None or not kept[number] for number in (verifier.lineage.find(i) for (i,) in held))
+        return sum(number is None or not kept[number] for number in (verifier.ancestry.find(i) for (i,) in held))
 
     def event(self, event_id: str) -> tuple[Event, list[Attachment], bool]:
         """An event with all that survives of it, and whether any of that came from another copy."""
@@ -160,9 +160,9 @@ class Salvage:
             end = verifier.end_of(anchor) if verifier.is_signed(anchor) else None
             sides = {c.root for c in self.stored if c.chain == anchor.chain and verifier.is_signed(c)}
             if anchor.chain in verifier.forked and end is not None and len(sides) < 2:
-                anchored = verifier.lineage.with_ancestors([end, *vouched])
-                for number in map(verifier.lineage.find, self.ids(anchor.chain)):
-                    if number is not None and verifier.lineage.seq(number) < anchor.size and not anchored[number]:
+                anchored = verifier.ancestry.with_ancestors([end, *vouched])
+                for number in map(verifier.ancestry.find, self.ids(anchor.chain)):
+                    if number is not None and verifier.ancestry.seqs[number] < anchor.size and not anchored[number]:
                         yield number
 
     def _take_note(self, note: bytes, *, held: bool) -> Event | None:

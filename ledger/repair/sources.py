@@ -19,7 +19,7 @@ Content = tuple[bytes | None, bytes | None]
 """The salt and the bytes of a body or an attachment."""
 
 
-class Source(Protocol):
+class RepairSource(Protocol):
     """Each method may give things in any order, twice, or damaged."""
 
     name: str
@@ -69,7 +69,7 @@ class FolderSource:
             yield from filter(None, [self.remote.checkpoint(chain), *self.remote.earlier_checkpoints(chain)])
 
 
-def backup_at(path: Path) -> Source:
+def backup_at(path: Path) -> RepairSource:
     """A database, a folder that has one, or a copy of a spare copy."""
     for database in (path, path / ".handoff" / "ledger.db", path / "ledger.db"):
         if database.is_file():

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +84,18 @@ class Store:
     def close(self) -> None:
         self.db.close()
         self._cleanup.close()
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        """Fill a new, private database in one transaction. If the block fails, the caller must throw the file away.
+
+        It runs without a WAL, which would have every page written twice, and gets slower to search as it grows.
+        """
+        self.value("PRAGMA journal_mode = OFF")
+        self.db.execute("BEGIN IMMEDIATE")
+        yield
+        self.db.execute("COMMIT")
+        self.value("PRAGMA journal_mode = WAL")
 
     def value(self, sql: str, *parameters: object) -> Any:
         row = self.db.execute(sql, parameters).fetchone()

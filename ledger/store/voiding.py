@@ -8,7 +8,7 @@ from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import parse_note
 from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
-from ledger.store.ancestry import Lineage, RunLengths
+from ledger.store.ancestry import Ancestry, RunLengths
 from ledger.store.database import Store
 from ledger.store.rows import as_id
 
@@ -29,18 +29,18 @@ def voided(store: Store, revocations: Collection[str] | None = None) -> Voided:
 def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voided:
     """As `voided`, for all of a ledger's events in replay order."""
     signed = _Signed(events)
-    history, lineage = signed.authority.history, signed.lineage
+    history, ancestry = signed.authority.history, signed.ancestry
     standing = history.standing(frozenset(revocations))
     by_key: dict[str, list[int]] = {}
     for bit, revocation in enumerate(standing):
         by_key.setdefault(str(revocation.key), []).append(bit)
     # One bit for each revocation, passed from child to parent, says which of them had seen an event.
-    seen_by = {lineage.find(revocation.id): 1 << bit for bit, revocation in enumerate(standing)}
+    seen_by = {ancestry.find(revocation.id): 1 << bit for bit, revocation in enumerate(standing)}
     stands = set(seen_by)
     void: Voided = {}
-    for number in reversed(range(len(lineage))):
+    for number in reversed(range(len(ancestry))):
         if bits := seen_by.pop(number, 0):
-            for parent in lineage.parents(number):
+            for parent in ancestry.parents(number):
                 seen_by[parent] = seen_by.get(parent, 0) | bits
         keys, rests_on = signed.footings[number]
         if keys is None or number in stands:
@@ -49,7 +49,7 @@ def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voide
         if voider is None and rests_on and rests_on[0].startswith(f"{OPERATOR}+"):
             voider = history.voider_of_listing(rests_on[0], keys.past, standing)
         if voider:
-            void[lineage.leaf(number).hex()] = voider.id
+            void[ancestry.leaf(number).hex()] = voider.id
     return void
 
 
@@ -83,18 +83,17 @@ class _Signed:
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.authority = Authority()
-        self.lineage = Lineage()
+        self.ancestry = Ancestry()
         self.footings: RunLengths[_Footing] = RunLengths()
         self._shared: dict[tuple[int, tuple[str, ...]], _Footing] = {}
         for number, event in enumerate(events):
             prev = self._find(event.prev)
             seen = [found for other in event.header["seen"] if (found := self._find(other)) is not None]
             self.footings.set_from(number, self._footing(event, prev, seen))
-            # Nothing reads the seq and clock here. The number stands in for both, which keeps the lineage small.
-            self.lineage.add(bytes.fromhex(event.id), number, number, prev, seen)
+            self.ancestry.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
 
     def _find(self, event_id: object) -> int | None:
-        return self.lineage.find(valid) if (valid := as_id(event_id)) else None
+        return self.ancestry.find(valid) if (valid := as_id(event_id)) else None
 
     def _footing(self, event: Event, prev: int | None, seen: list[int]) -> _Footing:
         before = None if prev is None else self.footings[prev].keys

@@ -14,7 +14,7 @@ from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
 from ledger.store.erasure import ever_redacted, named_by
 from ledger.sync.arrivals import Arrivals
-from ledger.sync.faults import Fault, Kind
+from ledger.sync.comparing import FaultKind, SyncFault
 from ledger.sync.holdings import Holdings
 from ledger.verify.problems import describe
 from ledger.verify.verifier import Verifier, Violation
@@ -27,13 +27,13 @@ class ArrivalCheck:
         self._store = held.store
         self._arrivals = arrivals
         self._verifier = Verifier(ledger, base=_StoredBase(held))
-        self._faults: list[Fault] = []
+        self._faults: list[SyncFault] = []
         self._keyless: set[str] = set()
         """The events whose links or signer were refused, so that the keys after them are unknown."""
         self._lacking_text: dict[str, str] = {}
         self._redactions: list[Event] = []
 
-    def run(self, progress: Callable[[], None]) -> list[Fault]:
+    def run(self, progress: Callable[[], None]) -> list[SyncFault]:
         """Refuse each strand that has a false event, or that needs an event which will not be stored."""
         verifier, arrivals, strands = self._verifier, self._arrivals, len(self._arrivals.tips)
         with closing(verifier):
@@ -48,7 +48,7 @@ class ArrivalCheck:
             verifier.finish()
         self._refuse_violations()
         for strand, (tip, checkpoint) in list(arrivals.tips.items()):
-            keys = verifier.keys_after(verifier.lineage.find(tip))
+            keys = verifier.keys_after(verifier.ancestry.find(tip))
             if keys is None or not checkpoint.signed_by(keys.machine):
                 message = f"has a checkpoint of chain {strand[:8]} that its machine did not sign."
                 self._refuse({strand}, "forged", message)
@@ -79,7 +79,7 @@ class ArrivalCheck:
 
         Returns whether it refused any, since one refusal can lead to another.
         """
-        arrivals, lineage, before = self._arrivals, self._verifier.lineage, len(self._arrivals.tips)
+        arrivals, ancestry, before = self._arrivals, self._verifier.ancestry, len(self._arrivals.tips)
         erased = ever_redacted(self._store) if self._lacking_text else set()
         for redaction in self._redactions:
             if arrivals.strands_with(redaction.id):
@@ -87,23 +87,24 @@ class ArrivalCheck:
         for event_id in self._lacking_text.keys() - erased:
             message = f"withholds the text of event {self._lacking_text[event_id]}, which no redaction names."
             self._refuse_event(event_id, "withheld", message)
-        for number, seen in lineage.seen_links() if 0 < len(arrivals.tips) < strands else ():
-            child, parent = lineage.leaf(number).hex(), lineage.leaf(seen).hex()
+        links = ((number, seen) for number in range(len(ancestry)) for seen in ancestry.seen(number))
+        for number, seen in links if 0 < len(arrivals.tips) < strands else ():
+            child, parent = ancestry.leaf(number).hex(), ancestry.leaf(seen).hex()
             if seen not in self._verifier.from_base and not arrivals.strands_with(parent):
                 message = f"has no sound copy of event {parent[:8]}, which {child[:8]} saw."
                 self._refuse_event(child, "withheld", message)
         return len(arrivals.tips) < before
 
-    def _refuse_event(self, event_id: str, kind: Kind, message: str) -> None:
+    def _refuse_event(self, event_id: str, kind: FaultKind, message: str) -> None:
         self._refuse(self._arrivals.strands_with(event_id), kind, message)
 
-    def _refuse(self, strands: set[str], kind: Kind, message: str) -> None:
+    def _refuse(self, strands: set[str], kind: FaultKind, message: str) -> None:
         for strand in sorted(strands):
             self._arrivals.refuse(strand)
-            self._faults.append(Fault(kind, message, strand[:32]))
+            self._faults.append(SyncFault(kind, message, strand[:32]))
 
 
-def _as_fault(violation: Violation) -> tuple[Kind, str]:
+def _as_fault(violation: Violation) -> tuple[FaultKind, str]:
     """Word a violation as a fault of the remote. A kind that has no wording of its own is refused too."""
     event = describe(violation.event) if violation.event else violation.event_id[:8]
     match violation.kind:

@@ -12,7 +12,7 @@ from ledger.remotes.interface import Remote
 from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.checking import ArrivalCheck
-from ledger.sync.faults import Fault
+from ledger.sync.comparing import SyncFault
 from ledger.sync.holdings import Holdings
 
 Progress = Callable[[int, int], None]
@@ -26,7 +26,7 @@ def pull(
     wanted: dict[str, Checkpoint],
     arrivals: Arrivals,
     progress: Progress | None = None,
-) -> list[Fault]:
+) -> list[SyncFault]:
     """Leave in `arrivals` those of the `wanted` strands that verify, and say what is wrong with the others."""
     starts = {strand: _first_lacking(held, checkpoint) for strand, checkpoint in wanted.items()}
     # Each event is counted twice, when fetched and when checked.
@@ -70,7 +70,7 @@ class _Strand:
         """The first seq that has not come, of those that were first asked for."""
         self._early: set[int] = set()
 
-    def take(self, start: int) -> Fault | None:
+    def take(self, start: int) -> SyncFault | None:
         chain, size = self._checkpoint.chain, self._checkpoint.size
         self._absent = start
         self._fetch(start, size)
@@ -82,8 +82,10 @@ class _Strand:
             if self._trace():
                 return None
         if absent < size:
-            return Fault("dropped", f"dropped or damaged the event at seq {absent:,} of chain {chain[:8]}.", chain)
-        return Fault("altered", f"altered events of chain {chain[:8]}: they are not those of its checkpoint.", chain)
+            return SyncFault("dropped", f"dropped or damaged the event at seq {absent:,} of chain {chain[:8]}.", chain)
+        return SyncFault(
+            "altered", f"altered events of chain {chain[:8]}: they are not those of its checkpoint.", chain
+        )
 
     def _fetch(self, start: int, end: int) -> None:
         chain = self._checkpoint.chain

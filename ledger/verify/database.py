@@ -28,12 +28,11 @@ from ledger.store.rows import (
     parse_unverified,
     stored_attachment,
 )
-from ledger.verify.anchors import Anchors, check_anchors, own_chain, read_anchors
-from ledger.verify.pasted import check_pasted
-from ledger.verify.problems import Findings, Problem, counted, describe
+from ledger.verify.anchors import Anchors, check_anchors, check_pasted, own_chain, read_anchors
+from ledger.verify.problems import Findings, LedgerProblem, counted, describe
 from ledger.verify.whole_ledger import LedgerVerifier
 
-__all__ = ["Anchors", "Inspection", "Problem", "Progress", "inspect", "read_anchors"]
+__all__ = ["Anchors", "Inspection", "LedgerProblem", "Progress", "inspect", "read_anchors"]
 
 Known = Container[tuple[str, int]]
 """The (type, version) pairs that the caller can read."""
@@ -47,7 +46,7 @@ _TRIGGERS = [f"{table}_no_{verb}" for table in ("events", "attachments") for ver
 @dataclass
 class Inspection:
     ledger: str | None = None
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[LedgerProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """Worth telling, though the ledger is not broken by them."""
     events: int = 0
@@ -101,7 +100,7 @@ def inspect(
     try:
         with translate_errors(database), ExitStack() as cleanup:
             if store is None and not database.is_file():
-                result.problems = [Problem("database_missing", f"The database {database} is missing.", None, 0)]
+                result.problems = [LedgerProblem("database_missing", f"The database {database} is missing.", None, 0)]
                 return result
             store = store or cleanup.enter_context(closing(Store.for_reading(database)))
             _require_tables(store)
@@ -114,7 +113,7 @@ def inspect(
         message = "".join(character if character.isprintable() else "?" for character in error.message)
     except UnicodeDecodeError:  # SQLite's own message quoted the damaged bytes
         message = f"{database} is damaged."
-    result.problems = [Problem("database_damaged", message, None, 0)]
+    result.problems = [LedgerProblem("database_damaged", message, None, 0)]
     return result
 
 
@@ -151,7 +150,7 @@ def _check(
         raise Broken(f"{store.path} holds no events: they were deleted or overwritten.")
     stored, unreadable = _stored_checkpoints(store)
     verifier = LedgerVerifier(ledger, [*stored, *anchors.checkpoints.values(), *pasted], quick=quick)
-    findings, lineage = verifier.findings, verifier.lineage
+    findings, ancestry = verifier.findings, verifier.ancestry
     if wanted := next((other for other in (anchors.ledger, expected) if other not in (None, ledger)), None):
         shown = 8 if ledger[:8] != wanted[:8] else None
         says = "belongs there" if anchors.place and wanted == anchors.ledger else "is named in config.toml"
@@ -179,7 +178,7 @@ def _check(
     sound = not findings
     ends += check_pasted(verifier, pasted)
     result.only_pasted_disagree = sound and bool(findings)
-    result.unanchored = lineage.with_ancestors(ends).count(0)
+    result.unanchored = ancestry.with_ancestors(ends).count(0)
     result.has_anchor = bool(ends) or (bool(findings) and bool(anchors.checkpoints))
     # What follows is derived from the events, so it is bound to be wrong where they are.
     if not findings:
@@ -195,14 +194,14 @@ def _check(
         if verifier.sizes.get(chain, 0) == loss.kept < loss.known
     ]
     result.problems = findings.problems()
-    result.trusted = min([len(lineage), *(p.position for p in result.problems if p.position is not None)])
-    result.trusted_through = lineage.leaf(result.trusted - 1).hex() if result.trusted else None
+    result.trusted = min([len(ancestry), *(p.position for p in result.problems if p.position is not None)])
+    result.trusted_through = ancestry.leaf(result.trusted - 1).hex() if result.trusted else None
     return result
 
 
 def _check_row(verifier: LedgerVerifier, store: Store, row: Row) -> Event | None:
     """Verify a row's event, and check that the row's columns repeat its header. Returns the event if it was added."""
-    position, event_id = len(verifier.lineage), leaf_hash(row.note).hex()
+    position, event_id = len(verifier.ancestry), leaf_hash(row.note).hex()
     if row.columns[0] != event_id.encode() and not has_id(store, event_id) and not verifier.is_genuine(row.note):
         claimed = parse_unverified(row.note)
         changed = [name for name in row.differences(claimed) if name != "id"] if claimed else []
@@ -212,7 +211,7 @@ def _check_row(verifier: LedgerVerifier, store: Store, row: Row) -> Event | None
         return None
     event = verifier.add(row.note, row.body, row.salt, partial(stored_attachment, store))
     if event is None:
-        if (earlier := verifier.lineage.find(event_id)) is None:
+        if (earlier := verifier.ancestry.find(event_id)) is None:
             verifier.damaged.add(row.chain or "")
         else:
             verifier.findings.add("index", f"Event {event_id[:8]} is stored in two rows.", event_id, earlier)
@@ -244,7 +243,7 @@ def _stored_checkpoints(store: Store) -> tuple[list[Checkpoint], list[str]]:
 def _check_checkpoint_columns(store: Store, verifier: LedgerVerifier, stored: list[Checkpoint]) -> None:
     sql = "SELECT 1 FROM checkpoints WHERE chain = ? AND tip = ? AND size = ? AND note = ?"
     for checkpoint in stored:
-        tip = verifier.lineage.leaf(verifier.end_of(checkpoint) or 0).hex()
+        tip = verifier.ancestry.leaf(verifier.end_of(checkpoint) or 0).hex()
         if not store.value(sql, checkpoint.chain, tip, checkpoint.size, checkpoint.note.decode()):
             message = f"The row of chain {checkpoint.chain[:8]}'s checkpoint does not say what the checkpoint says."
             verifier.findings.add("checkpoint", message)

@@ -35,7 +35,7 @@ Kind = Literal[
 _NAMED = 5
 
 
-class Problem(NamedTuple):
+class LedgerProblem(NamedTuple):
     kind: Kind
     message: str
     event: str | None = None
@@ -47,22 +47,22 @@ class Findings:
     """Keeps one problem of each kind, the earliest, so that one statement that hit every row is told once."""
 
     def __init__(self) -> None:
-        self._earliest: dict[Kind, list[Problem]] = {}
+        self._earliest: dict[Kind, list[LedgerProblem]] = {}
         self._counts: dict[Kind, int] = {}
 
     def __bool__(self) -> bool:
         return bool(self._counts)
 
     def add(self, kind: Kind, message: str, event: str | None = None, position: int | None = None) -> None:
-        found = [*self._earliest.get(kind, ()), Problem(kind, message, event, position)]
+        found = [*self._earliest.get(kind, ()), LedgerProblem(kind, message, event, position)]
         self._earliest[kind] = sorted(found, key=_place)[: _NAMED + 1]
         self._counts[kind] = self._counts.get(kind, 0) + 1
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[LedgerProblem]:
         """In the order of the events that they concern."""
         return sorted(map(self._summary, self._earliest), key=_place)
 
-    def _summary(self, kind: Kind) -> Problem:
+    def _summary(self, kind: Kind) -> LedgerProblem:
         (first, *others), more = self._earliest[kind], self._counts[kind] - 1
         if not more:
             return first
@@ -80,5 +80,5 @@ def counted(number: int, noun: str = "event") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _place(problem: Problem) -> float:
+def _place(problem: LedgerProblem) -> float:
     return float("inf") if problem.position is None else problem.position

@@ -13,7 +13,7 @@ from ledger.format.events import Attachment, Event, matches_commitment, parse_ev
 from ledger.format.merkle import leaf_hash
 from ledger.format.notes import Note, VerifierKey
 from ledger.keys.authority import Authority, ChainKeys, Revoked, Unauthorised
-from ledger.store.ancestry import Lineage, RunLengths
+from ledger.store.ancestry import Ancestry, RunLengths
 from ledger.store.erasure import named_by
 from ledger.verify.problems import Kind, describe
 from ledger.verify.signatures import SignatureCheck, SignaturePool
@@ -29,7 +29,7 @@ class Violation(NamedTuple):
     message: str
     event_id: str
     number: int
-    """The event's number in the lineage, or the next free number if the note is no event of this ledger."""
+    """The event's number in the ancestry, or the next free number if the note is no event of this ledger."""
     event: Event | None = None
     detail: str = ""
     """The id of the missing parent, the reason that the signer was refused, or the name of the expected signer."""
@@ -51,13 +51,13 @@ class Verifier:
 
     def __init__(self, ledger: str, *, base: TrustedBase | None = None, quick: bool = False) -> None:
         self.ledger = ledger
-        self.lineage = Lineage()
+        self.ancestry = Ancestry()
         self.violations: list[Violation] = []
         """The caller empties this as it goes. A false signature shows up some events later, or at `finish`."""
         self.rejected: set[int] = set()
         """The events, by number, that cannot be trusted. Nor can their descendants."""
         self.from_base: set[int] = set()
-        """The events, by number, that are in the lineage only as trusted parents."""
+        """The events, by number, that are in the ancestry only as trusted parents."""
         self.erased: dict[str, str] = {}
         """The events whose contents may be gone, each with the redaction that says so."""
         self.settled: set[int] = set()
@@ -76,13 +76,13 @@ class Verifier:
         except Malformed as error:
             event_id = leaf_hash(note).hex()
             message = f"Event {event_id[:8]} is not a valid event. {error.message}"
-            self.violations.append(Violation("malformed", message, event_id, len(self.lineage)))
+            self.violations.append(Violation("malformed", message, event_id, len(self.ancestry)))
             return None
         if (event.header["ledger"] or event.id) != self.ledger:
             message = f"Event {describe(event)} belongs to another ledger."
-            self.violations.append(Violation("foreign", message, event.id, len(self.lineage), event))
+            self.violations.append(Violation("foreign", message, event.id, len(self.ancestry), event))
             return None
-        if self.lineage.find(event.id) is not None:
+        if self.ancestry.find(event.id) is not None:
             return None
         number, prev = self._check_links(event)
         self._check_signer(event, parts, number, prev)
@@ -115,7 +115,7 @@ class Verifier:
         if number is None:
             return None
         if self._base and number in self.from_base:
-            return self._base.keys_after(self.lineage.leaf(number).hex())
+            return self._base.keys_after(self.ancestry.leaf(number).hex())
         return self._keys[number]
 
     def machine_of(self, chain: str) -> VerifierKey | None:
@@ -123,26 +123,26 @@ class Verifier:
         return self._machines.get(chain)
 
     def _find(self, event_id: str) -> int | None:
-        """Return an event's number. An event of the trusted base enters the lineage when it is first named."""
-        number = self.lineage.find(event_id)
+        """Return an event's number. An event of the trusted base enters the ancestry when it is first named."""
+        number = self.ancestry.find(event_id)
         if number is None and self._base and (event := self._base.find(event_id)):
-            number = self.lineage.add(bytes.fromhex(event_id), event.seq, event.clock, None)
+            number = self.ancestry.add(bytes.fromhex(event_id), event.seq, event.clock, None)
             self.from_base.add(number)
         return number
 
     def _check_links(self, event: Event) -> tuple[int, int | None]:
-        """Enter the event in the lineage. Returns its number, and that of its `prev` if the link holds."""
-        lineage, parents = self.lineage, event.parents
+        """Enter the event in the ancestry. Returns its number, and that of its `prev` if the link holds."""
+        ancestry, parents = self.ancestry, event.parents
         found = {parent: number for parent in parents if (number := self._find(parent)) is not None}
         prev, prev_place = found.get(event.prev or ""), None
         if prev is not None:
             keys = self.keys_after(prev)
-            prev_place = (keys.chain if keys else event.chain, lineage.seq(prev))
-        fault = _link_fault(event, parents, prev_place, list(map(lineage.clock, found.values())))
+            prev_place = (keys.chain if keys else event.chain, ancestry.seqs[prev])
+        fault = _link_fault(event, parents, prev_place, [ancestry.clocks[number] for number in found.values()])
         if fault:
             prev = None
         seen = [number for number in found.values() if number != prev]
-        number = lineage.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
+        number = ancestry.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
         if fault:
             self._reject("link", f"Event {describe(event)} does not fit its place: {fault}.", event, number)
         for parent in parents:
@@ -167,7 +167,7 @@ class Verifier:
         # These two excuse what would be faults, so even a quick check looks at their signatures.
         if event.type in ("redaction", "repair") and key.signed(parts):
             self.erased = dict.fromkeys(named_by(event, "redaction", "targets"), event.id) | self.erased
-            tips = map(self.lineage.find, named_by(event, "repair", "tips"))
+            tips = map(self.ancestry.find, named_by(event, "repair", "tips"))
             self.settled.update(tip for tip in tips if tip is not None)
         if event.seq == 0:
             self._machines.setdefault(event.chain, keys.machine)
@@ -203,7 +203,7 @@ class Verifier:
 
     def _reject_forged(self, failed: list[SignatureCheck]) -> None:
         for number, key, _ in failed:
-            event_id = self.lineage.leaf(number).hex()
+            event_id = self.ancestry.leaf(number).hex()
             message = f"Event {event_id[:8]} was forged or changed: its signature is not {key.name}'s."
             self.violations.append(Violation("signature", message, event_id, number, None, key.name))
             self.rejected.add(number)

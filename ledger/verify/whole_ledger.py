@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Event
 from ledger.format.merkle import Edge
-from ledger.verify.problems import Findings, Kind, Problem, counted, describe
+from ledger.verify.problems import Findings, Kind, LedgerProblem, counted, describe
 from ledger.verify.verifier import FindAttachment, Verifier, Violation
 
 
@@ -38,8 +38,8 @@ class LedgerVerifier(Verifier):
         self.forked: set[str] = set()
         self.damaged: set[str] = set()
         """The chains with a reported fault that would also make their checkpoints fail."""
-        self._removed: list[Problem] = []
-        self._forks: list[tuple[str, int, Problem]] = []
+        self._removed: list[LedgerProblem] = []
+        self._forks: list[tuple[str, int, LedgerProblem]] = []
         self._tips: dict[str, _Tip] = {}
         self._absent: set[str] = set()
         self._awaited = {(checkpoint.chain, checkpoint.size) for checkpoint in checkpoints}
@@ -48,7 +48,7 @@ class LedgerVerifier(Verifier):
     def add(self, note: bytes, body: bytes | None, salt: bytes | None, attachments: FindAttachment) -> Event | None:
         event = super().add(note, body, salt, attachments)
         if event:
-            self._extend_chain(event, len(self.lineage) - 1)
+            self._extend_chain(event, len(self.ancestry) - 1)
             for parent in event.parents:
                 self.heads.pop(parent, None)
             self.heads[event.id] = event.clock
@@ -58,7 +58,7 @@ class LedgerVerifier(Verifier):
 
     def skip(self, kind: Kind, message: str, event_id: str | None, chain: str | None = None) -> None:
         """Report a row that stands where an event should, so that the event is not reported as missing too."""
-        self.findings.add(kind, message, event_id, len(self.lineage))
+        self.findings.add(kind, message, event_id, len(self.ancestry))
         self._absent.add(event_id or "")
         self.damaged.add(chain or "")
 
@@ -69,11 +69,11 @@ class LedgerVerifier(Verifier):
         for problem in self._removed:
             if problem.event not in self.erased:
                 self.findings.add(*problem)
-        lineage = self.lineage
-        recorded = lineage.flags(number for tip in self.settled for number in lineage.line(tip))
+        ancestry = self.ancestry
+        recorded = ancestry.flags(number for tip in self.settled for number in ancestry.line(tip))
         for chain, seq, problem in self._forks:
-            sides = (lineage.line(tip) for tip, its_chain in self.tips().items() if its_chain == chain)
-            if any(lineage.seq(number) == seq and not recorded[number] for side in sides for number in side):
+            sides = (ancestry.line(tip) for tip, its_chain in self.tips().items() if its_chain == chain)
+            if any(ancestry.seqs[number] == seq and not recorded[number] for side in sides for number in side):
                 self.findings.add(*problem)
 
     def tips(self) -> dict[int, str]:
@@ -87,18 +87,18 @@ class LedgerVerifier(Verifier):
     def end_of(self, checkpoint: Checkpoint) -> int | None:
         """The event at which a chain has the checkpoint's size and root."""
         number = self._roots.get((checkpoint.chain, checkpoint.root))
-        return number if number is not None and self.lineage.seq(number) + 1 == checkpoint.size else None
+        return number if number is not None and self.ancestry.seqs[number] + 1 == checkpoint.size else None
 
     def edge_after(self, number: int | None) -> Edge:
         """Compute the Merkle tree of a chain up to an event, from the chain's start or its last gap."""
         edge = Edge()
-        for earlier in () if number is None else self.lineage.line(number):
-            edge.add(self.lineage.leaf(earlier))
+        for earlier in () if number is None else self.ancestry.line(number):
+            edge.add(self.ancestry.leaf(earlier))
         return edge
 
     def check_checkpoints(self, stored: Iterable[Checkpoint]) -> None:
         """Check that every tip has a checkpoint, and that every checkpoint ends at a tip. Call it after `finish`."""
-        lacking, end = self.tips(), len(self.lineage)
+        lacking, end = self.tips(), len(self.ancestry)
         for checkpoint in stored:
             chain, size, number = checkpoint.chain, self.sizes.get(checkpoint.chain, 0), self.end_of(checkpoint)
             name = f"chain {chain[:8]}"
@@ -123,11 +123,11 @@ class LedgerVerifier(Verifier):
         for number, chain in lacking.items():
             if chain not in self.damaged and chain not in self.forked:
                 message = f"Chain {chain[:8]} has no checkpoint, so its newest events may have been cut off."
-                self.findings.add("checkpoint_missing", message, self.lineage.leaf(number).hex())
+                self.findings.add("checkpoint_missing", message, self.ancestry.leaf(number).hex())
 
     def _extend_chain(self, event: Event, number: int) -> None:
         """Make the event its chain's tip, and add it to the chain's Merkle tree."""
-        chain, prev, edge = event.chain, self.lineage.prev(number), None
+        chain, prev, edge = event.chain, self.ancestry.prev(number), None
         if prev is not None and event.prev in self._tips:
             edge = self._tips.pop(event.prev).edge
         elif prev is not None or (event.seq == 0 and chain in self.sizes):
@@ -146,7 +146,7 @@ class LedgerVerifier(Verifier):
     def _start_fork(self, event: Event, number: int, prev: int | None) -> Edge | None:
         self.forked.add(event.chain)
         message = f"Chain {event.chain[:8]} has forked: {describe(event)} and another event both have seq {event.seq}."
-        self._forks.append((event.chain, event.seq, Problem("fork", message, event.id, number)))
+        self._forks.append((event.chain, event.seq, LedgerProblem("fork", message, event.id, number)))
         edge = self.edge_after(prev)
         return edge if edge.size == event.seq else None
 
@@ -157,14 +157,14 @@ class LedgerVerifier(Verifier):
 
     def _report(self, violation: Violation) -> None:
         kind, message, event_id, number, event, detail = violation
-        if number == len(self.lineage):
+        if number == len(self.ancestry):
             self.skip(kind, message, event_id)
         elif kind == "missing":
             if detail not in self._absent:
                 self._absent.add(detail)
                 self.findings.add(kind, message, detail, number)
         elif kind in ("body_missing", "attachment_missing"):
-            self._removed.append(Problem(kind, message, event_id, number))
+            self._removed.append(LedgerProblem(kind, message, event_id, number))
         elif kind in ("body_altered", "attachment_altered"):
             self.findings.add(kind, message, event_id, number)
         elif not (event and kind in ("unauthorised", "revoked") and self._keys_may_be_lost(event, number)):

@@ -8,7 +8,7 @@ import pytest
 from handoff_ledger import Broken, Refused, Workspace
 from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.notes import Signer
-from ledger.verify.pasted import find_checkpoints
+from ledger.verify.anchors import find_checkpoints
 from tests.ledger.copies import Copy
 from tests.system.histories.copies import copy_of, pull
 

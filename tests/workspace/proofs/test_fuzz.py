@@ -11,7 +11,7 @@ from ledger.format.checkpoints import parse_checkpoint
 from ledger.format.events import parse_event
 from ledger.format.notes import VerifierKey, from_base64, to_base64
 from ledger.format.proofs import check_proof
-from ledger.verify.pasted import find_checkpoints
+from ledger.verify.anchors import find_checkpoints
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "2000"))
 PIECES = [b"\n", b"\r", b" ", b"=", b"0", b"+", b"\x00", b"\xff", "—".encode(), b"null", b"[" * 2000, b"9" * 5000]
