@@ -1,6 +1,6 @@
-"""Running functions in other processes, since threads would take turns on one core.
+"""Runs functions in other processes, since Python code in threads would take turns on one core.
 
-It is only ever a short cut: where a process cannot start or fails, the caller does the work itself.
+If a process cannot start or fails, the caller must do the work itself.
 """
 
 import os
@@ -9,13 +9,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
 
-_INSTALLED_IN = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_INSTALLED_IN = str(Path(__file__).absolute().parents[1])
 # A new interpreter, because a fork is unsafe beside threads and multiprocessing would run the caller's script again.
-# A caller that is killed cannot end it, so it watches for that.
+# A caller that is killed cannot end its worker, so the worker exits when its parent changes.
 _PROGRAM = """
 import _thread, os, pickle, sys, time
 def end_with(parent):
@@ -32,7 +33,7 @@ while sys.stdin.buffer.peek(1):
 
 
 def cores() -> int:
-    """How many this process may use, which in a container can be far fewer than the machine has."""
+    """Count the cores that this process may use, which in a container can be far fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -41,7 +42,7 @@ class Worker(Generic[Result]):
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        if cores() > 1 and os.path.basename(sys.executable or "").lower().startswith("python"):
+        if cores() > 1 and Path(sys.executable or "").name.lower().startswith("python"):
             with suppress(OSError):
                 command = [sys.executable, "-P", "-c", _PROGRAM, _INSTALLED_IN, *sys.path]
                 self._process = subprocess.Popen(
@@ -57,7 +58,7 @@ class Worker(Generic[Result]):
                 self.close()
 
     def result(self) -> Result | None:
-        """Wait for the job. None if it failed, and then every later job fails too."""
+        """Wait for the job and return its result. Returns None if it failed, and then every later job fails too."""
         if self._process and self._process.stdout:
             try:
                 answer: Result = pickle.load(self._process.stdout)

@@ -57,7 +57,7 @@ class Authority:
     def authorise(
         self, event: Event, note: Note, before: ChainKeys | None, seen: Iterable[ChainKeys | None] = ()
     ) -> tuple[VerifierKey, ChainKeys]:
-        """The key that must have signed `event`, and the keys after it.
+        """Return the key that must have signed `event`, and the keys in force after it. Raises Unauthorised.
 
         `before` is the keys after its `prev`, or None at a chain's start. `seen` is those after each event it had seen.
         """
@@ -109,7 +109,7 @@ class Authority:
 
 
 def _changed_key(event: Event) -> VerifierKey | None:
-    """The key that an event lists or revokes, if it counts."""
+    """Return the key that an event lists or revokes, or None if it is no valid key change."""
     if event.type not in (OPERATOR_KEY, REVOCATION) or event.actor != OPERATOR:
         return None
     if event.header["v"] != 1 or event.has_unknown_keys or event.refs.keys() != {"key"}:

@@ -1,4 +1,4 @@
-"""Which revocations stand, and what they void. It goes by what each event had seen, never by a time or a clock.
+"""Decides which revocations stand and what they void, from what each event had seen and never from its time or clock.
 
 docs/keys.md states the rules, which are frozen.
 """
@@ -13,7 +13,7 @@ REVOCATION = "revocation"
 
 
 class KeyChange(NamedTuple):
-    """An `operator-key` or a `revocation` that counts."""
+    """A valid `operator-key` or `revocation` event."""
 
     id: str
     type: str
@@ -32,7 +32,7 @@ class KeyHistory:
         self._standing: dict[frozenset[str], list[KeyChange]] = {}
 
     def listed(self, past: Collection[str]) -> list[VerifierKey]:
-        """Every key that has been listed as the operator's, whatever became of it."""
+        """Return every key that has been listed as the operator's, even if it was revoked later."""
         return [*self.founders, *(change.key for change in self._among(past, OPERATOR_KEY))]
 
     def standing(self, among: frozenset[str]) -> list[KeyChange]:
@@ -41,7 +41,7 @@ class KeyHistory:
         return self._standing[among]
 
     def voider_of_listing(self, key: str, past: Collection[str], revocations: list[KeyChange]) -> KeyChange | None:
-        """A revocation that voids the listing of an operator's key, if every listing of it in `past` is void."""
+        """Return a revocation that voids the listing of an operator's key, if every listing of it in `past` is void."""
         if key in map(str, self.founders):
             return None
         listings = [change for change in self._among(past, OPERATOR_KEY) if str(change.key) == key]

@@ -1,4 +1,4 @@
-"""Repair: a fresh database from the events that verify, put in the damaged one's place.
+"""Repairs a ledger: builds a fresh database from the events that verify, and puts it in the damaged one's place.
 
 The damaged database is copied aside before anything else changes, and the swap is one SQLite transaction or one
 rename, so a repair that is killed can simply be run again.
@@ -40,7 +40,7 @@ from ledger.verify.database import Inspection, Progress, inspect
 from ledger.verify.problems import LedgerProblem, counted
 from ledger.verify.whole_ledger import LedgerVerifier
 
-# A fresh database has these too, unless the spare copy supplies what is lacking.
+# A rebuilt database would have these problems too, unless the spare copy supplies what is lacking.
 _MAY_OUTLAST_REPAIR = {"fork", "body_missing", "attachment_missing", "checkpoint_missing", "other_ledger", "rewritten"}
 
 
@@ -49,7 +49,7 @@ class Recovery:
     found: list[LedgerProblem]
     """What was wrong before."""
     after: Inspection
-    """The ledger as it is now. A problem that is still here has no true copy anywhere to cure it."""
+    """The ledger after the repair. A problem remains only if no source had a true copy to fix it with."""
     restored: int = 0
     """Events that came from the spare copy or another source, in whole or in part."""
     set_aside: Path | None = None
@@ -96,7 +96,7 @@ def recover(
 
 
 def fork_tips(store: Store) -> list[str]:
-    """The last event of each side of every chain that has forked."""
+    """Return the last event of each side of every chain that has forked."""
     tips: set[str] = set()
     for (chain,) in store.db.execute("SELECT DISTINCT chain FROM events GROUP BY chain, seq HAVING count(*) > 1"):
         for event in store.select("WHERE chain = ? ORDER BY seq", chain):
@@ -134,7 +134,7 @@ class _Rebuild:
                 closing(Salvage(self.scratch / "salvage.db", self.ledger)) as salvage,
                 closing(Store.for_writing(self.scratch / "fresh.db", create=True)) as fresh,
             ):
-                fresh.path = self.database  # whose chain is whose depends on the path
+                fresh.path = self.database  # `own_chain` identifies a copy by its database's path
                 if not self._fill(fresh, salvage, aside):
                     return
             _swap(self.scratch / "fresh.db", self.database)
@@ -157,7 +157,7 @@ class _Rebuild:
             if own:
                 self._keep(fresh, salvage, verifier, unsound, salvage.ids(own))
             if not any(self.kept):
-                # With no sign of what this copy held, all that this machine has of it is the best guess.
+                # Nothing shows which events this copy held, so keep all that this machine has.
                 everything = (event_id for chain in verifier.sizes for event_id in salvage.ids(chain))
                 self._keep(fresh, salvage, verifier, unsound, everything)
                 own = own_chain(fresh, self.home, self.anchors, self.ledger)
@@ -204,16 +204,16 @@ class _Rebuild:
                 self.tips[event.id] = event.chain
 
     def _keep_redactions(self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier, unsound: bytearray) -> None:
-        """Another copy on this machine may have erased a body that this one held. Its redaction must come too."""
+        """Also store the redactions that name a kept event: another copy on this machine may have erased its body."""
         seen: set[str] = set()
         while due := {by for target, by in verifier.erased.items() if fresh.find(target) and not fresh.find(by)} - seen:
             seen |= due
-            # With all of its chain, since only the end of that has a checkpoint.
+            # Keep the redaction's whole chain, since only a chain's end has a checkpoint.
             for chain in {salvage.event(redaction)[0].chain for redaction in due}:
                 self._keep(fresh, salvage, verifier, unsound, salvage.ids(chain))
 
     def _keep_checkpoints(self, fresh: Store, salvage: Salvage, verifier: LedgerVerifier) -> bool:
-        """Give each tip its checkpoint, signing one if none survives. Returns whether they are not those stored."""
+        """Give each tip its checkpoint, signing one if none survives. Returns whether they differ from the old ones."""
         found = (*salvage.offered, *salvage.earlier, *salvage.anchors, *salvage.stored)
         true = {verifier.end_of(checkpoint): checkpoint for checkpoint in found if verifier.is_signed(checkpoint)}
         machine, kept = Keyring(self.home.keys_folder(self.ledger)).find(MACHINE), set()
@@ -230,7 +230,7 @@ class _Rebuild:
         return kept != set(salvage.stored)
 
     def _record_losses(self, salvage: Salvage, verifier: LedgerVerifier, own: str | None) -> None:
-        """Say which chains are shorter than a signed checkpoint proves that they were, and close our own if it is."""
+        """Report each chain that is shorter than a signed checkpoint proves it was. If ours is one, close it."""
         known = {own: 1} if own and own not in self.sizes else {}
         for checkpoint in (*salvage.stored, *(anchor for anchor in salvage.anchors if anchor.chain == own)):
             chain, end = checkpoint.chain, verifier.end_of(checkpoint)

@@ -1,4 +1,4 @@
-"""Gathering what may be true from a damaged database and its copies, in a scratch database, and sifting it."""
+"""Gathers events from a damaged database and its copies into a scratch database, and verifies them."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -33,7 +33,10 @@ _WITH_BODIES = "notes LEFT JOIN contents ON commitment = body"
 
 
 class Salvage:
-    """`held` marks what the database had; `named` lists the events that it shows any sign of having had."""
+    """The gathered notes, contents and checkpoints.
+
+    The column `held` marks what the damaged database had. The table `named` lists every id that it mentions.
+    """
 
     def __init__(self, scratch: Path, ledger: str) -> None:
         self.ledger = ledger
@@ -44,7 +47,7 @@ class Salvage:
         self.anchors: list[Checkpoint] = []
         self.earlier: list[Checkpoint] = []
         self.offered: list[Checkpoint] = []
-        """Those of other copies. Where one ends on a rival to the anchor, that is a fork and not a rewrite."""
+        """The checkpoints of other copies. A history that one covers is a fork, not a rewrite, of the anchor."""
         self.erased: dict[str, str] = {}
 
     def close(self) -> None:
@@ -80,13 +83,13 @@ class Salvage:
         self._take(FolderSource(spare.forks), wanted=False)
 
     def take_source(self, source: RepairSource) -> None:
-        """All that verifies of a source that the user named is wanted, whether or not the database ever had it."""
+        """Gather from a source that the user named. All that verifies is kept, even if the database never had it."""
         if not self._take(source, wanted=True):
             message = f"{source.name} has no event of ledger {self.ledger[:8]}. Nothing was changed."
             raise Refused(message, "give a backup of this ledger, or leave out --from")
 
     def _take(self, source: RepairSource, *, wanted: bool) -> bool:
-        """Returns whether it has any event of this ledger."""
+        """Gather from a source. Returns whether it has any event of this ledger."""
         has_any = False
         for note in source.notes():
             if (event := self._take_note(note, held=False)) and (event.header["ledger"] or event.id) == self.ledger:
@@ -110,7 +113,7 @@ class Salvage:
         return verifier, unsound
 
     def _still_erased(self, verifier: LedgerVerifier, unsound: bytearray) -> dict[str, str]:
-        """What the verifier found redacted, less what only void redactions name."""
+        """Return the redacted events, leaving out those that only void redactions name."""
 
         def sound(word: str = "") -> Iterator[Event]:
             sql = "SELECT id, note FROM notes WHERE instr(CAST(note AS TEXT), ?) ORDER BY clock, id"
@@ -126,17 +129,17 @@ class Salvage:
         return {target: by for target, by in verifier.erased.items() if target not in spared}
 
     def ids(self, chain: str | None = None) -> Iterator[str]:
-        """A chain's events, or with no chain those that the database named."""
+        """Yield the ids of a chain's events, or with no chain the ids that the damaged database mentions."""
         rows = self.db.execute("SELECT id FROM notes WHERE chain = ?", (chain,)) if chain else None
         return (event_id for (event_id,) in rows or self.db.execute("SELECT id FROM named"))
 
     def count_left_out(self, verifier: LedgerVerifier, kept: bytearray) -> int:
-        """The well-formed notes of the database that are not among `kept`."""
+        """Count the damaged database's well-formed notes that are not among `kept`."""
         held = self.db.execute("SELECT id FROM notes WHERE held")
         return sum(number is None or not kept[number] for number in (verifier.ancestry.find(i) for (i,) in held))
 
     def event(self, event_id: str) -> tuple[Event, list[Attachment], bool]:
-        """An event with all that survives of it, and whether any of that came from another copy."""
+        """Return an event, its surviving attachments, and whether any part of it came from another copy."""
         sql = f"SELECT note, data, salt, notes.held, contents.held IS 0 FROM {_WITH_BODIES} WHERE id = ?"
         note, body, salt, held, body_restored = self.db.execute(sql, (event_id,)).fetchone()
         if event_id in self.erased:
@@ -153,7 +156,10 @@ class Salvage:
         return Attachment(commitment, *(row or (None, None)))
 
     def _rewritten(self, verifier: LedgerVerifier) -> Iterator[int]:
-        """Where an anchor's whole history is at hand, the rivals to it, unless some copy has a true fork."""
+        """Yield the events that conflict with an anchor whose whole history was gathered.
+
+        They are a rewrite, unless a checkpoint or an operator's repair shows that the chain really forked.
+        """
         ends = (verifier.end_of(checkpoint) for checkpoint in self.offered if verifier.is_signed(checkpoint))
         vouched = [*(end for end in ends if end is not None), *verifier.settled]
         for anchor in self.anchors:

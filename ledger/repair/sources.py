@@ -1,4 +1,4 @@
-"""Places that a repair can draw on. Nothing that they offer is trusted until it has been verified."""
+"""The places that a repair can take events from. Nothing in them is trusted until it has been verified."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ Content = tuple[bytes | None, bytes | None]
 
 
 class RepairSource(Protocol):
-    """Each method may give things in any order, twice, or damaged."""
+    """A copy of a ledger. Each method may yield its items in any order, more than once, or damaged."""
 
     name: str
 
@@ -70,7 +70,7 @@ class FolderSource:
 
 
 def backup_at(path: Path) -> RepairSource:
-    """A database, a folder that has one, or a copy of a spare copy."""
+    """Open a backup: a database, a folder that has one, or a copy of a spare copy."""
     for database in (path, path / ".handoff" / "ledger.db", path / "ledger.db"):
         if database.is_file():
             return DatabaseSource(database)
@@ -80,7 +80,7 @@ def backup_at(path: Path) -> RepairSource:
 
 
 def readable_rows(store: Store, table: str, *columns: str) -> Iterator[tuple[Any, ...]]:
-    """Every row that SQLite can still read, as bytes. It steps over damaged pages one rowid at a time."""
+    """Yield every row that SQLite can still read, as bytes. It steps over damaged pages one rowid at a time."""
     try:
         present = columns_of(store, table)
     except UNREADABLE:

@@ -1,4 +1,4 @@
-"""Erasing what redactions name from a database, down to its WAL and free pages."""
+"""Erases the text that redactions name from a database, including its WAL and free pages."""
 
 from collections.abc import Container, Iterable, Sequence
 
@@ -11,7 +11,7 @@ from ledger.store.voiding import voided
 
 
 def named_by(event: Event, event_type: str, ref: str) -> list[str]:
-    """The ids that an operator's event of that type lists. The caller has checked its signature."""
+    """Return the ids under `ref`, if the event is the operator's and of that type. The caller checks its signature."""
     listed = event.refs.get(ref)
     if (event.type, event.actor, event.header["v"]) != (event_type, OPERATOR, 1) or not isinstance(listed, list):
         return []
@@ -19,13 +19,13 @@ def named_by(event: Event, event_type: str, ref: str) -> list[str]:
 
 
 def redacted(store: Store) -> dict[str, str]:
-    """Each event that is to be erased, with the first redaction that names it and that no revocation voids."""
+    """Map each event that must be erased to the first redaction that names it and that no revocation voids."""
     redactions = list(store.select("WHERE type = 'redaction' ORDER BY clock, id"))
     return targets_of(redactions, voided(store) if redactions and _may_be_void(store, redactions) else ())
 
 
 def ever_redacted(store: Store) -> set[str]:
-    """The events whose text may be missing: a copy can have obeyed a redaction before it learnt that it was void."""
+    """Return the events whose text may be missing. A copy may obey a redaction before it learns that it is void."""
     return set(targets_of(list(store.select("WHERE type = 'redaction'")), ()))
 
 
@@ -35,7 +35,10 @@ def targets_of(redactions: Sequence[Event], void: Container[str]) -> dict[str, s
 
 
 def _may_be_void(store: Store, redactions: list[Event]) -> bool:
-    """False spares a pass over the ledger. Only a race with the revocation of an operator's key voids a redaction."""
+    """Whether a revocation could void any of the redactions, which takes a pass over the whole ledger to find out.
+
+    That needs an operator's key to have been revoked on another chain, or on the other side of a fork.
+    """
     revocations = store.select("WHERE type = ?", REVOCATION)
     if not (of_operators := [one for one in revocations if str(one.refs.get("key")).startswith(f"{OPERATOR}+")]):
         return False
@@ -45,7 +48,7 @@ def _may_be_void(store: Store, redactions: list[Event]) -> bool:
 
 
 def erase(store: Store, targets: Iterable[str]) -> int:
-    """Inside the caller's transaction. Returns how many bodies and attachments were still there."""
+    """Erase the targets' bodies and attachments, in the caller's transaction. Returns how many were still there."""
     count = 0
     for event in filter(None, map(store.find, targets)):
         sql = "UPDATE events SET body = NULL, salt = NULL WHERE id = ? AND coalesce(body, salt) IS NOT NULL"
@@ -58,7 +61,7 @@ def erase(store: Store, targets: Iterable[str]) -> int:
 
 
 def compact(store: Store) -> None:
-    """Leave no old page in the file or its WAL. The caller holds the write lock, outside any transaction."""
+    """Remove old pages from the file and its WAL. The caller holds the write lock, outside any transaction."""
     # secure_delete is not enough: another program may have written to the database without it.
     store.db.execute("VACUUM")
     store.db.execute("PRAGMA busy_timeout = 5000")

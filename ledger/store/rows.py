@@ -1,4 +1,4 @@
-"""The database's rows as they are, for verification: any column may hold anything."""
+"""Reads the database's rows for verification, without assuming that any column holds what it should."""
 
 import heapq
 import re
@@ -21,7 +21,7 @@ COLUMNS = {
 
 
 def _typed(column: str) -> str:
-    """Text comes as bytes, since it may not be UTF-8. A value of the wrong type comes as -1, which no header has."""
+    """Return SQL that reads a column: text as bytes, since it may not be UTF-8, and a wrong type as -1."""
     if column in ("seq", "clock"):
         return f"CASE typeof({column}) WHEN 'integer' THEN {column} ELSE -1 END"
     return f"CASE typeof({column}) WHEN 'text' THEN CAST({column} AS BLOB) WHEN 'null' THEN NULL ELSE -1 END"
@@ -58,7 +58,7 @@ class Row(NamedTuple):
         return chain.decode(errors="replace") if isinstance(chain, bytes) else None
 
     def differences(self, event: Event) -> list[str]:
-        """The index columns that do not say what the note says."""
+        """Name the index columns that disagree with the event's header."""
         values = [event.id, *map(event.header.get, _HEADER_COLUMNS)]
         expected = tuple([value.encode() if type(value) is str else value for value in values])
         if expected == self.columns:
@@ -105,7 +105,7 @@ def _select(store: Store, clause: str, *parameters: object) -> Iterator[Row]:
 
 
 def parse_unverified(note: bytes) -> Event | None:
-    """What a note says, whether or not it is valid."""
+    """Read a note without validating it. Returns None if even that fails."""
     try:
         return read_event(note, None, None)
     except Malformed:
@@ -123,7 +123,7 @@ def stored_attachment(store: Store, _: Event, commitment: str) -> Attachment:
 
 
 def columns_of(store: Store, table: str) -> set[str]:
-    """Empty if there is no such table."""
+    """Return the names of a table's columns, or nothing if there is no such table."""
     sql = (
         "SELECT CAST(info.name AS BLOB) FROM sqlite_master AS master, pragma_table_info(master.name) AS info "
         "WHERE master.type = 'table' AND master.name = ?"

@@ -1,4 +1,4 @@
-"""Applying the revocations to a whole store. It reads every note, so only a ledger that has revocations pays for it."""
+"""Works out which stored events the revocations void. It reads every note, so it runs only if there are revocations."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -21,14 +21,14 @@ def revocation_ids(store: Store) -> set[str]:
 
 
 def voided(store: Store, revocations: Collection[str] | None = None) -> Voided:
-    """The events that the store's revocations void, or that these among them would by themselves."""
+    """Find the events that the store's revocations void, or that the given `revocations` would void on their own."""
     revocations = revocation_ids(store) if revocations is None else revocations
     return voided_among(store.in_order(), revocations) if revocations else {}
 
 
 def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voided:
-    """As `voided`, for all of a ledger's events in replay order."""
-    signed = _Signed(events)
+    """Find the events that `revocations` void, given all of a ledger's events in replay order."""
+    signed = _SigningHistory(events)
     history, ancestry = signed.authority.history, signed.ancestry
     standing = history.standing(frozenset(revocations))
     by_key: dict[str, list[int]] = {}
@@ -42,7 +42,7 @@ def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voide
         if bits := seen_by.pop(number, 0):
             for parent in ancestry.parents(number):
                 seen_by[parent] = seen_by.get(parent, 0) | bits
-        keys, rests_on = signed.footings[number]
+        keys, rests_on = signed.event_keys[number]
         if keys is None or number in stands:
             continue
         voider = next((standing[bit] for key in rests_on for bit in by_key.get(key, ()) if not bits >> bit & 1), None)
@@ -62,7 +62,7 @@ class StoredStanding:
     def is_revoked(self, key: str) -> bool:
         if not revocation_ids(self._store):
             return False
-        history = _Signed(self._store.in_order()).authority.history
+        history = _SigningHistory(self._store.in_order()).authority.history
         return any(str(revocation.key) == key for revocation in history.standing(frozenset(history.changes)))
 
     def is_listed(self, key: str) -> bool:
@@ -72,35 +72,36 @@ class StoredStanding:
         return key in (*self._store.first_event().refs["operators"], *listed)
 
 
-class _Footing(NamedTuple):
+class _EventKeys(NamedTuple):
     keys: ChainKeys | None
-    """Those in force after an event."""
+    """The keys in force after the event."""
     rests_on: tuple[str, ...]
 
 
-class _Signed:
-    """The key history, and each event's parents and footing. Events that have the same footing share one."""
+class _SigningHistory:
+    """Reads all events, and records the key history, the ancestry and the keys that each event depends on."""
 
     def __init__(self, events: Iterable[Event]) -> None:
         self.authority = Authority()
         self.ancestry = Ancestry()
-        self.footings: RunLengths[_Footing] = RunLengths()
-        self._shared: dict[tuple[int, tuple[str, ...]], _Footing] = {}
+        self.event_keys: RunLengths[_EventKeys] = RunLengths()
+        self._shared: dict[tuple[int, tuple[str, ...]], _EventKeys] = {}
         for number, event in enumerate(events):
             prev = self._find(event.prev)
             seen = [found for other in event.header["seen"] if (found := self._find(other)) is not None]
-            self.footings.set_from(number, self._footing(event, prev, seen))
-            self.ancestry.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
+            self.event_keys.set_from(number, self._keys_of(event, prev, seen))
+            # The seq and clock are not needed here, and may not have been verified.
+            self.ancestry.add(bytes.fromhex(event.id), 0, 0, prev, seen)
 
     def _find(self, event_id: object) -> int | None:
         return self.ancestry.find(valid) if (valid := as_id(event_id)) else None
 
-    def _footing(self, event: Event, prev: int | None, seen: list[int]) -> _Footing:
-        before = None if prev is None else self.footings[prev].keys
-        others = (self.footings[number].keys for number in seen)
+    def _keys_of(self, event: Event, prev: int | None, seen: list[int]) -> _EventKeys:
+        before = None if prev is None else self.event_keys[prev].keys
+        others = (self.event_keys[number].keys for number in seen)
         try:
             key, keys = self.authority.identify(event, parse_note(event.note), before, others)
-            footing = _Footing(keys, keys.rested_on(key))
+            found = _EventKeys(keys, keys.rested_on(key))
         except (Malformed, Unauthorised):
-            footing = _Footing(before, ())  # verification reports it
-        return self._shared.setdefault((id(footing.keys), footing.rests_on), footing)
+            found = _EventKeys(before, ())  # verification reports it
+        return self._shared.setdefault((id(found.keys), found.rests_on), found)

@@ -1,1 +1,1 @@
-"""Exchanging events with a remote: compare checkpoints, stage what is new, verify it, store it, and send the rest."""
+"""Exchanges events with a remote: compare checkpoints, fetch what is new, verify it, store it, and send the rest."""

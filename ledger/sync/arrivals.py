@@ -1,4 +1,4 @@
-"""What a remote gave, kept in a scratch database until it has been verified, so that memory stays flat."""
+"""Holds fetched events in a scratch database until they have been verified, so that memory stays flat."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Attachment, Event, read_event
 from ledger.remotes.interface import Incoming
 
-# Nothing that is filled row by row is keyed by an id alone, so that neighbours on a chain share their pages.
+# No table is keyed by a random id alone, so that consecutive events of a chain are written to the same pages.
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA secure_delete = ON;
@@ -19,7 +19,10 @@ BEGIN;
 
 
 class Arrivals:
-    """A strand's *line* is the new events that its checkpoint covers. Only those on a line are ever read back."""
+    """The events fetched from one remote.
+
+    A strand's *line* is the new events that its checkpoint covers. Only events on a line are ever read back.
+    """
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", isolation_level=None)
@@ -37,7 +40,7 @@ class Arrivals:
             self._db.execute("INSERT OR IGNORE INTO attachments VALUES (?, ?, ?, ?)", (event.id, *attachment))
 
     def find(self, chain: str, seq: int, event_id: str) -> tuple[int, str | None] | None:
-        """The row and the `prev` of an event that claims this place."""
+        """Return the rowid and the `prev` of a fetched event with this chain, seq and id."""
         sql = "SELECT rowid, prev FROM events WHERE chain = ? AND seq = ? AND id = ?"
         found: tuple[int, str | None] | None = self._db.execute(sql, (chain, seq, event_id)).fetchone()
         return found
@@ -48,7 +51,7 @@ class Arrivals:
         self.tips[strand] = (tip, checkpoint)
 
     def index_lines(self) -> None:
-        """Once all are kept, so that `strands_with` need not read them all."""
+        """Index the lines for `strands_with`. Call it after the last `keep_line`."""
         self._db.execute("CREATE INDEX IF NOT EXISTS lines_by_id ON lines (id)")
 
     def strands_with(self, event_id: str) -> set[str]:
@@ -59,7 +62,7 @@ class Arrivals:
         self.tips.pop(strand, None)
 
     def in_order(self) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
-        """The note, body and salt of each event on a line that has not been refused, in replay order."""
+        """Yield the note, body and salt of each event on a line that has not been refused, in replay order."""
         sql = (
             "SELECT lines.id, strand, note, body, salt FROM lines CROSS JOIN events ON events.rowid = lines.row "
             "ORDER BY lines.clock, lines.id"

@@ -1,4 +1,4 @@
-"""Holding a remote's checkpoints against a database's, and against those that the remote had before."""
+"""Compares a remote's checkpoints with the database's, and with those that the remote had at the last sync."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -24,7 +24,7 @@ class SyncFault(NamedTuple):
 
 
 class Comparison:
-    """Each of the remote's strands is in one of `level`, `behind`, `unknown` and `unusable`."""
+    """Sorts each of the remote's strands into one of `level`, `behind`, `unknown` and `unusable`."""
 
     def __init__(
         self, listing: Mapping[str, bytes], ledger: str, held: Holdings, remembered: Mapping[str, int]
@@ -32,9 +32,9 @@ class Comparison:
         self.faults: list[SyncFault] = []
         self.level: dict[str, Checkpoint] = {}
         self.behind: dict[str, Event] = {}
-        """Strands that stop at an event which is held, with that event."""
+        """Strands that end at a stored event, each with that event."""
         self.unknown: dict[str, Checkpoint] = {}
-        """Strands that end in an event which is not held: they are ahead, forked or false."""
+        """Strands that end at an event which is not stored: they are ahead, forked or false."""
         self.unusable: set[str] = set()
         for strand, note in sorted(listing.items()):
             if (side := held.by_note.get(note)) and side.checkpoint.chain == chain_of(strand):
@@ -55,7 +55,7 @@ class Comparison:
         return SyncFault("other_ledger", f"holds another ledger, {ascii(claimed)[1:9]}, and this is {ledger[:8]}.")
 
     def sizes(self) -> dict[str, int]:
-        """How many events the remote is known to have, of each strand whose events are all held."""
+        """Return the remote's number of events, for each strand whose events are all stored here."""
         level = {strand: checkpoint.size for strand, checkpoint in self.level.items()}
         return level | {strand: event.seq + 1 for strand, event in self.behind.items()}
 

@@ -1,4 +1,4 @@
-"""What a sound database holds of each chain, in the terms that a remote's checkpoints are compared in."""
+"""Describes what a verified database holds of each chain, for comparison with a remote's checkpoints."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from ledger.store.database import Store
 
 
 class Side(NamedTuple):
-    """A chain as far as it is held, or one side of a chain that has forked."""
+    """The stored end of a chain, or of one side of a chain that has forked."""
 
     tip: str
     checkpoint: Checkpoint
@@ -23,7 +23,7 @@ class Side(NamedTuple):
 
 class Holdings:
     def __init__(self, store: Store, had_seen: Callable[[str, Event], bool]) -> None:
-        """`had_seen` says whether the stored event with that id is, or descends from, the other."""
+        """`had_seen(id, earlier)` says whether the stored event `id` is `earlier` or descends from it."""
         self.store = store
         self.had_seen = had_seen
         self.sides: dict[str, list[Side]] = defaultdict(list)
@@ -39,14 +39,14 @@ class Holdings:
         return len(self.sides.get(chain, ())) > 1
 
     def machine(self, event: Event) -> VerifierKey:
-        """The machine of a stored event's chain."""
+        """Return the machine key of a stored event's chain."""
         (opener, *others) = self.store.select("WHERE chain = ? AND seq = 0", event.chain)
         if others:
             opener = self.store.event(next(self.line(event)))
         return VerifierKey.parse(str(opener.refs.get("machine")))
 
     def line(self, event: Event) -> Iterator[str]:
-        """The ids of a chain's events up to this one. It reads them all, so it is for a chain that has forked."""
+        """Yield the ids of a chain's events up to this one. It reads them all, so use it only on a forked chain."""
         leaves = bytearray.fromhex(event.id)
         while event.prev:
             event = self.store.event(event.prev)
@@ -62,7 +62,7 @@ class Holdings:
         return edge
 
     def end_of(self, checkpoint: Checkpoint) -> Event | None:
-        """The stored event at which a chain has the checkpoint's size and root."""
+        """Find the stored event at which a chain has the checkpoint's size and root."""
         events = list(self.store.select("WHERE chain = ? AND seq = ?", checkpoint.chain, checkpoint.size - 1))
         return next((event for event in events if self.edge_after(event).root() == checkpoint.root), None)
 

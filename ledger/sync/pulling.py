@@ -1,4 +1,4 @@
-"""Fetching the events that a database lacks, and verifying them. It stores nothing, and needs no lock."""
+"""Fetches the events that a database lacks, and verifies them. It stores nothing, and needs no lock."""
 
 from array import array
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def pull(
 
     faults = []
     for strand, checkpoint in wanted.items():
-        if fault := _Strand(remote, held, arrivals, strand, checkpoint, step).take(starts[strand]):
+        if fault := _StrandFetch(remote, held, arrivals, strand, checkpoint, step).take(starts[strand]):
             faults.append(fault)
     arrivals.index_lines()
     return faults + ArrivalCheck(ledger, held, arrivals).run(step)
@@ -49,7 +49,7 @@ def _first_lacking(held: Holdings, checkpoint: Checkpoint) -> int:
     return max((size for size in sizes if size < checkpoint.size), default=0)
 
 
-class _Strand:
+class _StrandFetch:
     def __init__(
         self,
         remote: Remote,
@@ -67,7 +67,7 @@ class _Strand:
         self._step = step
         self._ends: list[str] = []
         self._absent = 0
-        """The first seq that has not come, of those that were first asked for."""
+        """The lowest seq that was asked for and has not arrived."""
         self._early: set[int] = set()
 
     def take(self, start: int) -> SyncFault | None:
@@ -78,7 +78,7 @@ class _Strand:
         if self._trace():
             return None
         if start and absent == size:
-            self._fetch(0, start)  # it may have parted from ours before our end
+            self._fetch(0, start)  # the strand may have forked from ours before our last event
             if self._trace():
                 return None
         if absent < size:
@@ -109,7 +109,10 @@ class _Strand:
             self._absent += 1
 
     def _trace(self) -> bool:
-        """Keep the line that runs back from the checkpoint to a stored event, or to the chain's start."""
+        """Follow the links back from the checkpoint to a stored event, or to the chain's start.
+
+        If those events give the checkpoint's Merkle root, keep them as the strand's line and return True.
+        """
         chain = self._checkpoint.chain
         for end in self._ends:
             rows, leaves = array("q"), bytearray()
@@ -133,7 +136,7 @@ class _Strand:
 
 
 def _read(note: bytes) -> Event | None:
-    """Just enough to place it. It is read strictly once a checkpoint is found to cover it."""
+    """Read just enough of a note to place it on its chain. The verifier parses it strictly later."""
     try:
         event = read_event(note, None, None)
     except Malformed:

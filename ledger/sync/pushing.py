@@ -1,4 +1,4 @@
-"""Sending a remote all that it lacks, whoever wrote it: an event is of no use without those that it had seen."""
+"""Sends a remote every event that it lacks, whoever wrote it, since an event is of no use without its ancestors."""
 
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -13,7 +13,7 @@ from ledger.sync.holdings import Holdings, Side
 _TELL_EVERY = 500
 
 
-class Due(NamedTuple):
+class PlannedPush(NamedTuple):
     strand: str
     side: Side
     start: int
@@ -23,8 +23,8 @@ class Due(NamedTuple):
         return self.side.checkpoint.size - self.start
 
 
-def plan(held: Holdings, seen: Comparison, *, everything: bool = False) -> list[Due]:
-    """What to send, oldest tip first, so that a push cut short leaves as much as it can usable."""
+def plan(held: Holdings, seen: Comparison, *, everything: bool = False) -> list[PlannedPush]:
+    """List what to send, oldest tip first, so that an interrupted push leaves as many usable events as it can."""
     strands: dict[str, list[str]] = {}
     for strand in (*seen.level, *seen.behind, *seen.unknown, *seen.unusable):
         strands.setdefault(chain_of(strand), []).append(strand)
@@ -43,18 +43,20 @@ def plan(held: Holdings, seen: Comparison, *, everything: bool = False) -> list[
                 there, start = side_strand(chain, side.tip) if is_taken else chain, 0
             free, is_taken = [strand for strand in free if strand != there], is_taken or there == chain
             if everything or start < side.checkpoint.size:
-                due.append(Due(there, side, 0 if everything else start))
+                due.append(PlannedPush(there, side, 0 if everything else start))
         if everything and len(sides) == 1 and (chain in seen.unknown or chain in seen.unusable):
             due[-1] = due[-1]._replace(strand=chain)  # that is the strand which needs mending
     return sorted(due, key=lambda one: held.store.event(one.side.tip).clock)
 
 
-def push(remote: Remote, held: Holdings, due: list[Due], progress: Callable[[int, int], None] | None = None) -> None:
-    """Send, and only then erase: a body may be missing only where the redaction can be found."""
+def push(
+    remote: Remote, held: Holdings, due: list[PlannedPush], progress: Callable[[int, int], None] | None = None
+) -> None:
+    """Send the events, then erase redacted text. A remote may lack a body only once it has the redaction."""
     store, erased, excused = held.store, redacted(held.store), ever_redacted(held.store)
     total, steps = sum(one.events for one in due), count(1)
 
-    def outgoing(one: Due) -> Iterator[Outgoing]:
+    def outgoing(one: PlannedPush) -> Iterator[Outgoing]:
         expected = one.start
         for event in held.events(one.side, one.start):
             attachments = [store.attachment(commitment) for commitment in event.attachments]
@@ -85,6 +87,6 @@ def _furthest_behind(held: Holdings, seen: Comparison, strands: list[str], side:
 
 
 def _may_be_ahead(held: Holdings, seen: Comparison, strands: list[str], side: Side) -> bool:
-    """Whether the remote has more of this side: events pushed a moment ago, or ones that could not be taken."""
+    """Whether the remote may be ahead on this side, with events that were just pushed or that we had to refuse."""
     larger = (strand in seen.unknown and seen.unknown[strand].size > side.checkpoint.size for strand in strands)
     return any(larger) and not held.is_forked(side.checkpoint.chain)

@@ -1,4 +1,4 @@
-"""Storing verified arrivals, and keeping the ledger's caches and the spare copy in step with them."""
+"""Stores verified arrivals, and updates the ledger's caches and the spare copy to match."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,15 +18,15 @@ from ledger.sync.arrivals import Arrivals
 class Stored:
     count: int = 0
     earliest: tuple[int, str] | None = None
-    """The clock and id of the first in replay order."""
+    """The clock and id of the first stored event in replay order."""
     chains: set[str] = field(default_factory=set)
     unsettled: list[str] = field(default_factory=list)
-    """The chains that gained a side, with no repair by the operator that accepts it."""
+    """The chains that gained a fork which no repair by the operator has accepted."""
     to_erase: set[str] = field(default_factory=set)
 
 
 def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
-    """Inside the caller's transaction. The database may have grown since the arrivals were checked against it."""
+    """Insert the arrivals, in the caller's transaction. Another process may have stored some since the check."""
     stored, erased, heads = Stored(), redacted(store), graph_cache.heads(store)
     edges: dict[str, Edge | None] = {}
     settled: set[str] = set()
@@ -65,7 +65,7 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
 
 
 def save_to_spare(store: Store, copy: SpareCopy, chains: set[str]) -> None:
-    """After the commit. Where HANDOFF_HOME is closed, or a kill comes first, the next write that can catches up."""
+    """Copy these chains to the spare copy, after the commit. If that fails or is killed, a later write catches up."""
     with suppress(OSError):
         for chain in sorted(chains):
             checkpoint, *other_sides = store.checkpoints(chain)
@@ -78,7 +78,7 @@ def save_to_spare(store: Store, copy: SpareCopy, chains: set[str]) -> None:
 
 
 def _end_of(store: Store, chain: str) -> tuple[Edge | None, str | None]:
-    """The Merkle edge and the last event of a chain, unless it has forked."""
+    """Return the Merkle edge and the last event of a chain, or None for both if it has forked."""
     ends = store.db.execute("SELECT size, tip FROM checkpoints WHERE chain = ?", (chain,)).fetchall() or [(0, None)]
     return (Edge.of(ends[0][0], graph_cache.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
 

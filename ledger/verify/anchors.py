@@ -1,4 +1,7 @@
-"""Holding a ledger against what HANDOFF_HOME kept: the spare copy, and its checkpoints, which are the anchors."""
+"""Compares a ledger with checkpoints that were kept outside its database.
+
+The anchors are the checkpoints of the spare copy in HANDOFF_HOME. Pasted checkpoints are those that a user saved.
+"""
 
 import re
 import sqlite3
@@ -31,7 +34,7 @@ _REMEDY = "paste it again, whole, as `handoff checkpoint` printed it"
 
 
 class Anchors(NamedTuple):
-    """What HANDOFF_HOME said at one moment. Read it before the snapshot: it is written after each commit."""
+    """What HANDOFF_HOME records about a ledger. It is written after each commit, so read it before the snapshot."""
 
     ledger: str | None
     place: DatabasePlace | None
@@ -57,7 +60,7 @@ def read_anchors(database: Path, home: Home, expected_ledger: str | None = None)
 
 
 def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | None:
-    """The chain that this database must hold to its end. A plain copy has none."""
+    """Return the chain that this database writes to, and so must hold in full. A copy that never wrote has none."""
     if anchors.place:
         return anchors.place.chain
     try:
@@ -65,7 +68,7 @@ def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | 
         # A chain of which the snapshot has nothing was opened by a write that came after it.
         return chain if chain and store.value("SELECT 1 FROM events WHERE chain = ?", chain) else None
     except (HandoffError, sqlite3.Error):
-        return None  # the damage that stopped it is reported by what checks the events
+        return None  # the check of the events reports this damage
 
 
 def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: SpareCopy, own: str | None) -> list[int]:
@@ -114,7 +117,10 @@ def _falls_short(
 
 
 def _follow_spare(verifier: LedgerVerifier, spare: SpareCopy, anchor: Checkpoint) -> int | None:
-    """For a chain that does not pass through its anchor: its tip, if it is only behind. Otherwise report it."""
+    """Use the spare copy to find out why a chain does not match its anchor.
+
+    If the chain is only behind, return its tip. If it was rewritten, report that.
+    """
     ancestry, edge, shared = verifier.ancestry, Edge(), None
     for fetched in spare.fetch(anchor.chain):
         event = parse_unverified(fetched.note)
@@ -124,7 +130,7 @@ def _follow_spare(verifier: LedgerVerifier, spare: SpareCopy, anchor: Checkpoint
             shared = shared if number is None else number
     spare_is_whole, size = edge.root() == anchor.root, verifier.sizes[anchor.chain]
     if size < anchor.size and not spare_is_whole:
-        return None  # behind, with nothing to compare it with: its events count as not covered
+        return None  # the chain is behind and the spare copy is incomplete, so its events count as unanchored
     if size < anchor.size and shared is not None and ancestry.seqs[shared] == size - 1:
         return shared
     agreed = ancestry.seqs[shared] + 1 if spare_is_whole and shared is not None else 0
@@ -147,7 +153,7 @@ def _ledger_in(database: Path) -> str | None:
 
 
 def find_checkpoints(text: str) -> list[Checkpoint]:
-    """Every checkpoint in a text. One that is damaged is refused, since passing over it could hide a cut."""
+    """Find every checkpoint in a text. A damaged one is refused, since skipping it could hide a truncation."""
     found = []
     for origin in _ORIGIN.finditer(text):
         fields = _FIELDS.match(text, origin.start(), origin.start() + _LONGEST)
@@ -165,7 +171,7 @@ def find_checkpoints(text: str) -> list[Checkpoint]:
 
 
 def check_pasted(verifier: LedgerVerifier, pasted: Iterable[Checkpoint]) -> list[int]:
-    """Report each checkpoint that the ledger does not pass through. Returns the events that the others end at."""
+    """Report each pasted checkpoint that the ledger does not match. Returns the events that the others end at."""
     ends: list[int] = []
     failed: list[tuple[Kind, str]] = []
     for checkpoint in pasted:

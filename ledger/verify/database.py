@@ -1,4 +1,4 @@
-"""Verify a database from end to end, trusting no cache. Damage is reported, never raised."""
+"""Verifies a database from end to end, trusting no cache. Damage is reported, never raised."""
 
 import sqlite3
 from collections.abc import Callable, Container, Sequence
@@ -38,7 +38,7 @@ Known = Container[tuple[str, int]]
 """The (type, version) pairs that the caller can read."""
 
 Progress = Callable[[int, int], None]
-"""Told now and then how many events have been checked, and how many there are."""
+"""Called now and then with the number of events checked and the total."""
 
 _TRIGGERS = [f"{table}_no_{verb}" for table in ("events", "attachments") for verb in ("delete", "update", "insert")]
 
@@ -48,7 +48,7 @@ class Inspection:
     ledger: str | None = None
     problems: list[LedgerProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    """Worth telling, though the ledger is not broken by them."""
+    """Things that the user should know, but that do not make the ledger broken."""
     events: int = 0
     heads: list[str] = field(default_factory=list)
     """The events that nothing descends from, sorted."""
@@ -60,11 +60,11 @@ class Inspection:
     """Events that no anchor covers, whether directly or through an event that descends from them."""
     has_anchor: bool = False
     only_pasted_disagree: bool = False
-    """The spare copy shares the fault, so a repair from it would not help."""
+    """Only pasted checkpoints show a fault. The spare copy shares it, so a repair from that would not help."""
     trusted: int = 0
     """How many events, in replay order, come before the first fault."""
     trusted_through: str | None = None
-    """The last of them."""
+    """The id of the last trusted event."""
 
     @property
     def intact(self) -> bool:
@@ -180,7 +180,7 @@ def _check(
     result.only_pasted_disagree = sound and bool(findings)
     result.unanchored = ancestry.with_ancestors(ends).count(0)
     result.has_anchor = bool(ends) or (bool(findings) and bool(anchors.checkpoints))
-    # What follows is derived from the events, so it is bound to be wrong where they are.
+    # The remaining tables are derived from the events, so they are checked only if the events are sound.
     if not findings:
         _check_checkpoint_columns(store, verifier, stored)
         _check_attachment_rows(store, findings)
@@ -230,7 +230,7 @@ def _check_row(verifier: LedgerVerifier, store: Store, row: Row) -> Event | None
 
 
 def _stored_checkpoints(store: Store) -> tuple[list[Checkpoint], list[str]]:
-    """Those that can be read, and the chains of those that cannot."""
+    """Return the stored checkpoints that can be parsed, and the chains of those that cannot."""
     stored, unreadable = [], []
     for chain, note in store.db.execute("SELECT CAST(chain AS BLOB), CAST(note AS BLOB) FROM checkpoints"):
         try:

@@ -1,4 +1,4 @@
-"""What verification finds. docs/trust.md lists the kinds, which are for keeps."""
+"""The problems that verification reports. docs/trust.md lists the kinds. Scripts rely on them, so none is renamed."""
 
 from typing import Literal, NamedTuple
 
@@ -44,7 +44,7 @@ class LedgerProblem(NamedTuple):
 
 
 class Findings:
-    """Keeps one problem of each kind, the earliest, so that one statement that hit every row is told once."""
+    """Collects problems and reports the earliest of each kind, so that a change to every row gives one message."""
 
     def __init__(self) -> None:
         self._earliest: dict[Kind, list[LedgerProblem]] = {}
@@ -59,7 +59,7 @@ class Findings:
         self._counts[kind] = self._counts.get(kind, 0) + 1
 
     def problems(self) -> list[LedgerProblem]:
-        """In the order of the events that they concern."""
+        """Return one problem of each kind, in the order of the events that they concern."""
         return sorted(map(self._summary, self._earliest), key=_place)
 
     def _summary(self, kind: Kind) -> LedgerProblem:
@@ -72,7 +72,7 @@ class Findings:
 
 
 def describe(event: Event) -> str:
-    """Its fields have passed the header's patterns, so they are safe to print."""
+    """Name an event in a message. Its header has been validated, so these fields are safe to print."""
     return f"{event.id[:8]} ({event.type} by {event.actor}, {event.time})"
 
 

@@ -1,4 +1,8 @@
-"""Checks signatures on every core. Threads are enough, because `cryptography` releases the GIL during each check."""
+"""Checks signatures on every core, while the caller goes on reading events.
+
+Threads are enough, because `cryptography` releases the GIL during each check. Its versions from before mid-2026 do not,
+and with those the checks share one core.
+"""
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor

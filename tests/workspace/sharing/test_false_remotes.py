@@ -74,17 +74,48 @@ def test_a_signature_by_another_key_is_caught(operator, claude, laptop, folder_u
         true = events[-1]
         altered = sign_event(Signer("claude"), true.header, true.body, true.salt)
         events[-1] = type(true)(_with_key_id_of(true.note, altered.note), true.header, true.body, true.salt)
-    edge = Edge()
-    for event in events:
-        edge.add(bytes.fromhex(event.id))
-    checkpoint = sign_checkpoint(machine, ledger, events[0].chain, edge.size, edge.root())
-    with closing(open_remote(folder_url, ledger, root, tmp_path / "cache")) as remote:
-        remote.push([Push(checkpoint.chain, map(Outgoing, events), checkpoint)])
+    _push(events, machine, ledger, folder_url, root, tmp_path)
 
     (fault,) = laptop.sync().faults
 
     assert fault.kind == "forged" and ("signature" if signer == "the event" else "checkpoint") in fault.message
     assert ids(laptop) == before
+
+
+BROKEN_RULES = {
+    "clock": ({"clock": 1000}, "forged", "which does not fit its place."),
+    "ledger": ({"ledger": "ab" * 32}, "other_ledger", "of another ledger."),
+    "parent": ({"seen": ["ab" * 32]}, "withheld", "had seen it."),
+    "signer": ({"actor": "gemini"}, "forged", "the key that signed it is not gemini's key on this chain."),
+    "body": ({"body": b"[]"}, "forged", "whose body is not valid."),
+}
+
+
+@pytest.mark.parametrize("rule", BROKEN_RULES)
+def test_a_signed_event_that_breaks_a_rule_is_refused(operator, claude, laptop, folder_url, root, tmp_path, rule):
+    fields, kind, ending = BROKEN_RULES[rule]
+    claude.claim("Tides are cached")
+    before = ids(laptop)
+    with closing(Store.for_reading(operator.layout.database)) as store:
+        ledger, events = store.ledger_id(), list(store.select("WHERE chain = ? ORDER BY seq", chain_of(operator)))
+    keyring, header = Keyring(operator.home.keys_folder(ledger)), events[-1].header | fields
+    body = fields.get("body", events[-1].body)
+    events[-1] = sign_event(keyring.obtain(header["actor"]), header, body, events[-1].salt)
+    _push(events, keyring.find("machine"), ledger, folder_url, root, tmp_path)
+
+    (fault,) = laptop.sync().faults
+
+    assert fault.kind == kind and fault.message.endswith(ending) and events[-1].id[:8] in fault.message
+    assert ids(laptop) == before
+
+
+def _push(events, machine, ledger, url, root, tmp_path):
+    edge = Edge()
+    for event in events:
+        edge.add(bytes.fromhex(event.id))
+    checkpoint = sign_checkpoint(machine, ledger, events[0].chain, edge.size, edge.root())
+    with closing(open_remote(url, ledger, root, tmp_path / "cache")) as remote:
+        remote.push([Push(checkpoint.chain, map(Outgoing, events), checkpoint)])
 
 
 def _with_key_id_of(true, other):
