@@ -55,7 +55,7 @@ class ReadingActions(WorkspaceCore):
             state = view.state
             if not state.oldest("imports", 1):
                 return None
-            from handoff_ledger import imported_files
+            from handoff_ledger.importers import imported_files
 
             known = imported_files.versions_by_path(state)
             paths = [

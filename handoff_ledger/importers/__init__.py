@@ -1,1 +1,8 @@
-"""Readers for hand-kept handoff files, and the recording of what they find."""
+"""Imports handoff files into the ledger. `intake` runs the stages, and each imports only from those listed below it.
+
+record/    turns what was found into signed events
+find/      chooses the files, and the git revisions, to give to the readers
+readers/   one reader for each format: a document in, a `FoundFile` out
+parse/     what the readers share: decoding, Markdown sections, dates and the vocabulary
+found.py   the plain values that the readers produce
+"""

@@ -11,14 +11,14 @@ from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from handoff_ledger.imported_files import stored_path, versions_by_path
-from handoff_ledger.importers import liveness
 from handoff_ledger.importers.found import FoundClaim, FoundDecision, FoundFile, FoundGap, FoundHandoff
+from handoff_ledger.importers.imported_files import stored_path, versions_by_path
+from handoff_ledger.importers.record import liveness
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json
 
 if TYPE_CHECKING:
-    from handoff_ledger.importers.git_history import Lineage
+    from handoff_ledger.importers.find.git_history import Lineage
     from handoff_ledger.transaction import Transaction
 
 Progress = Callable[[int, int], None]
@@ -75,9 +75,9 @@ class Intake:
         progress: Progress | None = None,
         must_find: bool = True,
     ) -> None:
-        from handoff_ledger.importers.discovery import Search, nothing_in
-        from handoff_ledger.importers.generated.documents import arrange
-        from handoff_ledger.importers.git_history import GitHistory, real
+        from handoff_ledger.importers.find.git_history import GitHistory, real
+        from handoff_ledger.importers.find.search import Search, nothing_in
+        from handoff_ledger.importers.readers.generated.documents import arrange
 
         search, steps = Search(paths, ledger=ledger), count(1)
         total = len(search)
@@ -110,7 +110,8 @@ class Intake:
 
     def record(self, transaction: "Transaction | None", actor: str) -> Json:
         """With no transaction it only counts."""
-        from handoff_ledger.importers.recording import FileRecorder
+        from handoff_ledger.importers.record.events import record_file
+        from handoff_ledger.importers.record.recorder import FileRecorder
 
         versions = [version for version in (*self._past, *self._present) if not version.superseded]
         state = transaction and transaction.state
@@ -139,6 +140,7 @@ class Intake:
                 revision=facts,
                 is_history=_history(version, file, is_live),
             )
+            record_file(recorder)
             report = recorder.report()
             if transaction and report["id"]:
                 is_new = transaction.state.position > before and report["id"] in transaction.state.newest("imports", 1)
@@ -156,7 +158,7 @@ class Intake:
         return self._summary(reports)
 
     def _keep(self, path: Path, file: FoundFile | None, *, is_present: bool) -> _Version:
-        from handoff_ledger.importers.likelihood import generator_in
+        from handoff_ledger.importers.readers.generated.marks import generator_in
 
         if file is None:
             return _Version(path, None, None, is_present)
@@ -185,8 +187,7 @@ class Intake:
 
     def _join_past_and_present(self) -> None:
         """A file that is as its last commit left it is recorded once, with that commit."""
-        from handoff_ledger.importers.git_history import real
-        from handoff_ledger.importers.losses import lines_of
+        from handoff_ledger.importers.find.git_history import lines_of, real
 
         last = {version.path: version for version in self._past}
         for version in self._present:

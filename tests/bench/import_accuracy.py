@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from handoff_ledger.importers.dates import find_date
+from handoff_ledger.importers.parse.dates import find_date
 
 
 @pytest.mark.parametrize(

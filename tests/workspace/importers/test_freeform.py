@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.readers.dispatch import read_bytes
 
 EXPECTED = {
     "06-newest-first": [

@@ -1,7 +1,7 @@
 import pytest
 
-from handoff_ledger.importers.discovery import read_paths
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.find.search import read_paths
+from handoff_ledger.importers.readers.dispatch import read_bytes
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from handoff_ledger.importers.decoding import MAX_BYTES
-from handoff_ledger.importers.reading import MOST_LINES, read_bytes
+from handoff_ledger.importers.parse.decoding import MAX_BYTES
+from handoff_ledger.importers.readers.dispatch import MOST_LINES, read_bytes
 from ledger.errors import Refused
 
 CAPPED = """
@@ -15,8 +15,8 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from pathlib import Path
-from handoff_ledger.importers.decoding import load
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.parse.decoding import load
+from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 path = Path(sys.argv[1])
 try:

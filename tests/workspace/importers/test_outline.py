@@ -1,7 +1,7 @@
 import pytest
 
-from handoff_ledger.importers.front_matter import read_front_matter
-from handoff_ledger.importers.outline import read_outline, text_of
+from handoff_ledger.importers.parse.outline import read_outline, text_of
+from handoff_ledger.importers.readers.handoff_folder import read_front_matter
 
 
 def sections(text):

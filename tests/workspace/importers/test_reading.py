@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_ledger.importers.decoding import MAX_BYTES, decode
-from handoff_ledger.importers.discovery import read_paths
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.find.search import read_paths
+from handoff_ledger.importers.parse.decoding import MAX_BYTES, decode
+from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 
 HANDSHAKE = "## § ACTIVE MANIFOLD\n- café – open [ann | 2026-03-04]\n"

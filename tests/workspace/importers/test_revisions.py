@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_ledger.importers import commonmark
-from handoff_ledger.importers.freeform import reader
-from handoff_ledger.importers.reading import read_bytes
+from handoff_ledger.importers.parse import outline as commonmark
+from handoff_ledger.importers.readers.dispatch import read_bytes
+from handoff_ledger.importers.readers.freeform import reader
 
 LINES = [
     "",

@@ -1,0 +1,1 @@
+"""Chooses what to import: the likely files in a folder, and their revisions in git."""

@@ -1,0 +1,216 @@
+"""Finding the files to import, and reading each. One that cannot be read does not stop the rest."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
+from pathlib import Path, PurePath
+
+from handoff_ledger.importers.find.listing import list_files
+from handoff_ledger.importers.found import FoundFile
+from handoff_ledger.importers.parse.decoding import decode, load
+from handoff_ledger.importers.readers.cross_check import reconcile
+from handoff_ledger.importers.readers.dispatch import read_bytes
+from handoff_ledger.importers.readers.generated.marks import generator_in
+from ledger.errors import Refused
+
+_UNREAD = ("unknown", "refused")
+
+PROSE = (".md", ".markdown", ".mdx", ".txt", ".xml")
+TASK_DATA = ("tasks.json", "state.yaml", "state.yml")
+
+_HANDOFF = (
+    r"hand[-_ ]?(?:off|over)|next[-_ ]?session|what'?s[-_ ]?next|(?:claude|codex|gemini|agent)[-_ ]progress"
+    r"|continue[-_ ]here|引き?継|交接|인수인계|(?:ü|ue)bergabe|passation|traspaso|передача[-_ ](?:дел|контекста|сессии)"
+)
+_SURE_NAME = re.compile(rf"{_HANDOFF}|^handshake$")
+_POSSIBLE_NAME = re.compile(
+    r"handshake|rollup|^(?:thread|brief)[-_ ]|^(?:progress|stuck-report|active[-_]?context)$"
+    r"|session[-_ ]?(?:[0-9]|notes|log|summary|state|context)|(?:last|current)[-_ ]session"
+    r"|^[0-9]{4}-[0-9]{2}-[0-9]{2}_[0-9]{2}-[0-9]{2}_"
+)
+_OPENING = re.compile(
+    rf"\A\W{{0,20}}[^\n]{{0,60}}(?:{_HANDOFF})|^# [^\n]{{0,60}}(?:{_HANDOFF})|^#+ § [a-z]|^invoked_by:"
+    r"|<work_remaining>",
+    re.MULTILINE,
+)
+_NEVER = re.compile(r"(?:readme|changelog|contributing|licen[cs]e|agents|claude|gemini|skill)(?:\..*)?")
+_PEEK = 2048
+
+
+class _Wanted(IntEnum):
+    BESIDE_HANDOFFS = 0
+    IF_READABLE = 1
+    ALWAYS = 2
+
+
+def read_paths(paths: Iterable[str | os.PathLike[str]], skip: Callable[[Path], bool] | None = None) -> list[FoundFile]:
+    """Reads files and folders, and gives each folder's files in the order in which to record them.
+
+    A path that cannot be read comes back with the kind "refused". `skip` names the files and folders to pass over.
+    """
+    search = Search(map(Path, paths), skip=skip)
+    return [*search.read(), *map(nothing_in, search.barren)]
+
+
+class Search:
+    """What is named is taken; in a folder, what is likely. `ledger` is the id of one whose own files are left out."""
+
+    def __init__(
+        self, paths: Iterable[Path], *, ledger: str | None = None, skip: Callable[[Path], bool] | None = None
+    ) -> None:
+        self.barren: list[Path] = []
+        """Once all is read, the folders that gave nothing."""
+        self._ledger = ledger or ""
+        self._skip = skip
+        self._folders: dict[str, dict[Path, _Wanted]] = defaultdict(dict)
+        self._seen: dict[str, tuple[str, Path]] = {}
+        self._refused: list[FoundFile] = []
+        for path in paths:
+            if os.path.isdir(path):
+                self.barren.append(path)
+                self._search(path)
+            else:
+                self._want(path, _Wanted.ALWAYS)
+
+    def __len__(self) -> int:
+        return len(self._seen)
+
+    def read(self, step: Callable[[], None] = lambda: None) -> Iterator[FoundFile]:
+        """Holds one folder's files at a time, since those must be checked against each other."""
+        for wanted in self._folders.values():
+            files = []
+            for path, how in wanted.items():
+                file = read_file(path)
+                step()
+                is_taken = file.kind == "index" if how == _Wanted.BESIDE_HANDOFFS else file.kind not in _UNREAD
+                if how == _Wanted.ALWAYS or is_taken or _is_at_home(path):
+                    files.append(file)
+            if any(wanted[file.path] != _Wanted.BESIDE_HANDOFFS for file in files):
+                self.barren = [root for root in self.barren if not any(f.path.is_relative_to(root) for f in files)]
+                yield from reconcile(files)
+        yield from self._refused
+
+    def _search(self, root: Path) -> None:
+        by_folder: dict[Path, list[Path]] = defaultdict(list)
+        for path in list_files(root, self._note_unreadable):
+            is_text = path.suffix.lower() in (*PROSE, "") or path.name.lower() in TASK_DATA
+            if is_text and not self._is_skipped(path, root) and os.path.lexists(path) and not os.path.isdir(path):
+                by_folder[path.parent].append(path)
+        before = len(self)
+        for paths in by_folder.values():
+            siblings = {path.name.lower() for path in paths}
+            for path in paths:
+                self._offer(path, root, self._judge(path, siblings))
+        # A folder that was named for its files, which have names of the user's own. A project's top is not one.
+        if len(self) == before and not any(os.path.lexists(root / mark) for mark in (".git", ".handoff")):
+            for path in filter(may_be_prose, by_folder[root]):
+                self._offer(path, root, None if generator_of(path) else _Wanted.IF_READABLE)
+
+    def _judge(self, path: Path, siblings: set[str]) -> _Wanted | None:
+        if path.suffix and (generator := generator_of(path)):
+            return None if self._ledger.startswith(generator) else _Wanted.ALWAYS
+        if is_surely_named(path):
+            return _Wanted.ALWAYS
+        if path.name.lower() == "index.md":
+            return _Wanted.BESIDE_HANDOFFS if len(siblings) > 1 else None
+        return _Wanted.IF_READABLE if is_possible(path, siblings) else None
+
+    def _offer(self, path: Path, root: Path, how: _Wanted | None) -> None:
+        if how is None:
+            return
+        # A stranger's repository must not be able to draw a private file into the ledger.
+        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)):
+            self._want(path, how)
+        elif how == _Wanted.ALWAYS:
+            refusal = Refused(f"{path.name} is a link that leads out of the folder.", "name it outright to import it")
+            self._refused.append(refused(path, refusal))
+
+    def _want(self, path: Path, how: _Wanted) -> None:
+        folder, first = self._seen.setdefault(os.path.realpath(path), (os.path.realpath(path.parent), path))
+        self._folders[folder][first] = max(how, self._folders[folder].get(first, how))
+
+    def _is_skipped(self, path: Path, root: Path) -> bool:
+        below = (part for part in (path, *path.parents) if part != root and part.is_relative_to(root))
+        return self._skip is not None and any(map(self._skip, below))
+
+    def _note_unreadable(self, folder: Path, error: OSError) -> None:
+        refusal = Refused(f"{folder} cannot be read: {error.strerror}.", "check its permissions")
+        self._refused.append(refused(folder, refusal))
+
+
+def read_file(path: Path) -> FoundFile:
+    try:
+        return read_bytes(path, load(path))
+    except Refused as refusal:
+        return refused(path, refusal)
+
+
+def nothing_in(folder: Path) -> FoundFile:
+    refusal = Refused("The folder holds no handshake and no handoffs.", "name the files, even those that git ignores")
+    return refused(folder, refusal)
+
+
+def refused(path: Path, refusal: Refused) -> FoundFile:
+    return FoundFile(path=path, kind="refused", warnings=(f"{refusal.message} Next: {refusal.remedy}.",))
+
+
+def _is_at_home(path: Path) -> bool:
+    """Whether its place says that it was meant, so that a failure to read it must be told."""
+    is_run = path.name.lower() in TASK_DATA and all(os.path.lexists(path.with_name(name)) for name in TASK_DATA[:2])
+    return is_run or is_among_handoffs(path)
+
+
+def is_surely_named(path: PurePath) -> bool:
+    """Such a file is reported even if it turns out to be no handoff."""
+    is_text = path.suffix.lower() in PROSE or path.name in ("HANDOFF", "HANDOVER", "HANDSHAKE")
+    return is_text and bool(_SURE_NAME.search(_plain(path.stem)))
+
+
+def is_among_handoffs(path: PurePath) -> bool:
+    """Whether it is in a folder such as `handoffs`, and not merely in a project with that word in its name."""
+    folder = _plain(path.parent.name)
+    return may_be_prose(path) and bool(re.fullmatch(rf"[._]?(?:sessions?[-_ ])?(?:{_HANDOFF})s?", folder))
+
+
+def may_be_prose(path: PurePath) -> bool:
+    return path.suffix.lower() in PROSE and not _NEVER.fullmatch(_plain(path.stem))
+
+
+def is_possible(path: Path, siblings: set[str]) -> bool:
+    """Such a file is kept only if a reader takes it. `siblings` are the folder's file names, in lower case."""
+    name = path.name.lower()
+    if name in TASK_DATA:
+        return bool(siblings & {*TASK_DATA, "next-session.md", "progress.md"} - {name})
+    if not may_be_prose(path):
+        return False
+    return is_among_handoffs(path) or bool(_POSSIBLE_NAME.search(_plain(path.stem))) or _opens_like_a_handoff(path)
+
+
+def generator_of(path: Path) -> str | None:
+    """The ledger that the file's footer names."""
+    return generator_in(_peek(path, from_end=True))
+
+
+def _opens_like_a_handoff(path: Path) -> bool:
+    try:
+        return bool(_OPENING.search(_plain(decode(_peek(path), path.name)[0])))
+    except Refused:
+        return False
+
+
+def _peek(path: Path, *, from_end: bool = False) -> bytes:
+    if not os.path.isfile(path):  # opening a pipe would wait for ever
+        return b""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _PEEK) if from_end else 0)
+            return file.read(_PEEK)
+    except OSError:
+        return b""
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()

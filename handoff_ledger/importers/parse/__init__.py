@@ -1,0 +1,1 @@
+"""Parsing that all the readers share: decoding, Markdown sections, entries, dates and the vocabulary."""

@@ -1,0 +1,309 @@
+"""The readers for the files in a folder of handoffs: a handoff, a rollup, and INDEX.md."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import yaml
+
+from handoff_ledger.importers.found import FoundFile, FoundHandoff, FoundIndexRow, FoundRollup, FoundText, Status
+from handoff_ledger.importers.parse.dates import find_date
+from handoff_ledger.importers.parse.document import Document, quoted
+from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, cells, text_of
+from handoff_ledger.importers.parse.vocabulary import (
+    HANDOFF_FIELDS,
+    HANDOFF_SECTIONS,
+    STATUSES,
+    is_nothing,
+    meaning,
+    name,
+    names,
+    opening_meaning,
+    words,
+)
+
+_HANDOFF_NAME = re.compile(r"(?i)(?P<date>\d{4}-\d\d-\d\d_\d\d-\d\d)_(?P<label>[0-9a-z]{8})(?:_(?P<slug>.+))?")
+_ROLLUP_NAME = re.compile(r"(?i)(?P<date>\d{4}-\d\d-\d\d)(?:_\d\d-\d\d)?_rollup(?:_(?P<slug>.+))?")
+_ROLLUP_TITLE = re.compile(r"(?i)\W{0,8}handoff rollup\b\W*+(?P<slug>.*)")
+_AGENT_LABELS = (label for label, role in HANDOFF_FIELDS.items() if role in ("invoked_by", "worked_by"))
+_NAMES_ITS_AGENTS = re.compile("|".join(label.replace(" ", r"[\W_]{1,9}") for label in _AGENT_LABELS))
+_LONG_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
+
+MAX_CHARACTERS = 256 * 1024
+
+
+@dataclass
+class Page:
+    titles: list[str] = field(default_factory=list)
+    """The headings above the first section that has a role."""
+    fields: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    parts: dict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
+    other: list[FoundText] = field(default_factory=list)
+
+    def value(self, role: str) -> str:
+        return next(iter(self.fields.get(role, [])), "")
+
+    def values(self, role: str) -> str:
+        return "\n".join(self.fields.get(role, []))
+
+    def part(self, role: str) -> str | None:
+        return text_of(self.parts.get(role, [])) or None
+
+
+def is_page_title(title: str) -> bool:
+    return meaning(title, HANDOFF_SECTIONS) is not None
+
+
+def read_page(source: Document) -> Page:
+    page = Page()
+    _read_front_matter(page, source)
+    role: str | None = None
+    level = 0
+    in_head = True
+    for section in source.outline.sections:
+        own_role = opening_meaning(section.title, HANDOFF_SECTIONS) if section.title else None
+        # Under a real heading, a bold `Done` is a part of that section, not the start of another.
+        if role and section.level > level and (not own_role or section.level == IMPLIED):
+            page.parts[role] += section.heading + section.body
+            continue
+        role, level = own_role, section.level
+        if role:
+            in_head = False
+            _, colon, inline = (section.title or "").partition(": ")
+            page.parts[role] += [Line(section.heading[0].number, inline)] if colon else []
+            page.parts[role] += section.body
+            continue
+        if in_head and section.title:
+            page.titles.append(section.title)
+        text = text_of(_take_labelled(page, section.body) if in_head else section.body)
+        if text or (section.title and not (in_head and is_main_title(section.title))):
+            page.other.append(FoundText(title=section.title, text=text))
+    return page
+
+
+def is_main_title(title: str) -> bool:
+    return any(word in title.lower() for word in ("handoff", "hand-off", "rollup"))
+
+
+def _read_front_matter(page: Page, source: Document) -> None:
+    lines = source.outline.front_matter
+    if not lines:
+        return
+    fields = read_front_matter("\n".join(line.text for line in lines))
+    if fields is None:
+        source.warn("The front matter is not plain YAML keys and values, so it was read line by line.", lines[0].number)
+        rest = text_of(_take_labelled(page, lines))
+    else:
+        unknown = []
+        for key, values in fields.items():
+            if role := meaning(key, HANDOFF_FIELDS):
+                page.fields[role] += values
+            elif role := meaning(key, HANDOFF_SECTIONS):
+                page.parts[role] += [Line(lines[0].number, value) for value in values]
+            else:
+                unknown.append(f"{key}: {', '.join(values)}")
+        rest = "\n".join(unknown)
+    if rest:
+        page.other.append(FoundText(title=None, text=rest))
+
+
+def _take_labelled(page: Page, lines: tuple[Line, ...]) -> list[Line]:
+    """Moves `**status:** ACTIVE` and `Next step: …` into the page, and gives back the other lines."""
+    rest: list[Line] = []
+    target = rest
+    open_list: str | None = None
+    for line in lines:
+        label, value = line.labelled() or ("", "")
+        if role := meaning(label, HANDOFF_FIELDS):
+            page.fields[role] += [value.strip("\"'`")] if value else []
+            target, open_list = rest, None if value else role
+        elif role := meaning(label, HANDOFF_SECTIONS):
+            target, open_list = page.parts[role], None
+            target.append(Line(line.number, value))
+        elif open_list and not label and BULLET.match(line.text):
+            page.fields[open_list].append(line.bare)
+        else:
+            if not line.is_break:
+                open_list = None
+            target.append(line)
+    return rest
+
+
+def read_handoff(source: Document) -> FoundFile | None:
+    named = _HANDOFF_NAME.fullmatch(source.path.stem)
+    if not named and not _NAMES_ITS_AGENTS.search(source.text.casefold()):
+        return None
+    page = read_page(source)
+    if not named and not (page.parts and (page.value("invoked_by") or page.value("worked_by"))):
+        return None
+    if not page.parts and not page.other:
+        return None
+    invoked_by, worked_by = name(page.value("invoked_by")), names(page.values("worked_by"))
+    author = name(page.value("author")) or invoked_by or (worked_by[0] if len(worked_by) == 1 else None)
+    status = _status(page, source)
+    handoff = FoundHandoff(
+        author=author,
+        date=_date(page, named, source),
+        goal=page.part("goal"),
+        state=page.part("state"),
+        next=page.part("next"),
+        done=page.part("done"),
+        abandoned=page.part("abandoned"),
+        other=_other(page, unused=("type", "covers", "through")),
+        label=_label(named["label"] if named else page.value("label")),
+        slug=named["slug"] if named else None,
+        invoked_by=invoked_by,
+        worked_by=worked_by,
+        status=status,
+        rolled_up_into=_file_stem(page.value("rolled_up_into")),
+    )
+    if named and (stated := _label(page.value("label"))) not in (None, handoff.label):
+        source.warn(f"The session is {quoted(stated or '')} in the file but {handoff.label} in its name, which holds.")
+    for what, value in (("author", handoff.author), ("date", handoff.date), ("next step", handoff.next)):
+        if value is None:
+            source.warn(f"No {what} is stated.")
+    return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,))
+
+
+def read_rollup(source: Document) -> FoundFile | None:
+    named = _ROLLUP_NAME.fullmatch(source.path.stem)
+    if not named and "rollup" not in source.text.casefold():
+        return None
+    page = read_page(source)
+    titled = next((match for title in page.titles if (match := _ROLLUP_TITLE.fullmatch(title))), None)
+    says_so = titled or words(page.value("type")) == "rollup"
+    if not named and not (says_so and (page.value("covers") or page.value("through"))):
+        return None
+    status = _status(page, source)
+    covers = (_label(item) for item in re.split(r"[,;\s]+", page.values("covers")))
+    if goal := page.part("goal"):
+        page.other.append(FoundText(title="Goal", text=goal))
+    rollup = FoundRollup(
+        name=source.path.stem,
+        author=name(page.value("author")) or name(page.value("invoked_by")),
+        date=_date(page, named, source),
+        label=_label(page.value("label")),
+        slug=(named["slug"] if named else None) or (titled["slug"] if titled else None) or None,
+        covers=tuple(dict.fromkeys(label for label in covers if label)),
+        through=source.date(page.value("through")),
+        status=status,
+        built=page.part("done"),
+        abandoned=page.part("abandoned"),
+        state=page.part("state"),
+        next=page.part("next"),
+        other=_other(page, unused=("worked_by", "rolled_up_into")),
+    )
+    if rollup.author is None:
+        source.warn("No author is stated.")
+    return FoundFile(path=source.path, kind="rollup", rollups=(rollup,))
+
+
+def read_index(source: Document) -> FoundFile | None:
+    if "index" not in words(source.path.stem).split():
+        return None
+    rows: list[FoundIndexRow] = []
+    other = []
+    for section in source.outline.sections:
+        rest = []
+        for line in section.body:
+            if row := _index_row(line, source):
+                rows.append(row)
+            else:
+                rest.append(line)
+        if (text := text_of(rest)) or section.title:
+            other.append(FoundText(title=section.title, text=text))
+    return FoundFile(path=source.path, kind="index", index=tuple(rows), other=tuple(other)) if rows else None
+
+
+def _index_row(line: Line, source: Document) -> FoundIndexRow | None:
+    """`- DATE TIME | id8 | summary | STATUS`, as an item or as a table's row."""
+    row = cells(line.bare)
+    if line.fenced or len(row) < 3 or not find_date(row[0]) or not (label := _label(row[1])):
+        return None
+    status = opening_meaning(row[-1], STATUSES, 1) if len(row) > 3 else STATUSES.get(words(row[-1]))
+    summary = " | ".join(row[2:-1] if status else row[2:])
+    date = source.date(row[0], line.number)
+    return FoundIndexRow(line=line.number, label=label, date=date, summary=summary or None, status=status)
+
+
+def _file_stem(text: str) -> str | None:
+    """The file that a reference means, be it bare, quoted, a path or a link, with its extension or without."""
+    text = text.rpartition("](")[2].strip(" \t\"'“”‘’`*[]()").partition("|")[0]
+    stem = re.sub(r"(?i)\.(?:md|markdown|txt)$", "", re.split(r"[/\\]", text)[-1])
+    return None if is_nothing(stem) else stem
+
+
+def _label(text: str) -> str | None:
+    stem = (_file_stem(text) or "").lower()
+    if named := _HANDOFF_NAME.fullmatch(stem):
+        return named["label"]
+    return stem[:8] if _LONG_ID.fullmatch(stem) else stem or None
+
+
+def _date(page: Page, named: re.Match[str] | None, source: Document) -> str | None:
+    """What the file says comes before its name, which may still add the time of day."""
+    titles = [title for title in page.titles if is_main_title(title) and find_date(title)]
+    written = page.value("date") or next(iter(titles), "")
+    from_name = source.date(named["date"]) if named else None
+    found = find_date(written)
+    if from_name and found and found.iso is None and from_name[:10] in (found.problem or ""):
+        return from_name
+    stated = source.date(written)
+    if not stated or not from_name:
+        return stated or from_name
+    if from_name.startswith(stated):
+        return from_name
+    if stated[:10] != from_name[:10]:
+        source.warn(f"The file is dated {stated} but named for {from_name}. What it says holds.")
+    return stated
+
+
+def _status(page: Page, source: Document) -> Status | None:
+    written = page.value("status")
+    status = meaning(written, STATUSES)
+    if status is None and not is_nothing(written):
+        source.warn(f"The status {quoted(written)} is not a known one and is kept as plain text.")
+        page.other.append(FoundText(title="Status", text=written))
+    return status
+
+
+def _other(page: Page, unused: tuple[str, ...]) -> tuple[FoundText, ...]:
+    """What has no role, with the fields that only the other kind of file has a use for."""
+    return (*page.other, *(FoundText(title=role, text=page.values(role)) for role in unused if page.value(role)))
+
+
+def read_front_matter(text: str) -> dict[str, tuple[str, ...]] | None:
+    """Each key's value or list of values, or None for anything but a flat mapping.
+
+    Values stay as written: YAML's own typing would make a number of the id `00123456` and False of the name `no`.
+    """
+    if len(text) > MAX_CHARACTERS:
+        return None
+    fields: dict[str, list[str]] = {}
+    key: str | None = None
+    depth = 0
+    try:
+        for event in yaml.parse(text, Loader=yaml.BaseLoader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                is_mapping = isinstance(event, yaml.MappingStartEvent)
+                if not (depth == 0 if is_mapping else depth == 1 and key is not None):
+                    return None
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth, key = depth - 1, None
+            elif isinstance(event, yaml.AliasEvent):
+                return None
+            elif isinstance(event, yaml.ScalarEvent):
+                if depth == 0:
+                    return None
+                # An escape can spell half a surrogate pair, which could not be stored.
+                value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                if key is None:
+                    key = value
+                    fields.setdefault(value, [])
+                else:
+                    fields[key].append(value)
+                    key = key if depth == 2 else None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        return None
+    return {key: tuple(values) for key, values in fields.items()}

@@ -1,0 +1,1 @@
+"""Reads a hand-kept HANDSHAKE.md."""

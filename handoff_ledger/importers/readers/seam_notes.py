@@ -1,0 +1,106 @@
+"""The readers for a session's page, a thread and a brief."""
+
+import re
+
+from handoff_ledger.importers.found import FoundBrief, FoundClaim, FoundFile, FoundHandoff, FoundPost, FoundSession
+from handoff_ledger.importers.parse.dates import find_date
+from handoff_ledger.importers.parse.document import Document
+from handoff_ledger.importers.parse.outline import text_of
+from handoff_ledger.importers.parse.sections import Sheet, items
+from handoff_ledger.importers.parse.vocabulary import name, words
+
+SESSION_TITLES = ("session goal", "current seam", "next steps", "next step", "actions")
+BRIEF_TITLES = ("objective", "verified facts", "constraints", "recommendations", "evidence", "next decision")
+FINDINGS = "joint findings"
+POST = re.compile(r"(?i)(?:\[(?P<set_off>[^\]]{1,40})\]|(?P<word>[\w.-]{1,40})) (?P<kind>message|reply)")
+_LABELS = ("author", "date", "title", "type")
+
+
+def read_session_page(source: Document) -> FoundFile | None:
+    sheet = Sheet(source, SESSION_TITLES, _LABELS)
+    if sheet.repeats or "current seam" not in sheet.parts or not {"session goal", "actions"} & set(sheet.parts):
+        return None
+    return session_page_of(source)
+
+
+def session_page_of(source: Document) -> FoundFile:
+    sheet = Sheet(source, SESSION_TITLES, _LABELS)
+    author, date = _signature(sheet, source)
+    goal, actions = sheet.text("session goal"), []
+    for text in sheet.items("actions"):
+        timed = re.fullmatch(r"(?s)(\d\d:\d\d)\s+(.+)", text) if date and len(date) >= len("2026-03-04") else None
+        when, said = (f"{str(date)[:10]}T{timed[1]}", timed[2]) if timed else (date, text)
+        actions.append(FoundClaim(line=1, author=author, date=when, text=said, section="own"))
+    session = FoundSession(line=1, name=source.path.stem, author=author, date=date, goal=goal, actions=tuple(actions))
+    handoff = FoundHandoff(
+        author=author,
+        date=date,
+        goal=goal,
+        state=sheet.text("current seam"),
+        next=sheet.text("next steps") or sheet.text("next step"),
+        other=tuple(sheet.other),
+        session=session.name,
+    )
+    return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,), sessions=(session,))
+
+
+def read_thread(source: Document) -> FoundFile | None:
+    sections = source.outline.sections
+    headed = [match for section in sections if (match := POST.fullmatch(section.title or ""))]
+    has_findings = any(words(section.title or "") == FINDINGS for section in sections)
+    # "Commit Message" is a heading of many a handoff.
+    is_exchange = {match["kind"].lower() for match in headed} == {"message", "reply"}
+    if not headed or not (has_findings or is_exchange or any(match["set_off"] for match in headed)):
+        return None
+    sheet = Sheet(source, (), _LABELS)
+    date, title = source.date(sheet.fields.get("date", "")), sheet.fields.get("title") or sheet.headings[0]
+    posts: list[FoundPost] = []
+    for place, section in enumerate(sections):
+        if match := POST.fullmatch(section.title or ""):
+            lines = list(section.body)
+            for later in range(place + 1, len(sections)):
+                heading = sections[later].title or ""
+                if POST.fullmatch(heading) or words(heading) == FINDINGS:
+                    break
+                lines += sections[later].heading + sections[later].body
+            if text := text_of(lines):
+                author, kind = name(match["set_off"] or match["word"]), match["kind"].lower()
+                posts.append(FoundPost(line=1, author=author, date=date, kind=kind, text=text, title=title))
+        elif words(section.title or "") == FINDINGS:
+            posts += [FoundPost(line=1, date=date, kind="finding", text=text) for text in items(section.body)]
+    return FoundFile(path=source.path, kind="thread", posts=tuple(posts))
+
+
+def read_brief(source: Document) -> FoundFile | None:
+    sheet = Sheet(source, BRIEF_TITLES, _LABELS)
+    objective = sheet.text("objective")
+    is_titled = any(words(title).startswith("brief") for title in sheet.headings)
+    if not objective or "verified facts" not in sheet.parts or not (is_titled or "next decision" in sheet.parts):
+        return None
+    author, date = _signature(sheet, source)
+    heading = next((title for title in sheet.headings if words(title).startswith("brief")), "")[:300]
+    addressee = re.search(r"(?i)\s*\(for ([\w.-]+)\)$", heading)
+    title = re.sub(r"(?i)^\W*brief\W*", "", heading[: addressee.start() if addressee else None])
+    brief = FoundBrief(
+        line=1,
+        author=author,
+        date=date,
+        text=objective,
+        title=title or sheet.fields.get("title") or None,
+        to=name(addressee[1]) if addressee else None,
+        facts=sheet.items("verified facts"),
+        constraints=sheet.items("constraints"),
+        recommendations=sheet.items("recommendations"),
+        exhibits=sheet.items("evidence"),
+        next_decision=sheet.text("next decision"),
+    )
+    return FoundFile(path=source.path, kind="brief", briefs=(brief,), other=tuple(sheet.other))
+
+
+def _signature(sheet: Sheet, source: Document) -> tuple[str | None, str | None]:
+    titled = next((title for title in (*sheet.headings, source.path.stem) if find_date(title)), "")
+    author, date = name(sheet.fields.get("author", "")), source.date(sheet.fields.get("date") or titled)
+    for what, value in (("author", author), ("date", date)):
+        if value is None:
+            source.warn(f"No {what} is stated.")
+    return author, date

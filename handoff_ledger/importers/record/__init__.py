@@ -1,0 +1,1 @@
+"""Records what the readers found as signed events."""
