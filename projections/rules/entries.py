@@ -2,14 +2,15 @@
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, Final
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.rules import handshake_layout, paged_documents, reads
+from projections.rules.entry_records import Entry, Kind
 from projections.state.state import Record, State
 
-LIVE = "live"
+LIVE: Final = "live"
 NEWS = "news"
 """The list of entries in the order of their last change."""
 
@@ -32,6 +33,23 @@ def date_of(event: Event) -> str | None:
 
 def is_history(event: Event) -> bool:
     return "imported" in event.refs and bool(event.refs["imported"].get("history"))
+
+
+def new_entry(event: Event, kind: Kind) -> Entry:
+    """Return the fields that every entry has. A kind adds its own: `{**new_entry(event, "brief"), "to": to}`."""
+    entry: Entry = {
+        "id": event.id,
+        "kind": kind,
+        "author": author_of(event),
+        "date": date_of(event),
+        "status": LIVE,
+        "level": "reported",
+    }
+    if "imported" in event.refs:
+        entry["importer"] = event.actor
+    if is_history(event):
+        entry["retired"] = True
+    return entry
 
 
 def create(state: State, event: Event, shelf: str | None, *, news: bool = True, **fields: Any) -> None:
