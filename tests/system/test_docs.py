@@ -14,7 +14,7 @@ from tests.system import transcripts
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 COMMANDS = dict(generate.commands_under(handoff, handoff.list_commands(click.Context(handoff)), "handoff"))
 

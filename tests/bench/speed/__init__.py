@@ -1,1 +1,1 @@
-"""The speed benchmark. docs/speed.md has its results and method."""
+"""The speed benchmark. docs/internals/speed.md has its results and method."""
