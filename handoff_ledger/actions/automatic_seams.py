@@ -10,8 +10,9 @@ from typing import NamedTuple
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.git import ask, position
 from ledger.format.events import NAME_PATTERN, format_time
-from projections.rules import entries
-from projections.state.state import Record, State
+from projections.rules import entries, session_records, sessions
+from projections.rules.session_records import SESSIONS, Session
+from projections.state.state import State
 from projections.text import clip, plural
 
 _FILES_LISTED = 20
@@ -38,18 +39,22 @@ def owed(
     return Owed((active or own)[0]["id"] if own else session, files)
 
 
-def _sessions(state: State, actor: str, session: str | None, since: datetime | None) -> list[Record]:
-    """Some hosts do not tell their shell the session's id, so its commands wrote in one with an id that we made."""
-    named = state.get(f"session/{actor}/{session}") if session else None
+def _sessions(state: State, actor: str, session: str | None, since: datetime | None) -> list[Session]:
+    """Return the sessions in which a host's session may have written.
+
+    Some hosts do not pass the session's id to their shell, whose commands then write under a generated id.
+    """
+    named = SESSIONS.get(state, f"{actor}/{session}") if session else None
     own = [named] if named else []
-    if (last := state.get(f"last-session/{actor}")) and (latest := state[f"session/{last['key']}"]) != named:
-        unnamed = since and re.fullmatch("[0-9a-f]{8}", latest["id"]) and latest["last"] >= format_time(since)
+    if (last := sessions.LAST_SESSIONS.get(state, actor)) and (latest := SESSIONS.of(state, last["key"])) != named:
+        is_recent = since and session_records.last_wrote(state, latest["key"]) >= format_time(since)
+        unnamed = is_recent and re.fullmatch("[0-9a-f]{8}", latest["id"])
         if unnamed or (session is None and not latest["ended"]):
             own.insert(0, latest)
     return own
 
 
-def _last_seam_time(state: State, session: Record) -> str:
+def _last_seam_time(state: State, session: Session) -> str:
     seams = [state[key] for key in (session.get("seam"), session.get("automatic_seam")) if key]
     return max((state.event(seam["id"]).time for seam in seams if seam["status"] == entries.LIVE), default="")
 

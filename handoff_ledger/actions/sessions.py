@@ -6,7 +6,8 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
-from projections.rules import sessions
+from projections.rules import session_pages, sessions
+from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 
 
@@ -25,7 +26,7 @@ class SessionActions(WorkspaceCore):
         with self._recording() as (transaction, done):
             state = transaction.state
             refs = {"parent": None if parent is None else find_session(state, parent, actor)}
-            own = state.get(f"session/{actor}/{self.session}") if self.session else None
+            own = SESSIONS.get(state, f"{actor}/{self.session}") if self.session else None
             if own and refs["parent"] == own["key"]:
                 raise Refused("A session cannot follow itself.", "leave --parent out")
             if own and refs["parent"] and own.get("follows") not in (None, refs["parent"]):
@@ -62,9 +63,10 @@ class SessionActions(WorkspaceCore):
 
         with self._reading(at) as view:
             keys = view.state.newest("sessions" if include_ended else sessions.OPEN)
-            fields = ("key", "actor", "id", "started", "last", "active", "ended", "parent", "seam")
             return [
-                {name: stream.record.get(name) for name in fields}
+                {name: stream.record.get(name) for name in ("key", "actor", "id", "started")}
+                | {"last": stream.last_wrote}
+                | {name: stream.record.get(name) for name in ("active", "ended", "parent", "seam")}
                 | {"handoff": stream.name, "status": stream.status, "goal": stream.goal.text or None}
                 for stream in (Stream(view.state, key) for key in keys)
             ]
@@ -73,7 +75,7 @@ class SessionActions(WorkspaceCore):
 def find_session(state: State, given: str, actor: str | None) -> str:
     """A session's key, from that key, its id, a prefix of its id, or the name of its handoff file."""
     for key in (given, f"{actor}/{given}"):
-        if key.isascii() and state.get(f"session/{key}"):
+        if key.isascii() and SESSIONS.get(state, key):
             return key
     if given.isascii() and (named := _by_file_name(state, given)):
         return named
@@ -91,6 +93,7 @@ def _by_file_name(state: State, given: str) -> str | None:
     if not given.startswith("HANDOFF-"):
         return None
     name = given.removeprefix("HANDOFF-").removesuffix(".md")
-    day = state.get(f"session-day/{name}")
-    named = day["firsts"][0] if day else state.get(f"session-name/{name}")
-    return str(named["key"]) if named else None
+    if firsts := session_pages.firsts_of_day(state, name):
+        return firsts[0]["key"]
+    named = session_pages.BY_FULL_NAME.get(state, name)
+    return named["key"] if named else None

@@ -8,6 +8,8 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
+from projections.rules.session_records import SESSIONS, Session
+from projections.rules.sessions import LAST_SESSIONS, LastSession
 from projections.state.state import State
 from projections.text import clip
 
@@ -134,12 +136,13 @@ class StreamingActions(WorkspaceCore):
             return Stream(state, find_session(state, named, self.agent))
         if self.agent is None:
             raise Refused("Nothing says whose session is meant.", "add --as NAME, or name the session")
+        own: Session | LastSession | None
         if self.session:
-            own = state.get(f"session/{self.agent}/{self.session}")
+            own = SESSIONS.get(state, f"{self.agent}/{self.session}")
         else:
             place = self.home.place(self.layout.database)
-            own = state.get(f"last-session/{self.agent}/{place.chain}") if place else None
-            own = own or state.get(f"last-session/{self.agent}")
+            own = LAST_SESSIONS.get(state, f"{self.agent}/{place.chain}") if place else None
+            own = own or LAST_SESSIONS.get(state, self.agent)
         if own is None:
             raise NotFound(f"{self.agent} has recorded nothing in this session.", 'handoff session start --goal "…"')
         return Stream(state, own["key"])
@@ -153,7 +156,7 @@ def _key_file(given: str) -> dict[str, str | None]:
 def _find_thread(state: State, key: str, given: str) -> Json:
     from projections.views.sessions import Stream
 
-    followed = Stream(state, key).followed() if state.get(f"session/{key}") else []
+    followed = Stream(state, key).followed() if SESSIONS.get(state, key) else []
     threads, wanted = [thread for stream in followed for thread in stream.threads()], given.strip().casefold()
     found = (
         [thread for thread in threads if wanted in (thread.id, thread.text.strip().casefold())]

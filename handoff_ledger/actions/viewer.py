@@ -14,7 +14,7 @@ from ledger.errors import Broken, HandoffError, NotFound, Refused
 from projections import catalog as kinds
 from projections import history as moments
 from projections.documents import catalog
-from projections.rules import entries, project
+from projections.rules import entries, project, session_records
 from projections.state.state import State
 from projections.views import wording
 
@@ -114,8 +114,9 @@ class ViewerActions(ReadingActions):
                 for name, positions in _changes(state, first).items()
             }
             cited = dict.fromkeys([*(card["id"] for card in cards), *(line[2] for line in lines if line[2])])
-            sessions = (state[f"session/{key}"] for key in state.newest("sessions", MOST_EXPORTED))
             start = cards[0]["time"]
+            sessions = state.newest("sessions", MOST_EXPORTED)
+            sessions = [key for key in sessions if session_records.last_wrote(state, key) >= start]
             at = state.last_id if is_past else None
             return {
                 "overview": {**_overview(state), "first": first, "total": present.state.position},
@@ -123,7 +124,7 @@ class ViewerActions(ReadingActions):
                 "lines": list(lines),
                 "documents": documents,
                 "stories": {event_id: _or_error(self._story, view, event_id) for event_id in cited},
-                "sessions": [_or_error(_session, state, each["key"]) for each in sessions if each["last"] >= start],
+                "sessions": [_or_error(_session, state, key) for key in sessions],
                 "audit": _or_error(lambda: self.audit(at=at)),
                 "tasks": _or_error(_tasks, view),
             }
@@ -267,9 +268,10 @@ def _session(state: State, key: str) -> Json:
     from projections.views.sessions import Stream
 
     stream = Stream(state, key)
-    facts = {name: stream.record.get(name) for name in ("key", "actor", "started", "last", "parent", "first", "seam")}
+    facts = {name: stream.record.get(name) for name in ("key", "actor", "started", "parent", "first", "seam")}
     ended, first = stream.record["ended"], state.event(stream.record["first"])
     return facts | {
+        "last": stream.last_wrote,
         "imported": "imported" in first.refs,
         "author": entries.author_of(first) if "imported" in first.refs else facts["actor"],
         "status": f"ended: {ended['reason'].replace('_', ' ')}" if ended and not stream.seam else stream.status,

@@ -2,8 +2,9 @@
 
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
-from projections.rules import session_pages
-from projections.state.state import Record, State
+from projections.rules import session_pages, session_records
+from projections.rules.session_records import Session
+from projections.state.state import State
 from projections.text import day, minute
 from projections.views import wording
 from projections.views.sessions import Stream, time_of
@@ -11,7 +12,7 @@ from projections.views.sessions import Stream, time_of
 _WORDS_AN_ACTION = 120
 
 
-def page_title(session: Record, part: int | None = None) -> str:
+def page_title(session: Session, part: int | None = None) -> str:
     return f"Session {session_pages.name(session)}" + (f" actions {part}" if part else "")
 
 
@@ -40,8 +41,8 @@ def render_session(state: State, which: str, now: str) -> Page:
         page.gap()
         page.add(wording.attribution(seam), seam["id"])
         page.section("## Next Steps", state.body(seam["id"]).text("next"), seam["id"])
-    if actions := session.get("actions"):
-        _add_actions(page, stream, (actions - 1) // session_pages.ACTIONS_A_PAGE + 1)
+    if last_page := session_records.action_pages(state, stream.key):
+        _add_actions(page, stream, last_page)
     return page
 
 

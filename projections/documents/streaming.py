@@ -6,6 +6,7 @@ from projections.documents.markdown import code, inline
 from projections.documents.page import Page
 from projections.documents.seams import add_answers
 from projections.rules import session_lineage
+from projections.rules.session_records import StreamList
 from projections.state.state import State
 from projections.text import day, minute
 from projections.views import sessions
@@ -114,7 +115,7 @@ def _title_rows(stream: Stream) -> list[Row]:
             trigger = state.body(update).optional("trigger") or "set by hand"
             rows.append(([when(sessions.time_of(state.event(update))), title, trigger], update))
     if stream.wells and not stream.hand_title:
-        rows.append(([when(stream.record["last"]), " | ".join(stream.title), "suggested"], None))
+        rows.append(([when(stream.last_wrote), " | ".join(stream.title), "suggested"], None))
     return rows
 
 
@@ -127,7 +128,7 @@ def _add_table(page: Page, heading: str, columns: Sequence[str], rows: list[Row]
             page.add(f"| {' | '.join(inline(cell or '', 30) or '-' for cell in cells)} |", source)
 
 
-def _count_the_rest(page: Page, stream: Stream, name: str, shown: int) -> None:
+def _count_the_rest(page: Page, stream: Stream, name: StreamList, shown: int) -> None:
     if stream.count(name) > shown:
         page.gap()
         page.add(f"{stream.count(name) - shown} earlier: `handoff session show {stream.key}`")

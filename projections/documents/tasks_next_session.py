@@ -4,7 +4,7 @@ from projections.documents.markdown import block, code, inline
 from projections.documents.page import Line, Page
 from projections.documents.tasks_progress import add_list, add_output, completed_line, skipped_line
 from projections.reports.tasks import Run, attempt_summary, done_command, standing, title
-from projections.rules import entries, tasks
+from projections.rules import entries, session_records, tasks
 from projections.state.state import Record
 from projections.views import wording
 
@@ -98,7 +98,7 @@ def _add_error(page: Page, run: Run, session: Record, work: list[str]) -> None:
 
 
 def _last_actions(run: Run, session: Record) -> list[Line]:
-    actions = reversed(run.state.newest(f"actions/{session['key']}", 5))
+    actions = reversed(session_records.newest_actions(run.state, session["key"], 5))
     return [(inline(run.state.body(key).text(), 40), key) for key in actions]
 
 

@@ -6,7 +6,8 @@ from typing import TypedDict
 
 from projections.documents.handshake import MAX_LINES
 from projections.reports.entries import dependents, pin_again
-from projections.rules import handshake_layout, keys, project, rollups, sessions
+from projections.rules import handshake_layout, keys, project, rollups, session_records, sessions
+from projections.rules.session_records import SESSIONS, Session
 from projections.state.state import Record, State
 from projections.text import clip, minute, plural
 from projections.views import wording
@@ -35,10 +36,8 @@ def audit(state: State, now: str, pins_changed: Mapping[str, bool]) -> list[Find
     ]
 
 
-def has_died(session: Record, now: str) -> bool:
-    return (
-        bool(session["active"]) and datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) > SILENT_FOR
-    )
+def has_died(state: State, session: Session, now: str) -> bool:
+    return session["active"] and sessions.silence(state, session["key"], now) > SILENT_FOR
 
 
 def _finding(kind: str, event_id: str | None, message: str, remedy: str) -> Finding:
@@ -104,8 +103,9 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) 
 
 def _sessions(state: State, now: str) -> Iterator[Finding]:
     for key in state.oldest(sessions.ACTIVE):
-        if has_died(session := state[f"session/{key}"], now):
-            message = f"session {key} went silent {minute(session['last'])} with work that no seam hands off"
+        if has_died(state, session := SESSIONS.of(state, key), now):
+            last = minute(session_records.last_wrote(state, key))
+            message = f"session {key} went silent {last} with work that no seam hands off"
             yield _finding("dead-session", session["first"], message, f"handoff session end {key} --reason died")
 
 

@@ -5,7 +5,8 @@ import re
 from ledger.errors import NotFound, Refused
 from projections import history
 from projections.documents.markdown import inline
-from projections.rules import session_pages
+from projections.rules import session_pages, session_records
+from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.views import titles
 from projections.views.sessions import RANKED_EVENTS, Stream
@@ -45,7 +46,7 @@ def resolve(state: State, pasted: str) -> str:
     if not names or not link[2]:
         raise Refused("The last beacon's handoff:: link is cut short, or names no HANDOFF-{date}.", _WITHOUT_IT)
     date, suffix = names[-1][1], (names[-1][2] or "").lower()
-    named = state.get(f"session-name/{date}{suffix}")
+    named = session_pages.BY_FULL_NAME.get(state, date + suffix)
     keys = [named["key"]] if named else [] if suffix else _claimants(state, date)
     if not keys:
         message = f"This ledger has no session HANDOFF-{date}{suffix}. It may be another project's, or not yet synced."
@@ -62,11 +63,11 @@ def _title_line(title: tuple[str, str]) -> str:
 
 def _claimants(state: State, date: str) -> list[str]:
     """The sessions that have been called HANDOFF-{date}: one, unless machines began that day unknown to each other."""
-    firsts = (state.get(f"session-day/{date}") or {"firsts": []})["firsts"]
+    firsts = session_pages.firsts_of_day(state, date)
     return [first["key"] for first in firsts[:1]] + [
         first["key"]
         for first in firsts[1:]
-        if history.at_events(state, [first["event"]])[f"session/{first['key']}"].get("name") == date
+        if SESSIONS.of(history.at_events(state, [first["event"]]), first["key"]).get("name") == date
     ]
 
 
@@ -87,7 +88,7 @@ def _tell_apart(claimants: list[Stream], above: str, below: str) -> str:
 
 
 def _recent(stream: Stream) -> list[str]:
-    return stream.state.newest(f"session-events/{stream.key}", _EVENTS_TRIED)[::-1]
+    return session_records.newest_events(stream.state, stream.key, _EVENTS_TRIED)[::-1]
 
 
 def _titles_of(stream: Stream) -> set[str]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from projections.reports.tasks import Run, recommended_fix, title
 from projections.rules import entries, sessions, task_runs, tasks
-from projections.state.state import Record, State
+from projections.rules.session_records import Session
+from projections.state.state import State
 from projections.text import clip
 from projections.views.bodies import Body
 
@@ -16,7 +17,7 @@ _LISTED = 10
 def closing(state: State, key: str, now: str, tasks_folder: str) -> dict[str, Any]:
     session, record = sessions.find(state, key), task_runs.current(state)
     run = Run(state) if record and (record["unfinished"] or task_runs.member(state, record, key)) else None
-    seam = state[session["seam"]] if session.get("seam") else None
+    seam = state[session["seam"]] if "seam" in session else None
     handed = state.body(seam["id"]) if seam and seam["status"] == entries.LIVE else Body(None)
     ending = state.body(session["ended"]["event"]) if session["ended"] else Body(None)
     return {
@@ -52,19 +53,20 @@ def _way_on(state: State, run: Run | None, now: str) -> str:
     return "handoff resume"
 
 
-def _lacks(state: State, session: Record, run: Run | None, handed: Body, ending: Body) -> Iterator[str]:
-    ended = session["ended"] or {}
+def _lacks(state: State, session: Session, run: Run | None, handed: Body, ending: Body) -> Iterator[str]:
+    ended = session["ended"]
     own = [task for task in run.tasks if task["session"] == session["key"]] if run else []
     held = [task["label"] for task in own if task["status"] == tasks.IN_PROGRESS]
     if held and not handed.fields:
         yield f"where {', '.join(held[:_LISTED])} stopped: {_SEAM}"
-    elif ended.get("unfinished") or session["active"]:
+    elif (ended and ended["unfinished"]) or session["active"]:
         yield f"a seam for the latest work: {_SEAM}"
     stuck = [task for task in own if task["status"] == tasks.STUCK]
     for task in stuck[:_LISTED]:
         if not recommended_fix(state, task):
             yield f'a recommended fix for {task["label"]}: handoff task fail {task["label"]} --fix "…"'
-    if ended.get("reason") == "error" and not ending.optional("summary") and not any(t["attempts"] for t in own):
+    failed = ended and ended["reason"] == "error"
+    if failed and not ending.optional("summary") and not any(t["attempts"] for t in own):
         yield 'what the error was: handoff note "…"'
 
 

@@ -8,7 +8,8 @@ from projections.history import at_events, position_of
 from projections.reports import races
 from projections.reports.budget import Item, Part
 from projections.reports.sessions import leading_parts, recorded_part
-from projections.rules import entries, handshake_layout, project, rollups, seams, sessions
+from projections.rules import entries, handshake_layout, project, rollups, seams, session_records, sessions
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record, State
 from projections.text import clip, day, minute
 from projections.views import wording
@@ -225,22 +226,26 @@ def _unfinished_sessions(reading: Reading) -> Part:
     state = reading.state
 
     def show(key: str, words: int) -> Item:
-        session = state[f"session/{key}"]
+        session = SESSIONS.of(state, key)
         goal = goal_of(state, session).text
-        actions = [clip(state.body(note).text(), words // 3) for note in reversed(state.newest(f"actions/{key}", 3))]
+        notes = reversed(session_records.newest_actions(state, key, 3))
+        actions = [clip(state.body(note).text(), words // 3) for note in notes]
         told = [f"goal: {clip(goal, words // 2)}"] * bool(goal) + [f"last actions: {'; '.join(actions)}"] * bool(
             actions
         )
         ended = f", ended ({session['ended']['reason']})" if session["ended"] else ""
-        when = f"last wrote {minute(session['last'])}{ended}"
+        when = f"last wrote {minute(session_records.last_wrote(state, key))}{ended}"
         return Item(f"- {key}, {when}: {'; '.join(told)} → handoff session show {key}", key)
 
+    def has_news(key: str) -> bool:
+        return bool(SESSIONS.of(state, key).get("goals") or session_records.count(state, key, "actions"))
+
     def is_carried_on(key: str) -> bool:
-        return bool(state[f"session/{key}"].get("merged") or state.newest(f"successors/{key}", 1))
+        return bool(SESSIONS.of(state, key).get("merged") or state.newest(f"successors/{key}", 1))
 
     ended = [key for key in state.newest(sessions.UNHANDED, LOOKED_AT) if not is_carried_on(key)]
-    active = (state[f"session/{key}"] for key in [*state.newest(sessions.ACTIVE, LOOKED_AT), *ended])
-    keys = [s["key"] for s in active if (s.get("goals") or s.get("actions")) and s["key"] != reading.resumed]
+    unfinished = [*state.newest(sessions.ACTIVE, LOOKED_AT), *ended]
+    keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
     # Beside the session of a beacon, others are only counted, so that their actions cannot be taken for its own.
     shown = [] if reading.resumed else keys[:5]
     fetch = "handoff session list" + " --all" * bool(ended)

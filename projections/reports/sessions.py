@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from projections.reports.budget import Item, Part
+from projections.rules import session_records
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record
 from projections.text import clip, minute, one_line
 from projections.views import sessions
@@ -23,7 +25,7 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
     facts["Phase"] = stream.told("phase").text
     facts["Key files"] = ", ".join(reversed(stream.files(10)))
     ended = stream.record["ended"]
-    facts["Last wrote"] = minute(stream.record["last"]) + (f"; ended: {ended['reason']}" if ended else "; not ended")
+    facts["Last wrote"] = minute(stream.last_wrote) + (f"; ended: {ended['reason']}" if ended else "; not ended")
     if reading.session is None or key not in (each.key for each in _followed(reading)):
         facts["To carry it on"] = f"handoff session start --parent {key}"
 
@@ -36,7 +38,7 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
         when = minute(sessions.time_of(state.event(note_id)))[-5:]
         return Item(f"- {when} {clip(state.body(note_id).text(), words)}")
 
-    notes, total = state.newest(f"actions/{key}", _LAST_ACTIONS), stream.record.get("actions", 0)
+    notes, total = session_records.newest_actions(state, key, _LAST_ACTIONS), stream.count("actions")
     yield Part("actions", "Last actions, newest first", notes, action, fetch=fetch, total=total, urgent=True)
 
     followed = stream.followed()
@@ -50,7 +52,7 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
 
 
 def recorded_part(reading: "Reading", stream: Stream) -> Part:
-    recent = map(reading.state.get, reading.state.newest(f"session-events/{stream.key}", _LOOKED_AT))
+    recent = map(reading.state.get, session_records.newest_events(reading.state, stream.key, _LOOKED_AT))
     keys = [entry["id"] for entry in recent if entry and entry.get("kind") in ("claim", "decision", "gap")]
     fetch = f"handoff log --by {stream.record['actor']}"
     return Part("recorded", "Recorded in that session", keys, reading.line, fetch=fetch)
@@ -85,7 +87,8 @@ def describe(stream: Stream) -> Record:
         "promotions": [sessions.promotion(state, each) for each in stream.newest("promotions", None)],
         "actions": [
             {"id": note, "time": sessions.time_of(state.event(note)), "text": state.body(note).text()}
-            for note in state.oldest(f"actions/{stream.key}")
+            for page in range(1, session_records.action_pages(state, stream.key) + 1)
+            for note in state.oldest(f"actions/{stream.key}/{page}")
         ],
     }
 
@@ -110,5 +113,5 @@ def tell(told: Record) -> str:
 
 
 def _followed(reading: "Reading") -> list[Stream]:
-    is_open = reading.session and reading.state.get(f"session/{reading.session}")
+    is_open = reading.session and SESSIONS.get(reading.state, reading.session)
     return Stream(reading.state, str(reading.session)).followed() if is_open else []

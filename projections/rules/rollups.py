@@ -4,6 +4,7 @@ from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import decisions, entries, handshake_layout, paged_documents, seams, sessions
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record, State
 
 UNCOVERED = "rollups/uncovered"
@@ -75,7 +76,8 @@ def _apply_rollup(state: State, event: Event) -> None:
         state.add(UNCOVERED, event.id)
         state.put("rollup-due", None)
         for key in [] if "imported" in refs else state.oldest(sessions.UNHANDED):
-            if state.event(state[f"session/{key}"]["ended"]["event"]).clock <= _previous_clock(state, refs):
+            ended = SESSIONS.of(state, key)["ended"]
+            if ended and state.event(ended["event"]).clock <= _previous_clock(state, refs):
                 state.remove(sessions.UNHANDED, key)
         state.touch(handshake_layout.HANDSHAKE)
 

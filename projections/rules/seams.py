@@ -10,8 +10,10 @@ from projections.rules import (
     project,
     session_lineage,
     session_pages,
+    session_records,
     sessions,
 )
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record, State
 
 UNCOVERED = "seams/uncovered"
@@ -39,7 +41,8 @@ def next_owner(seam: Record) -> str | None:
 
 def standing_step(state: State, agent: str, session: str | None) -> Record | None:
     """The handoff that says what an agent was to do next: one that it is working on, else its session's own."""
-    own = (state.get(f"session/{session}") or {}).get("deliberate_seam")
+    record = SESSIONS.get(state, session) if session else None
+    own = record.get("deliberate_seam") if record else None
     seams = (state[seam_id] for seam_id in [*state.newest(f"work/{agent}"), *filter(None, [own])])
     return next((seam for seam in seams if seam["status"] == entries.LIVE), None)
 
@@ -105,7 +108,8 @@ def _apply_seam(state: State, event: Event) -> None:
     if refs.get("automatic") and not entries.is_history(event):
         _stand_beside(state, event, worker, fields["session"])
     elif fields["session"]:
-        state.update(f"session/{fields['session']}", seam=event.id, deliberate_seam=event.id)
+        session = SESSIONS.of(state, fields["session"])
+        session_records.save(state, session | {"seam": event.id, "deliberate_seam": event.id})
     if fields["session"]:
         session_pages.show_seam(state, fields["session"])
     if not entries.is_history(event) and not refs.get("automatic"):
@@ -123,12 +127,11 @@ def _apply_seam(state: State, event: Event) -> None:
 
 def _stand_beside(state: State, event: Event, agent: str, session: str | None) -> None:
     """An automatic seam adds to what the agent said, and takes the place of nothing but its last automatic one."""
-    own = (state.get(f"session/{session}") or {}).get("deliberate_seam")
     if session:
-        state.update(f"session/{session}", automatic_seam=event.id)
-    if session and own and state[own]["status"] == entries.LIVE:
-        state.update(f"session/{session}", seam=own)
-        session_lineage.announce(state, session)
+        record = session_records.save(state, SESSIONS.of(state, session) | {"automatic_seam": event.id})
+        if (own := record.get("deliberate_seam")) and state[own]["status"] == entries.LIVE:
+            session_records.save(state, record | {"seam": own})
+            session_lineage.announce(state, session)
     if standing_step(state, agent, session) is None:
         state.add("seams", event.id)
     _drop_automatic(state, agent)
@@ -198,9 +201,9 @@ def _take(state: State, seam: Record, ack: Event) -> None:
     _start_work(state, seam["id"], taker or ack.actor)
     state.move_to_end(f"to-complete/{seam['author']}", seam["id"])
     key = sessions.key_of(ack)
-    session = state.get(f"session/{key}")  # an ACK that lost to another opened no session
+    session = SESSIONS.get(state, key) if key else None  # an ACK that lost to another opened no session
     if session and seam["session"] and not session.get("parent"):
-        state.update(f"session/{key}", parent=seam["session"])
+        session_records.save(state, session | {"parent": seam["session"]})
 
 
 def _check_completion(state: State, event: Event) -> None:

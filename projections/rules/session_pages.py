@@ -1,43 +1,67 @@
-"""A session's two documents: their names, when they appear, and which events change them."""
+"""A session's two documents, `session` and `stream`: their names, when they appear, and which events change them."""
+
+from typing import Literal, TypedDict
 
 from ledger.format.events import OPERATOR, Event
-from projections.state.state import Record, State
-
-ACTIONS_A_PAGE = 100
+from projections.rules import session_records
+from projections.rules.session_records import SESSIONS, Session
+from projections.state.records import RecordKind
+from projections.state.state import State
 
 _PUBLISHING = ("note", "session-start", "session-update", "session-merge", "promotion")
 _ON_THE_PAGE = ("note", "session-start", "session-update", "session-end", "seam")
 
 
-def full_name(session: Record) -> str:
-    """`{date}-{id8}`. It finds a session on every machine, whether or not its files are called that."""
+class NamedSession(TypedDict):
+    key: str
+
+
+class FirstOfDay(TypedDict):
+    chain: str
+    key: str
+    event: str  # the event that gave the session its name
+
+
+class SessionDay(TypedDict):
+    firsts: list[FirstOfDay]
+
+
+BY_FULL_NAME = RecordKind[NamedSession]("session-name/")
+_DAYS = RecordKind[SessionDay]("session-day/")
+
+
+def firsts_of_day(state: State, day: str) -> list[FirstOfDay]:
+    """Return each chain's first session of a day. Until its machine synced, each may have had the day as its name."""
+    known = _DAYS.get(state, day)
+    return known["firsts"] if known else []
+
+
+def full_name(session: Session) -> str:
+    """Return `{date}-{id8}`, which identifies a session on every machine, whatever its files are called."""
     return f"{session['day']}-{session['first'][:8]}"
 
 
-def name(session: Record) -> str:
-    return str(session.get("name") or full_name(session))
+def name(session: Session) -> str:
+    return session.get("name") or full_name(session)
 
 
-def documents(key: str) -> list[str]:
-    return [f"session/{key}", f"stream/{key}"]
-
-
-def touch(state: State, key: str, *kinds: str) -> None:
-    if state[f"session/{key}"].get("published"):
+def touch(state: State, key: str, *kinds: Literal["session", "stream"]) -> None:
+    if SESSIONS.of(state, key).get("published"):
         for kind in kinds:
             state.touch(f"{kind}/{key}")
 
 
-def note_activity(state: State, event: Event, session: Record, *, reopened: bool) -> None:
+def note_activity(state: State, event: Event, session: Session, *, reopened: bool) -> None:
+    """Name and publish a session if this event does so, and touch the documents that the event changes."""
     key, publishes, published = session["key"], event.type in _PUBLISHING, session.get("published")
     if "name" not in session:
         if session["first"] == event.id:
-            state.put(f"session-name/{full_name(session)}", {"key": key})
+            BY_FULL_NAME.put(state, full_name(session), {"key": key})
         # An order or an import before the day's work begins should not use up the day's plain name.
         if publishes or (event.actor != OPERATOR and event.type != "import" and "imported" not in event.refs):
-            _give_name(state, event, session)
+            session = _give_name(state, event, session)
     if publishes and not published:
-        state.update(f"session/{key}", published=True)
+        session_records.save(state, session | {"published": True})
         show_seam(state, key)
     if publishes or published:
         state.touch(f"stream/{key}")
@@ -46,26 +70,25 @@ def note_activity(state: State, event: Event, session: Record, *, reopened: bool
 
 
 def show_seam(state: State, key: str) -> None:
-    """Have a session's pages, if it has any, follow the state of its seam."""
-    session = state[f"session/{key}"]
+    """Have a session's documents, if it has any, rewritten whenever its seam changes."""
+    session = SESSIONS.of(state, key)
     if session.get("published") and (seam_id := session.get("seam")):
-        state.update(seam_id, documents=list(dict.fromkeys([*state[seam_id]["documents"], *documents(key)])))
+        documents = [*state[seam_id]["documents"], f"session/{key}", f"stream/{key}"]
+        state.update(seam_id, documents=list(dict.fromkeys(documents)))
 
 
 def add_action(state: State, key: str, note_id: str) -> None:
-    """A full page of actions is set aside as a document of its own, so that a long session's writes cost no more."""
-    before = state[f"session/{key}"].get("actions", 0)
-    state.update(f"session/{key}", actions=before + 1)
-    state.add(f"actions/{key}", note_id)
-    state.add(f"actions/{key}/{before // ACTIONS_A_PAGE + 1}", note_id)
-    if before and before % ACTIONS_A_PAGE == 0:
-        state.touch(f"session/{key}/{before // ACTIONS_A_PAGE}")
+    """Add a note to a session's log. A full page becomes a document of its own, so that a write's cost stays flat."""
+    earlier = session_records.add_to_count(state, key, "actions") - 1
+    full_pages, on_this_page = divmod(earlier, session_records.ACTIONS_A_PAGE)
+    state.add(f"actions/{key}/{full_pages + 1}", note_id)
+    if full_pages and not on_this_page:
+        state.touch(f"session/{key}/{full_pages}")
 
 
-def _give_name(state: State, event: Event, session: Record) -> None:
-    day, key = session["day"], session["key"]
-    firsts = (state.get(f"session-day/{day}") or {"firsts": []})["firsts"]
-    state.update(f"session/{key}", name=full_name(session) if firsts else day)
-    # Each chain's first is kept: until its machine had synced, it may have had the plain name there.
+def _give_name(state: State, event: Event, session: Session) -> Session:
+    day = session["day"]
+    firsts = firsts_of_day(state, day)
     if all(first["chain"] != event.chain for first in firsts):
-        state.put(f"session-day/{day}", {"firsts": [*firsts, {"chain": event.chain, "key": key, "event": event.id}]})
+        _DAYS.put(state, day, {"firsts": [*firsts, {"chain": event.chain, "key": session["key"], "event": event.id}]})
+    return session_records.save(state, session | {"name": full_name(session) if firsts else day})

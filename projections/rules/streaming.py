@@ -1,28 +1,43 @@
 """The streaming handoff: a session's context, threads, merges and promotions, recorded as the work goes."""
 
+from typing import Final, NotRequired, TypedDict
+
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, rollups, session_lineage, session_pages, sessions
-from projections.state.state import Record, State
+from projections.rules import entries, rollups, session_lineage, session_pages, session_records, sessions
+from projections.rules.session_records import SESSIONS, StreamList
+from projections.state.records import RecordKind
+from projections.state.state import State
 
-PHOENIX = ("operator_altitude", "system_altitude", "momentum")
+PHOENIX: Final = ("operator_altitude", "system_altitude", "momentum")
 PENDING = "promotions/pending"
 
 
+class OpenedThread(TypedDict):
+    session: str  # the session that opened it
+    closed: NotRequired[str]  # the update that closed it
+
+
+class Promotion(TypedDict):
+    session: str
+    done: str | None  # the event that completed it
+
+
+_THREADS = RecordKind[OpenedThread]("open-thread/")
+PROMOTIONS = RecordKind[Promotion]("promotion/")
+_TEXTS: Final = ("context", "title", "phase")
+_ITEM_LISTS: Final = ("threads", "done", "files")
+
+
 def item_key(event_id: str, number: int) -> str:
-    """One of the threads, completions or files of an update."""
+    """Return the key of one of an update's threads, completions or files. They are numbered from 1."""
     return f"{event_id}.{number}"
 
 
-def count(state: State, name: str, key: str) -> int:
-    """The length of one of a session's lists."""
-    return int((state.get(f"stream-counts/{key}") or {}).get(name, 0))
-
-
-def _add(state: State, name: str, key: str, item: str) -> None:
+def _add(state: State, name: StreamList, key: str, item: str) -> None:
     state.add(f"stream/{name}/{key}", item)
-    state.update(f"stream-counts/{key}", **{name: count(state, name, key) + 1})
+    session_records.add_to_count(state, key, name)
 
 
 def _own_session(event: Event) -> str:
@@ -39,7 +54,7 @@ def _check_in_session(state: State, event: Event) -> None:
 def _check_update(state: State, event: Event) -> None:
     key = _own_session(event)
     for closed in event.refs.get("closes", ()):
-        thread = state.get(f"open-thread/{item_key(closed['event'], closed['number'])}")
+        thread = _THREADS.get(state, item_key(closed["event"], closed["number"]))
         if thread is None:
             raise Refused(f"{closed['event'][:8]} opened no such thread.", "handoff session show")
         owner = thread["session"]
@@ -51,34 +66,39 @@ def _check_update(state: State, event: Event) -> None:
 def _apply_update(state: State, event: Event) -> None:
     key, refs = f"{event.actor}/{event.session}", event.refs
     sets = refs.get("sets", ())
-    changes: Record = {name: refs[name] for name in PHOENIX if name in refs}
-    changes |= {name: event.id for name in ("context", "title", "phase") if name in sets}
-    state.update(f"session/{key}", **changes)
+    session = SESSIONS.of(state, key).copy()
+    for field in PHOENIX:
+        if field in refs:
+            session[field] = refs[field]
+    for text in _TEXTS:
+        if text in sets:
+            session[text] = event.id
+    session_records.save(state, session)
     if "goal" in sets:
         sessions.set_goal(state, key, event)
     if "title" in sets:
         _add(state, "titles", key, event.id)
     if "phase" in sets and "imported" not in refs:
         rollups.suggest(state, "the work has changed phase")
-    for name in ("threads", "done", "files"):
+    for name in _ITEM_LISTS:
         for number in range(1, refs.get(name, 0) + 1):
             item = item_key(event.id, number)
             _add(state, name, key, f"done/{item}" if name == "done" else item)
             if name == "threads":
-                state.put(f"open-thread/{item}", {"session": key})
+                _THREADS.put(state, item, {"session": key})
     for closed in refs.get("closes", ()):
         _close_thread(state, item_key(closed["event"], closed["number"]), key, event)
 
 
 def _close_thread(state: State, item: str, closer: str, event: Event) -> None:
-    """Two successors may each close it unknown to the other. The rest of the second's update still counts."""
-    thread = state[f"open-thread/{item}"]
+    """Close a thread, unless it is closed: two successors may each close it without knowing of the other."""
+    thread = _THREADS.of(state, item)
     if "closed" in thread:
         return
     owner = thread["session"]
-    state.update(f"open-thread/{item}", closed=event.id)
+    _THREADS.put(state, item, thread | {"closed": event.id})
     state.remove(f"stream/threads/{owner}", item)
-    state.update(f"stream-counts/{owner}", threads=count(state, "threads", owner) - 1)
+    session_records.add_to_count(state, owner, "threads", -1)
     for key in dict.fromkeys([owner, closer]):
         _add(state, "done", key, f"threads/{item}")
         session_pages.touch(state, key, "stream")
@@ -92,7 +112,7 @@ def _check_merge(state: State, event: Event) -> None:
 def _apply_merge(state: State, event: Event) -> None:
     key, source = f"{event.actor}/{event.session}", event.refs["source"]
     state.move_to_end(f"merged-into/{key}", source)
-    state.update(f"session/{source}", merged=True)
+    session_records.save(state, SESSIONS.of(state, source) | {"merged": True})
     for each in (key, source):
         _add(state, "merges", each, event.id)
         session_pages.touch(state, each, "stream")
@@ -101,7 +121,7 @@ def _apply_merge(state: State, event: Event) -> None:
 def _apply_promotion(state: State, event: Event) -> None:
     key = f"{event.actor}/{event.session}"
     done = event.id if event.refs.get("imported", {}).get("state") == "complete" else None
-    state.put(f"promotion/{event.id}", {"session": key, "done": done})
+    PROMOTIONS.put(state, event.id, {"session": key, "done": done})
     _add(state, "promotions", key, event.id)
     state.add("promotions", event.id)
     if not done and not entries.is_history(event):
@@ -110,7 +130,7 @@ def _apply_promotion(state: State, event: Event) -> None:
 
 def _check_promotion_done(state: State, event: Event) -> None:
     target = event.refs["target"]
-    promotion = state.get(f"promotion/{target}")
+    promotion = PROMOTIONS.get(state, target)
     if promotion is None:
         raise Refused(f"{target[:8]} is not a promotion.", "handoff promote list")
     if promotion["done"]:
@@ -118,8 +138,9 @@ def _check_promotion_done(state: State, event: Event) -> None:
 
 
 def _apply_promotion_done(state: State, event: Event) -> None:
-    promotion = state.update(f"promotion/{event.refs['target']}", done=event.id)
-    state.remove(PENDING, event.refs["target"])
+    target = event.refs["target"]
+    promotion = PROMOTIONS.put(state, target, PROMOTIONS.of(state, target) | {"done": event.id})
+    state.remove(PENDING, target)
     session_pages.touch(state, promotion["session"], "stream")
 
 

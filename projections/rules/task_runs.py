@@ -5,7 +5,8 @@ current run and not the ledger.
 """
 
 from ledger.format.events import Event
-from projections.rules import entries
+from projections.rules import entries, session_records
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record, State
 
 TASKS_JSON, PROGRESS, STATE_YAML = "tasks/tasks", "tasks/progress", "tasks/state"
@@ -101,16 +102,16 @@ def note_activity(state: State, event: Event, session_key: str) -> None:
 def _join(state: State, run: Record, key: str) -> Record:
     state.add(listing(run, "sessions"), key)
     count(state, sessions=1)
-    for event_id in reversed(state.newest(f"session-events/{key}", _LOOKED_BACK)):
+    for event_id in reversed(session_records.newest_events(state, key, _LOOKED_BACK)):
         if _is_shown(earlier := state.event(event_id)):
             state.add(listing(run, earlier.type), event_id)
             _watch(state, event_id)
-    joined = {"key": key, "started": state[f"session/{key}"]["since"], "imported": _is_imported(state, key)}
+    joined = {"key": key, "started": SESSIONS.of(state, key)["since"], "imported": _is_imported(state, key)}
     return state.update(listing(run, f"session/{key}"), **joined, ended=None, completed=[])
 
 
 def _is_imported(state: State, session_key: str) -> bool:
-    first = state.event(state[f"session/{session_key}"]["first"])
+    first = state.event(SESSIONS.of(state, session_key)["first"])
     return first.type == "session-start" and "imported" in first.refs
 
 

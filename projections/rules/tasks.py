@@ -4,14 +4,14 @@ The `require_` functions that no rule here calls are for before a write. In repl
 as a new dependency, void work that was honestly done.
 """
 
-from datetime import datetime
 from itertools import count
 from typing import Any
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, sessions, task_runs
+from projections.rules import entries, session_records, sessions, task_runs
+from projections.rules.session_records import SESSIONS
 from projections.state.state import Record, State
 
 PENDING, IN_PROGRESS, DONE, SKIPPED, STUCK = "pending", "in_progress", "done", "skipped", "stuck"
@@ -67,10 +67,8 @@ def is_abandoned(state: State, task: Record, now: str) -> bool:
     """Whether the session that holds a task has ended, or has been silent so long that it must have died."""
     if task["status"] != IN_PROGRESS:
         return False
-    session = state.get(f"session/{task['session']}")
-    if session is None or session["ended"]:
-        return True
-    return datetime.fromisoformat(now) - datetime.fromisoformat(session["last"]) >= sessions.IDLE
+    session = SESSIONS.get(state, task["session"]) if task["session"] else None
+    return session is None or bool(session["ended"]) or sessions.silence(state, session["key"], now) >= sessions.IDLE
 
 
 def available(state: State, now: str) -> list[Record]:
@@ -218,7 +216,8 @@ def _apply_fail(state: State, event: Event) -> None:
     if len(attempts) < MOST_ATTEMPTS and not event.refs.get("stuck"):
         _change(state, event, attempts=attempts)
         return
-    actions = state.newest(f"actions/{task['session']}", _REMEMBERED, after=task.get("since", 0))
+    key = task["session"]
+    actions = session_records.newest_actions(state, key, _REMEMBERED, after=task.get("since", 0)) if key else []
     _change(state, event, attempts=attempts, status=STUCK, looked_into=actions[::-1])
 
 

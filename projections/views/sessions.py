@@ -1,10 +1,13 @@
 """Reading one session: what its documents, its beacon and `resume` all show. Plain text: the caller escapes it."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ledger.format.events import Event
-from projections.rules import entries, seams, session_lineage, session_pages, streaming
+from projections.rules import entries, seams, session_lineage, session_pages, session_records, streaming
+from projections.rules.session_lineage import LineageRow
+from projections.rules.session_records import SESSIONS, Session, StreamList
 from projections.state.state import Record, State
 from projections.views import titles
 
@@ -32,7 +35,7 @@ class Stream:
     def __init__(self, state: State, key: str) -> None:
         self.state = state
         self.key = key
-        self.record = state[f"session/{key}"]
+        self.record = SESSIONS.of(state, key)
 
     @property
     def name(self) -> str:
@@ -41,7 +44,7 @@ class Stream:
     @property
     def seam(self) -> Record | None:
         """The session's newest handoff, unless that was withdrawn."""
-        seam = self.state[self.record["seam"]] if self.record.get("seam") else None
+        seam = self.state[self.record["seam"]] if "seam" in self.record else None
         return seam if seam and seam["status"] == entries.LIVE else None
 
     @property
@@ -53,10 +56,14 @@ class Stream:
         return goal_of(self.state, self.record)
 
     @property
-    def branch(self) -> Told:
-        return first_told(self.state, "branch", self.record.get("git", [])[::-1])
+    def last_wrote(self) -> str:
+        return session_records.last_wrote(self.state, self.key)
 
-    def told(self, name: str) -> Told:
+    @property
+    def branch(self) -> Told:
+        return first_told(self.state, "branch", session_records.git_events(self.state, self.record)[::-1])
+
+    def told(self, name: Literal["context", "phase"]) -> Told:
         """The context or the phase, as it was last set."""
         source = self.record.get(name)
         return Told(self.state.body(source).text(name), source) if source else Told("")
@@ -67,7 +74,7 @@ class Stream:
 
     @cached_property
     def wells(self) -> list[titles.Well]:
-        state, recent = self.state, self.state.newest(f"session-events/{self.key}", RANKED_EVENTS)
+        state, recent = self.state, session_records.newest_events(self.state, self.key, RANKED_EVENTS)
         telling = [each for each in reversed(recent) if titles.may_mention(state.body(each))]
         return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in telling])
 
@@ -81,10 +88,10 @@ class Stream:
             return titles.sides(self.hand_title)
         return titles.suggest(self.wells, self.goal.text, self.record["actor"])
 
-    def count(self, name: str) -> int:
-        return streaming.count(self.state, name, self.key)
+    def count(self, name: StreamList | Literal["actions"]) -> int:
+        return session_records.count(self.state, self.key, name)
 
-    def newest(self, name: str, limit: int | None) -> list[str]:
+    def newest(self, name: StreamList, limit: int | None) -> list[str]:
         """The newest of one of the session's lists, oldest first."""
         return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1] if self.count(name) else []
 
@@ -115,7 +122,7 @@ class Stream:
         return Listed(f"{source[:8]}.{number}", texts[0] if texts else body.text(field), source)
 
 
-def first_told(state: State, field: str, sources: list[str | None]) -> Told:
+def first_told(state: State, field: str, sources: Sequence[str | None]) -> Told:
     """A field's text in the first of these events that has it."""
     for source in sources:
         if source and (text := state.body(source).optional(field)):
@@ -123,8 +130,8 @@ def first_told(state: State, field: str, sources: list[str | None]) -> Told:
     return _NOTHING_TOLD
 
 
-def goal_of(state: State, session: Record) -> Told:
-    """`session` is a session's record, or its row of the lineage."""
+def goal_of(state: State, session: Session | LineageRow) -> Told:
+    """Return a session's newest goal, or else the goal of its seam."""
     return first_told(state, "goal", [*reversed(session.get("goals") or []), session.get("seam")])
 
 
@@ -133,7 +140,7 @@ def time_of(event: Event) -> str:
 
 
 def promotion(state: State, promotion_id: str) -> Record:
-    body, record = state.body(promotion_id), state[f"promotion/{promotion_id}"]
+    body, record = state.body(promotion_id), streaming.PROMOTIONS.of(state, promotion_id)
     return {
         "id": promotion_id,
         "item": body.text(),
@@ -154,9 +161,9 @@ def merge(state: State, merge_id: str) -> Record:
 def lineage(stream: Stream) -> list[Record]:
     """The session and its near relatives, in the order that they started."""
     state, told = stream.state, []
-    rows = [*session_lineage.relatives(state, stream.key), session_lineage.row(stream.record)]
+    rows = [*session_lineage.relatives(state, stream.key), session_lineage.current_row(state, stream.record)]
     for row in sorted(rows, key=lambda row: row["since"]):
-        git = row["git"] or []
+        git = row["git"]
         commits = (first_told(state, "commit", git).text[:7], first_told(state, "commit", git[::-1]).text[:7])
         told.append(
             {
