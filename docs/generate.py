@@ -16,7 +16,7 @@ from projections import catalog
 from projections.models import fields
 
 MARKER = "<!-- Generated from here on. To update: python docs/generate.py -->\n"
-DOCS = Path(__file__).parent
+REFERENCE = Path(__file__).with_name("reference")
 
 Schema = dict[str, Any]
 
@@ -126,10 +126,10 @@ PAGES = {"commands.md": command_reference, "events.md": event_reference}
 
 
 def generated(name: str) -> str:
-    opening, _ = (DOCS / name).read_text(encoding="utf-8").split(MARKER)
+    opening, _ = (REFERENCE / name).read_text(encoding="utf-8").split(MARKER)
     return opening + MARKER + "".join(f"\n{block}\n" for block in PAGES[name]() if block)
 
 
 if __name__ == "__main__":
     for page in PAGES:
-        (DOCS / page).write_text(generated(page), encoding="utf-8", newline="\n")
+        (REFERENCE / page).write_text(generated(page), encoding="utf-8", newline="\n")

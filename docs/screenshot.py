@@ -1,4 +1,4 @@
-"""Makes docs/viewer.png from the demo. Run it from the checkout's root: python -m docs.screenshot"""
+"""Makes docs/guides/viewer.png from the demo. Run it from the checkout's root: python -m docs.screenshot"""
 
 import os
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 from handoff_ledger.demo import play
 from tests.cli.viewer.driving import chromium, serving
 
-PICTURE = Path(__file__).with_name("viewer.png")
+PICTURE = Path(__file__).parent / "guides/viewer.png"
 
 
 def main() -> None:

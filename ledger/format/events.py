@@ -1,6 +1,6 @@
 """An event: a signed note whose text is a format line and a canonical JSON header, which commits to a body.
 
-docs/format.md is the full description.
+docs/reference/format.md is the full description.
 """
 
 import os

@@ -1,6 +1,6 @@
-"""Proofs that one event is in a chain, as C2SP tlog-proofs (c2sp.org/tlog-proof). docs/format.md has the layout.
+"""Proofs that one event is in a chain, as C2SP tlog-proofs (c2sp.org/tlog-proof).
 
-Checking one needs no ledger and does no I/O.
+docs/reference/format.md has the layout. Checking one needs no ledger and does no I/O.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Decides which revocations stand and what they void, from what each event had seen and never from its time or clock.
 
-docs/keys.md states the rules, which are frozen.
+docs/guides/security.md states the rules, which are frozen.
 """
 
 from collections.abc import Collection, Iterable

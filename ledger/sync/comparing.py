@@ -11,7 +11,7 @@ from ledger.sync.holdings import Holdings
 from ledger.verify.problems import counted
 
 FaultKind = Literal["other_ledger", "rolled_back", "dropped", "altered", "forged", "withheld", "fork", "unreachable"]
-"""docs/sync.md lists these kinds. Scripts rely on them, so none may be renamed."""
+"""docs/guides/sync.md lists these kinds. Scripts rely on them, so none may be renamed."""
 
 
 class SyncFault(NamedTuple):

@@ -1,4 +1,7 @@
-"""The problems that verification reports. docs/trust.md lists the kinds. Scripts rely on them, so none is renamed."""
+"""The problems that verification reports.
+
+docs/reference/trust.md lists the kinds. Scripts rely on them, so none is renamed.
+"""
 
 from typing import Literal, NamedTuple
 

@@ -44,8 +44,8 @@ def test_only_ids_times_and_marked_gaps_may_differ_from_a_transcript(transcript,
 
 @pytest.mark.parametrize("name", generate.PAGES)
 def test_a_generated_page_is_up_to_date(name):
-    is_current = PAGES[f"docs/{name}"] == generate.generated(name)
-    assert is_current, f"docs/{name} is out of date. Run: python docs/generate.py"
+    is_current = PAGES[f"docs/reference/{name}"] == generate.generated(name)
+    assert is_current, f"docs/reference/{name} is out of date. Run: python docs/generate.py"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -60,7 +60,7 @@ def test_a_command_has_an_example_that_it_would_accept(name, monkeypatch):
 
 
 def test_the_python_example_prints_what_its_page_says(root):
-    page = PAGES["docs/python.md"]
+    page = PAGES["docs/reference/python.md"]
     program = "\n".join(transcripts.blocks(page, "python"))
     done = subprocess.run([sys.executable, "-c", program], cwd=root, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr

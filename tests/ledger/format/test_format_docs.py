@@ -11,7 +11,7 @@ from ledger.verify.problems import Kind
 
 
 def page(pytestconfig, name):
-    return (pytestconfig.rootpath / "docs" / name).read_text("utf-8")
+    return (pytestconfig.rootpath / "docs/reference" / name).read_text("utf-8")
 
 
 def test_the_examples_in_the_format_verify(pytestconfig):

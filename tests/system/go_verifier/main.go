@@ -1,4 +1,4 @@
-// A verifier that shares no code with the product, written from docs/format.md and the pages that it links.
+// A verifier that shares no code with the product, written from docs/reference/format.md and the pages that it links.
 //
 //	outside ledger DUMP LEDGER_ID [CHECKPOINT_FILE]
 //	outside proof FILE MACHINE_KEY

@@ -22,7 +22,7 @@ from tests.system.histories.copies import copy_of, pull
 
 HERE = Path(__file__).parent
 GOPATH = "/usr/share/gocode"
-DUMP = re.search(r"```sql\n(.*?)```", (ROOT / "docs/format.md").read_text("utf-8"), re.DOTALL)[1]
+DUMP = re.search(r"```sql\n(.*?)```", (ROOT / "docs/reference/format.md").read_text("utf-8"), re.DOTALL)[1]
 
 
 @pytest.fixture(scope="session")

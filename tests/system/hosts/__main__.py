@@ -1,4 +1,4 @@
-"""Runs the real agent hosts against a scripted model, and says what held. See docs/hosts.md."""
+"""Runs the real agent hosts against a scripted model, and says what held. See docs/internals/testing.md."""
 
 import argparse
 import json
