@@ -2,12 +2,13 @@
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any, Final
+from typing import Any, Final, TypedDict
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.rules import handshake_layout, paged_documents, reads
 from projections.rules.entry_records import Entry, Kind
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 LIVE: Final = "live"
@@ -18,6 +19,14 @@ STATEMENTS = ("claim", "decision", "order", "gap")
 DEFAULT_STALE_DAYS = 7
 _DISCREDITED = ("retracted", "replaced", "overturned")
 _AGELESS_SHELVES = ("genesis", "primer", "protocol")
+
+
+class Tally(TypedDict, total=False):
+    claims: int
+    cross_checked: bool  # whether anyone has checked or disputed another's entry
+
+
+TALLY = RecordKind[Tally]("tally")
 
 
 def author_of(event: Event) -> str | None:

@@ -32,6 +32,12 @@ Level = Literal["reported", "partly", "verified", "confirmed"]
 Upheld = Literal["claim", "contradiction", "neither"]
 
 
+class Pointer(TypedDict):
+    """A record that only names an event."""
+
+    id: str
+
+
 class Entry(TypedDict):
     id: str
     kind: Kind
@@ -55,6 +61,7 @@ class Entry(TypedDict):
     page: NotRequired[int]  # its overflow page on that shelf
     former_shelf: NotRequired[str]  # its last shelf, once it has left the handshake
     parts: NotRequired[dict[str, int]]  # its part of the index, and of the chronicle
+    documents: NotRequired[list[str]]  # any other documents that show it
 
 
 class Claim(Entry):
@@ -62,7 +69,6 @@ class Claim(Entry):
     pins: NotRequired[str | None]  # the event whose body holds its pins
     changed: NotRequired[bool]  # whether a seam has found that the pinned lines changed
     fills: NotRequired[list[str]]  # the gaps that it filled
-    documents: NotRequired[list[str]]  # the briefs and threads that cite it
 
 
 class Gap(Entry):

@@ -4,6 +4,9 @@ A shelf that may not fit *spills*: from then on it is also written out whole, in
 write changes one page however large the ledger is. Rules cannot see text, so they go by counts, and spill early.
 """
 
+from typing import TypedDict
+
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 HANDSHAKE = "handshake"
@@ -39,6 +42,24 @@ _WORDS_THAT_FIT = 1300
 _UNSPILLED = "shelves/unspilled"
 _NO_LOAD = {"words": 0, "agents": 0, "own": 0}
 _EMPTY = {"count": 0, "added": 0, "spilled": False}
+
+
+class Shelf(TypedDict):
+    count: int
+    added: int  # how many entries it has ever taken
+    spilled: bool
+
+
+class Load(TypedDict):
+    """Totals over the whole handshake."""
+
+    words: int  # how many it may need
+    agents: int
+    own: int  # the entries on agents' own shelves
+
+
+SHELVES = RecordKind[Shelf]("shelf/")
+_LOAD = RecordKind[Load]("shelves/load")
 
 
 def own(agent: str) -> str:

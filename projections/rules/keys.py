@@ -1,14 +1,34 @@
 """The operator's keys, credentials and revocations. `ledger.keys.revocations` decides which events are void."""
 
+from typing import TypedDict
+
 from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
 from projections.rules import entries, handshake_layout
+from projections.rules.entry_records import Pointer
+from projections.state.records import RecordKind
 from projections.state.state import State
 
 VOID = "void"
 """The list of events that a revocation voided."""
+
+
+class Credential(TypedDict):
+    id: str  # the event that issued it
+    chains: int  # how many chains it has vouched for
+
+
+class Voided(TypedDict):
+    by: str  # the revocation
+
+
+CREDENTIALS = RecordKind[Credential]("credential/")
+REVOKED = RecordKind[Pointer]("revoked/")
+"""For a key, its first revocation."""
+
+VOIDED = RecordKind[Voided]("void/")
 
 
 def operators(state: State) -> list[str]:

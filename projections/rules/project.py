@@ -1,13 +1,58 @@
 """The project's own facts: its settings, its roster, its machines, and the files that it took in."""
 
+from typing import NotRequired, TypedDict
+
 from ledger.errors import Refused
 from ledger.format.events import MACHINE, OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, handshake_layout
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 ANYONE = "anyone"
 NOT_AGENTS = (OPERATOR, MACHINE, ANYONE)
+
+
+class Settings(TypedDict):
+    init: str  # the ledger's first event
+    name: NotRequired[str]  # this and the next two are the event that last set that text
+    about: NotRequired[str]
+    operator: NotRequired[str]
+
+
+class Agent(TypedDict):
+    name: str
+    last: str  # the day of its last activity, or "" if an import gave none
+    profile: NotRequired[str]  # the event that describes it
+
+
+class Chain(TypedDict):
+    machine: str  # its machine's key
+    credential: NotRequired[str]  # the key that vouches for it, if the operator had issued that
+
+
+class Machine(TypedDict):
+    admitted: bool
+    since: str
+
+
+class Ignored(TypedDict):
+    """An event that broke a rule in replay."""
+
+    actor: str
+    type: str
+    why: str
+
+
+SETTINGS = RecordKind[Settings]("settings")
+AGENTS = RecordKind[Agent]("agent/")
+CHAINS = RecordKind[Chain]("chain/")
+MACHINES = RecordKind[Machine]("machine/")
+IGNORED = RecordKind[Ignored]("ignored/")
+
+
+def ledger_id(state: State) -> str:
+    return SETTINGS.of(state)["init"]
 
 
 def note_presence(state: State, name: str, date: str | None) -> None:

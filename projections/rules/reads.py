@@ -1,9 +1,27 @@
 """Recorded reads: who was shown an entry, and who is owed a correction because of it."""
 
+from typing import TypedDict
+
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
+from projections.state.records import RecordKind
 from projections.state.state import State
+
+
+class Told(TypedDict):
+    time: str
+
+
+class Reader(TypedDict):
+    event: str  # the newest event that it had seen
+    read: str  # the event that records that
+
+
+TOLD = RecordKind[Told]("told/")
+"""When an agent was first shown an entry, by `{entry}/{agent}`."""
+
+READERS = RecordKind[Reader]("reader/")
 
 
 def was_told(state: State, entry_id: str, reader: str) -> bool:

@@ -1,14 +1,24 @@
 """Rollups. One covers the handoffs that it names, all of which it had seen: a late arrival stays uncovered."""
 
+from typing import TypedDict
+
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import decisions, entries, handshake_layout, paged_documents, seams, sessions
 from projections.rules.session_records import SESSIONS
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 UNCOVERED = "rollups/uncovered"
 SUGGESTED_PAST = 15
+
+
+class Overtaken(TypedDict):
+    by: str  # the rollup that had already covered some of this one's handoffs
+
+
+OVERTAKEN = RecordKind[Overtaken]("overtaken/")
 
 
 def suggest(state: State, reason: str) -> None:

@@ -13,10 +13,13 @@ from projections.rules import (
     session_records,
     sessions,
 )
+from projections.rules.entry_records import Pointer
 from projections.rules.session_records import SESSIONS
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 UNCOVERED = "seams/uncovered"
+LABELS = RecordKind[Pointer]("label/")
 
 
 def status(seam: Record) -> str:

@@ -4,9 +4,12 @@ A run is the tasks of one feature. Every earlier run is finished, so the files a
 current run and not the ledger.
 """
 
+from typing import TypedDict
+
 from ledger.format.events import Event
 from projections.rules import entries, session_records
-from projections.rules.session_records import SESSIONS
+from projections.rules.session_records import SESSIONS, EndReason
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
 TASKS_JSON, PROGRESS, STATE_YAML = "tasks/tasks", "tasks/progress", "tasks/state"
@@ -18,6 +21,35 @@ _SHOWN_TYPES = ("decision", "claim", "seam")
 _LOOKED_BACK = 50
 _FULL = 50
 """A finished run of this many tasks takes no more, even under the same feature."""
+
+
+class TaskRun(TypedDict):
+    number: int
+    feature: str | None  # the task whose body names it
+    size: int  # this and the next count tasks
+    unfinished: int
+    sessions: int
+    latest: str | None  # the session that worked last
+    importing: bool  # whether its last task event was imported
+
+
+class MemberEnding(TypedDict):
+    event: str
+    time: str | None
+    reason: EndReason
+
+
+class Member(TypedDict):
+    """What a session did in a run."""
+
+    key: str
+    started: str
+    imported: bool
+    ended: MemberEnding | None
+    completed: list[str]
+
+
+RUN = RecordKind[TaskRun](CURRENT)
 
 
 def current(state: State) -> Record | None:

@@ -5,16 +5,22 @@ as a new dependency, void work that was honestly done.
 """
 
 from itertools import count
-from typing import Any
+from typing import Any, Final, NotRequired
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, session_records, sessions, task_runs
+from projections.rules.entry_records import Entry, EntryKind, Pointer
 from projections.rules.session_records import SESSIONS
+from projections.state.records import RecordKind
 from projections.state.state import Record, State
 
-PENDING, IN_PROGRESS, DONE, SKIPPED, STUCK = "pending", "in_progress", "done", "skipped", "stuck"
+PENDING: Final = "pending"
+IN_PROGRESS: Final = "in_progress"
+DONE: Final = "done"
+SKIPPED: Final = "skipped"
+STUCK: Final = "stuck"
 FINISHED = (DONE, SKIPPED)
 MOST_ATTEMPTS = 3
 _REMEMBERED = 5
@@ -28,6 +34,26 @@ _UNTRIED: Record = {
     "looked_into": [],
     "outcome": None,
 }
+
+
+class Task(Entry):
+    label: str
+    depends_on: list[str]
+    start: str | None  # the event by which it is held
+    holder: str | None
+    session: str | None  # the key of the session that holds it
+    started: str | None
+    attempts: list[str]  # its failures
+    findings: list[str]  # the last failures that were recorded once it was stuck
+    looked_into: list[str]  # its session's last actions before it became stuck
+    outcome: str | None  # the event that finished or skipped it
+    run: NotRequired[int]
+    since: NotRequired[int]  # the position of its last start
+    taken_up: NotRequired[bool]  # whether the last event that changed it was not imported
+
+
+TASKS = EntryKind[Task]("task")
+LABELS = RecordKind[Pointer]("task-label/")
 
 
 def find(state: State, task_id: str) -> Record:

@@ -4,22 +4,32 @@ Changes gather in memory above the cache tables. A write flushes them; a look at
 """
 
 import sqlite3
-from typing import Any
+from typing import Any, TypedDict
 
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.state import tables
 from projections.state.event_cache import RecentEvents
 from projections.state.lists import Lists
-from projections.state.records import Record
+from projections.state.records import Record, RecordKind
 
-__all__ = ["CONCURRENT", "FLUSH_EVERY", "Record", "State"]
+__all__ = ["CONCURRENT", "DOCUMENTS", "FLUSH_EVERY", "Record", "State"]
 
 CONCURRENT = "concurrent"
 """The list of earlier events that neither the current one nor any other descends from."""
 
 FLUSH_EVERY = 4 * tables.BLOCK
 """How many events a long replay gathers in memory."""
+
+
+class Stamp(TypedDict):
+    """When a document last changed."""
+
+    events: dict[str, str]  # the newest change on each chain that counts; both ids are shortened
+    time: str
+
+
+DOCUMENTS = RecordKind[Stamp]("document/")
 
 
 class State(Lists):
