@@ -1,31 +1,22 @@
-"""Asking the system's git. Where there is no git or no repository, every answer is empty."""
+"""Questions about the user's git repository. Where there is no git or no repository, every answer is empty."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+
+from handoff_ledger.checkouts import checkout_top
+from ledger.git import Git
 
 _PATHS_AT_ONCE = 200
 
 
 def ask(folder: Path, *arguments: str, timeout: float = 20) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "--literal-pathspecs", *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return os.fsdecode(done.stdout) if done.returncode == 0 else ""
+    return Git(folder, timeout=timeout).ask(*arguments)
 
 
 def position(folder: Path) -> dict[str, str]:
     """`branch` and `commit`, as far as there are any."""
-    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+    if checkout_top(folder) is None:
         return {}
     commit, _, branch = ask(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").strip().partition("\n")
     branch = branch if commit else ask(folder, "branch", "--show-current").strip()

@@ -1,11 +1,11 @@
 """Where a workspace keeps things, and finding it from a folder inside it."""
 
-import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from handoff_ledger.checkouts import in_main_checkout
 from ledger.disk import SCRATCH_SUFFIX, replace_file
 from ledger.errors import Broken, NotFound, Refused
 from ledger.format.events import ID_PATTERN
@@ -33,9 +33,7 @@ class Layout:
         """The workspace that has, or would have, `folder` as its root."""
         if (folder / FOLDER / "ledger.db").exists():
             return cls(folder)
-        top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
-        main_top = _main_checkout(top) if top else None
-        return cls(folder, main_top / folder.relative_to(top) if top and main_top else None)
+        return cls(folder, Path(in_main_checkout(str(folder))))
 
     @classmethod
     def find(cls, start: Path, home: Home) -> "Layout":
@@ -120,13 +118,3 @@ class Layout:
         ignore = self.main / FOLDER / ".gitignore"
         if not ignore.exists():
             replace_file(ignore, "".join(f"{pattern}\n" for pattern in _IGNORED).encode())
-
-
-def _main_checkout(top: Path) -> Path | None:
-    """The main checkout of the linked worktree at `top`, read from git's own files since starting git is slow."""
-    try:
-        git_folder = top / os.fsdecode((top / ".git").read_bytes()).strip().removeprefix("gitdir: ")
-        common = (git_folder / os.fsdecode((git_folder / "commondir").read_bytes()).strip()).resolve()
-    except (OSError, ValueError):
-        return None
-    return common.parent if common.name == ".git" else None

@@ -2,6 +2,8 @@
 
 import os
 
+from handoff_ledger.checkouts import folders_upward, in_main_checkout
+
 _FOLDER = ".handoff"
 
 
@@ -26,28 +28,10 @@ class Place:
 
 
 def find_place(start: str) -> Place | None:
-    for folder in _upward(os.path.realpath(start)):
+    for folder in folders_upward(os.path.realpath(start)):
         place = Place(folder, folder)
         if not os.path.exists(place.database):
-            place = Place(folder, _in_main_checkout(folder))
+            place = Place(folder, in_main_checkout(folder))
         if os.path.exists(place.database) or os.path.exists(place.config_file):
             return place
     return None
-
-
-def _upward(folder: str) -> list[str]:
-    parent = os.path.dirname(folder)
-    return [folder] if parent == folder else [folder, *_upward(parent)]
-
-
-def _in_main_checkout(folder: str) -> str:
-    top = next((above for above in _upward(folder) if os.path.exists(os.path.join(above, ".git"))), folder)
-    try:
-        with open(os.path.join(top, ".git"), "rb") as link:
-            git_folder = os.path.join(top, os.fsdecode(link.read()).strip().removeprefix("gitdir: "))
-        with open(os.path.join(git_folder, "commondir"), "rb") as link:
-            common = os.path.realpath(os.path.join(git_folder, os.fsdecode(link.read()).strip()))
-    except (OSError, ValueError):
-        return folder
-    main, name = os.path.split(common)
-    return os.path.normpath(os.path.join(main, os.path.relpath(folder, top))) if name == ".git" else folder

@@ -1,12 +1,13 @@
 """Checking generated files against their own footers. It needs no events and no keys, so any clone can run it."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.layout import Layout
 from ledger.errors import NotFound, Unavailable
+from ledger.git import Git, GitFailed
 from projections.documents.footer import normalise, read_footer
 
 _HANDSHAKE = "HANDSHAKE.md"
@@ -48,7 +49,7 @@ def _on_disk(layout: Layout) -> Found:
 def _staged(layout: Layout) -> Found:
     """What the next commit would add or change. A file that had a footer in the last commit must still have one."""
     # From the top, because the paths in a hook's GIT_DIR and GIT_INDEX_FILE are relative to it.
-    top = next((above for above in (layout.root, *layout.root.parents) if (above / ".git").exists()), None)
+    top = checkout_top(layout.root)
     if top is None:
         raise NotFound(f"{layout.root} is not in a git repository.", "handoff verify --files")
     prefix, folders = PurePosixPath(layout.root.relative_to(top).as_posix()), _folders(layout)
@@ -70,10 +71,10 @@ def _staged(layout: Layout) -> Found:
                 yield str(file), data
 
 
-def _git(top: Path, *arguments: str) -> bytes:
+def _git(top: str, *arguments: str) -> bytes:
     """A failure is an error here: an empty answer would let the check pass."""
-    done = subprocess.run(["git", *arguments], cwd=top, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise Unavailable(f"git could not say what is staged: {cause}", "git status")
-    return done.stdout
+    try:
+        return Git(Path(top), timeout=None).run(*arguments).stdout
+    except GitFailed as error:
+        cause = error.stderr.strip().partition("\n")[0]
+        raise Unavailable(f"git could not say what is staged: {cause}", error.remedy) from error

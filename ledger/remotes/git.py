@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.disk import locked, translate_errors
+from ledger.git import GitFailed
 from ledger.remotes import batches
-from ledger.remotes.git_cache import Commit, GitCache, GitFailed, Tree
+from ledger.remotes.git_cache import Commit, GitCache, Tree
 from ledger.remotes.interface import Erasure, Incoming, Push, chain_of, is_strand, require_fitting, require_ledger
 from ledger.remotes.urls import is_path
 
@@ -140,7 +141,7 @@ class GitRemote:
                         self._git.move_refs(some)
                     return
                 except GitFailed as error:
-                    if attempt == ATTEMPTS - 1 or not _LOST_A_RACE.search(error.output):
+                    if attempt == ATTEMPTS - 1 or not _LOST_A_RACE.search(error.stderr):
                         raise
             time.sleep(random.uniform(0, 0.02 * 2**attempt))
 
@@ -150,7 +151,7 @@ class GitRemote:
                 try:
                     self._mirror()
                 except GitFailed as error:
-                    if not _DAMAGED_CACHE.search(error.output):
+                    if not _DAMAGED_CACHE.search(error.stderr):
                         raise
                     self._git.discard()
                     self._mirror()
@@ -192,5 +193,6 @@ class GitRemote:
     def _url(self) -> str:
         if not is_path(self._address):
             return self._address
-        named = self._git.ask_workspace("config", "--get", f"remote.{self._address}.url").strip()
+        workspace = self._git.workspace
+        named = workspace.folder and workspace.ask("config", "--get", f"remote.{self._address}.url").strip()
         return named or str(self._root / os.path.expanduser(self._address))

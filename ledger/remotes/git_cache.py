@@ -2,16 +2,16 @@
 
 import os
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from ledger.disk import remove_scratch
 from ledger.errors import Unavailable
+from ledger.git import Git, ObjectReader
 
 UNATTENDED_PATIENCE = 600
 
@@ -37,15 +37,6 @@ _OUR_SETTINGS = {
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 
 
-class GitFailed(Unavailable):
-    def __init__(self, output: bytes) -> None:
-        self.output = output.decode(errors="replace")
-        lines = [" ".join(line.split()) for line in self.output.splitlines()]
-        said = " ".join(line for line in lines if line and not line.startswith(("hint:", "To ", "From ")))
-        said = re.sub(r"://[^/\s]*@", "://", "".join(filter(str.isprintable, said)))
-        super().__init__(f"git failed: {said[:400]}", "check that git can reach the remote unprompted, then try again")
-
-
 class Commit(NamedTuple):
     parent: str | None
     base_tree: str | None
@@ -55,30 +46,11 @@ class Commit(NamedTuple):
 class GitCache:
     def __init__(self, path: Path, root: Path) -> None:
         self.path = path
-        self._root = root if root.is_dir() else None
-        self._attended = os.isatty(0) and os.isatty(2)
-        self._reader: subprocess.Popen[bytes] | None = None
-        self._env = {name: value for name, value in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
-        self._env.update({"LC_ALL": "C"} | ({} if self._attended else _NO_PROMPTS))
-        if not self._attended and "GIT_ASKPASS" not in self._env:
-            self._env.pop("SSH_ASKPASS", None)
-        # A CI checkout keeps its credential in the repository's own configuration. It is lent, and never written down.
-        own = self.ask_workspace("config", "--show-scope", "-z", "--get-regexp", _CONNECTION_SETTINGS).split("\0")
-        lent = [entry for scope, entry in zip(own[::2], own[1::2], strict=False) if scope in ("local", "worktree")]
-        settings = [(key, value if found else "true") for key, found, value in (e.partition("\n") for e in lent)]
-        given = self._env.get("GIT_CONFIG_COUNT", "")
-        for index, (key, value) in enumerate(
-            [*settings, *_OUR_SETTINGS.items()], int(given) if given.isdecimal() else 0
-        ):
-            self._env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-            self._env["GIT_CONFIG_COUNT"] = str(index + 1)
-
-    def ask_workspace(self, *arguments: str) -> str:
-        """What a read-only command prints in the user's repository, or nothing."""
-        try:
-            return os.fsdecode(self._run(["git", *arguments]).stdout) if self._root else ""
-        except GitFailed:
-            return ""
+        self.workspace = _in_workspace(root)
+        env = _with_settings(self.workspace.env or {}, [*_lent_settings(self.workspace), *_OUR_SETTINGS.items()])
+        self._git = replace(self.workspace, options=[f"--git-dir={path}"], env=env)
+        self._objects = ObjectReader(self._git)
+        self.run = self._git.run
 
     def create(self) -> None:
         if not (self.path / "ready").exists():
@@ -90,9 +62,6 @@ class GitCache:
         self.close()
         (self.path / "ready").unlink(missing_ok=True)
         remove_scratch(self.path)
-
-    def run(self, *arguments: str, feed: IO[bytes] | None = None) -> "subprocess.CompletedProcess[bytes]":
-        return self._run(["git", f"--git-dir={self.path}", *arguments], feed)
 
     def note_rewrite(self) -> None:
         (self.path / "rewritten").touch()
@@ -124,28 +93,13 @@ class GitCache:
         return self._import(commands())
 
     def read(self, name: str) -> bytes:
-        if self._reader is None:
-            self._reader = subprocess.Popen(
-                ["git", f"--git-dir={self.path}", "cat-file", "--batch"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=self._env,
-            )
-        assert self._reader.stdin and self._reader.stdout
-        with suppress(BrokenPipeError):
-            self._reader.stdin.write(f"{name}\n".encode())
-            self._reader.stdin.flush()
-        header = self._reader.stdout.readline().split()
-        if len(header) == 3 and len(data := self._reader.stdout.read(int(header[2]) + 1)) > int(header[2]):
-            return data[:-1]
-        raise Unavailable(f"The cache {self.path} changed or is damaged.", "try again, and delete it if this recurs")
+        if (data := self._objects.read(name)) is None:
+            remedy = "try again, and delete it if this recurs"
+            raise Unavailable(f"The cache {self.path} changed or is damaged.", remedy)
+        return data
 
     def close(self) -> None:
-        if reader := self._reader:
-            self._reader = None
-            with suppress(BrokenPipeError), reader:
-                reader.kill()
+        self._objects.close()
 
     def _import(self, commands: Iterable[bytes]) -> list[str]:
         with tempfile.TemporaryFile(dir=self.path) as feed:
@@ -155,25 +109,39 @@ class GitCache:
             feed.seek(0)
             return self.run("fast-import", "--quiet", "--force", feed=feed).stdout.decode().split()
 
-    def _run(self, command: list[str], feed: IO[bytes] | None = None) -> "subprocess.CompletedProcess[bytes]":
-        try:
-            done = subprocess.run(
-                command,
-                stdin=feed or subprocess.DEVNULL,
-                capture_output=True,
-                cwd=self._root,
-                env=self._env,
-                # With no controlling terminal, ssh cannot ask anything either.
-                start_new_session=not self._attended,
-                timeout=None if self._attended else UNATTENDED_PATIENCE,
-            )
-        except FileNotFoundError:
-            raise Unavailable("A git remote needs git, which is not on the PATH.", "install git") from None
-        except subprocess.TimeoutExpired:
-            raise Unavailable(f"git did not finish in {UNATTENDED_PATIENCE} s.", "try again in a terminal") from None
-        if done.returncode:
-            raise GitFailed(done.stderr)
-        return done
+
+def _in_workspace(root: Path) -> Git:
+    """git as it runs in the user's repository. Without a terminal it may ask nothing, and has a time limit."""
+    attended = os.isatty(0) and os.isatty(2)
+    env = {name: value for name, value in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
+    env.update({"LC_ALL": "C"} | ({} if attended else _NO_PROMPTS))
+    if not attended and "GIT_ASKPASS" not in env:
+        env.pop("SSH_ASKPASS", None)
+    return Git(
+        root if root.is_dir() else None,
+        env=env,
+        timeout=None if attended else UNATTENDED_PATIENCE,
+        detached=not attended,
+        remedy="check that git can reach the remote unprompted, then try again",
+    )
+
+
+def _lent_settings(workspace: Git) -> list[tuple[str, str]]:
+    """A CI checkout keeps its credential in the repository's own configuration. We use it, and never write it down."""
+    if workspace.folder is None:
+        return []
+    own = workspace.ask("config", "--show-scope", "-z", "--get-regexp", _CONNECTION_SETTINGS).split("\0")
+    lent = [entry for scope, entry in zip(own[::2], own[1::2], strict=False) if scope in ("local", "worktree")]
+    return [(key, value if found else "true") for key, found, value in (entry.partition("\n") for entry in lent)]
+
+
+def _with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> dict[str, str]:
+    """`env` with `settings` added after those that it already passes to git."""
+    given, added = env.get("GIT_CONFIG_COUNT", ""), dict(env)
+    for index, (key, value) in enumerate(settings, int(given) if given.isdecimal() else 0):
+        added |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        added["GIT_CONFIG_COUNT"] = str(index + 1)
+    return added
 
 
 class Tree:

@@ -1,0 +1,125 @@
+"""Runs the system's git. Every git process of the product starts here."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from ledger.errors import Unavailable
+
+# In the user's repository we take no lock that could fail their own git, and a file's name is never a pattern.
+READ_ONLY = ("--no-optional-locks", "--literal-pathspecs")
+
+
+class GitFailed(Unavailable):
+    """git exited with `status`. `stderr` is all that it said; the message has the gist, without credentials."""
+
+    def __init__(self, status: int, stderr: bytes, remedy: str) -> None:
+        self.status = status
+        self.stderr = stderr.decode(errors="replace")
+        lines = [" ".join(line.split()) for line in self.stderr.splitlines()]
+        said = " ".join(line for line in lines if line and not line.startswith(("hint:", "To ", "From ")))
+        said = re.sub(r"://[^/\s]*@", "://", "".join(filter(str.isprintable, said)))
+        super().__init__(f"git failed: {said[:400]}", remedy)
+
+
+@dataclass(frozen=True)
+class Git:
+    """git, run in `folder` with `options` before each command. `env` replaces the whole environment."""
+
+    folder: Path | None
+    options: Sequence[str] = READ_ONLY
+    env: Mapping[str, str] | None = None
+    timeout: float | None = 20
+    detached: bool = False
+    """Run without a controlling terminal, so that ssh cannot ask anything."""
+    remedy: str = "git status"
+
+    def run(self, *arguments: str, feed: bytes | IO[bytes] = b"") -> "subprocess.CompletedProcess[bytes]":
+        """Run a command with `feed` on stdin. Raises GitFailed, or Unavailable if git is missing or too slow."""
+        data, file = (feed, None) if isinstance(feed, bytes) else (None, feed)
+        try:
+            done = subprocess.run(
+                ["git", *self.options, *arguments],
+                input=data,
+                stdin=file,
+                capture_output=True,
+                cwd=self.folder,
+                env=self.env,
+                start_new_session=self.detached,
+                timeout=self.timeout,
+            )
+        except OSError as error:
+            raise _not_started(error) from None
+        except subprocess.TimeoutExpired:
+            raise Unavailable(f"git did not finish in {self.timeout} s.", "try again in a terminal") from None
+        if done.returncode:
+            raise GitFailed(done.returncode, done.stderr, self.remedy)
+        return done
+
+    def ask(self, *arguments: str) -> str:
+        """What a command prints, or nothing if it fails, as it does where there is no git or no repository."""
+        try:
+            return os.fsdecode(self.run(*arguments).stdout)
+        except Unavailable:
+            return ""
+
+
+class ObjectReader:
+    """Reads any number of objects through one `git cat-file --batch`, which starts at the first read."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def read(self, name: str, limit: int | None = None) -> bytes | None:
+        """An object's bytes, or None if git cannot give them. One that is over `limit` is cut one byte past it."""
+        process = self._process = self._process or self._start()
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            process.stdin.write(f"{name}\n".encode())
+            process.stdin.flush()
+        header = process.stdout.readline().split()
+        if header[1:] == [b"missing"]:
+            return None
+        if len(header) != 3:  # git has died
+            self.close()
+            return None
+        size = int(header[2])
+        wanted = size if limit is None else min(size, limit + 1)
+        data = process.stdout.read(wanted)
+        if len(data) < size or process.stdout.read(1) != b"\n":
+            self.close()
+        return data if len(data) == wanted else None
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        git, pipe = self._git, subprocess.PIPE
+        command = ["git", *git.options, "cat-file", "--batch"]
+        try:
+            return subprocess.Popen(
+                command, cwd=git.folder, env=git.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+            )
+        except OSError as error:
+            raise _not_started(error) from None
+
+
+def _not_started(error: OSError) -> Unavailable:
+    if isinstance(error, FileNotFoundError) and error.filename in ("git", None):
+        return Unavailable("This needs git, which is not on the PATH.", "install git")
+    return Unavailable(f"git could not be started: {error}.", "check that git runs in that folder")
