@@ -1,5 +1,6 @@
 """Runs the command line, and turns every failure into a message and an exit status."""
 
+import atexit
 import errno
 import gc
 import io
@@ -22,38 +23,40 @@ def run() -> None:
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    status = _dispatch()
+    # Python's own shutdown frees every object, which takes a tenth of a short command's time. Only the handlers matter.
+    atexit._run_exitfuncs()
+    os._exit(status)
+
+
+def _dispatch() -> int:
+    """Run the command that the arguments name, and return its exit status."""
+    from cli.app import handoff
     from cli.output import remark
     from handoff_ledger.errors import HandoffError
 
     try:
         try:
-            _dispatch()
+            # On Windows click would expand %OS%, ~ and *.py in text that is about to be signed.
+            handoff.main(prog_name="handoff", windows_expand_args=False)
         finally:
-            gc.freeze()  # skips the garbage collection at exit
             sys.stdout.flush()
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except HandoffError as error:
         remark(str(error))
     except BrokenPipeError:
-        _discard_output()  # the reader, such as `head`, has had enough
+        pass  # the reader, such as `head`, has had enough
     except Exception as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC and error.filename is None:
-            _discard_output()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # so that the next flush cannot fail again
             remark("The result could not be printed: the disk is full.\nNext: before you repeat a write, handoff log")
-            sys.exit(1)
-        if os.environ.get("HANDOFF_DEBUG"):
+        elif os.environ.get("HANDOFF_DEBUG"):
             raise
-        remark(
-            f"Unexpected failure: {type(error).__name__}: {error}\nNext: handoff verify (HANDOFF_DEBUG=1 shows where)"
-        )
-    sys.exit(1)
-
-
-def _dispatch() -> None:
-    """Run the command that the arguments name. click ends the process."""
-    from cli.app import handoff
-
-    # On Windows click would expand %OS%, ~ and *.py in text that is about to be signed. `framework.PATH` does paths.
-    handoff(prog_name="handoff", windows_expand_args=False)
+        else:
+            failure = f"{type(error).__name__}: {error}"
+            remark(f"Unexpected failure: {failure}\nNext: handoff verify (HANDOFF_DEBUG=1 shows where)")
+    return 1
 
 
 def _hook_call(arguments: list[str]) -> list[str] | None:
@@ -67,8 +70,3 @@ def _hook_call(arguments: list[str]) -> list[str] | None:
     if arguments[place : place + 1] != ["hook"] or arguments[place + 1 :] in (["-h"], ["--help"]):
         return None
     return arguments[place + 1 :] + arguments[:place]
-
-
-def _discard_output() -> None:
-    """Point stdout at the null device, so that Python's flush at exit cannot fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,11 +1,15 @@
 """All that the commands print. Results go to stdout and remarks to stderr, and neither carries a control code."""
 
+import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+import click
+import orjson
 
 from handoff_ledger.display import visible
 
@@ -16,25 +20,19 @@ def say(text: str, colour: str | None = None) -> None:
     """`colour` is for the first line, the verdict, and only on a terminal."""
     first, newline, rest = visible(text).removesuffix("\n").partition("\n")
     if colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
-        import click
-
         first = click.style(first, fg=colour, bold=True)
     sys.stdout.write(f"{first}{newline}{rest}\n")
 
 
 def remark(text: str) -> None:
     sys.stdout.flush()
-    sys.stderr.write(visible(text) + "\n")
+    print(visible(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:
-    import orjson
-
     try:
         text = orjson.dumps(value, default=str).decode()
     except orjson.JSONEncodeError:  # a path that is not UTF-8
-        import json
-
         text = json.dumps(value, default=str, separators=(",", ":"))
     # JSON lets these stand unescaped, and a terminal would obey them.
     sys.stdout.write(re.sub("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text) + "\n")
@@ -43,8 +41,6 @@ def say_json(value: object) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """A function to call with (done, total). A bar appears on a terminal, and only for a long job."""
-    import click
-
     with ExitStack() as cleanup:
         bars: list[Any] = []
 
