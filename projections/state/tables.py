@@ -14,7 +14,7 @@ import orjson
 from ledger.sqlite_support import is_corruption
 
 # Raise this whenever a rule stores something else than before: caches of another version are rebuilt.
-CACHE_VERSION = 6
+CACHE_VERSION = 7
 
 TURN_BITS = 24
 BLOCK = 64
