@@ -1,7 +1,6 @@
 """Text functions for `cli`, which may not import `projections` itself."""
 
 from projections.quoting import quote_argument
-from projections.text import clip, count_tokens, minute, one_line, plural, visible
-from projections.views.wording import speaker
+from projections.text import clip, count_tokens, minute, one_line, plural, speaker, visible
 
 __all__ = ["clip", "count_tokens", "minute", "one_line", "plural", "quote_argument", "speaker", "visible"]

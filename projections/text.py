@@ -69,3 +69,9 @@ def day(date: str | None) -> str:
 
 def minute(date: str | None) -> str:
     return date[:16].replace("T", " ") if date else "undated"
+
+
+def speaker(author: str | None, imported: bool) -> str:
+    if not imported:
+        return author or "unknown"
+    return f"imported, attributed to {author}" if author else "imported, author unknown"

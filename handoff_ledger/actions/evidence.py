@@ -1,9 +1,9 @@
 """Recording an event together with its evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.core import View, WorkspaceCore
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
 
@@ -37,6 +37,18 @@ class EvidenceActions(WorkspaceCore):
         from handoff_ledger.evidence.pins import pin
 
         return [pin(spec, self.folder, self.root) for spec in one_or_more(file)]
+
+    def _pin_check(self, view: View) -> Callable[[str], bool | None]:
+        """Return a test of whether an entry's pinned lines have changed. It gives None in the past, or with no pin."""
+        from handoff_ledger.evidence.pins import PinChecker
+
+        checker = PinChecker(view.state, self.root)
+
+        def changed(entry_id: str) -> bool | None:
+            entry = None if view.is_past else view.state.get(entry_id)
+            return checker.changed(entry) if entry else None
+
+        return changed
 
     def _record_with_evidence(
         self,

@@ -1,23 +1,18 @@
 """`resume`, and recording what it showed."""
 
-from typing import TYPE_CHECKING
-
-from handoff_ledger.core import View, WorkspaceCore
+from handoff_ledger.actions.evidence import EvidenceActions
+from handoff_ledger.core import View
 from handoff_ledger.results import Id, Resumption
 from handoff_ledger.when import When
 from ledger.errors import Broken, HandoffError, Refused
-from projections.rules import project, reads, rollups, sessions
-from projections.text import clip, count_tokens, minute
-
-if TYPE_CHECKING:
-    from projections.reports.resume import Reading
+from projections.rules import reads, sessions
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
 _READ_PATIENCE = 5.0
 
 
-class ResumeActions(WorkspaceCore):
+class ResumeActions(EvidenceActions):
     def resume(
         self,
         *,
@@ -33,15 +28,20 @@ class ResumeActions(WorkspaceCore):
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
         with no agent, and where the ledger cannot be written.
         """
+        from projections.reports.reading import Reading
+        from projections.reports.resume import compose
+
         if budget < LEAST_BUDGET:
             raise Refused(f"A budget of {budget} tokens is too small to say anything.", f"--budget {LEAST_BUDGET}")
         with self._reading(at) as view:
-            reading = self._reading_for(view)
+            resumed = None
             if beacon is not None:
                 from projections.reports.beacons import resolve
 
-                reading.resumed = resolve(view.state, beacon)
-            resumption = _compose(reading, budget)
+                resumed = resolve(view.state, beacon)
+            reading = Reading(view.state, self.agent, self._own_session(view), view.now, self._pin_check(view), resumed)
+            composed = compose(reading, budget)
+            resumption = Resumption(composed["text"], composed)
             reader = self.agent if record and not view.is_past else None
             shown = [key for key in resumption["shown"] if reader and not reads.was_told(view.state, key, reader)]
             corrected = [key for key in resumption["shown"] if reader and view.state.has(f"corrections/{reader}", key)]
@@ -50,18 +50,13 @@ class ResumeActions(WorkspaceCore):
             self._record_read(reader, {"shown": shown, "corrected": corrected, "through": newest}, resumption)
         return resumption
 
-    def _reading_for(self, view: View) -> "Reading":
-        from handoff_ledger.evidence.pins import PinChecker
-        from projections.reports.resume import Reading
-
-        session = self.session and f"{self.agent}/{self.session}"
-        if self.agent and not session and (place := self.home.place(self.layout.database)):
-            own = sessions.joinable(view.state, self.agent, place.chain, view.now)
-            session = own["key"] if own else None
-        checker = PinChecker(view.state, self.root)
-        return Reading(
-            view.state, self.agent, session or None, view.now, (lambda _: None) if view.is_past else checker.changed
-        )
+    def _own_session(self, view: View) -> str | None:
+        """Return the key of the session that this agent's next write would join."""
+        if self.session:
+            return f"{self.agent}/{self.session}"
+        place = self.home.place(self.layout.database) if self.agent else None
+        own = self.agent and place and sessions.joinable(view.state, self.agent, place.chain, view.now)
+        return own["key"] if own else None
 
     def _record_read(self, reader: str, refs: dict[str, object], resumption: Resumption) -> None:
         patience, self.patience = self.patience, min(self.patience, _READ_PATIENCE)
@@ -74,44 +69,3 @@ class ResumeActions(WorkspaceCore):
             pass  # a reader that cannot write still gets to read
         finally:
             self.patience = patience
-
-
-def _compose(reading: "Reading", budget: int) -> Resumption:
-    from projections.reports import resume
-    from projections.reports.budget import fit
-
-    state, parts = reading.state, resume.parts(reading)
-    title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
-    title += f" You are {reading.reader}." if reading.reader else ""
-    due = rollups.due(state)
-    closing = [f"A rollup is due ({due}): handoff rollup"] if due else []
-    ask = 'Reading is an audit. Check {}, then: handoff confirm ID --evidence "…" or handoff contradict ID "…"'
-    roomy = budget >= 600
-    frame = [title, *closing, ask.format("0" * 30)] if roomy else []
-    command = "handoff resume -" if reading.resumed else "handoff resume"
-    blocks = fit(parts, budget - count_tokens("\n\n".join(frame) + "\n\n"), command)
-    shown = [item.id for part in parts for item in part.items if item.id and "kind" in (state.get(item.id) or {})]
-    to_check = resume.to_check(reading, shown) if roomy else []
-    if to_check:
-        closing.insert(0, ask.format(", ".join(key[:8] for key in to_check)))
-    blocks = blocks or ['Nothing is recorded yet. Start with: handoff claim "FACT"']
-    text = "\n\n".join([*blocks, "\n".join([*closing, title])] if roomy else blocks)
-    data = {
-        "agent": reading.reader,
-        "session": reading.resumed,
-        "text": text,
-        "tokens": count_tokens(text),
-        "budget": budget,
-        "shown": shown,
-        "check": to_check,
-        "parts": {
-            part.name: {
-                "items": [item._asdict() for item in part.items],
-                "left_out": part.left_out,
-                "fetch": part.fetch,
-            }
-            for part in parts
-            if part.total
-        },
-    }
-    return Resumption(text, data)

@@ -13,6 +13,7 @@ from projections.reports import tasks as reports
 from projections.rules import task_runs, tasks
 from projections.state.state import Record, State
 from projections.text import clip
+from projections.views.tasks import describe, done_command
 
 _LABEL = re.compile("task-([1-9][0-9]{0,8})")
 _CHANGED_KEPT = 50
@@ -68,7 +69,7 @@ class TaskActions(EvidenceActions):
             tasks.require_workable(found)
             if found["status"] == tasks.IN_PROGRESS and not tasks.is_abandoned(state, found, now):
                 if found["session"] == f"{self._actor}/{transaction.session_for(self._actor, self.session)}":
-                    raise Refused(f"You already hold {found['label']}.", reports.done_command(state, found))
+                    raise Refused(f"You already hold {found['label']}.", done_command(state, found))
                 raise tasks.held_elsewhere(found)
             tasks.require_dependencies_finished(state, found)
             return self._record_task("task-start", {}, {"target": found["id"], "takes_over": found["start"]})
@@ -89,7 +90,7 @@ class TaskActions(EvidenceActions):
             tasks.require_workable(found)
             tasks.require_dependencies_finished(view.state, found)
             if run is None and evidence is None:
-                remedy = f'{reports.done_command(view.state, found)}  (or, where nothing can be run: --evidence "…")'
+                remedy = f'{done_command(view.state, found)}  (or, where nothing can be run: --evidence "…")'
                 raise Refused(f"{found['label']} is done only with evidence.", remedy)
             planned = view.state.body(found["id"]).optional("verify")
         recorded = self._attempt("task-done", found["id"], {"text": note}, evidence, file, run, timeout)
@@ -204,7 +205,7 @@ class TaskActions(EvidenceActions):
             recorded, state = self._record(event_type, body, refs), transaction.state
             # On a machine that is not yet admitted the event has no effect, so a new task has no record.
             task = state.get(refs.get("target", recorded.id))
-            told = (reports.describe(state, task), reports.outcome(state, task, recorded.id)) if task else ({}, "")
+            told = (describe(state, task), reports.outcome(state, task, recorded.id)) if task else ({}, "")
             result = TaskRecorded(recorded, *told)
             done(result)
             return result

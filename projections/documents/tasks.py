@@ -10,9 +10,9 @@ from projections.documents.markdown import yaml_value
 from projections.documents.page import Page
 from projections.documents.tasks_next_session import render_next_session
 from projections.documents.tasks_progress import render_progress, render_stuck_report
-from projections.reports.tasks import Run, describe, stuck_reason
 from projections.rules import tasks
 from projections.state.state import State
+from projections.views.tasks import Run, describe, stuck_reason
 
 _SESSIONS_SHOWN = 50
 # JSON lets these stand as they are. A terminal would obey some, and YAML forbids others.

@@ -3,10 +3,10 @@
 from projections.documents.markdown import block, code, inline
 from projections.documents.page import Line, Page
 from projections.documents.tasks_progress import add_list, add_output, completed_line, skipped_line
-from projections.reports.tasks import Run, attempt_summary, done_command, standing, title
 from projections.rules import entries, session_records, tasks
 from projections.state.state import Record
 from projections.views import wording
+from projections.views.tasks import Run, attempt_summary, done_command, standing, title
 
 _SHOWN = 10
 _FILES_SHOWN = 40

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from projections.documents.markdown import code, fenced, inline
 from projections.documents.page import Line, Page
-from projections.reports.tasks import Run, attempt_summary, check_summary, output, recommended_fix, standing, title
 from projections.rules import entries, tasks
 from projections.state.state import Record, State
 from projections.text import minute
 from projections.views import wording
+from projections.views.tasks import Run, attempt_summary, check_summary, output, recommended_fix, standing, title
 
 _CHECKS_SHOWN = 30
 _OUTPUT_KEPT = 4200

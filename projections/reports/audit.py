@@ -65,9 +65,8 @@ def _open_matters(state: State) -> Iterator[Finding]:
         yield _finding("contradiction", entry["id"], message, remedy)
     for entry in _shelf(state, "awaiting"):
         message = f"{_quote(state, entry['id'])}, offered to {entry['to']} {minute(entry['date'])}, has no ACK"
-        remedy = f'handoff ack {entry["id"][:8]} --understood "…" --first-action "…"'
         taker = "" if entry["to"] == project.ANYONE else f"ask {entry['to']} to run: "
-        yield _finding("unacknowledged", entry["id"], message, taker + remedy)
+        yield _finding("unacknowledged", entry["id"], message, taker + wording.ack_command(entry["id"]))
     for entry in _shelf(state, "gaps"):
         yield _finding("gap", entry["id"], _quote(state, entry["id"]), f'handoff claim "…" --fills {entry["id"][:8]}')
     for entry_id in state.oldest("held"):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.reports.tasks import Run, recommended_fix, title
 from projections.rules import entries, sessions, task_runs, tasks
 from projections.rules.session_records import Session
 from projections.state.state import State
 from projections.text import clip
 from projections.views.bodies import Body
+from projections.views.tasks import Run, recommended_fix, title
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
 _LISTED = 10

@@ -1,105 +1,74 @@
 """`resume`: what a reader with no memory needs, most pressing first, within a budget."""
 
-from collections.abc import Callable, Iterator
-from importlib import import_module
+from collections.abc import Iterator
+from typing import Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races
-from projections.reports.budget import Item, Part
-from projections.reports.sessions import leading_parts, recorded_part
-from projections.rules import entries, handshake_layout, project, rollups, seams, session_records, sessions
-from projections.rules.session_records import SESSIONS
-from projections.state.state import Record, State
-from projections.text import clip, day, minute
+from projections.reports import races, sessions, tasks, threads
+from projections.reports.budget import Item, Part, fit
+from projections.reports.reading import LOOKED_AT, Reading
+from projections.rules import entries, handshake_layout, project, rollups, seams
+from projections.state.state import Record
+from projections.text import clip, count_tokens, minute
 from projections.views import wording
-from projections.views.sessions import Stream, goal_of
-
-LOOKED_AT = 60
-"""How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
-
-SUBJECTS: tuple[str, ...] = ("threads", "tasks")
-"""Modules here whose `awaiting(reading)` gives the parts that await a reader, for subjects beyond the handshake."""
+from projections.views.sessions import Stream
 
 _TO_CHECK = 3
 _MOST_CHANGES_COUNTED = 10_000
 
 
-class Reading:
-    """One reader at one moment. `file_changed` asks the working tree about a pinned claim."""
-
-    def __init__(
-        self,
-        state: State,
-        reader: str | None,
-        session: str | None,
-        now: str,
-        file_changed: Callable[[Record], bool | None],
-    ) -> None:
-        self.state = state
-        self.reader = reader
-        self.session = session
-        self.now = now
-        self.file_changed = file_changed
-        self.resumed: str | None = None
-        """The session that a pasted beacon named."""
-
-    def line(self, entry_id: str, words: int) -> Item:
-        """An entry on one line: its id, state and author come first, where its text cannot imitate them."""
-        state, entry = self.state, self.state[entry_id]
-        body, kind = state.body(entry_id), entry["kind"]
-        text = clip(wording.gist(body), words * 3 if kind == "order" else words)
-        if kind == "decision":
-            text = f"decided: {text}, because {clip(body.text('because'), words)}"
-        elif kind == "gap":
-            text += f" (recover from {clip(body.text('source'), 8)})"
-        elif kind == "contradiction":
-            disputed = wording.gist(state.body(entry["target"])) if "target" in entry else body.text("claim")
-            text = f'{entry.get("target", "")[:8]} "{clip(disputed, words)}" vs "{text}"'.strip()
-        elif kind == "seam":
-            step = clip(body.text("next"), words // 2) or "none stated"
-            text = f"{clip(body.text('goal'), words // 3)}. Next, for {seams.next_owner(entry) or 'anyone'}: {step}"
-        elif kind == "brief":
-            text += f" (handoff show {entry_id[:8]})"
-        elif kind == "rollup":
-            through = f" through {minute(state[entry['through']]['date'])}" if entry["through"] else ""
-            built = body.optional("state") or body.optional("built")
-            text = f"{text}{through}{': ' + clip(built, words) if built else ''} (handoff show {entry_id[:8]})"
-        return Item(f"- {self.label(entry)} {text}", entry_id)
-
-    def flags(self, entry: Record) -> list[str]:
-        return wording.flags(self.state, entry, self.now, file_changed=self.file_changed(entry))
-
-    def last_looked(self) -> int:
-        """The position that this reader's last recorded read had reached."""
-        last = self.state.get(f"reader/{self.reader}")
-        return position_of(self.state, last["event"]) if last else 0
-
-    def label(self, entry: Record) -> str:
-        word = entries.state_word(entry)
-        if entry["kind"] in ("seam", "rollup") and word != "contradicted":
-            word = seams.status(entry) if entry["kind"] == "seam" else "rollup"
-        marks = "; ".join(["brief" if entry["kind"] == "brief" else word, *self.flags(entry)])
-        return f"{self.state.store.short_id(entry['id'])} [{wording.who(entry)} | {day(entry['date'])} | {marks}]"
-
-    def shelf(self, name: str, title: str, *, urgent: bool = False) -> Part:
-        keys = self.state.newest(f"shelf/{name}", LOOKED_AT)
-        total = handshake_layout.count(self.state, name)
-        return Part(name, title, keys, self.line, fetch=f"handoff show {name}", total=total, urgent=urgent)
+def compose(reading: Reading, budget: int) -> dict[str, Any]:
+    """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
+    state, parts = reading.state, _parts(reading)
+    title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
+    title += f" You are {reading.reader}." if reading.reader else ""
+    due = rollups.due(state)
+    closing = [f"A rollup is due ({due}): handoff rollup"] if due else []
+    ask = 'Reading is an audit. Check {}, then: handoff confirm ID --evidence "…" or handoff contradict ID "…"'
+    roomy = budget >= 600
+    frame = [title, *closing, ask.format("0" * 30)] if roomy else []
+    command = "handoff resume -" if reading.resumed else "handoff resume"
+    blocks = fit(parts, budget - count_tokens("\n\n".join(frame) + "\n\n"), command)
+    shown = [item.id for part in parts for item in part.items if item.id and "kind" in (state.get(item.id) or {})]
+    to_check = _to_check(reading, shown) if roomy else []
+    if to_check:
+        closing.insert(0, ask.format(", ".join(key[:8] for key in to_check)))
+    blocks = blocks or ['Nothing is recorded yet. Start with: handoff claim "FACT"']
+    text = "\n\n".join([*blocks, "\n".join([*closing, title])] if roomy else blocks)
+    return {
+        "agent": reading.reader,
+        "session": reading.resumed,
+        "text": text,
+        "tokens": count_tokens(text),
+        "budget": budget,
+        "shown": shown,
+        "check": to_check,
+        "parts": {
+            part.name: {
+                "items": [item._asdict() for item in part.items],
+                "left_out": part.left_out,
+                "fetch": part.fetch,
+            }
+            for part in parts
+            if part.total
+        },
+    }
 
 
-def parts(reading: Reading) -> list[Part]:
+def _parts(reading: Reading) -> list[Part]:
     state = reading.state
     uncovered, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
     return [
-        *(part for stream in resumed for part in leading_parts(reading, stream)),
+        *(part for stream in resumed for part in sessions.leading_parts(reading, stream)),
         _next_step(reading),
         reading.shelf("orders", "Standing orders", urgent=True),
-        *(recorded_part(reading, stream) for stream in resumed),
+        *(sessions.recorded_part(reading, stream) for stream in resumed),
         *_awaiting(reading),
-        *(part for subject in SUBJECTS for part in import_module(f"projections.reports.{subject}").awaiting(reading)),
-        _unfinished_sessions(reading),
+        *threads.awaiting(reading),
+        *tasks.awaiting(reading),
+        sessions.unfinished_part(reading),
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
         reading.shelf("gaps", "Gaps"),
@@ -110,7 +79,7 @@ def parts(reading: Reading) -> list[Part]:
     ]
 
 
-def to_check(reading: Reading, shown: list[str]) -> list[str]:
+def _to_check(reading: Reading, shown: list[str]) -> list[str]:
     """A few of the claims just shown that others made and nobody has lately verified."""
     if reading.reader in (None, OPERATOR):
         return []
@@ -126,7 +95,7 @@ def to_check(reading: Reading, shown: list[str]) -> list[str]:
     return doubtful[:_TO_CHECK]
 
 
-def next_seam(reading: Reading) -> Record | None:
+def _next_seam(reading: Reading) -> Record | None:
     """The handoff to act on: one offered to this reader, one that it has taken, one open to anyone, or the newest."""
     state, reader = reading.state, reading.reader
     if reading.resumed:
@@ -149,12 +118,8 @@ def _may_take(reading: Reading, seam: Record) -> bool:
     )
 
 
-def _ack_command(seam: Record) -> str:
-    return f'handoff ack {seam["id"][:8]} --understood "…" --first-action "…"'
-
-
 def _next_step(reading: Reading) -> Part:
-    seam = next_seam(reading)
+    seam = _next_seam(reading)
 
     def show(seam_id: str, words: int) -> Item:
         entry, body = reading.state[seam_id], reading.state.body(seam_id)
@@ -166,7 +131,7 @@ def _next_step(reading: Reading) -> Part:
             lines.append(f"  Read its brief first: handoff show {brief[:8]}")
         already_theirs = entry["to"] is None and entry["author"] == reading.reader
         if reading.reader and _may_take(reading, entry) and not already_theirs:
-            lines.append(f"  To take it: {_ack_command(entry)}")
+            lines.append(f"  To take it: {wording.ack_command(seam_id)}")
         return Item("\n".join(lines), seam_id)
 
     owner = seams.next_owner(seam) if seam else None
@@ -222,39 +187,10 @@ def _newly_lost(reading: Reading, reader: str) -> list[str]:
     return [key for key in lost if not races.why_lost(then, key)]
 
 
-def _unfinished_sessions(reading: Reading) -> Part:
-    state = reading.state
-
-    def show(key: str, words: int) -> Item:
-        session = SESSIONS.of(state, key)
-        goal = goal_of(state, session).text
-        notes = reversed(session_records.newest_actions(state, key, 3))
-        actions = [clip(state.body(note).text(), words // 3) for note in notes]
-        told = [f"goal: {clip(goal, words // 2)}"] * bool(goal) + [f"last actions: {'; '.join(actions)}"] * bool(
-            actions
-        )
-        ended = f", ended ({session['ended']['reason']})" if session["ended"] else ""
-        when = f"last wrote {minute(session_records.last_wrote(state, key))}{ended}"
-        return Item(f"- {key}, {when}: {'; '.join(told)} → handoff session show {key}", key)
-
-    def has_news(key: str) -> bool:
-        return bool(SESSIONS.of(state, key).get("goals") or session_records.count(state, key, "actions"))
-
-    def is_carried_on(key: str) -> bool:
-        return bool(SESSIONS.of(state, key).get("merged") or state.newest(f"successors/{key}", 1))
-
-    ended = [key for key in state.newest(sessions.UNHANDED, LOOKED_AT) if not is_carried_on(key)]
-    unfinished = [*state.newest(sessions.ACTIVE, LOOKED_AT), *ended]
-    keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
-    # Beside the session of a beacon, others are only counted, so that their actions cannot be taken for its own.
-    shown = [] if reading.resumed else keys[:5]
-    fetch = "handoff session list" + " --all" * bool(ended)
-    return Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
-
-
 def _changes(reading: Reading) -> Iterator[Part]:
     state = reading.state
-    if since := reading.last_looked():
+    if last_read := state.get(f"reader/{reading.reader}"):
+        since = position_of(state, last_read["event"])
         recent = state.newest(entries.NEWS, LOOKED_AT, after=since)
         keys = [
             key
@@ -263,7 +199,7 @@ def _changes(reading: Reading) -> Iterator[Part]:
         ]
         counted = state.count(entries.NEWS, after=since, most=_MOST_CHANGES_COUNTED)
         total, at_least = len(keys) + counted - len(recent), counted == _MOST_CHANGES_COUNTED
-        fetch = f"handoff diff {state[f'reader/{reading.reader}']['event'][:8]}"
+        fetch = f"handoff diff {last_read['event'][:8]}"
         title = "Changed since you last looked"
         yield Part("changes", title, keys, reading.line, fetch=fetch, total=total, at_least=at_least)
 

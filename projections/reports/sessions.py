@@ -1,24 +1,21 @@
-"""One session for a reader: whole, or as the first parts of `resume`."""
+"""Sessions as `session show` and `resume` give them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from projections.reports.budget import Item, Part
-from projections.rules import session_records
+from projections.reports.reading import LOOKED_AT, Reading
+from projections.rules import session_lineage, session_records
 from projections.rules.session_records import SESSIONS
+from projections.rules.sessions import ACTIVE, UNHANDED
 from projections.state.state import Record
 from projections.text import clip, minute, one_line
 from projections.views import sessions
 from projections.views.sessions import Stream
 
-if TYPE_CHECKING:
-    from projections.reports.resume import Reading
-
 _LAST_ACTIONS = 10
-_LOOKED_AT = 60
 
 
-def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
+def leading_parts(reading: Reading, stream: Stream) -> Iterator[Part]:
     """What the successor of a session needs before anything else."""
     state, key, fetch = reading.state, stream.key, f"handoff session show {stream.key}"
     facts = {"Goal": stream.goal.text or "none stated", "Context": stream.told("context").text}
@@ -26,7 +23,8 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
     facts["Key files"] = ", ".join(reversed(stream.files(10)))
     ended = stream.record["ended"]
     facts["Last wrote"] = minute(stream.last_wrote) + (f"; ended: {ended['reason']}" if ended else "; not ended")
-    if reading.session is None or key not in (each.key for each in _followed(reading)):
+    own = reading.session and SESSIONS.get(state, reading.session)
+    if not own or key not in session_lineage.followed(state, own["key"]):
         facts["To carry it on"] = f"handoff session start --parent {key}"
 
     def fact(name: str, words: int) -> Item:
@@ -42,7 +40,7 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
     yield Part("actions", "Last actions, newest first", notes, action, fetch=fetch, total=total, urgent=True)
 
     followed = stream.followed()
-    threads = {thread.id: thread for each in followed for thread in reversed(each.threads(_LOOKED_AT))}
+    threads = {thread.id: thread for each in followed for thread in reversed(each.threads(LOOKED_AT))}
 
     def thread(thread_id: str, words: int) -> Item:
         return Item(f"- {thread_id} {clip(threads[thread_id].text, words)}")
@@ -51,11 +49,41 @@ def leading_parts(reading: "Reading", stream: Stream) -> Iterator[Part]:
     yield Part("open-threads", "Open threads", list(threads), thread, fetch=fetch, total=total, urgent=True)
 
 
-def recorded_part(reading: "Reading", stream: Stream) -> Part:
-    recent = map(reading.state.get, session_records.newest_events(reading.state, stream.key, _LOOKED_AT))
+def recorded_part(reading: Reading, stream: Stream) -> Part:
+    recent = map(reading.state.get, session_records.newest_events(reading.state, stream.key, LOOKED_AT))
     keys = [entry["id"] for entry in recent if entry and entry.get("kind") in ("claim", "decision", "gap")]
     fetch = f"handoff log --by {stream.record['actor']}"
     return Part("recorded", "Recorded in that session", keys, reading.line, fetch=fetch)
+
+
+def unfinished_part(reading: Reading) -> Part:
+    state = reading.state
+
+    def show(key: str, words: int) -> Item:
+        session = SESSIONS.of(state, key)
+        goal = sessions.goal_of(state, session).text
+        notes = reversed(session_records.newest_actions(state, key, 3))
+        actions = [clip(state.body(note).text(), words // 3) for note in notes]
+        told = [f"goal: {clip(goal, words // 2)}"] * bool(goal) + [f"last actions: {'; '.join(actions)}"] * bool(
+            actions
+        )
+        ended = f", ended ({session['ended']['reason']})" if session["ended"] else ""
+        when = f"last wrote {minute(session_records.last_wrote(state, key))}{ended}"
+        return Item(f"- {key}, {when}: {'; '.join(told)} → handoff session show {key}", key)
+
+    def has_news(key: str) -> bool:
+        return bool(SESSIONS.of(state, key).get("goals") or session_records.count(state, key, "actions"))
+
+    def is_carried_on(key: str) -> bool:
+        return bool(SESSIONS.of(state, key).get("merged") or state.newest(f"successors/{key}", 1))
+
+    ended = [key for key in state.newest(UNHANDED, LOOKED_AT) if not is_carried_on(key)]
+    unfinished = [*state.newest(ACTIVE, LOOKED_AT), *ended]
+    keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
+    # Beside the session of a beacon, others are only counted, so that their actions cannot be taken for its own.
+    shown = [] if reading.resumed else keys[:5]
+    fetch = "handoff session list" + " --all" * bool(ended)
+    return Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
 
 
 def describe(stream: Stream) -> Record:
@@ -110,8 +138,3 @@ def tell(told: Record) -> str:
     for title, items in lists.items():
         lines += ["", f"{title}:", *(f"- {one_line(item)}" for item in items)] if items else []
     return "\n".join(lines)
-
-
-def _followed(reading: "Reading") -> list[Stream]:
-    is_open = reading.session and SESSIONS.get(reading.state, reading.session)
-    return Stream(reading.state, str(reading.session)).followed() if is_open else []

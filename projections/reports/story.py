@@ -6,7 +6,7 @@ from typing import Any
 from projections.documents import catalog
 from projections.reports.entries import offered
 from projections.state.state import State
-from projections.text import clip, minute, one_line, visible
+from projections.text import clip, minute, one_line, speaker, visible
 from projections.views import wording
 from projections.views.bodies import Body
 
@@ -25,7 +25,7 @@ def tell(state: State, told: dict[str, Any]) -> str:
     marks = [status or told.get("state"), "contradicted" if status and told["contradictions"] else None]
     if told.get("state") == "contradicted" and told["status"] not in ("live", status):
         marks.append(f"and {told['status']}")
-    who = wording.speaker(told["author"], told["imported"])
+    who = speaker(told["author"], told["imported"])
     headline = f"{told['type']} {short} {'' if told['imported'] else 'by '}{who}, {minute(told['date'])}"
     lines = [": ".join(filter(None, [headline, ", ".join(filter(None, marks))]))]
     for label, text in _facts(state, told):
@@ -59,7 +59,7 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 f'{other[:8]} [{wording.marked_state(state[other])}] "{clip(wording.gist(state.body(other)), 16)}"',
             )
     for event in told.get("history", ()):
-        who = wording.speaker(event["author"], event["imported"])
+        who = speaker(event["author"], event["imported"])
         gist = _gist(state, event)
         yield (
             "then",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from projections.documents.threads import INSTRUCTIONS, reply_command
 from projections.reports.budget import Item, Part
-from projections.reports.resume import LOOKED_AT, Reading
+from projections.reports.reading import LOOKED_AT, Reading
 from projections.rules import project, reads
 from projections.text import clip, day
 

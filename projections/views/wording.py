@@ -3,7 +3,7 @@
 from ledger.format.events import Event
 from projections.rules import entries, seams
 from projections.state.state import Record, State
-from projections.text import day
+from projections.text import day, speaker
 from projections.views.bodies import Body
 
 MARKS = {
@@ -29,12 +29,6 @@ _GIST_FIELDS = (
     "name",
     "role",
 )
-
-
-def speaker(author: str | None, imported: bool) -> str:
-    if not imported:
-        return author or "unknown"
-    return f"imported, attributed to {author}" if author else "imported, author unknown"
 
 
 def who(entry: Record) -> str:
@@ -86,3 +80,7 @@ def pin_label(pin: Body) -> str:
 def run_outcome(run: Body) -> str:
     status = run.number("exit")
     return f"stopped after {run.number('timeout')} s" if status is None else f"exit {status}"
+
+
+def ack_command(seam_id: str) -> str:
+    return f'handoff ack {seam_id[:8]} --understood "…" --first-action "…"'

@@ -1,0 +1,144 @@
+"""The current task run in plain facts and words. The five files, `task list` and `resume` all read it from here."""
+
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any
+
+from projections.quoting import quote_argument
+from projections.rules import entries, task_runs, tasks
+from projections.state.state import Record, State
+from projections.text import clip, one_line
+from projections.views import wording
+from projections.views.bodies import Body
+
+_ANY_COMMAND = '"COMMAND"'
+_LONGEST_COMMAND = 300
+
+
+class Run:
+    """The current run. There must be one."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.record = state[task_runs.CURRENT]
+        self.tasks = tasks.of_run(state)
+        self.feature = state.body(self.record["feature"]).text("feature") if self.record["feature"] else None
+
+    def having(self, *statuses: str) -> list[Record]:
+        return [task for task in self.tasks if task["status"] in statuses]
+
+    def newest(self, what: str, limit: int) -> list[str]:
+        """The end of one of the run's lists, oldest first."""
+        return self.state.newest(task_runs.listing(self.record, what), limit)[::-1]
+
+    def session(self, key: str | None) -> Record | None:
+        return task_runs.member(self.state, self.record, key)
+
+    @property
+    def status(self) -> str:
+        return "stuck" if self.having(tasks.STUCK) else "in_progress" if self.record["unfinished"] else "completed"
+
+    @property
+    def progress(self) -> str:
+        done, skipped, total = len(self.having(tasks.DONE)), len(self.having(tasks.SKIPPED)), len(self.tasks)
+        return f"{done}/{total} tasks complete ({100 * done // total}%)" + (f", {skipped} skipped" if skipped else "")
+
+    @cached_property
+    def next_up(self) -> list[Record]:
+        """The unfinished tasks: those under way, then the stuck, the ready and the waiting."""
+        pending = sorted(self.having(tasks.PENDING), key=lambda task: not tasks.is_ready(self.state, task))
+        return [*self.having(tasks.IN_PROGRESS), *self.having(tasks.STUCK), *pending]
+
+    @property
+    def last_completed(self) -> Record | None:
+        done = self.having(tasks.DONE)
+        return max(done, key=lambda task: (self.state.event(task["outcome"]).clock, task["outcome"]), default=None)
+
+    @cached_property
+    def groups(self) -> dict[str, int]:
+        """For each task, the length of the longest chain of this run's tasks that ends in it."""
+        graph = {task["id"]: task["depends_on"] for task in self.tasks}
+        depths: dict[str, int] = {}
+        for key in TopologicalSorter(graph).static_order():
+            if key in graph:
+                depths[key] = 1 + max((depths.get(other, 0) for other in graph[key]), default=0)
+        return depths
+
+
+def describe(state: State, task: Record) -> dict[str, Any]:
+    """A task as tasks.json and `--json` give it."""
+    body = state.body(task["id"])
+    done = state.event(task["outcome"]) if task["status"] == tasks.DONE else None
+    return {
+        "id": task["label"],
+        "name": body.text(),
+        "description": body.optional("description") or None,
+        "files": body.texts("files"),
+        "dependencies": [state[key]["label"] for key in task["depends_on"]],
+        "verification_command": body.optional("verify") or None,
+        "status": task["status"],
+        "started_at": task["started"],
+        "completed_at": entries.date_of(done) if done else None,
+        "evidence": output(state.body(done.id)) if done else None,
+        "evidence_kind": ("captured" if done.refs["proof"] == "run" else "typed") if done else None,
+        "agent": entries.author_of(done) if done else task["holder"],
+        "attempts": len(task["attempts"]),
+        "imported": "importer" in task,
+        "event": task["id"],
+    }
+
+
+def output(body: Body) -> str:
+    """The command and what it printed, or else what was typed in its place."""
+    run = body.part("run")
+    return f"{run.text('command')}\n{run.optional('output')}".strip() if run.fields else body.text("evidence")
+
+
+def check_summary(body: Body, words: int) -> str:
+    """Evidence on one line, which starts by saying whether it was captured or only typed."""
+    if (run := body.part("run")).fields:
+        last_line = clip(run.optional("output").rpartition("\n")[2], words)
+        ending = f": {last_line}" if last_line else ""
+        return f"captured: {clip(run.text('command'), words)}, {wording.run_outcome(run)}{ending}"
+    return f"typed: {clip(typed, words)}" if (typed := body.text("evidence")) else ""
+
+
+def attempt_summary(body: Body, words: int) -> str:
+    said, shown = clip(body.optional("text"), words), check_summary(body, words)
+    return f"{said} ({shown})" if said and shown else said or shown or "no details"
+
+
+def stuck_reason(state: State, task: Record) -> str:
+    body = state.body(task["attempts"][-1])
+    return clip(body.optional("text"), 40) or attempt_summary(body, 20)
+
+
+def recommended_fix(state: State, task: Record) -> str | None:
+    """The id of the newest attempt or finding that recommends one."""
+    return next((key for key in (task["attempts"] + task["findings"])[::-1] if state.body(key).optional("fix")), None)
+
+
+def standing(state: State, task: Record) -> str:
+    """A task's status in words. It holds nothing that a user typed."""
+    failed = f", {len(task['attempts'])} of {tasks.MOST_ATTEMPTS} attempts failed" if task["attempts"] else ""
+    if task["status"] == tasks.IN_PROGRESS:
+        return f"in progress, held by {wording.who_said(state.event(task['start']))}{failed}"
+    if task["status"] == tasks.PENDING:
+        waiting = [other["label"] for other in tasks.waits_for(state, task)]
+        more = f" and {len(waiting) - 5} more" if waiting[5:] else ""
+        return (f"waits for {', '.join(waiting[:5])}{more}" if waiting else "ready") + failed
+    if task["status"] == tasks.DONE:
+        return "done, " + ("captured" if state.event(task["outcome"]).refs["proof"] == "run" else "typed") + " evidence"
+    return str(task["status"])
+
+
+def title(state: State, task: Record, words: int = 20) -> str:
+    return f"{task['label']} ({clip(state.body(task['id']).text(), words)})"
+
+
+def done_command(state: State, task: Record, *, in_document: bool = False) -> str:
+    """The stored verification is spelled out, so that whoever runs it has it before their eyes."""
+    verify = state.body(task["id"]).optional("verify")
+    fits = verify and verify == one_line(verify) and len(verify) <= _LONGEST_COMMAND
+    command = quote_argument(verify, _ANY_COMMAND, in_document=in_document) if fits else _ANY_COMMAND
+    return f"handoff task done {task['label']} --run {command}"
