@@ -10,6 +10,7 @@ import click
 from cli.hosts import choose_actor, choose_session
 from cli.output import remark, say, say_json
 from cli.passphrases import ask_passphrase
+from handoff_ledger.decoding import decode
 from handoff_ledger.errors import Refused
 
 if TYPE_CHECKING:
@@ -112,10 +113,9 @@ def read_stdin() -> str:
     data = sys.stdin.buffer.read(_MOST_STDIN + 1) if sys.stdin else b""
     if len(data) > _MOST_STDIN:
         raise Refused("An event holds at most 1 MiB of text.", "keep the text in a file, and name the file")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refused("The text on stdin is not UTF-8.", "convert it, for example with iconv") from None
+    text, warning = decode(data)
+    if warning:  # a misread text would be signed for good, and no original is kept
+        raise Refused("The text on stdin is not UTF-8.", "convert it, for example with iconv")
     return text.replace("\r\n", "\n").rstrip("\n")
 
 

@@ -8,6 +8,7 @@ from cli.output import progress_bar
 from handoff_ledger.actions.backups import BackupActions
 from handoff_ledger.actions.proofs import ProofActions
 from handoff_ledger.actions.trust import TrustActions
+from handoff_ledger.decoding import decode
 from handoff_ledger.display import plural
 
 _FILES_NAMED = 5
@@ -36,8 +37,7 @@ def verify_command(against: str | None, quick: bool, offline: bool, files: bool,
         if against is None:
             verdict = workspace(TrustActions).verify(quick=quick, offline=offline, progress=progress)
         else:
-            data = read_file(against)
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="replace")
+            text = decode(read_file(against)).text
             verdict = workspace(ProofActions).verify_against(text, quick=quick, progress=progress)
     report(verdict.as_json(), verdict.text, {"intact": "green", "broken": "red"}.get(verdict.status, "yellow"))
     click.get_current_context().exit(verdict.exit_code)

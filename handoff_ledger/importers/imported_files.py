@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from handoff_ledger.evidence.secrets import mask_path
+from handoff_ledger.importers.parse.text import plain_text
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json, Shown
 from ledger.errors import NotFound
@@ -73,13 +74,11 @@ def before_commit(versions: list[Json], root: Path, commit: str) -> Json | None:
 
 
 def show_version(state: State, versions: list[Json], version: Json) -> ShownFile:
-    from handoff_ledger.importers.parse.decoding import decode
-
     if version["deleted"]:
         message = f"{version['path']} was not there then: commit {(version['commit'] or '')[:8]} had deleted it."
         raise NotFound(message, "give an earlier --at, or none for its last version")
     content = state.store.attachment(state.event(version["id"]).attachments[0]).data
     if content is None:
         raise NotFound(f"That version of {version['path']} was erased.", f"handoff show {version['id'][:8]}")
-    text = decode(content, version["path"])[0]
+    text = plain_text(content, version["path"])[0]
     return ShownFile(content, text, {**version, "text": text, "versions": versions})

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePath
 
+from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.listing import is_passed_over
 from handoff_ledger.importers.find.repository import Change, Repository
@@ -25,8 +26,7 @@ Lines = set[int]
 
 
 def lines_of(data: bytes | None) -> Lines:
-    text = (data or b"").decode("utf-16" if data and data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    return {hash(line) for line in map(str.strip, text.splitlines()) if line}
+    return {hash(line) for line in map(str.strip, decode(data or b"").text.splitlines()) if line}
 
 
 class Losses:

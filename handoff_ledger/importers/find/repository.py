@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from handoff_ledger import git
-from handoff_ledger.importers.parse.decoding import MAX_BYTES
+from handoff_ledger.importers.parse.text import MAX_BYTES
 from ledger.errors import Refused
 from ledger.format.events import format_time
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 from handoff_ledger.importers.find.listing import list_files
 from handoff_ledger.importers.found import FoundFile
-from handoff_ledger.importers.parse.decoding import decode, load
+from handoff_ledger.importers.parse.text import load, plain_text
 from handoff_ledger.importers.readers.cross_check import reconcile
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from handoff_ledger.importers.readers.generated.marks import generator_in
@@ -38,6 +38,8 @@ _OPENING = re.compile(
 )
 _NEVER = re.compile(r"(?:readme|changelog|contributing|licen[cs]e|agents|claude|gemini|skill)(?:\..*)?")
 _PEEK = 2048
+# An even number of bytes that ends in an ASCII one cuts no character in half, in UTF-8 or UTF-16.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..)*.[\x00-\x7f]")
 
 
 class _Wanted(IntEnum):
@@ -195,8 +197,11 @@ def generator_of(path: Path) -> str | None:
 
 
 def _opens_like_a_handoff(path: Path) -> bool:
+    opening = _peek(path)
+    if len(opening) == _PEEK and (whole := _WHOLE_CHARACTERS.match(opening)):
+        opening = whole[0]
     try:
-        return bool(_OPENING.search(_plain(decode(_peek(path), path.name)[0])))
+        return bool(_OPENING.search(_plain(plain_text(opening, path.name)[0])))
     except Refused:
         return False
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from handoff_ledger.evidence.secrets import mask, mask_bytes
 from handoff_ledger.importers.found import FoundFile, FoundText
-from handoff_ledger.importers.parse.decoding import decode, require_importable_size
 from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.outline import Outline, read_outline
+from handoff_ledger.importers.parse.text import plain_text, require_importable_size
 from handoff_ledger.importers.parse.vocabulary import words
 from handoff_ledger.importers.readers import seam_notes, streaming, task_files
 from handoff_ledger.importers.readers.freeform.reader import read_freeform
@@ -58,7 +58,7 @@ def read_bytes(path: str | os.PathLike[str], data: bytes) -> FoundFile:
     path = Path(path)
     require_importable_size(data, path.name)
     original, masked = mask_bytes(data)
-    text, warnings = decode(original, path.name)
+    text, warnings = plain_text(original, path.name)
     parsed, rest = _cut(text)
     unmasked, own_warnings = _read_text(path, parsed)
     if rest.strip():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 NO_COMMAND_NEEDS = {"pydantic", "sqlite_utils", "filelock", "tomlkit", "yaml", "mcp", "psycopg", "difflib", "asyncio"}
+NO_COMMAND_NEEDS |= {"charset_normalizer"}  # unless it reads stdin or a file
 ONLY_FOR_WRITES = {"cryptography", "pydantic_core", "projections.models", "ledger.writing.writer"}
 EVERY_ACTION = {"handoff_ledger.workspace"}
 THE_LEDGER = {"ledger", "projections", "sqlite3", "orjson", "typing", "pathlib", "hashlib"}

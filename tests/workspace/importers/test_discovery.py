@@ -53,3 +53,11 @@ def test_a_ledger_leaves_its_own_documents_alone_and_a_new_one_takes_the_overflo
     write(tmp_path / "clone", {name: text for name, text in documents.items() if "backups" not in name.parts})
     with Workspace.init(tmp_path / "clone", new=True) as clone:
         assert sum("is calibrated" in claim["summary"] for claim in clone.log(type="claim")) == 60
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
+def test_a_long_file_is_found_by_its_title_wherever_the_peek_cuts_it(root, codex, codec):
+    names = [f"notes{shift}.md" for shift in range(3)]
+    for shift, name in enumerate(names):
+        (root / name).write_bytes(f"# 交接\n\n## Next steps\n{'x' * shift}{'潮' * 2000}\n".encode(codec))
+    assert found(codex) == dict.fromkeys(names, "handoff")

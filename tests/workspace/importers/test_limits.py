@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from handoff_ledger.importers.parse.decoding import MAX_BYTES
+from handoff_ledger.importers.parse.text import MAX_BYTES
 from handoff_ledger.importers.readers.dispatch import MOST_LINES, read_bytes
 from ledger.errors import Refused
 
@@ -15,7 +15,7 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from pathlib import Path
-from handoff_ledger.importers.parse.decoding import load
+from handoff_ledger.importers.parse.text import load
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 path = Path(sys.argv[1])

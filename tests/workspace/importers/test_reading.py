@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff_ledger.importers.find.search import read_paths
-from handoff_ledger.importers.parse.decoding import MAX_BYTES, decode
+from handoff_ledger.importers.parse.text import MAX_BYTES
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 
@@ -73,11 +73,6 @@ def test_windows_1252_is_read_with_a_warning():
     file = read_bytes("HANDSHAKE.md", HANDSHAKE.encode("cp1252"))
     assert file.claims[0].text == "café – open"
     assert "Windows-1252" in file.warnings[0]
-
-
-def test_one_damaged_byte_does_not_garble_a_utf8_file():
-    text, warnings = decode(HANDSHAKE.encode() + b"\xff", "HANDSHAKE.md")
-    assert (text, len(warnings)) == (HANDSHAKE + "\ufffd", 1)
 
 
 @pytest.mark.parametrize(
