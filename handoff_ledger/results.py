@@ -1,9 +1,11 @@
 """What the API's methods return. `as_json` gives the value that `--json` prints."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
+Progress = Callable[[int, int], None]
+"""Called with (done, total) as a long job goes on."""
 
 
 class Recorded:

@@ -8,12 +8,10 @@ from typing import Self
 from handoff_ledger.actions.backups import BackupActions
 from handoff_ledger.actions.claims import ClaimActions
 from handoff_ledger.actions.decisions import DecisionActions
-from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.actions.keys import KeyActions
 from handoff_ledger.actions.project import ProjectActions
 from handoff_ledger.actions.proofs import ProofActions
-from handoff_ledger.actions.reading import ReadingActions
 from handoff_ledger.actions.redaction import RedactionActions
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.rollups import RollupActions
@@ -36,14 +34,11 @@ from ledger.home import Home
 class Workspace(
     BackupActions,
     ClaimActions,
-    HistoryActions,
     ImportActions,
     KeyActions,
     DecisionActions,
     ProjectActions,
     ProofActions,
-    ViewerActions,  # before the class that it extends
-    ReadingActions,
     RedactionActions,
     ResumeActions,
     RollupActions,
@@ -56,6 +51,7 @@ class Workspace(
     TaskActions,
     ThreadActions,
     TrustActions,
+    ViewerActions,
 ):
     """A project's ledger and its generated files, as seen by one actor. A write is durable when it returns."""
 

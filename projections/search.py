@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ledger.format.events import Event
 from ledger.store.database import Store
+from ledger.store.event_filter import EventFilter
 from projections.text import one_line
 from projections.views.bodies import Body
 
@@ -50,6 +51,18 @@ def to_query(words: str, *, prefix: bool = False) -> str:
     return " AND ".join(phrases)
 
 
+def open_index(file: str, store: Store) -> sqlite3.Connection:
+    """Open the index and bring it up to date. An empty `file` gives a temporary one."""
+    index = sqlite3.connect(file, timeout=60, isolation_level=None)
+    try:
+        index.execute("PRAGMA secure_delete = ON")
+        catch_up(index, store)
+    except BaseException:
+        index.close()
+        raise
+    return index
+
+
 def catch_up(index: sqlite3.Connection, store: Store) -> None:
     """Add the events that the index lacks. It starts afresh if the ledger was repaired or something was erased."""
     erasures = store.value("SELECT count(*) FROM events WHERE type = 'redaction'")
@@ -71,8 +84,19 @@ def catch_up(index: sqlite3.Connection, store: Store) -> None:
         index.execute("UPDATE reached SET row = ?, id = ?, erasures = ?", (row, last, erasures))
 
 
-def propose(index: sqlite3.Connection, query: str, conditions: dict[str, object]) -> Iterator[str]:
-    """The ids of matching events, newest first. `conditions` maps SQL on the table `found` to its parameter."""
+def propose(index: sqlite3.Connection, query: str, wanted: EventFilter) -> Iterator[str]:
+    """Yield the ids of the events that the index says match, newest first."""
+    conditions: dict[str, object] = {"clock < ? + 1": wanted.last_clock}
+    if wanted.name is not None:
+        conditions["? IN (actor, attributed)"] = wanted.name
+    if wanted.type is not None:
+        conditions["type = ?"] = wanted.type
+    for bound, sign in ((wanted.since, ">="), (wanted.until, "<=")):
+        if isinstance(bound, int):
+            conditions[f"clock {sign} ?"] = bound
+        elif bound is not None:
+            # An imported date may be a day alone, so only as much of the bound is compared as it has.
+            conditions[f"date {sign} substr(?, 1, length(date))"] = bound
     where = "".join(f" AND {condition}" for condition in conditions)
     sql = f"SELECT id FROM words CROSS JOIN found ON found.rowid = words.rowid WHERE words MATCH ?{where}"
     rows = index.execute(f"{sql} ORDER BY words.rowid DESC", (query, *conditions.values()))

@@ -2,16 +2,18 @@
 
 import hashlib
 import os
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import StrPath
+from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.results import Recorded
 from ledger.disk import move_over, remove_scratch, scratch_beside, sweep, sync_file, sync_folder
 from ledger.errors import Refused
 from ledger.format.events import MACHINE
+from ledger.store.database import Store
+from projections import history
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
@@ -22,11 +24,9 @@ class BackupActions(HistoryActions):
 
         A `path` that ends in .db gets the database alone. With no agent, the machine signs.
         """
-        from handoff_ledger.evidence.secrets import mask_path
-
         if self._transaction:
             raise Refused("A backup cannot be made inside a batch.", "make it before the batch, or after it")
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             stamp = f"{self.clock():%Y-%m-%d_%H-%M-%S}_{os.urandom(2).hex()}"
             target = self.layout.backups / stamp if path is None else (self.folder / path).resolve()
             if target.is_dir() and next(target.iterdir(), None):
@@ -37,7 +37,7 @@ class BackupActions(HistoryActions):
             scratch = scratch_beside(target)
             try:
                 database = self._copy_into(scratch)
-                with open(database, "rb+") as copy:
+                with database.open("rb+") as copy:
                     digest = hashlib.file_digest(copy, "sha256").hexdigest()
                     sync_file(copy.fileno())
                 size = database.stat().st_size
@@ -50,20 +50,17 @@ class BackupActions(HistoryActions):
                 remove_scratch(scratch)
             shown = target.relative_to(self.root) if target.is_relative_to(self.root) else target
             body = {"path": mask_path(shown), "sha256": digest, "bytes": size}
-            recorded = done(transaction.record(self.agent or MACHINE, "backup", body, {"reason": "copy"}))
+            recorded = transaction.warn_through(
+                transaction.record(self.agent or MACHINE, "backup", body, {"reason": "copy"})
+            )
             recorded.warnings.append(f"Copied to {shown}")
             return recorded
 
     def _copy_into(self, folder: Path) -> Path:
-        from ledger.store.database import Store
-        from projections import history
-
         database = folder / self.layout.database.relative_to(self.layout.main)
         database.parent.mkdir(parents=True)
-        # SQLite's backup call, because a copy of the file would miss what is still in the WAL.
-        with closing(Store.for_reading(self.layout.database)) as store, closing(sqlite3.connect(database)) as copy:
-            store.db.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")
+        with closing(Store.for_reading(self.layout.database)) as store:
+            store.copy_to(database)
             list(self._write_documents(history.current(store), folder))
         for file in (self.layout.config_file, self.layout.config_file.with_name(".gitignore")):
             if file.exists():

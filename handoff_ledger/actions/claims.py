@@ -5,11 +5,12 @@ from typing import Literal
 
 from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files
 from handoff_ledger.actions.sections import CLAIM_SECTIONS, section_named
+from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
 from projections.rules import entries
-from projections.state.state import Record, State
+from projections.state.state import Record
 
 
 class ClaimActions(EvidenceActions):
@@ -36,15 +37,11 @@ class ClaimActions(EvidenceActions):
             shelf = earlier.get("shelf")
             if section is None and shelf in CLAIM_SECTIONS and (shelf != "protocol" or self._actor == OPERATOR):
                 place = shelf
-        bases = one_or_more(based_on)
-        cites_nothing = not bases and replaces is None and fills is None
-        if cites_nothing and place is None and evidence is None and run is None and not file:
-            return self._record("claim", {"text": text})
         return self._record_with_evidence(
             "claim",
             {"text": text},
             {"section": place},
-            {"based_on": bases, "replaces": replaces, "fills": fills},
+            {"based_on": one_or_more(based_on), "replaces": replaces, "fills": fills},
             evidence=evidence,
             file=file,
             run=run,
@@ -74,24 +71,22 @@ class ClaimActions(EvidenceActions):
             kept_pins=self._others_pins(target) if file else (),
         )
         with self._reading() as view:
-            recorded.warnings += self._what_a_check_left(view.state, target, partly=partly)
+            recorded.warnings += self._what_a_check_left(view, target, partly=partly)
         return recorded
 
     def _others_pins(self, target: Id) -> list[Json]:
         """The pins on another's claim, while they hold. A new pin joins them, or it would hide a change to them."""
-        from handoff_ledger.evidence.pins import PinChecker
-
         with self._reading() as view:
-            entry = view.state.get(self._resolve(view.state, target)) or {}
-            if entry.get("author") == self._actor or PinChecker(view.state, self.root).changed(entry) is not False:
+            entry = view.state.get(self._resolve(view.state, target))
+            if not entry or entry.get("author") == self._actor or self._pin_check(view)(entry["id"]) is not False:
                 return []
             return [pin.fields for pin in view.state.body(entry["pins"]).parts("pins")]
 
-    def _what_a_check_left(self, state: State, target: Id, *, partly: bool) -> Iterator[str]:
+    def _what_a_check_left(self, view: View, target: Id, *, partly: bool) -> Iterator[str]:
         """A check that is recorded may still not do what its author hoped."""
-        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.entries import pin_again
 
+        state = view.state
         entry = state[self._resolve(state, target)]
         short = entry["id"][:8]
         if disputes := entry.get("disputes"):
@@ -99,7 +94,7 @@ class ClaimActions(EvidenceActions):
             yield f"{short} stays contradicted until the operator resolves it: {command}"
         elif partly and entry["level"] != "partly":
             yield f'{short} stays {entry["level"]}. If some of it is wrong: handoff contradict {short} "…"'
-        if PinChecker(state, self.root).changed(entry):
+        if self._pin_check(view)(entry["id"]):
             yield f"{short} stays stale, since its pinned file has changed. To pin it again: {pin_again(state, entry)}"
 
     def retract(self, target: Id, *, why: str | None = None) -> Recorded:

@@ -97,5 +97,5 @@ class EvidenceActions(WorkspaceCore):
         with self._reading() as view:
             refs = {**refs, **self._resolve_all(view.state, ids), "proof": "run"}
             body = {**body, "run": {"command": run, "bytes": 0}}
-            clock = view.state.store.value("SELECT max(clock) FROM events") + 1
+            clock = view.state.event(view.state.last_id or "").clock + 1
             check(view.state, self._actor, event_type, body, refs, self.session, view.now, clock)

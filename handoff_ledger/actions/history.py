@@ -6,13 +6,15 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from handoff_ledger.actions.reading import find_document, no_such_document
-from handoff_ledger.core import StrPath, WorkspaceCore
+from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
+from handoff_ledger.core import StrPath
 from handoff_ledger.names import fold_name
-from handoff_ledger.results import Id, Json, Recorded
+from handoff_ledger.results import Id, Json
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import Refused
+from ledger.format.events import Event
+from ledger.store.event_filter import EventFilter
 from projections import catalog as kinds
 from projections import history
 from projections.documents import catalog
@@ -21,8 +23,18 @@ from projections.rules import entries
 from projections.state.state import State
 from projections.views import wording
 
+_TYPE_OF_COMMAND = {
+    "confirm": "confirmation",
+    "retract": "retraction",
+    "contradict": "contradiction",
+    "resolve": "resolution",
+    "decide": "decision",
+    "complete": "completion",
+    "handoff": "seam",
+}
 
-class HistoryActions(WorkspaceCore):
+
+class HistoryActions(ReadingActions):
     def log(
         self,
         *,
@@ -41,24 +53,10 @@ class HistoryActions(WorkspaceCore):
             raise Refused("The number of events cannot be negative.", "handoff log -n 20")
         with self._reading(at) as view:
             state = view.state
-            terms: list[tuple[str, object]] = [("clock <= ?", state.event(state.last_id or "").clock)]
-            name = None if by is None else fold_name(by, also="machine")
-            if name:
-                terms.append(("instr(note, ?)", f'"{name}"'))
-            if type is not None:
-                terms.append(("type = ?", known_type(state, type)))
-            bounds = {
-                sign: self._bound(state, when, sign)
-                for when, sign in ((since, ">="), (until, "<="))
-                if when is not None
-            }
-            terms += bounds.values()
-            times = {sign: value for sign, (_, value) in bounds.items() if isinstance(value, str)}
-            clause = f"WHERE {' AND '.join(term for term, _ in terms)} ORDER BY clock DESC, id DESC"
-            events = state.store.select(clause, *(value for _, value in terms))
-            listed = (log_entry(state, event) for event in events if not view.is_past or state.holds(event))
-            listed = (entry for entry in listed if _was_said_within(entry, times.get(">="), times.get("<=")))
-            matching = (entry for entry in listed if name in (None, entry["actor"], entry["author"]))
+            wanted = self._filter(state, by, type, since, until)
+            events = (event for event in wanted.candidates(state.store) if not view.is_past or state.holds(event))
+            listed = (log_entry(state, event) for event in events)
+            matching = (entry for entry in listed if _passes(entry, wanted))
             return list(islice(matching, limit and min(limit, state.position)))
 
     def blame(self, document: str = "handshake", *, at: When | Id | None = None) -> list[Json]:
@@ -114,29 +112,27 @@ class HistoryActions(WorkspaceCore):
             replace_file(path, document.data)
             yield path
 
-    def _bound(self, state: State, when: When | Id, sign: str) -> tuple[str, object]:
-        if isinstance(when, Recorded) or looks_like_id(when):
-            return f"clock {sign} ?", state.event(
-                self._resolve(state, when if isinstance(when, Recorded) else str(when))
-            ).clock
-        return f"(time {sign} ? OR type = 'import' OR instr(note, '\"imported\"'))", parse_time(
-            when, self.clock(), start_of_day=sign == ">="
+    def _filter(
+        self, state: State, by: str | None, kind: str | None, since: When | Id | None, until: When | Id | None
+    ) -> EventFilter:
+        def bound(when: When | Id | None, *, is_start: bool) -> int | str | None:
+            point = None if when is None else self._event_or_time(state, when, start_of_day=is_start)
+            return point.clock if isinstance(point, Event) else point
+
+        return EventFilter(
+            last_clock=state.event(state.last_id or "").clock,
+            name=None if by is None else fold_name(by, also="machine"),
+            type=None if kind is None else _known_type(state, kind),
+            since=bound(since, is_start=True),
+            until=bound(until, is_start=False),
         )
 
 
-_TYPE_OF_COMMAND = {
-    "confirm": "confirmation",
-    "retract": "retraction",
-    "contradict": "contradiction",
-    "resolve": "resolution",
-    "decide": "decision",
-    "complete": "completion",
-    "handoff": "seam",
-}
-
-
-def _was_said_within(entry: Json, since: str | None, until: str | None) -> bool:
-    """A date with no time of day is within any span that touches the day. An undated entry goes by its import."""
+def _passes(entry: Json, wanted: EventFilter) -> bool:
+    """Check a log entry's name and date. A date with no time matches any span that touches its day."""
+    if wanted.name not in (None, entry["actor"], entry["author"]):
+        return False
+    since, until = (bound if isinstance(bound, str) else None for bound in (wanted.since, wanted.until))
     first = last = entry["time"]
     if entry["date"] and entry["date"] != entry["time"] and (since or until):
         with suppress(Refused):
@@ -145,11 +141,9 @@ def _was_said_within(entry: Json, since: str | None, until: str | None) -> bool:
     return bool((since is None or last >= since) and (until is None or first <= until))
 
 
-def known_type(state: State, given: str) -> str:
+def _known_type(state: State, given: str) -> str:
     name = _TYPE_OF_COMMAND.get(given.lower(), given.lower())
-    if name not in kinds.TYPES and not (
-        name.isascii() and state.store.value("SELECT 1 FROM events WHERE type = ?", name)
-    ):
+    if name not in kinds.TYPES and not (name.isascii() and state.store.has_type(name)):
         raise Refused(f'There is no event type "{given[:40]}".', f"use one of: {', '.join(kinds.TYPES)}")
     return name
 

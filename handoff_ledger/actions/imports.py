@@ -1,11 +1,11 @@
 """Taking in hand-kept files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from handoff_ledger.core import StrPath, WorkspaceCore
-from handoff_ledger.results import Json
+from handoff_ledger.results import Json, Progress
 from ledger.format.events import MACHINE
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class ImportActions(WorkspaceCore):
         *,
         git_history: bool = False,
         dry_run: bool = False,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> Json:
         """Import files, and the likely files in folders; with no path, the project's. The files are not changed.
 

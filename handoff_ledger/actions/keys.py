@@ -39,8 +39,8 @@ class KeyActions(WorkspaceCore):
         path = self._key_path(file)
         data = read_key_file(path)
         key = self.home.unlocker.open(path, data).verifier if is_private(data) else public_key(path, data)
-        with self._recording() as (_, done):
-            return done(self._list_key(str(key)))
+        with self._writing():
+            return self._list_key(str(key))
 
     def use_key(self, file: StrPath) -> str:
         """Sign as the operator on this machine with a private key that is already listed. Returns its verifier key."""
@@ -78,14 +78,14 @@ class KeyActions(WorkspaceCore):
 
     def revoke_key(self, key: str, *, why: str | None = None) -> Recorded:
         """As the operator, revoke a key by its id, `NAME+ID` or whole text. Its events that are not here are void."""
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             listed = self.keys()
             chosen = _choose(listed, key)
             if listed["operator"] == [chosen]:
                 raise Refused("That is the operator's last key.", "handoff key rotate operator")
             if chosen == transaction.writer.machine_key():
                 raise Refused("That is this machine's key.", "first: handoff key rotate machine")
-            return done(self._record("revocation", {"text": why}, {"key": chosen}, in_session=False))
+            return self._record("revocation", {"text": why}, {"key": chosen}, in_session=False)
 
     def protect_key(self, passphrase: str) -> Path:
         """Encrypt this machine's operator key, or with an empty passphrase decrypt it. Returns the file."""
@@ -110,13 +110,13 @@ class KeyActions(WorkspaceCore):
         return credential.secret(), issued
 
     def _rotate_agent(self, name: str) -> Recorded:
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             known = name == self._actor or transaction.state.get(f"agent/{name}")
             if not known and not transaction.writer.keyring.path(name).exists():
                 raise NotFound(f"This machine has no key for {name}.", "handoff key list")
             transaction.writer.keyring.replace(Signer(name))
             transaction.writer.enrol(name)
-            return done(transaction.newest())
+            return transaction.warn_through(transaction.newest())
 
     def _rotate_machine(self) -> Recorded:
         is_operator = self._actor == OPERATOR
@@ -132,7 +132,8 @@ class KeyActions(WorkspaceCore):
                 self._record("admit", refs={"machine": str(machine.verifier)}, in_session=False)
             elif not keys.is_vouched_for(transaction.state, transaction.writer.chain):
                 recorded.warnings.append(f"Ask the operator to run: handoff key admit {machine.verifier.key_id.hex()}")
-        self._catch_up_files()
+        with self._writing():
+            pass  # brings the generated files up to date
         return recorded
 
     def _rotate_operator(self, to: StrPath | None, passphrase: str) -> Recorded:
@@ -146,18 +147,14 @@ class KeyActions(WorkspaceCore):
         else:
             new = Signer(OPERATOR)
             content = self._stored(new, passphrase)
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             self._list_key(str(new.verifier))
             held.stage(content)
             transaction.writer.sign_with(new)
-            revocation = done(self._record("revocation", refs={"key": str(old.verifier)}, in_session=False))
+            revocation = self._record("revocation", refs={"key": str(old.verifier)}, in_session=False)
         with translate_errors(held.path), locked(self.layout.lock, self.patience):
             held.find(self._is_operators)  # puts the staged key in place, unless another process has
         return revocation
-
-    def _catch_up_files(self) -> None:
-        with self._writing():
-            pass
 
     def _list_key(self, key: str) -> Recorded:
         with self._reading() as view:

@@ -8,6 +8,7 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import HandoffError, Refused
+from ledger.format.checkpoints import parse_checkpoint
 from projections.rules import handshake_layout, project, rollups, seams, sessions
 from projections.state.state import State
 
@@ -30,11 +31,11 @@ class ProjectActions(WorkspaceCore):
     ) -> Recorded:
         """Set one's own line on the roster, or as the operator anyone's. What is not given stays as it was."""
         name = self._actor if name is None else fold_name(name)
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             earlier = _profile(transaction.state, name)
             given = {"role": role, "engine": engine, "display": display}
             body = {field: earlier[field] if text is None else text for field, text in given.items()}
-            return done(self._record("agent", body, {"name": name}))
+            return self._record("agent", body, {"name": name})
 
     def agents(self, *, at: When | Id | None = None) -> list[Json]:
         """The roster, by name."""
@@ -86,7 +87,6 @@ class ProjectActions(WorkspaceCore):
     def _quick_problems(self, state: State) -> list[Json]:
         from handoff_ledger.files.compare import Survey
         from handoff_ledger.files.render_state import Marker
-        from ledger.format.checkpoints import parse_checkpoint
 
         problems = []
         if place := self.home.place(self.layout.database):

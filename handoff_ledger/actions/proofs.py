@@ -1,22 +1,20 @@
 """What is kept or checked outside the ledger: checkpoints, and proofs of single events."""
 
-from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.results import Id, Json
+from handoff_ledger.results import Id, Json, Progress
 from ledger.disk import translate_errors
 from ledger.errors import Broken, Refused
 from ledger.format.events import Event
 from ledger.store.database import Store
 from ledger.store.erasure import ever_redacted
+from projections.rules import entries
 from projections.state.state import State
 
 if TYPE_CHECKING:
     from handoff_ledger.maintenance.verdict import Verdict
-
-Progress = Callable[[int, int], None]
 
 
 class ProofActions(WorkspaceCore):
@@ -80,7 +78,6 @@ def _require_statement(state: State, event: Event) -> None:
 
 def _left_unsaid(state: State, event: Event, machine: str) -> list[str]:
     """What the ledger knows against an event, and its proof cannot show."""
-    from projections.rules import entries
 
     facts = []
     if ignored := state.get(f"ignored/{event.id}"):

@@ -4,12 +4,15 @@ import re
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from handoff_ledger.core import View, WorkspaceCore
+from handoff_ledger.actions.evidence import EvidenceActions
+from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.errors import NotFound
+from ledger.format.events import Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
+from projections.documents.entries import entry_lines
 from projections.rules import handshake_layout, rollups
 from projections.state.state import State
 
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
 _SHORTEST_COMMIT = 4
 
 
-class ReadingActions(WorkspaceCore):
+class ReadingActions(EvidenceActions):
     def show(self, what: Id = "handshake", *, at: When | Id | None = None) -> Shown:
         """A document by its name or path, a section of the handshake, or an event with its whole story.
 
@@ -72,39 +75,47 @@ class ReadingActions(WorkspaceCore):
             if at is None:
                 last = next((version for version in reversed(versions) if not version["deleted"]), versions[-1])
                 return None if is_replaced else imported_files.show_version(state, versions, last)
-            version = None
-            if isinstance(at, str) and looks_like_id(at) and len(prefix := at.strip().lower()) >= _SHORTEST_COMMIT:
-                version = imported_files.at_commit(versions, prefix)
-                if version is None and not state.store.matching(prefix):
-                    version = imported_files.before_commit(versions, self.root, prefix)
-                    if version is None:
-                        message = f"{prefix} is neither an event nor a commit that had {paths[0]}."
-                        raise NotFound(message, "give a date, or first run: handoff import --git-history")
-            if version is None and (isinstance(at, Recorded) or looks_like_id(at)):
-                if is_replaced:
+            version = self._version_at_commit(state, versions, paths[0], at)
+            if version is None:
+                if is_replaced and (isinstance(at, Recorded) or looks_like_id(at)):
                     return None
-                event = state.event(self._resolve(state, at if isinstance(at, Recorded) else str(at)))
-                own = event.refs.get("imported", {}).get("source", event.id)
-                version = next((one for one in versions if one["id"] == own), None)
-                version = version or imported_files.at_time(versions, event.time)
-            elif version is None and not isinstance(at, Recorded):
-                time = parse_time(at, self.clock())
-                if is_replaced and time >= state.store.first_event().time:
+                point = self._event_or_time(state, at)
+                if isinstance(point, Event):
+                    own = point.refs.get("imported", {}).get("source", point.id)
+                    version = next((one for one in versions if one["id"] == own), None)
+                elif is_replaced and point >= state.store.first_event().time:
                     return None
-                version = imported_files.at_time(versions, time)
-            return imported_files.show_version(state, versions, version) if version else None
+                version = version or imported_files.at_time(versions, point.time if isinstance(point, Event) else point)
+            return imported_files.show_version(state, versions, version)
+
+    def _version_at_commit(self, state: State, versions: list[Json], path: str, at: When | Id) -> Json | None:
+        """Return an imported file's version at a git commit, or None if `at` is an event or a time instead."""
+        from handoff_ledger.importers import imported_files
+
+        if not (isinstance(at, str) and looks_like_id(at) and len(prefix := at.strip().lower()) >= _SHORTEST_COMMIT):
+            return None
+        if (version := imported_files.at_commit(versions, prefix)) or state.store.matching(prefix):
+            return version
+        if version := imported_files.before_commit(versions, self.root, prefix):
+            return version
+        message = f"{prefix} is neither an event nor a commit that had {path}."
+        raise NotFound(message, "give a date, or first run: handoff import --git-history")
+
+    def _event_or_time(self, state: State, when: When | Id, *, start_of_day: bool = False) -> Event | str:
+        """Read an argument that may name an event or a time."""
+        if isinstance(when, Recorded) or looks_like_id(when):
+            return state.event(self._resolve(state, when if isinstance(when, Recorded) else str(when)))
+        return parse_time(when, self.clock(), start_of_day=start_of_day)
 
     def _show_event(self, view: View, event_id: str) -> Shown:
-        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.entries import describe
         from projections.reports.story import tell
 
         state = view.state
-        event, entry = state.event(event_id), state.get(event_id)
+        event = state.event(event_id)
         if not state.holds(event):
             raise NotFound(f"Event {event_id[:8]} had not happened by then.", f"handoff show {event_id[:8]}")
-        changed = PinChecker(state, self.root).changed(entry) if entry and not view.is_past else None
-        described = describe(state, event, view.now, changed)
+        described = describe(state, event, view.now, self._pin_check(view)(event_id))
         return Shown(tell(state, described), described)
 
 
@@ -155,8 +166,6 @@ def _find_shelf(state: State, given: str) -> str | None:
 
 
 def _show_shelf(view: View, shelf: str) -> Shown:
-    from projections.documents.entries import entry_lines
-
     state = view.state
     held = handshake_layout.newest(state, shelf)[::-1]
     lines = [text for entry in held for text, _ in entry_lines(state, entry, view.now, None)]

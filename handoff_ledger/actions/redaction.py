@@ -5,6 +5,8 @@ from handoff_ledger.results import Id, Json
 from ledger.disk import translate_errors
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
+from ledger.store import erasure
+from ledger.store.database import Store
 
 
 class RedactionActions(WorkspaceCore):
@@ -16,8 +18,6 @@ class RedactionActions(WorkspaceCore):
         """
         from handoff_ledger.redaction import pending, redact
         from handoff_ledger.transaction import check_content
-        from ledger.store import erasure
-        from ledger.store.database import Store
 
         if self._actor != OPERATOR:
             raise Refused("Only the operator can erase an event's text.", "ask the operator to run: handoff redact")

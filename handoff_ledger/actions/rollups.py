@@ -8,6 +8,7 @@ from handoff_ledger.results import Recorded, Shown
 from ledger.errors import Refused
 from projections.documents import catalog
 from projections.rules import decisions, entries, handshake_layout, project, rollups, seams, sessions
+from projections.rules.session_records import last_wrote
 from projections.state.state import State
 from projections.text import minute, slug
 
@@ -34,8 +35,8 @@ class RollupActions(WorkspaceCore):
     ) -> Recorded:
         """Cover every uncovered handoff, and the earlier rollups. Sections that are not given are drafted."""
         body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
-        with self._recording() as (transaction, done):
-            return done(self._roll_up(transaction, body))
+        with self._writing() as transaction:
+            return transaction.warn_through(self._roll_up(transaction, body))
 
     def draft_rollup(
         self,
@@ -101,7 +102,7 @@ def _coverage(state: State) -> dict[str, Any]:
 
 def _require_no_other_active(state: State, own: str) -> None:
     if others := [key for key in state.newest(sessions.ACTIVE, 6) if key != own]:
-        named = ", ".join(f"{key} (last wrote {minute(state[f'session/{key}']['last'])})" for key in others[:5])
+        named = ", ".join(f"{key} (last wrote {minute(last_wrote(state, key))})" for key in others[:5])
         raise Refused(
             f"Another session is active, with work that no seam has handed off: {named}.",
             f"wait for its seam, or if it has died: handoff session end {others[0]} --reason died",

@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from handoff_ledger.actions import automatic_seams
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.evidence.pins import PinChecker
+from handoff_ledger.git import position
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
@@ -37,26 +40,22 @@ class SeamActions(WorkspaceCore):
 
         `to` offers it to an agent, or to "anyone". `done` and `abandoned` are what a rollup is drafted from.
         """
-        from handoff_ledger.actions.automatic_seams import subagents
-        from handoff_ledger.evidence.pins import PinChecker
-        from handoff_ledger.git import position
-
         body = {"goal": goal or "", "stopped": stopped or "", "next": next or "", "done": done, "abandoned": abandoned}
         refs: dict[str, Any] = {
             "to": None if to is None else fold_name(to, also="anyone"),
             "worked_by": [fold_name(name) for name in one_or_more(worked_by)],
         }
         body.update(position(self.root))
-        with self._recording() as (transaction, finish):
+        with self._writing() as transaction:
             state = transaction.state
-            refs["worked_by"] += subagents(self.layout.local, self._actor, self.session)
+            refs["worked_by"] += automatic_seams.subagents(self.layout.local, self._actor, self.session)
             found = PinChecker(state, self.root).survey(_PINS_CHECKED)
             for key, changed in (("changed", True), ("unchanged", False)):
                 refs[key] = [c for c, now in found.items() if now == changed != bool(state[c].get("changed"))]
             is_stranger = refs["to"] not in (None, "anyone", "operator", self.agent) and not state.get(
                 f"agent/{refs['to']}"
             )
-            recorded = finish(self._record("seam", body, refs, ids={"brief": brief}))
+            recorded = self._record("seam", body, refs, ids={"brief": brief})
             if is_stranger and (known := state.newest("agents", 8))[1:]:
                 recorded.warnings.append(f"{refs['to']} has not written here yet. The roster has: {', '.join(known)}.")
             if not re.search(_CONCRETE, next[:10_000]):
@@ -69,10 +68,8 @@ class SeamActions(WorkspaceCore):
 
     def owes_seam(self, *, edits: Mapping[str, datetime] | None = None, since: datetime | None = None) -> bool:
         """Whether this session has work that no seam has handed off. The arguments are as for `automatic_seam`."""
-        from handoff_ledger.actions.automatic_seams import owed
-
         with self._reading() as view:
-            return owed(view.state, self._actor, self.session, edits or {}, since) is not None
+            return automatic_seams.owed(view.state, self._actor, self.session, edits or {}, since) is not None
 
     def automatic_seam(
         self,
@@ -89,22 +86,20 @@ class SeamActions(WorkspaceCore):
         `cause` is a sentence, such as "The session ended." `edits` says when each file was last changed. With `since`,
         the conversation's start, its writes that named no session count too. Calls with one `once` record once.
         """
-        from handoff_ledger.actions import automatic_seams as drafting
-
         actor, edits = self._actor, edits or {}
         if not self.owes_seam(edits=edits, since=since):
             return None
-        git = drafting.git_state(self.root)
-        with self._recording() as (transaction, finish):
+        git = automatic_seams.git_state(self.root)
+        with self._writing() as transaction:
             state = transaction.state
-            if (work := drafting.owed(state, actor, self.session, edits, since)) is None:
+            if (work := automatic_seams.owed(state, actor, self.session, edits, since)) is None:
                 return None  # another process got there first
             session = transaction.session_for(actor, work.session)
             step = seams.standing_step(state, actor, f"{actor}/{session}")
-            body = drafting.draft(cause, work.files, git, last_message, step["id"] if step else None)
-            names = [*map(fold_name, worked_by), *drafting.subagents(self.layout.local, actor, self.session)]
+            body = automatic_seams.draft(cause, work.files, git, last_message, step["id"] if step else None)
+            names = [*map(fold_name, worked_by), *automatic_seams.subagents(self.layout.local, actor, self.session)]
             refs = {"automatic": True, "worked_by": list(dict.fromkeys(names))}
-            return finish(transaction.record(actor, "seam", body, refs, session=session, once=once))
+            return transaction.warn_through(transaction.record(actor, "seam", body, refs, session=session, once=once))
 
     def ack(self, target: Id, *, understood: str, first_action: str | None = None, no: bool = False) -> Recorded:
         """Take a handoff, saying what was understood and what comes first. With `no`, it stays pending."""
@@ -113,7 +108,7 @@ class SeamActions(WorkspaceCore):
 
     def complete(self, target: Id) -> Recorded:
         """Close one's own handoff once it has been acknowledged. The operator may, for a sender that is gone."""
-        with self._recording() as (transaction, finish):
+        with self._writing() as transaction:
             seam = entries.find(transaction.state, self._resolve(transaction.state, target), "seam")
             short = seam["id"][:8]
             if not seam.get("ack") and not seam.get("complete"):
@@ -122,4 +117,4 @@ class SeamActions(WorkspaceCore):
                     f"wait for its receiver, or withdraw it: handoff retract {short}",
                 )
             entries.require_live(seam)
-            return finish(self._record("completion", refs={"target": seam["id"], "ack": seam.get("ack") or seam["id"]}))
+            return self._record("completion", refs={"target": seam["id"], "ack": seam.get("ack") or seam["id"]})

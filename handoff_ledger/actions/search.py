@@ -1,22 +1,17 @@
 """Searching everything that was ever said."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from handoff_ledger.actions.history import known_type
-from handoff_ledger.core import View, WorkspaceCore
-from handoff_ledger.names import fold_name
-from handoff_ledger.results import Id, Json, Recorded
-from handoff_ledger.when import When, looks_like_id, parse_time
+from handoff_ledger.actions.history import HistoryActions
+from handoff_ledger.core import View
+from handoff_ledger.results import Id, Json
+from handoff_ledger.when import When, looks_like_id
 from ledger.errors import Refused
 from ledger.store.database import Store
-
-if TYPE_CHECKING:
-    from handoff_ledger.evidence.pins import PinChecker
-    from projections.search import Match
+from projections import search
+from projections.reports.entries import log_entry, standing
 
 RANKED = 500
 """Only this many of the newest matches are ranked, so that a common word costs the same on any ledger."""
@@ -25,7 +20,7 @@ _SHORTEST_ID = 6
 """Or else a word such as "80" or "add" would find whichever events' ids start with it."""
 
 
-class SearchActions(WorkspaceCore):
+class SearchActions(HistoryActions):
     def search(
         self,
         words: str,
@@ -41,20 +36,17 @@ class SearchActions(WorkspaceCore):
 
         Each hit has its `state` and `flags`, a `snippet`, and the `marks` where the words are in that.
         """
-        from handoff_ledger.evidence.pins import PinChecker
-        from projections import search
-
         if limit < 0:
             raise Refused("The number of hits cannot be negative.", "handoff search WORDS -n 20")
         with self._reading(at) as view:
-            state, conditions = view.state, self._conditions(view, by, type, since, until)
+            state, wanted = view.state, self._filter(view.state, by, type, since, until)
             if not search.to_query(words):
                 return []
             limit = min(limit, state.position)
-            with self._index(state.store) as index:
+            with closing(self._open_index(state.store)) as index:
                 # The start of a word is tried only when the whole word finds nothing.
                 for query in (search.to_query(words), search.to_query(words, prefix=True)):
-                    proposed = filter(None, map(state.store.find, search.propose(index, query, conditions)))
+                    proposed = filter(None, map(state.store.find, search.propose(index, query, wanted)))
                     held = (event for event in proposed if not view.is_past or state.holds(event))
                     if matches := search.rank(islice(held, max(RANKED, limit)), query, limit):
                         break
@@ -63,61 +55,25 @@ class SearchActions(WorkspaceCore):
                 named = [state.event(each) for each in state.store.matching(words.strip().lower())]
                 first = [search.Match(event, "", []) for event in named if not view.is_past or state.holds(event)]
                 matches = [*first, *(match for match in matches if match.event not in named)][:limit]
-            checker = None if view.is_past else PinChecker(state, self.root)
-            return [_hit(view, match, checker) for match in matches]
+            pins_changed = self._pin_check(view)
+            return [_hit(view, match, pins_changed(match.event.id)) for match in matches]
 
-    def _conditions(
-        self, view: View, by: str | None, kind: str | None, since: When | Id | None, until: When | Id | None
-    ) -> dict[str, object]:
-        state = view.state
-        conditions: dict[str, object] = {"clock < ? + 1": state.event(state.last_id or "").clock}
-        if by is not None:
-            conditions["? IN (actor, attributed)"] = fold_name(by, also="machine")
-        if kind is not None:
-            conditions["type = ?"] = known_type(state, kind)
-        for when, sign in ((since, ">="), (until, "<=")):
-            if isinstance(when, Recorded) or (isinstance(when, str) and looks_like_id(when)):
-                conditions[f"clock {sign} ?"] = state.event(self._resolve(state, when)).clock
-            elif when is not None:
-                # An imported date may be a day alone, so only as much of the bound is compared as it has.
-                bound = parse_time(when, self.clock(), start_of_day=sign == ">=")
-                conditions[f"date {sign} substr(?, 1, length(date))"] = bound
-        return conditions
-
-    @contextmanager
-    def _index(self, store: Store) -> Iterator[sqlite3.Connection]:
-        """The index, up to date. Where its file cannot be written, or inside a batch, a scratch one is made."""
-        from projections.search import catch_up
-
+    def _open_index(self, store: Store) -> sqlite3.Connection:
+        """Open the search index. Inside a batch, or where its file cannot be written, a temporary one is made."""
         file = self.layout.search_index
         with suppress(OSError):
             file.parent.mkdir(exist_ok=True)
-        for name in [""] if self._transaction else [str(file), str(file), ""]:
-            index = None
+        for _ in range(0 if self._transaction else 2):
             try:
-                index = sqlite3.connect(name, timeout=60, isolation_level=None)
-                index.execute("PRAGMA secure_delete = ON")
-                catch_up(index, store)
+                return search.open_index(str(file), store)
             except sqlite3.Error:
-                if index:
-                    index.close()
-                if not name:
-                    raise
                 with suppress(OSError):
-                    file.unlink()
-            else:
-                with closing(index):
-                    yield index
-                return
+                    file.unlink()  # if it was damaged, the second try makes it anew
+        return search.open_index("", store)
 
 
-def _hit(view: View, match: "Match", checker: "PinChecker | None") -> Json:
-    from projections.reports.entries import log_entry
-    from projections.reports.standing import standing
-
+def _hit(view: View, match: search.Match, changed: bool | None) -> Json:
     state, logged = view.state, log_entry(view.state, match.event)
-    entry = state.get(match.event.id)
-    changed = checker.changed(entry) if checker and entry else None
     word, flags = standing(state, match.event, view.now, in_effect=logged["in_effect"], file_changed=changed)
     shared = {name: logged[name] for name in ("id", "short_id", "type", "actor", "author", "imported", "time", "date")}
     snippet = match.snippet or logged["summary"]

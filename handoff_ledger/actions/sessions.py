@@ -3,27 +3,25 @@
 import os
 
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.git import position
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
 from projections.rules import session_pages, sessions
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
+from projections.views.sessions import Stream
 
 
 class SessionActions(WorkspaceCore):
     def note(self, text: str) -> Recorded:
         """Add an action to the session's running log. It stays out of the handshake."""
-        from handoff_ledger.git import position
-
         return self._record("note", {"text": text, **position(self.root)})
 
     def start_session(self, *, goal: str | None = None, parent: str | None = None) -> Recorded:
         """Open a new session, which this actor's later writes join. Its id is the result's `session`."""
-        from handoff_ledger.git import position
-
         actor, body = self._actor, {"goal": goal, **position(self.root)}
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             state = transaction.state
             refs = {"parent": None if parent is None else find_session(state, parent, actor)}
             own = SESSIONS.get(state, f"{actor}/{self.session}") if self.session else None
@@ -32,7 +30,7 @@ class SessionActions(WorkspaceCore):
             if own and refs["parent"] and own.get("follows") not in (None, refs["parent"]):
                 remedy = f'handoff session merge {refs["parent"]} --what "…"'
                 raise Refused(f"Session {own['key']} already follows {own['follows']}.", remedy)
-            return done(
+            return transaction.warn_through(
                 transaction.record(actor, "session-start", body, refs, session=self.session or os.urandom(4).hex())
             )
 
@@ -40,10 +38,8 @@ class SessionActions(WorkspaceCore):
         self, session: str | None = None, *, reason: str | None = None, summary: str | None = None
     ) -> Recorded:
         """End one's own session, or close another that has died."""
-        from handoff_ledger.git import position
-
         actor = self._actor
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             state = transaction.state
             if named := session or self.session:
                 key = find_session(state, named, actor)
@@ -55,18 +51,14 @@ class SessionActions(WorkspaceCore):
             refs = {"session": key, "reason": reason or ("task_completed" if owner == actor else "died")}
             in_session = session_id if owner == actor else None
             body = {"summary": summary, **(position(self.root) if in_session else {})}
-            return done(transaction.record(actor, "session-end", body, refs, session=in_session))
+            return transaction.warn_through(transaction.record(actor, "session-end", body, refs, session=in_session))
 
     def sessions(self, *, include_ended: bool = False, at: When | Id | None = None) -> list[Json]:
         """Sessions, newest first. One is `active` while it has work that no seam has handed off."""
-        from projections.views.sessions import Stream
-
         with self._reading(at) as view:
             keys = view.state.newest("sessions" if include_ended else sessions.OPEN)
             return [
-                {name: stream.record.get(name) for name in ("key", "actor", "id", "started")}
-                | {"last": stream.last_wrote}
-                | {name: stream.record.get(name) for name in ("active", "ended", "parent", "seam")}
+                stream.facts("key", "actor", "id", "started", "last", "active", "ended", "parent", "seam")
                 | {"handoff": stream.name, "status": stream.status, "goal": stream.goal.text or None}
                 for stream in (Stream(view.state, key) for key in keys)
             ]

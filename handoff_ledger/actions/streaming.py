@@ -1,20 +1,24 @@
 """The streaming handoff: keeping a session's state on record as the work goes, and the beacon that leads to it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handoff_ledger.actions.sessions import find_session
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.git import position
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
+from projections.reports.beacons import compose
+from projections.reports.sessions import describe, tell
+from projections.rules import rollups
 from projections.rules.session_records import SESSIONS, Session
 from projections.rules.sessions import LAST_SESSIONS, LastSession
+from projections.rules.streaming import PENDING
 from projections.state.state import State
 from projections.text import clip
-
-if TYPE_CHECKING:
-    from projections.views.sessions import Stream
+from projections.views.sessions import Stream, promotion
+from projections.views.titles import require_title
 
 _MOST_ITEMS = 100
 
@@ -41,9 +45,6 @@ class StreamingActions(WorkspaceCore):
         `threads` opens threads. `close` names open ones, each by its id or by words that only it has. A file is
         "PATH" or "PATH - what it holds". A `title` is "Focus | Anchor", or "auto" for the suggested one.
         """
-        from handoff_ledger.git import position
-        from projections.views.titles import require_title
-
         texts = {"goal": goal, "context": context, "title": title, "phase": phase}
         lists: dict[str, list[Any]] = {"threads": one_or_more(threads), "done": one_or_more(done)}
         lists["files"] = [_key_file(file) for file in one_or_more(files)]
@@ -65,32 +66,27 @@ class StreamingActions(WorkspaceCore):
         elif title is not None:
             require_title(title)
         actor, body = self._actor, {**texts, "trigger": trigger, **lists, **position(self.root)}
-        with self._recording() as (transaction, finish):
+        with self._writing() as transaction:
             session = transaction.session_for(actor, self.session)
             refs["closes"] = [
                 _find_thread(transaction.state, f"{actor}/{session}", each) for each in one_or_more(close)
             ]
-            recorded = finish(transaction.record(actor, "session-update", body, refs, session=session))
-            if phase is not None:
-                from projections.rules import rollups
-
-                if reason := rollups.due(transaction.state):
-                    recorded.warnings.append(f"A rollup is due ({reason}): handoff rollup")
+            recorded = transaction.warn_through(
+                transaction.record(actor, "session-update", body, refs, session=session)
+            )
+            if phase is not None and (reason := rollups.due(transaction.state)):
+                recorded.warnings.append(f"A rollup is due ({reason}): handoff rollup")
             return recorded
 
     def merge_session(self, source: str, *, what: str) -> Recorded:
         """Record what this session took in from another. It takes on that one's open threads too."""
-        from handoff_ledger.git import position
-
         body = {"text": what, **position(self.root)}
-        with self._recording() as (transaction, finish):
+        with self._writing() as transaction:
             refs = {"source": find_session(transaction.state, source, self._actor)}
-            return finish(self._record("session-merge", body, refs))
+            return self._record("session-merge", body, refs)
 
     def promote(self, item: str, *, type: str, target: str, why: str | None = None) -> Recorded:
         """Say that a pattern, script, config or spec from this session belongs upstream."""
-        from handoff_ledger.git import position
-
         body = {"text": item, "target": target, "why": why, **position(self.root)}
         return self._record("promotion", body, {"kind": type})
 
@@ -100,18 +96,12 @@ class StreamingActions(WorkspaceCore):
 
     def promotions(self, *, include_complete: bool = False, at: When | Id | None = None) -> list[Json]:
         """The pending promotions of all sessions, oldest first."""
-        from projections.rules.streaming import PENDING
-        from projections.views.sessions import promotion
-
         with self._reading(at) as view:
             listed = view.state.oldest("promotions" if include_complete else PENDING)
             return [promotion(view.state, promotion_id) for promotion_id in listed]
 
     def beacon(self, session: str | None = None, *, at: When | Id | None = None) -> Shown:
         """The footer for an agent's messages, from which `resume` finds the session. It records nothing."""
-        from handoff_ledger.git import position
-        from projections.reports.beacons import compose
-
         with self._reading(at) as view:
             stream = self._stream(view.state, session)
             is_here = session is None and not view.is_past
@@ -122,16 +112,12 @@ class StreamingActions(WorkspaceCore):
 
     def show_session(self, session: str | None = None, *, at: When | Id | None = None) -> Shown:
         """All of one's own session, or of the one named, with the open threads that it has taken on."""
-        from projections.reports.sessions import describe, tell
-
         with self._reading(at) as view:
             told = describe(self._stream(view.state, session))
             return Shown(tell(told), told)
 
-    def _stream(self, state: State, named: str | None) -> "Stream":
+    def _stream(self, state: State, named: str | None) -> Stream:
         """The session named, or else the actor's latest, which may have ended: its last message has a beacon too."""
-        from projections.views.sessions import Stream
-
         if named is not None:
             return Stream(state, find_session(state, named, self.agent))
         if self.agent is None:
@@ -154,8 +140,6 @@ def _key_file(given: str) -> dict[str, str | None]:
 
 
 def _find_thread(state: State, key: str, given: str) -> Json:
-    from projections.views.sessions import Stream
-
     followed = Stream(state, key).followed() if SESSIONS.get(state, key) else []
     threads, wanted = [thread for stream in followed for thread in stream.threads()], given.strip().casefold()
     found = (

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Self
 
 from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.layout import Layout
-from handoff_ledger.results import Json, Recorded
+from handoff_ledger.results import Json, Progress, Recorded
 from handoff_ledger.sharing import remotes
 from ledger.disk import locked, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused
 from ledger.home import Home
+from ledger.remotes.urls import locate
 
 if TYPE_CHECKING:
     from handoff_ledger.sharing.outcome import Synced
 
-Progress = Callable[[int, int], None]
 _DELIVERY_PATIENCE = 10.0
 
 
@@ -47,7 +47,6 @@ class SyncActions(WorkspaceCore):
 
         It reaches none of them.
         """
-        from ledger.remotes.urls import locate
 
         def shown(url: str) -> str:
             try:

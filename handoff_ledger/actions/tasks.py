@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from handoff_ledger import git
 from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, require_runnable
+from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
 from ledger.format.events import OPERATOR, format_time
+from projections.reports import closing
 from projections.reports import tasks as reports
 from projections.rules import task_runs, tasks
 from projections.state.state import Record, State
@@ -26,7 +29,7 @@ class TaskRecorded(Recorded):
 
     def __init__(self, recorded: Recorded, task: Json, message: str) -> None:
         super().__init__(recorded.id, recorded.short_id, recorded.type, recorded.session, repeated=recorded.repeated)
-        self.warnings = recorded.warnings
+        self.warnings = recorded.warnings  # the same list, to which the commit adds
         self.task = task
         self.message = message
 
@@ -148,8 +151,6 @@ class TaskActions(EvidenceActions):
 
     def closing(self, session_key: str) -> Shown:
         """A session's closing message: `progress`, `state`, `command`, `lacks` and `commit_message`."""
-        from projections.reports import closing
-
         with self._reading() as view:
             facts = closing.closing(view.state, session_key, view.now, self.layout.folders["tasks"])
             return Shown(closing.tell(facts), facts)
@@ -190,9 +191,6 @@ class TaskActions(EvidenceActions):
 
     def _uncommitted_files(self) -> list[str]:
         """What git shows as changed or new, less the generated files."""
-        from handoff_ledger import git
-        from handoff_ledger.evidence.secrets import mask_path
-
         changed = git.ask(self.root, "diff", "--name-only", "--relative", "-z", "HEAD", "--")
         new = git.ask(self.root, "ls-files", "--others", "--exclude-standard", "-z")
         ours = (".handoff/", *(f"{folder}/" for folder in self.layout.folders.values()))
@@ -201,14 +199,12 @@ class TaskActions(EvidenceActions):
         return [mask_path(path) for path in kept]
 
     def _record_task(self, event_type: str, body: Json, refs: dict[str, Any]) -> TaskRecorded:
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             recorded, state = self._record(event_type, body, refs), transaction.state
             # On a machine that is not yet admitted the event has no effect, so a new task has no record.
             task = state.get(refs.get("target", recorded.id))
             told = (describe(state, task), reports.outcome(state, task, recorded.id)) if task else ({}, "")
-            result = TaskRecorded(recorded, *told)
-            done(result)
-            return result
+            return TaskRecorded(recorded, *told)
 
     def _find_task(self, state: State, given: Id) -> Record:
         text = given.strip().lower() if isinstance(given, str) else given.id

@@ -7,6 +7,7 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
+from projections.rules import briefs, entries
 
 Texts = str | Sequence[str]
 
@@ -46,13 +47,13 @@ class ThreadActions(WorkspaceCore):
             "suggested": one_or_more(suggested),
             "repairs": one_or_more(repairs),
         }
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             state = transaction.state
             part = state.event(self._resolve(state, target))
             message = part.refs["target"] if part.type == "reply" and state.get(part.id) else part.id
             asked = state.get(message) or {}
             was_waiting = state.has(f"inbox/{asked.get('to')}", message)
-            recorded = done(self._record("reply", body, {"target": message}))
+            recorded = self._record("reply", body, {"target": message})
             if (
                 was_waiting
                 and asked["author"] == self._actor
@@ -81,13 +82,11 @@ class ThreadActions(WorkspaceCore):
         next_decision: str | None = None,
     ) -> Recorded:
         """Write the longer story that a seam would lose. Each of `facts` is a claim that is verified or confirmed."""
-        from projections.rules import briefs, entries
-
         body = {"text": objective, "title": title, "next_decision": next_decision, "exhibits": one_or_more(evidence)}
         body |= {"constraints": one_or_more(constraints), "recommendations": one_or_more(recommendations)}
-        with self._recording() as (transaction, done):
+        with self._writing() as transaction:
             state = transaction.state
             cited = list(dict.fromkeys(self._resolve(state, fact) for fact in one_or_more(facts)))
             for fact in cited:
                 briefs.require_verified(entries.find(state, fact, "claim"))
-            return done(self._record("brief", body, {"to": to and fold_name(to, also="anyone"), "facts": cited}))
+            return self._record("brief", body, {"to": to and fold_name(to, also="anyone"), "facts": cited})

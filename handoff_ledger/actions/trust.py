@@ -1,18 +1,15 @@
 """Checking the ledger and its files, and putting them right."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from handoff_ledger.core import StrPath, WorkspaceCore
-from handoff_ledger.results import Json
+from handoff_ledger.results import Json, Progress
 from handoff_ledger.sharing import remotes
 from ledger.disk import translate_errors
 from ledger.errors import Refused
 
 if TYPE_CHECKING:
     from handoff_ledger.maintenance.verdict import Verdict
-
-Progress = Callable[[int, int], None]
 
 
 class TrustActions(WorkspaceCore):

@@ -3,20 +3,27 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
 from handoff_ledger.core import View
 from handoff_ledger.names import fold_name
-from handoff_ledger.results import Id, Json, Recorded
-from handoff_ledger.when import When, looks_like_id, parse_time
+from handoff_ledger.results import Id, Json
+from handoff_ledger.when import When, parse_time
 from ledger.errors import Broken, HandoffError, NotFound, Refused
+from ledger.format.events import Event
 from projections import catalog as kinds
 from projections import history as moments
 from projections.documents import catalog
+from projections.documents.footer import normalise, read_footer
+from projections.reports import timeline
+from projections.reports.entries import describe, standing
+from projections.reports.tasks import overview
 from projections.rules import entries, project, session_records
 from projections.state.state import State
 from projections.views import wording
+from projections.views.sessions import Stream
 
 MOST_EXPORTED = 2000
 _LISTED = 50
@@ -40,8 +47,6 @@ class ViewerActions(ReadingActions):
         until: When | None = None,
     ) -> Json:
         """A page of `events` near a position, the one `at` it, and the positions of the `earlier` and `later` pages."""
-        from projections.reports import timeline
-
         name = None if by is None else fold_name(by, also="machine")
         times = (
             "" if since is None else parse_time(since, self.clock(), start_of_day=True),
@@ -80,8 +85,6 @@ class ViewerActions(ReadingActions):
 
     def view_stamp(self, *, files: bool = False) -> str:
         """A value that changes when the database does, and with `files` when a generated file does. It opens none."""
-        from hashlib import sha256
-
         paths = [str(self.layout.database), f"{self.layout.database}-wal"]
         if files:
             paths.append(str(self.root / "HANDSHAKE.md"))
@@ -100,8 +103,6 @@ class ViewerActions(ReadingActions):
 
     def view_excerpt(self, *, since: When | Id | None = None, until: When | Id | None = None) -> Json:
         """All that the viewer can show of a range of events. A part that is damaged is given as its `error`."""
-        from projections.reports import timeline
-
         with self._reading() as present:
             first, last = self._range(present.state, since, until)
             state = _moment(present.state, last)
@@ -111,7 +112,7 @@ class ViewerActions(ReadingActions):
             lines: dict[tuple[Any, ...], int] = {}
             documents = {
                 name: self._versions(state, name, positions, lines)
-                for name, positions in _changes(state, first).items()
+                for name, positions in timeline.document_changes(state, first).items()
             }
             cited = dict.fromkeys([*(card["id"] for card in cards), *(line[2] for line in lines if line[2])])
             start = cards[0]["time"]
@@ -126,19 +127,16 @@ class ViewerActions(ReadingActions):
                 "stories": {event_id: _or_error(self._story, view, event_id) for event_id in cited},
                 "sessions": [_or_error(_session, state, key) for key in sessions],
                 "audit": _or_error(lambda: self.audit(at=at)),
-                "tasks": _or_error(_tasks, view),
+                "tasks": _or_error(lambda: overview(state, view.now, include_earlier=False)[1]),
             }
 
     def _range(self, state: State, since: When | Id | None, until: When | Id | None) -> tuple[int, int]:
-        from projections.reports import timeline
 
         def position(when: When | Id, *, is_start: bool) -> int:
-            if isinstance(when, Recorded) or looks_like_id(when):
-                return moments.position_of(
-                    state, self._resolve(state, when if isinstance(when, Recorded) else str(when))
-                )
-            time = parse_time(when, self.clock(), start_of_day=is_start)
-            return timeline.positions_between(state, time, time)[0 if is_start else 1]
+            point = self._event_or_time(state, when, start_of_day=is_start)
+            if isinstance(point, Event):
+                return moments.position_of(state, point.id)
+            return timeline.positions_between(state, point, point)[0 if is_start else 1]
 
         first = 1 if since is None else position(since, is_start=True)
         last = state.position if until is None else position(until, is_start=False)
@@ -174,14 +172,8 @@ class ViewerActions(ReadingActions):
         return {**self._listed(state, name), "versions": versions}
 
     def _story(self, view: View, event_id: str) -> Json:
-        from handoff_ledger.evidence.pins import PinChecker
-        from projections.reports import timeline
-        from projections.reports.entries import describe
-        from projections.reports.standing import standing
-
         state = view.state
-        event, entry = state.event(event_id), state.get(event_id)
-        changed = PinChecker(state, self.root).changed(entry) if entry and not view.is_past else None
+        event, changed = state.event(event_id), self._pin_check(view)(event_id)
         told, card = describe(state, event, view.now, changed), timeline.card_of(state, event_id)
 
         def cards(ids: list[str]) -> list[Json]:
@@ -205,8 +197,6 @@ class ViewerActions(ReadingActions):
 
     def _overwrite(self, state: State, event_id: str, position: int) -> Json:
         """What the ledger had in a file, and what was `found` there. That is None once it has been erased."""
-        from projections.documents.footer import normalise, read_footer
-
         before, path = _moment(state, position - 1), state.body(event_id).text("path")
         document = find_document(before, path)
         data = next((state.store.attachment(each).data for each in state.event(event_id).attachments), None)
@@ -245,45 +235,24 @@ def _document_names(state: State, limit: int) -> list[str]:
     return ["handshake", *(name for name in state.newest("documents", limit) if name != "handshake")]
 
 
-def _changes(state: State, first: int) -> dict[str, list[int]]:
-    """For the handshake and each document that changes from `first` on: that position, and those of its changes."""
-    sql = "SELECT position, documents FROM replay WHERE position BETWEEN ? AND ? ORDER BY position"
-    changes = {"handshake": [first]}
-    for position, names in state.caches.execute(sql, (first, state.position)).fetchall():
-        for name in names.split():
-            changes.setdefault(name, [first]).extend([position] if position > first else [])
-    return {"handshake": changes.pop("handshake"), **dict(reversed(changes.items()))}
-
-
 def _evidence(state: State, event_id: str) -> list[Json]:
     body = state.body(event_id)
     found = [{"kind": "pinned", "text": wording.pin_label(pin)} for pin in body.parts("pins")]
     if (run := body.part("run")).fields:
-        text = f"$ {run.text('command')}\n{run.optional('output')}".rstrip() + f"\n({wording.run_outcome(run)})"
-        found.append({"kind": "captured", "text": text})
+        found.append({"kind": "captured", "text": wording.transcript(run)})
     return found + ([{"kind": "typed", "text": body.optional("evidence")}] if body.optional("evidence") else [])
 
 
 def _session(state: State, key: str) -> Json:
-    from projections.views.sessions import Stream
-
     stream = Stream(state, key)
-    facts = {name: stream.record.get(name) for name in ("key", "actor", "started", "parent", "first", "seam")}
     ended, first = stream.record["ended"], state.event(stream.record["first"])
-    return facts | {
-        "last": stream.last_wrote,
+    return stream.facts("key", "actor", "started", "last", "parent", "first", "seam") | {
         "imported": "imported" in first.refs,
-        "author": entries.author_of(first) if "imported" in first.refs else facts["actor"],
+        "author": entries.author_of(first) if "imported" in first.refs else stream.record["actor"],
         "status": f"ended: {ended['reason'].replace('_', ' ')}" if ended and not stream.seam else stream.status,
         "goal": stream.goal.text,
         "merged": state.newest(f"merged-into/{key}", _LISTED),
     }
-
-
-def _tasks(view: View) -> Json:
-    from projections.reports.tasks import overview
-
-    return overview(view.state, view.now, include_earlier=False)[1]
 
 
 def _or_error(read: Callable[..., Any], *arguments: Any) -> Any:

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,15 @@ class Store:
 
     def has_tables(self, *names: str) -> bool:
         return set(names) <= {name for (name,) in self.db.execute("SELECT name FROM sqlite_master")}
+
+    def has_type(self, event_type: str) -> bool:
+        return bool(self.value("SELECT 1 FROM events WHERE type = ?", event_type))
+
+    def copy_to(self, path: Path) -> None:
+        """Write the database as one file. It uses SQLite's backup call, since a file copy would miss the WAL."""
+        with closing(sqlite3.connect(path)) as copy:
+            self.db.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
 
     def ledger_id(self) -> str:
         return self.first_event().id

@@ -1,4 +1,4 @@
-"""One event or entry, in full: what `show ID` and `log` give."""
+"""The facts about one event or entry, for `show ID`, `log`, `search` and the viewer."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from projections.views.bodies import Body
 
 _LISTED = 50
 _TARGET_WORDS = 10
+_NAMED_SUBJECTS = 3
 
 
 def log_entry(state: State, event: Event) -> dict[str, Any]:
@@ -65,6 +66,21 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
         described["automatic"] = bool(entry.get("automatic"))
         described.update(status=seams.status(entry), index_status=seams.index_status(entry), invoked_by=entry["author"])
     return described
+
+
+def standing(
+    state: State, event: Event, now: str, *, in_effect: bool, file_changed: bool | None = None
+) -> tuple[str, list[str]]:
+    """The event's state in a word or two, and each reason for doubt that the state does not give."""
+    if not in_effect:
+        return "no effect", []
+    entry = _entry(state, event.id)
+    flags = wording.flags(state, entry, now, file_changed=file_changed) if entry else []
+    if entry and entry.get("disputes") and entry["status"] != entries.LIVE:
+        flags.insert(0, entry["status"])
+    if (entry or {}).get("retired", entries.is_history(event)):
+        flags.insert(0, "history, no longer current")
+    return _word(state, event, entry), flags + _fallen_subjects(state, event, entry)
 
 
 def dependents(state: State, entry_id: str) -> list[str]:
@@ -170,3 +186,50 @@ def offered(body: Body) -> str:
     captured = f"captured {clip(run.text('command'), 12)}, {wording.run_outcome(run)}" if run.fields else ""
     pinned = ", ".join(clip(wording.pin_label(pin), 6) for pin in body.parts("pins")[:3])
     return captured or clip(body.optional("evidence"), 30) or (pinned and f"pinned {pinned}")
+
+
+def _entry(state: State, event_id: str | None) -> Record | None:
+    entry = state.get(event_id) if event_id else None
+    return entry if entry and "kind" in entry else None
+
+
+def _word(state: State, event: Event, entry: Record | None) -> str:
+    if event.refs.get("proof") == "failed" and event.type == "confirmation":
+        return "failed"
+    if event.type == "ack" and not event.refs["confirmed"]:
+        return "declined"
+    if entry is None:
+        return "recorded"
+    match entry["kind"]:
+        case "contradiction" if entry["status"] == entries.LIVE:
+            return "open"
+        case "contradiction" if "resolution" in entry:
+            uphold = state[entry["resolution"]]["uphold"]
+            return {"contradiction": "upheld", "claim": "rejected", "neither": "rejected"}.get(uphold, "resolved")
+        case "resolution" if entry["uphold"]:
+            return f"upholds {entry['uphold']}"
+        case "seam" if not entry.get("disputes") and entry["status"] != "overturned":
+            return seams.status(entry)
+        case "task":
+            return str(entry["status"])
+        case kind if kind in (*entries.STATEMENTS, "contradiction", "seam", "finding"):
+            return entries.state_word(entry)
+    return "recorded"
+
+
+def _fallen_subjects(state: State, event: Event, entry: Record | None) -> list[str]:
+    """A check, a reason or an answer often repeats the words of what it is about, so it must say when that fell."""
+    subjects = [event.refs.get("target"), *event.refs.get("facts", ()), *event.refs.get("claims", ())]
+    if entry and "thread" in entry:
+        subjects += state.event(entry["thread"]).refs.get("claims", ())
+    flags = []
+    for subject in filter(None, (_entry(state, each) for each in dict.fromkeys(subjects))):
+        short = subject["id"][:8]
+        if event.type == "task-done" and subject.get("outcome") != event.id:
+            flags.append(f"{subject['label']} has been reopened or finished again since")
+        elif event.type == "contradiction" and subject["status"] in (entries.LIVE, "overturned"):
+            continue  # its own state says as much
+        elif entries.is_discredited(subject):
+            fate = "contradicted" if subject["status"] == entries.LIVE else subject["status"]
+            flags.append(f"about {short}, which is {fate}")
+    return flags[:_NAMED_SUBJECTS]

@@ -92,11 +92,7 @@ def _body(body: Body) -> Iterator[tuple[str, str]]:
         if name == "run":
             run = body.part(name)
             commit = f", at commit {run.optional('commit')[:12]}" if run.optional("commit") else ""
-            yield (
-                "captured",
-                f"$ {run.text('command')}\n{run.optional('output')}".rstrip()
-                + f"\n({wording.run_outcome(run)}{commit})",
-            )
+            yield "captured", wording.transcript(run, commit)
         elif name == "pins":
             yield from (("pinned", wording.pin_label(pin)) for pin in body.parts(name))
         elif body.optional(name) or body.number(name) is not None:

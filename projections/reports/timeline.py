@@ -7,8 +7,7 @@ from typing import Any
 from ledger.errors import Broken
 from ledger.format.events import Event
 from projections import history
-from projections.reports.entries import log_entry
-from projections.reports.standing import standing
+from projections.reports.entries import log_entry, standing
 from projections.state.state import State
 from projections.views import wording
 from projections.views.bodies import Body
@@ -120,3 +119,13 @@ def _keeps_the_original(state: State, rescue: Event) -> bool:
     opening = next(event for event in state.store.in_order() if event.type not in ("init", "enrol"))
     digest = Body.of(rescue).optional("sha256")
     return opening.type == "import" and bool(digest) and Body.of(opening).optional("sha256") == digest
+
+
+def document_changes(state: State, first: int) -> dict[str, list[int]]:
+    """Map the handshake, and each document that changes from position `first` on, to the positions of its versions."""
+    sql = "SELECT position, documents FROM replay WHERE position BETWEEN ? AND ? ORDER BY position"
+    changes = {"handshake": [first]}
+    for position, names in state.caches.execute(sql, (first, state.position)).fetchall():
+        for name in names.split():
+            changes.setdefault(name, [first]).extend([position] if position > first else [])
+    return {"handshake": changes.pop("handshake"), **dict(reversed(changes.items()))}

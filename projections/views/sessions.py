@@ -20,9 +20,6 @@ class Told(NamedTuple):
     source: str | None = None
 
 
-_NOTHING_TOLD = Told("")
-
-
 class Listed(NamedTuple):
     """A thread or a completion."""
 
@@ -63,6 +60,10 @@ class Stream:
     def branch(self) -> Told:
         return first_told(self.state, "branch", session_records.git_events(self.state, self.record)[::-1])
 
+    def facts(self, *names: str) -> dict[str, object]:
+        """Pick fields of the session's record for JSON. `last` is when it last wrote."""
+        return {name: self.last_wrote if name == "last" else self.record.get(name) for name in names}
+
     def told(self, name: Literal["context", "phase"]) -> Told:
         """The context or the phase, as it was last set."""
         source = self.record.get(name)
@@ -75,8 +76,7 @@ class Stream:
     @cached_property
     def wells(self) -> list[titles.Well]:
         state, recent = self.state, session_records.newest_events(self.state, self.key, RANKED_EVENTS)
-        telling = [each for each in reversed(recent) if titles.may_mention(state.body(each))]
-        return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in telling])
+        return titles.rank([titles.mentions(state.event(each).type, state.body(each)) for each in reversed(recent)])
 
     @property
     def hand_title(self) -> str:
@@ -93,7 +93,7 @@ class Stream:
 
     def newest(self, name: StreamList, limit: int | None) -> list[str]:
         """The newest of one of the session's lists, oldest first."""
-        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1] if self.count(name) else []
+        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1]
 
     def threads(self, limit: int | None = None) -> list[Listed]:
         return [self._listed("threads", item) for item in self.newest("threads", limit)]
@@ -127,7 +127,7 @@ def first_told(state: State, field: str, sources: Sequence[str | None]) -> Told:
     for source in sources:
         if source and (text := state.body(source).optional(field)):
             return Told(text, source)
-    return _NOTHING_TOLD
+    return Told("")
 
 
 def goal_of(state: State, session: Session | LineageRow) -> Told:

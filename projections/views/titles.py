@@ -28,8 +28,6 @@ _MENTION = re.compile(
       | (?<![\w./-])(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)""",
     re.VERBOSE,
 )
-_may_mention = re.compile(rf"\#|\[\[|\.(?:{_SUFFIXES})").search
-"""Each mention needs one of these, which are far quicker to look for."""
 _TEXTS = ("text", "goal", "context", "stopped", "next", "done", "because", "understood", "first_action", "why")
 _WEIGHTS = {"decision": 3, "contradiction": 3, "seam": 2, "claim": 2, "gap": 2, "session-start": 2, "session-update": 2}
 
@@ -50,11 +48,6 @@ class Well(NamedTuple):
 
 def mentions(event_type: str, body: Body) -> Mentions:
     return Mentions(list(dict.fromkeys(_marks(body)))[:_MENTIONS_AN_EVENT], _WEIGHTS.get(event_type, 1))
-
-
-def may_mention(body: Body) -> bool:
-    """False for most bodies, whose fields are all texts that mention nothing."""
-    return any(type(text) is not str or _may_mention(text) for text in body.fields.values())
 
 
 def rank(events: Sequence[Mentions]) -> list[Well]:
@@ -126,7 +119,7 @@ def _is_side(side: str) -> bool:
 
 def _marks(body: Body) -> Iterator[str]:
     listed = [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
-    for text in filter(_may_mention, [*(body.optional(name) for name in _TEXTS if name in body.fields), *listed]):
+    for text in [*map(body.optional, _TEXTS), *listed]:
         for match in _MENTION.finditer(text[:_READ_OF_A_TEXT]):
             if match["tag"]:
                 yield match["tag"].rstrip("/-")

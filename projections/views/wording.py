@@ -84,3 +84,8 @@ def run_outcome(run: Body) -> str:
 
 def ack_command(seam_id: str) -> str:
     return f'handoff ack {seam_id[:8]} --understood "…" --first-action "…"'
+
+
+def transcript(run: Body, remark: str = "") -> str:
+    """Show a captured command as a terminal would, then how it ended."""
+    return f"$ {run.text('command')}\n{run.optional('output')}".rstrip() + f"\n({run_outcome(run)}{remark})"

@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 
 from projections import text as plain
 from projections.documents import markdown
-from projections.views import titles
-from projections.views.bodies import Body
 
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
@@ -39,10 +37,3 @@ def test_each_character_of_a_script_without_spaces_is_a_word():
 @example("a ", None)
 def test_a_text_that_is_passed_as_plain_needs_nothing_done(text, words):
     assert markdown.inline(text, words) == markdown._inline(text, words)
-
-
-@QUICK
-@given(st.lists(st.sampled_from([*"a/. #", "[[", "]]", ".py", ".tsx", "http://"]), max_size=6).map("".join))
-def test_the_quick_look_misses_no_mention(text):
-    marks = [match for match in titles._MENTION.finditer(text) if match.lastgroup]
-    assert titles.may_mention(Body({"text": text})) or not marks
