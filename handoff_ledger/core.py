@@ -175,7 +175,7 @@ class WorkspaceCore:
 
         With `files=False` the generated files are neither checked nor written.
         """
-        from handoff_ledger.files.leftovers import sweep_scratch
+        from handoff_ledger.files.scratch import sweep_scratch
         from handoff_ledger.transaction import Transaction
         from ledger.writing.writer import Writer
 

@@ -79,12 +79,12 @@ class Workspace(
         `new` starts one even where an earlier ledger could be recovered. `personal` keeps backups in `.backups`.
         `operator_key` is an OpenSSH Ed25519 private key to use as the operator's; `ask_passphrase` opens it.
         """
-        from handoff_ledger.maintenance.init import found
+        from handoff_ledger.maintenance.init import start_ledger
 
         with translate_errors(Path(path)):
             folder, keys = Path(path).resolve(), Home(None if home is None else Path(home))
             work = cls(Layout.at(folder), keys, folder, agent, session, clock)
         keys.unlocker.ask = ask_passphrase
         key = None if operator_key is None else Path(operator_key).expanduser().absolute()
-        work.taken_in = found(work, about=about, name=name, new=new, personal=personal, operator_key=key)
+        work.taken_in = start_ledger(work, about=about, name=name, new=new, personal=personal, operator_key=key)
         return work

@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from cli.connect.parts import Part
-from handoff_ledger.files.replacing import replace_file
+from handoff_ledger.files import replace_file
 
 _BOM = "\ufeff"
 

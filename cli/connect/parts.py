@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from cli.connect import blocks, jsonc
 from cli.connect.hook_command import event_of, hook_command
-from cli.hooks.wiring import WIRING
+from cli.hooks.dialects import WIRING
 
 SERVER = "handoff"
 _FIRST, _LAST = "<!-- handoff:begin -->", "<!-- handoff:end -->"

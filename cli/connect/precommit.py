@@ -8,7 +8,7 @@ from pathlib import Path
 from cli.connect import blocks
 from handoff_ledger import git
 from handoff_ledger.errors import Refused
-from handoff_ledger.files.replacing import replace_file
+from handoff_ledger.files import replace_file
 
 _SHELL = re.compile(r"#![^\n]*\b(?:ba|da|k|z)?sh\b[^\n]*\n")
 _KEPT = "pre-commit.before-handoff"

@@ -1,19 +1,54 @@
-"""One run of a hook: who called, from where, and what it is to be told."""
+"""One run of a hook: which host and session called, in which workspace, and what the answer is.
+
+Most hooks record nothing, so this finds the workspace as `handoff_ledger.layout` does but without its imports, which
+would double their time.
+"""
 
 import os
 import time
 
 from cli.hooks import dialects
+from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
-from cli.hooks.place import Place
-from cli.hooks.wiring import WIRING
+from handoff_ledger.checkouts import folders_upward, in_main_checkout
 
+_FOLDER = ".handoff"
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # The rest is for Python's own start, which comes before our clock does.
 _SHARE_OF_TIMEOUT = 0.65
 
 
-class Fault(Exception):
+class WorkspacePaths:
+    """Files are under `root`. The ledger is under `main`, which differs in a linked git worktree."""
+
+    def __init__(self, root: str, main: str) -> None:
+        self.root = root
+        self.database = os.path.join(main, _FOLDER, "ledger.db")
+        self.config_file = os.path.join(main, _FOLDER, "config.toml")
+        self.local = os.path.join(main, _FOLDER, "local")
+
+    def inside(self, path: str) -> str | None:
+        """A real path, relative to the root; None if it is elsewhere."""
+        top = os.path.join(self.root, "")
+        return path[len(top) :].replace(os.sep, "/") if path.startswith(top) else None
+
+    def ledger_stamp(self) -> str:
+        """Changes whenever the ledger is written to."""
+        found = [os.stat(path) for path in (self.database, f"{self.database}-wal") if os.path.exists(path)]
+        return " ".join(f"{file.st_mtime_ns}:{file.st_size}" for file in found if file.st_size)
+
+
+def find_workspace(start: str) -> WorkspacePaths | None:
+    for folder in folders_upward(os.path.realpath(start)):
+        paths = WorkspacePaths(folder, folder)
+        if not os.path.exists(paths.database):
+            paths = WorkspacePaths(folder, in_main_checkout(folder))
+        if os.path.exists(paths.database) or os.path.exists(paths.config_file):
+            return paths
+    return None
+
+
+class NoSession(Exception):
     def __init__(self, message: str, remedy: str) -> None:
         self.message = message
         self.remedy = remedy
@@ -26,7 +61,7 @@ class Call:
         self.options = options
         self.payload: dialects.Payload = {}
         self.folder = "."
-        self.place: Place | None = None
+        self.paths: WorkspacePaths | None = None
         self.answer = dialects.silence(host, event)
         timeout = next((row[3] for row in WIRING[host] if row[2] == event), 5)
         self._deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
@@ -50,19 +85,19 @@ class Call:
             return session_id(given)
         return given
 
-    def journal(self, place: Place) -> Journal:
+    def journal(self, paths: WorkspacePaths) -> Journal:
         if not self.session:
-            raise Fault("The host's input named no session.", f"update the host, then: handoff connect {self.host}")
-        journal = Journal(place.local, self.agent, self.session)
+            raise NoSession("The host's input named no session.", f"update the host, then: handoff connect {self.host}")
+        journal = Journal(paths.local, self.agent, self.session)
         if not os.path.exists(journal.path):
-            self.introduce(journal, place)
+            self.introduce(journal, paths)
         return journal
 
-    def introduce(self, journal: Journal, place: Place) -> None:
+    def introduce(self, journal: Journal, paths: WorkspacePaths) -> None:
         from cli.hooks.liveness import host_process
 
         journal.add("session", f"{journal.agent}/{journal.session}")
-        journal.add("root", place.root)
+        journal.add("root", paths.root)
         journal.add("process", host_process())
 
     def subagent(self) -> str | None:

@@ -6,7 +6,7 @@ Each hook has one file in `.handoff/local/hooks`. Its time is the last run, and 
 import os
 import time
 
-from cli.hooks.wiring import EVENTS, WIRING
+from cli.hooks.dialects import EVENTS, WIRING
 
 _FAULT_BYTES = 600
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from cli.hooks import dialects, health
-from cli.hooks.call import Call
+from cli.hooks.call import Call, WorkspacePaths
 from cli.hooks.journal import Journal, journals, last
-from cli.hooks.place import Place
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError
-from handoff_ledger.files.replacing import replace_file
+from handoff_ledger.files import replace_file
 
 ENDED = "The session ended."
 
@@ -35,49 +34,49 @@ class _Actions(ResumeActions, SeamActions):
     """All of a workspace that a hook uses. The rest would only take time to import."""
 
 
-def start(call: Call, place: Place) -> None:
+def start(call: Call, paths: WorkspacePaths) -> None:
     try:
-        _record_the_dead(call, place)
+        _record_the_dead(call, paths)
         if call.session:
-            _announce_session(call, place)
+            _announce_session(call, paths)
         elif call.payload:
-            call.journal(place)
+            call.journal(paths)
     except Exception as error:  # the agent still gets to read
-        _note(call, place, "start", error)
-    faults = health.health(place.local)[1][:_FAULTS_TOLD]
+        _note(call, paths, "start", error)
+    faults = health.health(paths.local)[1][:_FAULTS_TOLD]
     told = [
         f"The {fault['host']} {fault['event']} hook failed at {fault['time']}: {clip(fault['message'], _FAULT_WORDS)} "
         f"Next: {clip(fault['remedy'], _FAULT_WORDS // 2)}"
         for fault in faults
     ]
-    with _open(call, place.root, call.agent, call.session or None) as work:
+    with _open(call, paths.root, call.agent, call.session or None) as work:
         resumption = work.resume(budget=_BUDGET - count_tokens("".join(told)) // 2)
         call.answer = dialects.context(call.host, "\n\n".join([_PREFACE, resumption.text, *told, *resumption.warnings]))
     for fault in faults:
         with suppress(OSError):
-            health.clear_fault(place.local, fault["host"], fault["event"])
+            health.clear_fault(paths.local, fault["host"], fault["event"])
     if resumption.warnings:
-        health.note_run(place.local, call.host, "start", resumption.warnings[0], "handoff verify")
+        health.note_run(paths.local, call.host, "start", resumption.warnings[0], "handoff verify")
     if call.session:
         with suppress(OSError):
-            owes_seam(call, place, call.journal(place))  # so that a stop with nothing new need not open the ledger
+            owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
 
 
-def owes_seam(call: Call, place: Place, journal: Journal) -> bool:
-    stamp = place.ledger_stamp()
-    with _open(call, place.root, journal.agent, journal.session) as work:
+def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:
+    stamp = paths.ledger_stamp()
+    with _open(call, paths.root, journal.agent, journal.session) as work:
         owes = work.owes_seam(**_work_in(journal.lines()))
     if not owes:
         journal.add("settled", stamp)
     return owes
 
 
-def record_seam(call: Call, place: Place, journal: Journal, cause: str) -> None:
+def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str) -> None:
     lines = journal.lines()
     if not lines:
         return
     root = last(lines, "root")
-    root = root if os.path.isdir(root) else place.root  # its worktree may be gone
+    root = root if os.path.isdir(root) else paths.root  # its worktree may be gone
     with _open(call, root, journal.agent, journal.session) as work:
         once = f"hook {journal.agent}/{journal.session} {lines[-1][0]}"
         work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines))
@@ -94,18 +93,18 @@ def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
     return work
 
 
-def _record_the_dead(call: Call, place: Place) -> None:
+def _record_the_dead(call: Call, paths: WorkspacePaths) -> None:
     """Oldest first, and with half of the time kept for resume."""
     reserve = call.time_left() / 2
-    dead = [(lines[-1][0], cause, one) for one in journals(place.local) if (cause := _fate(one, lines := one.lines()))]
+    dead = [(lines[-1][0], cause, one) for one in journals(paths.local) if (cause := _fate(one, lines := one.lines()))]
     for _, cause, journal in sorted(dead, key=lambda found: found[0]):
         if call.time_left() < reserve:
             return
         try:
-            record_seam(call, place, journal, cause)
+            record_seam(call, paths, journal, cause)
             journal.discard()
         except HandoffError as error:
-            _note(call, place, "end", error)
+            _note(call, paths, "end", error)
 
 
 def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
@@ -122,17 +121,17 @@ def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
     return _CUT_OFF if running is False else "The session fell silent." if silent else None
 
 
-def _announce_session(call: Call, place: Place) -> None:
+def _announce_session(call: Call, paths: WorkspacePaths) -> None:
     """Tell the MCP server and later shell commands the id, which they may have from before a /clear."""
-    call.introduce(Journal(place.local, call.agent, call.session), place)
-    replace_file(Path(place.local, f"session-{call.host}"), f"{call.session}\n".encode())
+    call.introduce(Journal(paths.local, call.agent, call.session), paths)
+    replace_file(Path(paths.local, f"session-{call.host}"), f"{call.session}\n".encode())
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
     if call.host == "claude" and (variables := os.environ.get("CLAUDE_ENV_FILE")):
         with open(variables, "a", encoding="ascii", newline="\n") as file:
             file.write(f"\nexport CLAUDE_CODE_SESSION_ID={call.session}\n")
 
 
-def _note(call: Call, place: Place, event: str, error: Exception) -> None:
+def _note(call: Call, paths: WorkspacePaths, event: str, error: Exception) -> None:
     with suppress(OSError):
         message, remedy = getattr(error, "message", str(error)), getattr(error, "remedy", None)
-        health.note_run(place.local, call.host, event, message, remedy or "handoff verify")
+        health.note_run(paths.local, call.host, event, message, remedy or "handoff verify")

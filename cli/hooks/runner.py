@@ -6,9 +6,8 @@ import os
 import sys
 
 from cli.hooks import dialects, health, working
-from cli.hooks.call import Call
-from cli.hooks.place import Place, find_place
-from cli.hooks.wiring import EVENTS, WIRING
+from cli.hooks.call import Call, WorkspacePaths, find_workspace
+from cli.hooks.dialects import EVENTS, WIRING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,8 +40,8 @@ def _answer(call: Call) -> None:
         with open(1, "wb", closefd=False) as output:
             output.write(json.dumps(call.answer).encode() + b"\n")
     # An end is often short of time, and has by then left its facts for the next start.
-    if not finished and call.place and call.event != "end":
-        health.note_run(call.place.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
+    if not finished and call.paths and call.event != "end":
+        health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
 
 
 def _within(seconds: float, work: "Callable[[], None]") -> bool:
@@ -63,15 +62,15 @@ def _serve(call: Call) -> None:
     try:
         _within(min(_INPUT_SECONDS, call.time_left() / 2), lambda: _read_input(call))
         call.folder = call.options.get("-C") or dialects.folder(call.payload) or "."
-        if (place := find_place(call.folder)) is None:
+        if (paths := find_workspace(call.folder)) is None:
             return
         if call.host == "claude" and dialects.is_from_cursor(call.payload):
             call.answer = dialects.silence("cursor", call.event)
-            if _cursor_has_own_hooks(place):
+            if _cursor_has_own_hooks(paths):
                 return
             call.host = "cursor"
-        call.place = place
-        _dispatch(call, place)
+        call.paths = paths
+        _dispatch(call, paths)
     except Exception as error:
         message = getattr(error, "message", None) or f"{type(error).__name__}: {error}"
         remedy = getattr(error, "remedy", None) or "handoff verify"
@@ -79,29 +78,27 @@ def _serve(call: Call) -> None:
             call.answer = dialects.context(
                 call.host, f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
             )
-        if call.place:
+        if call.paths:
             try:
-                health.note_run(call.place.local, call.host, call.event, message, remedy)
+                health.note_run(call.paths.local, call.host, call.event, message, remedy)
             except OSError:
                 print(f"handoff hook: {message}", file=sys.stderr)
 
 
-def _dispatch(call: Call, place: Place) -> None:
+def _dispatch(call: Call, paths: WorkspacePaths) -> None:
     if call.event == "start":
         from cli.hooks.recording import start
 
-        start(call, place)
+        start(call, paths)
     elif call.payload:
-        working.HOOKS[call.event](call, place)
+        working.HOOKS[call.event](call, paths)
     if call.event in ("start", "end"):
-        from cli.hooks.syncing import begin_sync
-
-        begin_sync(place)
+        _begin_sync(paths)
     if call.payload:
-        health.note_run(place.local, call.host, call.event)
+        health.note_run(paths.local, call.host, call.event)
     else:
         remedy = f"handoff connect {call.host}"
-        health.note_run(place.local, call.host, call.event, "The host sent no JSON object on stdin.", remedy)
+        health.note_run(paths.local, call.host, call.event, "The host sent no JSON object on stdin.", remedy)
 
 
 def _read_input(call: Call) -> None:
@@ -120,9 +117,42 @@ def _read_input(call: Call) -> None:
         return
 
 
-def _cursor_has_own_hooks(place: Place) -> bool:
+def _cursor_has_own_hooks(paths: WorkspacePaths) -> bool:
     try:
-        with open(os.path.join(place.root, ".cursor", "hooks.json"), "rb") as file:
+        with open(os.path.join(paths.root, ".cursor", "hooks.json"), "rb") as file:
             return b"hook cursor " in file.read()
     except OSError:
         return False
+
+
+def _begin_sync(paths: WorkspacePaths) -> None:
+    """Only where the setting asks for it. `status` tells of any fault, and `resume` of a lost race."""
+    if not os.path.exists(paths.database) or not _is_wanted(paths):
+        return
+    import subprocess
+
+    # A host waits until every holder of the hook's output has closed it.
+    nowhere = subprocess.DEVNULL
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "handoff_ledger", "-C", paths.root, "sync"],
+        stdin=nowhere,
+        stdout=nowhere,
+        stderr=nowhere,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+
+
+def _is_wanted(paths: WorkspacePaths) -> bool:
+    try:
+        with open(paths.config_file, encoding="utf-8-sig") as file:
+            text = file.read()
+        if "hooks" not in text:
+            return False
+        import tomllib
+
+        config = tomllib.loads(text)
+    except (OSError, ValueError):
+        return False
+    settings = config.get("sync")
+    return bool(config.get("remotes")) and isinstance(settings, dict) and settings.get("hooks") is True

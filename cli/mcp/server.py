@@ -13,10 +13,10 @@ from mcp import MCPError, stdio_server, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from cli.mcp.pages import Pages
-from cli.mcp.project import Project
+from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
 from cli.mcp.remedies import for_tools
+from cli.mcp.served_workspace import ServedWorkspace
 from cli.mcp.tools import TOOLS
 from handoff_ledger.display import visible
 from handoff_ledger.errors import HandoffError, NotFound, Refused
@@ -37,15 +37,15 @@ _APPENDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 def serve(folder: Path, actor: str, session: str | None) -> None:
     # One worker: calls keep their order and their session, and a slow one does not hold up the protocol.
-    with closing(Project(folder, actor, session)) as project, ThreadPoolExecutor(1) as worker:
-        asyncio.run(_Handlers(project, worker).run())
+    with closing(ServedWorkspace(folder, actor, session)) as served, ThreadPoolExecutor(1) as worker:
+        asyncio.run(_Handlers(served, worker).run())
 
 
 class _Handlers:
-    def __init__(self, project: Project, worker: ThreadPoolExecutor) -> None:
-        self._project = project
+    def __init__(self, served: ServedWorkspace, worker: ThreadPoolExecutor) -> None:
+        self._served = served
         self._worker = worker
-        self._pages = Pages()
+        self._pager = Pager()
 
     async def run(self) -> None:
         server: Server[Any] = Server(
@@ -85,19 +85,19 @@ class _Handlers:
             if params.name not in TOOLS:
                 raise Refused(f'There is no tool "{params.name[:40]}".', f"use one of: {', '.join(TOOLS)}")
             call = TOOLS[params.name].check(arguments)
-            page = self._pages.later(arguments.get("what"))
-            return page or self._pages.first(visible(self._project.use(call, context.meta)))
+            page = self._pager.later(arguments.get("what"))
+            return page or self._pager.first(visible(self._served.use(call, context.meta)))
 
         try:
             text, failed = await self._in_turn(answer), False
         except Exception as error:
             refusal = _explain(error)
-            text, failed = await self._in_turn(lambda: self._pages.first(refusal)), True
+            text, failed = await self._in_turn(lambda: self._pager.first(refusal)), True
         # Text alone, since Claude Code drops it when there is structured content too.
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     async def _document(self, name: str) -> str:
-        return await self._in_turn(lambda: visible(self._project.use(lambda work: work.show(name).text)))
+        return await self._in_turn(lambda: visible(self._served.use(lambda work: work.show(name).text)))
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         found = []

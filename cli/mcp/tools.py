@@ -4,7 +4,7 @@ from typing import Literal
 
 from cli.hits import hit_lines
 from cli.mcp.remedies import for_tools
-from cli.mcp.signatures import Tool
+from cli.mcp.tool_schemas import Tool
 from handoff_ledger import Recorded, Workspace
 from handoff_ledger.display import minute, speaker
 from handoff_ledger.errors import Refused

@@ -86,7 +86,7 @@ class ProjectActions(WorkspaceCore):
 
     def _quick_problems(self, state: State) -> list[Json]:
         from handoff_ledger.files.compare import Survey
-        from handoff_ledger.files.render_state import Marker
+        from handoff_ledger.files.render_state import RenderState
 
         problems = []
         if place := self.home.place(self.layout.database):
@@ -99,7 +99,7 @@ class ProjectActions(WorkspaceCore):
                     problems.append(
                         {"message": "The database lacks events that this machine recorded.", "remedy": "handoff verify"}
                     )
-        (report,) = Survey(self.layout, state, Marker(self.layout)).examine([handshake_layout.HANDSHAKE])
+        (report,) = Survey(self.layout, state, RenderState(self.layout)).examine([handshake_layout.HANDSHAKE])
         if report.is_alarming and not problems:
             problems.append({"message": "HANDSHAKE.md was changed outside the ledger.", "remedy": "handoff verify"})
         if waiting := state.count("machines/waiting"):

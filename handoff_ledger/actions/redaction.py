@@ -29,7 +29,7 @@ class RedactionActions(WorkspaceCore):
 
         def survey(store: Store, event_id: str) -> tuple[redact.Plan, Json]:
             plan = redact.Plan(self.layout, self.home, store, store.event(event_id), text)
-            if plan.traces.in_text(why):
+            if plan.matcher.in_text(why):
                 raise Refused("The reason holds the text that is to be erased.", "give a --why that does not quote it")
             found = {"events": plan.listing(), "files": plan.files(), "out_of_reach": plan.out_of_reach()}
             return plan, {"dry_run": dry_run, "redaction": None, **found, "failed": []}
@@ -47,9 +47,9 @@ class RedactionActions(WorkspaceCore):
                 erasure.erase(store, plan.targets)
             else:
                 result["redaction"] = erasure.redacted(store)[plan.named.id]
-            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.traces, plan.rescued)
+            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, plan.rescued)
         self._last_write = None  # it remembers the bodies
         result["failed"] = redact.finish(self)
         with translate_errors(self.root):
-            result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.traces, plan.imported_files())
+            result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.matcher, plan.imported_files())
         return result

@@ -40,7 +40,7 @@ class SyncActions(WorkspaceCore):
         with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             (named,) = remotes.configured(self.layout, name)
             remotes.change_setting(self.layout, "remotes", name, None)
-            remotes.Memory(self.layout, self.layout.ledger_id or "", named.url).forget()
+            remotes.LastSync(self.layout, self.layout.ledger_id or "", named.url).forget()
 
     def remotes(self) -> list[Json]:
         """Each remote's `name` and `url`, the events `waiting` for it, when it last `synced`, and its `faults` then.
@@ -58,7 +58,7 @@ class SyncActions(WorkspaceCore):
         with self._reading() as view:
             store, listed = view.state.store, []
             for name, url in remotes.configured(self.layout):
-                memory = remotes.Memory(self.layout, store.ledger_id(), url)
+                memory = remotes.LastSync(self.layout, store.ledger_id(), url)
                 last = {"synced": memory.synced, "faults": memory.faults}
                 listed.append({"name": name, "url": shown(url), "waiting": memory.waiting(store), **last})
             return listed
@@ -145,7 +145,7 @@ class SyncActions(WorkspaceCore):
         if url is not None:
             taken = dict(choices)
             free = next(name for n in range(len(taken) + 1) if (name := f"origin{n or ''}") not in taken)
-            choices = [named for named in choices if named.url == url][:1] or [remotes.Named(free, url)]
+            choices = [named for named in choices if named.url == url][:1] or [remotes.NamedRemote(free, url)]
             remotes.check(*choices[0])
         if not choices:
             raise NotFound(f"No remote is named in {self.layout.config_file}.", "handoff join URL")

@@ -1,13 +1,12 @@
-"""Comparing the generated files on disk with what the ledger says that they should hold."""
+"""Compares the generated files on disk with what the ledger says that they should hold."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import Literal
 
-from handoff_ledger.files.render_state import REMEMBERED, Marker
-from handoff_ledger.files.reports import Condition, FileReport
-from handoff_ledger.files.spool import Spool
+from handoff_ledger.files.render_state import REMEMBERED, RenderState
 from handoff_ledger.layout import Layout
 from ledger.format.events import Event
 from projections import history
@@ -16,9 +15,43 @@ from projections.documents.catalog import Document
 from projections.documents.footer import RENDERER, Footer, normalise, read_footer
 from projections.state.state import State
 
+Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
+"""`foreign` has a sound footer that cannot be checked here. `stray` has our footer, and is no document of ours."""
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 _HELD = 500
+
+
+class FileReport:
+    """`document` is what the file should hold, and `basis` what it held before anyone changed it."""
+
+    def __init__(self, path: str, document: Document | None, found: bytes | None, condition: Condition) -> None:
+        self.path = path
+        self.name = document.name if document else None
+        self._document = document
+        self._render: Callable[[str], Document] | None = None
+        self.basis = document
+        self.started_from: Document | None = None
+        """The rendering that its footer names, which an editor may have had open while the ledger moved on."""
+        self.found = found
+        self.condition = condition
+        self.excuse: str | None = None
+        """Why a file that is not current is no sign of an overwrite."""
+        self.may_quote_erased = False
+        self.is_unedited = False
+        """Of a file that may quote erased text: whether it is as its footer says, and so need not be kept."""
+
+    @property
+    def document(self) -> Document | None:
+        return self._render(self.name) if self._render and self.name else self._document
+
+    def drop_document(self, render: Callable[[str], Document]) -> None:
+        """Free the document's memory. It is rendered again whenever it is wanted."""
+        self._document, self.basis, self._render = None, None, render
+
+    @property
+    def is_alarming(self) -> bool:
+        return self.condition not in ("current", "behind") and not self.excuse
 
 
 def read_file(layout: Layout, path: str) -> bytes | None:
@@ -30,12 +63,10 @@ def read_file(layout: Layout, path: str) -> bytes | None:
 
 
 class Survey:
-    def __init__(self, layout: Layout, state: State, marker: Marker, spool: Spool | None = None) -> None:
+    def __init__(self, layout: Layout, state: State, render_state: RenderState) -> None:
         self.layout = layout
         self.state = state
-        self.marker = marker
-        self._spool = spool
-        self._render = partial(catalog.render, state)
+        self.render_state = render_state
 
     def read(self, path: str) -> bytes | None:
         return read_file(self.layout, path)
@@ -72,14 +103,14 @@ class Survey:
         reports = [self._lightened(report, number) for number, report in enumerate(examined)]
         for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
             if (found := self.read(path)) is not None:
-                is_ours = self.marker.wrote(path, found) or self._once_wrote(path, normalise(found))
+                is_ours = self.render_state.wrote(path, found) or self._once_wrote(path, normalise(found))
                 reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
         return self._excused(reports)
 
     def _lightened(self, report: FileReport, held: int) -> FileReport:
         """Past the first few, a file that only waits to be written is not held in memory."""
         if held >= _HELD and (report.found is None or report.condition == "behind"):
-            report.let_go(self._render, self._spool)
+            report.drop_document(partial(catalog.render, self.state))
         return report
 
     @cached_property
@@ -112,10 +143,10 @@ class Survey:
 
     @cached_property
     def _as_rendered(self) -> State | None:
-        heads = self.marker.known_heads(self.state)
+        heads = self.render_state.known_heads(self.state)
         if heads:
             return history.at_events(self.state, heads)
-        return None if self.marker.never_rendered else self.state
+        return None if self.render_state.never_rendered else self.state
 
     def _examine(self, name: str, *, trusting: bool) -> FileReport:
         """`trusting` takes the marker's word for what was written. Anyone who can edit a file can edit the marker."""
@@ -125,11 +156,11 @@ class Survey:
         report = FileReport(path, document, found, "current")
         if found is None:
             rendered = self._as_rendered
-            was_there = rendered and catalog.exists(rendered, name) and self.marker.same_folders
+            was_there = rendered and catalog.exists(rendered, name) and self.render_state.same_folders
             renamed = any(former.name == name and old != path for old, former in self._before_merge.items())
             report.condition = "missing" if was_there and not renamed else "behind"
         elif normalise(found) != document.data:
-            vouched = self.marker.wrote(path, found)
+            vouched = self.render_state.wrote(path, found)
             report.condition = "behind" if vouched and trusting else self._compare(report, name, normalise(found))
             if vouched and report.condition == "older":
                 report.condition = "behind"
@@ -170,7 +201,7 @@ class Survey:
         if then is None:
             return "foreign"
         if footer.renderer != RENDERER:
-            if footer.renderer == self.marker.renderer:
+            if footer.renderer == self.render_state.renderer:
                 report.excuse = "another release rendered it"
             return "foreign"
         if report.started_from is None or report.started_from.data != found:

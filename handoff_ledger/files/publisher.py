@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, Survey
-from handoff_ledger.files.render_state import Marker
-from handoff_ledger.files.reports import FileReport
-from handoff_ledger.files.spool import Spool
+from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Survey
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
 from ledger.format.events import MAX_ATTACHMENT_BYTES
@@ -22,7 +20,7 @@ from projections.documents.footer import RENDERER
 from projections.state.state import State
 
 if TYPE_CHECKING:
-    from handoff_ledger.redaction.text_match import Traces
+    from handoff_ledger.redaction.text_match import TextMatcher
 
 RecordRescue = Callable[[dict[str, Any], dict[str, Any], Sequence[bytes]], str]
 """Records a backup event from its body, refs and attachments, and returns its short id."""
@@ -39,7 +37,7 @@ class Publisher:
         self.layout = layout
         self.state = state
         self.record_rescue = record_rescue
-        self.marker = Marker(layout)
+        self.render_state = RenderState(layout)
         self.rescued: dict[str, str] = {}
         """Each rescued file's path, and the event that holds its bytes."""
         self.written: list[str] = []
@@ -48,30 +46,30 @@ class Publisher:
         self._to_keep: dict[Path, bytes] = {}
 
     def rescue_watched(self) -> None:
-        survey = Survey(self.layout, self.state, self.marker)
+        survey = Survey(self.layout, self.state, self.render_state)
         for name, place in _WATCHED.items():
             path = self.layout.relative(*place)
             if catalog.exists(self.state, name):
                 found = survey.read(path)
-                if found is not None and self.marker.wrote(path, found):
-                    self.marker.note(path, found)
+                if found is not None and self.render_state.wrote(path, found):
+                    self.render_state.note(path, found)
                 else:
                     self._due.add(name)
         reports = survey.examine(sorted(self._due))
         for report in reports:
             # With no marker, as in a backup, it would otherwise seem an older copy once this write has changed it.
             if report.condition == "current" and report.found:
-                self.marker.note(report.path, report.found)
+                self.render_state.note(report.path, report.found)
         self._rescue(reports)
 
     def prepare(self, *, everything: bool = False) -> None:
         """Render what has changed since this worktree was last written, and rescue what is in the way."""
-        survey = Survey(self.layout, self.state, self.marker, Spool(self.layout.database.parent))
-        heads = self.marker.known_heads(self.state)
+        survey = Survey(self.layout, self.state, self.render_state)
+        heads = self.render_state.known_heads(self.state)
         redactions = map(self.state.event, self.state.newest("redactions", 1))
         # A redaction may rename files, and only a full survey finds those with the old names.
         everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
-        if everything or not heads or self.marker.renderer != RENDERER or not self.marker.same_folders:
+        if everything or not heads or self.render_state.renderer != RENDERER or not self.render_state.same_folders:
             self._reports = survey.everything()
         else:
             changed = history.documents_changed_after(self.state, history.split(self.state, heads)[0])
@@ -82,14 +80,14 @@ class Publisher:
         for kept, data in self._to_keep.items():
             replace_file(kept, data, durable=True)
         for report in self._reports:
-            if report.condition != "current" and (due := report.due) is not None:
-                self._replace(report, due)
+            if report.condition != "current" and (document := report.document):
+                self._replace(report, document.data)
             elif report.name and report.found:
-                self.marker.note(report.path, report.found)
+                self.render_state.note(report.path, report.found)
             elif report.is_alarming or report.condition == "behind" or report.is_unedited:
                 remove_file(self.layout.root / report.path)
-                self.marker.forget(report.path)
-        self.marker.save(self.state.heads())
+                self.render_state.forget(report.path)
+        self.render_state.save(self.state.heads())
         self._thin()
 
     def _thin(self) -> None:
@@ -133,10 +131,10 @@ class Publisher:
         return self._being_erased.in_text(report.path) or self._being_erased.in_bytes(report.found or b"")
 
     @cached_property
-    def _being_erased(self) -> "Traces":
-        from handoff_ledger.redaction.pending import Unfinished
+    def _being_erased(self) -> "TextMatcher":
+        from handoff_ledger.redaction.pending import PendingRedactions
 
-        return Unfinished(self.layout, self.state.store).traces
+        return PendingRedactions(self.layout, self.state.store).matcher
 
     def _rescue_withheld(self, report: FileReport, found: bytes) -> None:
         """Record the overwrite without the file's bytes, hash or name. An edit is kept, on this machine alone."""
@@ -170,5 +168,5 @@ class Publisher:
             move_over(scratch, target)
         finally:
             remove_file(scratch)
-        self.marker.note(report.path, data)
+        self.render_state.note(report.path, data)
         self.written.append(report.path)

@@ -14,7 +14,7 @@ from projections.state.state import State
 REMEMBERED = 64
 
 
-class Marker:
+class RenderState:
     def __init__(self, layout: Layout) -> None:
         worktree = "main" if layout.root == layout.main else _worktree_name(layout.root)
         self._file = layout.local / f"rendered-{worktree}.json"

@@ -1,27 +1,31 @@
-"""Starting a ledger. It never starts over one that could be recovered, unless told to."""
+"""Starts a ledger. It replaces one that could be recovered only when told to, and then records where that one ended."""
 
 import os
+import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
-from handoff_ledger.files.render_state import Marker
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
-from handoff_ledger.maintenance.succession import has_lost_its_operator, last_checkpoints
 from handoff_ledger.transaction import Transaction, check_content
 from ledger.disk import locked, move_over, require_closed, translate_errors
-from ledger.errors import Broken, Refused
-from ledger.format.events import MACHINE
+from ledger.errors import Broken, HandoffError, Refused
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import MACHINE, OPERATOR
 from ledger.home import Home
+from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import read_key_file
 from ledger.store.database import Store
 from ledger.writing.writer import Writer
+from projections import history
+from projections.rules import keys
 
 
-def found(
+def start_ledger(
     work: WorkspaceCore, *, about: str | None, name: str | None, new: bool, personal: bool, operator_key: Path | None
 ) -> list[dict[str, Any]]:
     layout, home = work.layout, work.home
@@ -42,7 +46,7 @@ def found(
         layout.database.parent.mkdir(parents=True, exist_ok=True)
         with locked(layout.lock):
             _require_vacant(layout, home, new)
-            follows = last_checkpoints(layout, home) if new else []
+            follows = _last_checkpoints(layout, home) if new else []
             _set_aside(layout)
             with closing(Store.for_writing(layout.database, create=True)) as store:
                 writer = Writer(store, home, work.clock)
@@ -52,7 +56,7 @@ def found(
                 transaction.commit()
                 layout.write_config(first.id, personal=personal)
                 if layout.root != layout.main:
-                    Marker(Layout(layout.main)).save([])
+                    RenderState(Layout(layout.main)).save([])
                 writer.begin()
                 transaction = Transaction(writer, layout)
                 transaction.watch_files()
@@ -77,7 +81,7 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
                 if unused and not home.place(layout.database) and not layout.ledger_id:
                     return
                 store.ledger_id()
-                if new and has_lost_its_operator(store, layout, home):
+                if new and _has_lost_its_operator(store, layout, home):
                     return
         except Broken:
             if new:
@@ -99,3 +103,32 @@ def _set_aside(layout: Layout) -> None:
         aside.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
             move_over(file, aside / file.name)
+
+
+def _has_lost_its_operator(store: Store, layout: Layout, home: Home) -> bool:
+    """Whether a sound ledger may be replaced: every operator key is revoked, or this machine has none."""
+    state = history.current(store)
+    if all(keys.is_revoked(state, key) for key in keys.operators(state)):
+        return True
+    place = home.place(layout.database)
+    is_throwaway = place is not None and "credential" in (state.get(f"chain/{place.chain}") or {})
+    return not is_throwaway and not Keyring(home.keys_folder(store.ledger_id())).path(OPERATOR).exists()
+
+
+def _last_checkpoints(layout: Layout, home: Home) -> list[dict[str, Any]]:
+    """The longest checkpoint of each chain, from the database or the spare copy. Empty where both are gone."""
+    found: list[Checkpoint] = []
+    if layout.database.exists():
+        with suppress(HandoffError, sqlite3.Error), closing(Store.for_reading(layout.database)) as store:
+            for (chain,) in store.db.execute("SELECT DISTINCT chain FROM checkpoints").fetchall():
+                found += store.checkpoints(chain)
+    place = home.place(layout.database)
+    if ledger := place.ledger if place else layout.ledger_id:
+        spare = home.spare(ledger)
+        for chain in spare.chains():
+            with suppress(HandoffError):
+                found.append(parse_checkpoint(spare.checkpoint(chain) or b""))
+    longest = {one.chain: one for one in sorted(found, key=lambda one: (one.chain, one.size))}
+    return [
+        {"ledger": one.ledger, "chain": one.chain, "size": one.size, "root": one.root.hex()} for one in longest.values()
+    ]

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
-from handoff_ledger.files.compare import Survey
-from handoff_ledger.files.render_state import Marker
-from handoff_ledger.files.reports import FileReport
+from handoff_ledger.files.compare import FileReport, Survey
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
 from handoff_ledger.maintenance.verdict import Problem, Status, Verdict
@@ -180,7 +179,7 @@ def _check_files(layout: Layout, state: State, files: Files, remarks: list[str])
 def _survey(layout: Layout, state: State, files: Files) -> list[FileReport]:
     doubtful = set(files.doubtful)
     in_order = [name for name in documents.names(state) if name in doubtful] if doubtful else []
-    return Survey(layout, state, Marker(layout)).all_but(files.current, in_order)
+    return Survey(layout, state, RenderState(layout)).all_but(files.current, in_order)
 
 
 def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from handoff_ledger.layout import FOLDER, Layout
-from handoff_ledger.redaction.text_match import Traces
+from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import (
     move_over,
     remove_file,
@@ -28,7 +28,7 @@ SIDE_FILES = ("-wal", "-journal", "-shm")
 _SET_ASIDE = ("damaged-", "replaced-")
 
 
-def may_hold(database: Path, erased: Mapping[str, str], traces: Traces) -> bool:
+def may_hold(database: Path, erased: Mapping[str, str], matcher: TextMatcher) -> bool:
     """`erased` gives each target's redaction. A page that SQLite cannot read may still have a target's text."""
     files = [database, *(database.with_name(database.name + side) for side in SIDE_FILES[:2])]
     raw = b"".join(file.read_bytes() for file in files if file.is_file())
@@ -36,12 +36,12 @@ def may_hold(database: Path, erased: Mapping[str, str], traces: Traces) -> bool:
         return True
     source = DatabaseSource(database)
     rows = (*source.rows("events", "id", "body"), *source.rows("attachments", "event", "data"))
-    return any(data and (as_id(event) in erased or traces.in_bytes(data)) for event, data in rows) or traces.in_bytes(
+    return any(data and (as_id(event) in erased or matcher.in_bytes(data)) for event, data in rows) or matcher.in_bytes(
         raw
     )
 
 
-def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, str], traces: Traces) -> None:
+def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, str], matcher: TextMatcher) -> None:
     """A backup without a body and without its redaction would not verify, so it becomes a backup of the present."""
     source, scratch = DatabaseSource(database), scratch_beside(database)
     ids = [as_id(event_id) for (event_id,) in source.rows("events", "id")]
@@ -54,7 +54,7 @@ def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, s
             if database.parent.name == FOLDER and database.parent != layout.database.parent:
                 _renew_documents(database.parent.parent, layout, store)
         else:
-            _copy_other_rows(source, scratch, erased, traces)
+            _copy_other_rows(source, scratch, erased, matcher)
         sides = [database.with_name(database.name + side) for side in SIDE_FILES]
         require_closed([database, *sides])
         for file in sides:
@@ -78,7 +78,7 @@ def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
             replace_file(path, document.data)
 
 
-def _copy_other_rows(source: DatabaseSource, target: Path, erased: Mapping[str, str], traces: Traces) -> None:
+def _copy_other_rows(source: DatabaseSource, target: Path, erased: Mapping[str, str], matcher: TextMatcher) -> None:
     """Keep what a later repair could use. Damaged pages cannot be searched for certain, so they are left behind."""
 
     def as_stored(column: str, value: bytes | None) -> str | bytes | None:
@@ -97,7 +97,7 @@ def _copy_other_rows(source: DatabaseSource, target: Path, erased: Mapping[str, 
                     gone.update([event.id, *map(str, event.attachments)])
                 is_named = {as_id(row.get(name)) for name in ("id", "event", "commitment")} & {*erased, *gone}
                 for content in {"body", "data"} & row.keys():
-                    if is_named or (event and event.id in gone) or traces.in_bytes(row[content] or b""):
+                    if is_named or (event and event.id in gone) or matcher.in_bytes(row[content] or b""):
                         row[content] = row["salt"] = None
                 marks = ", ".join("?" * len(columns))
                 copy.execute(f"INSERT INTO {table} VALUES ({marks})", [as_stored(*cell) for cell in row.items()])

@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 
 from handoff_ledger.layout import Layout
-from handoff_ledger.redaction.text_match import Traces
+from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import replace_file
 from ledger.store.database import Store
 from ledger.store.erasure import redacted
@@ -25,13 +25,13 @@ def any_left(layout: Layout) -> bool:
     return any(folder(layout).glob("*.json"))
 
 
-def begin(layout: Layout, targets: Iterable[str], traces: Traces, files: Iterable[str]) -> None:
+def begin(layout: Layout, targets: Iterable[str], matcher: TextMatcher, files: Iterable[str]) -> None:
     """`files` are names in the folder of rescued files, which go whatever they hold."""
-    note = {"targets": list(targets), "texts": traces.texts, "files": list(files)}
+    note = {"targets": list(targets), "texts": matcher.texts, "files": list(files)}
     replace_file(folder(layout) / f"{os.urandom(6).hex()}.json", orjson.dumps(note), durable=True, mode=0o600)
 
 
-class Unfinished:
+class PendingRedactions:
     """Read under the write lock. A note whose redaction was never committed asks for nothing."""
 
     def __init__(self, layout: Layout, store: Store) -> None:
@@ -46,7 +46,7 @@ class Unfinished:
                     self.targets.update(note["targets"])
                     self.files.update(note["files"])
                     texts += map(str, note["texts"])
-        self.traces = Traces(texts)
+        self.matcher = TextMatcher(texts)
 
     def close(self) -> None:
         for file in self.notes:

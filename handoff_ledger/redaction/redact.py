@@ -7,7 +7,7 @@ from pathlib import Path
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, scrubbing
-from handoff_ledger.redaction.text_match import Traces, prose_of
+from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from ledger.disk import locked, remove_file, translate_errors
 from ledger.errors import HandoffError, Refused
@@ -30,7 +30,7 @@ class Plan:
 
     def __init__(self, layout: Layout, home: Home, store: Store, event: Event, text: str | None) -> None:
         self.layout, self.home, self.store, self.named = layout, home, store, event
-        self.traces = Traces(prose_of(event.body) if text is None else [text])
+        self.matcher = TextMatcher(prose_of(event.body) if text is None else [text])
         self.events: dict[str, tuple[Event, str]] = {}
         attached = [store.attachment(commitment).data for commitment in event.attachments]
         is_whole = event.body is not None and None not in attached
@@ -60,12 +60,12 @@ class Plan:
 
     def files(self) -> list[str]:
         """The files that hold the text now."""
-        layout, store, traces = self.layout, self.store, self.traces
+        layout, store, matcher = self.layout, self.store, self.matcher
         found = [file for tree in scrubbing.worktrees(layout) for file in scrubbing.documents(tree)]
-        found += [file for file, _ in scrubbing.file_steps(layout, self.home, store.ledger_id(), traces, set())]
-        found = [file for file in found if file.is_dir() or scrubbing.holds(file, traces)]
+        found += [file for file, _ in scrubbing.file_steps(layout, self.home, store.ledger_id(), matcher, set())]
+        found = [file for file in found if file.is_dir() or scrubbing.holds(file, matcher)]
         erased = dict.fromkeys(self.events, "no redaction yet")
-        found += [file for file, _ in scrubbing.database_steps(layout, store, erased, traces)]
+        found += [file for file, _ in scrubbing.database_steps(layout, store, erased, matcher)]
         return [_shown(layout, file) for file in found]
 
     def imported_files(self) -> list[Path]:
@@ -80,7 +80,7 @@ class Plan:
             copy for copy in scrubbing.recorded_copies(layout, store, since) if not copy.is_relative_to(layout.root)
         }
         others = {Path(place.path) for place in self.home.places(store.ledger_id())} - {layout.database}
-        headers = (event for event in store.in_order() if self.traces.in_text(f"{event.actor} {event.session}"))
+        headers = (event for event in store.in_order() if self.matcher.in_text(f"{event.actor} {event.session}"))
         return [
             *(f"the backup at {copy}" for copy in sorted(copies)),
             *(f"the copy of this ledger at {other}" for other in sorted(others) if other.exists()),
@@ -100,9 +100,9 @@ class Plan:
                     yield theirs, [spare.attachment(chain, commitment).data for commitment in theirs.attachments]
 
     def _where(self, body: bytes | None, attachments: list[bytes | None]) -> str | None:
-        if body and self.traces.in_body(body):
+        if body and self.matcher.in_body(body):
             return "its body holds the text"
-        return "its attachment holds the text" if any(map(self.traces.in_bytes, filter(None, attachments))) else None
+        return "its attachment holds the text" if any(map(self.matcher.in_bytes, filter(None, attachments))) else None
 
 
 def finish(work: WorkspaceCore) -> list[str]:
@@ -128,7 +128,7 @@ def finish(work: WorkspaceCore) -> list[str]:
         locked(layout.lock, work.patience),
         closing(Store.for_writing(layout.database)) as store,
     ):
-        left, erased, ledger = pending.Unfinished(layout, store), erasure.redacted(store), store.ledger_id()
+        left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
         with attempt(layout.local):
             for index_file in layout.local.glob(f"{layout.search_index.name}*"):
                 remove_file(index_file)
@@ -137,9 +137,9 @@ def finish(work: WorkspaceCore) -> list[str]:
                 home.spare(ledger).erase(erased)
             with attempt(layout.database):
                 erasure.compact(store)
-            searches = [scrubbing.database_steps(layout, store, erased, left.traces)]
+            searches = [scrubbing.database_steps(layout, store, erased, left.matcher)]
             if left.targets:
-                searches.append(scrubbing.file_steps(layout, home, ledger, left.traces, left.files))
+                searches.append(scrubbing.file_steps(layout, home, ledger, left.matcher, left.files))
             for steps in searches:
                 with attempt(layout.backups):
                     for file, step in steps:
@@ -150,10 +150,10 @@ def finish(work: WorkspaceCore) -> list[str]:
     return list(dict.fromkeys(failed))
 
 
-def left_alone(layout: Layout, traces: Traces, imported: list[Path]) -> list[str]:
+def left_alone(layout: Layout, matcher: TextMatcher, imported: list[Path]) -> list[str]:
     """Files that still hold the text, and are not the ledger's to change."""
     files = [*imported, *(file for tree in scrubbing.worktrees(layout) for file in scrubbing.documents(tree))]
-    holding = (file for file in dict.fromkeys(files) if file.is_file() and scrubbing.holds(file, traces))
+    holding = (file for file in dict.fromkeys(files) if file.is_file() and scrubbing.holds(file, matcher))
     return [f"{_shown(layout, file)}, which you must edit or delete yourself" for file in holding]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from handoff_ledger import git
 from handoff_ledger.layout import FOLDER, Layout
 from handoff_ledger.redaction import copied_databases, pending
-from handoff_ledger.redaction.text_match import Traces
+from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import SCRATCH_SUFFIX, remove_file, remove_scratch, replace_file
 from ledger.home import Home
 from ledger.repair.sources import DatabaseSource
@@ -35,8 +35,8 @@ def documents(layout: Layout) -> Iterator[Path]:
     return (file for file in files if file.is_file())
 
 
-def holds(file: Path, traces: Traces) -> bool:
-    return bool(traces.texts) and (traces.in_text(file.name) or traces.in_bytes(file.read_bytes()))
+def holds(file: Path, matcher: TextMatcher) -> bool:
+    return bool(matcher.texts) and (matcher.in_text(file.name) or matcher.in_bytes(file.read_bytes()))
 
 
 def recorded_copies(layout: Layout, store: Store, after: int = 0) -> Iterator[Path]:
@@ -47,7 +47,7 @@ def recorded_copies(layout: Layout, store: Store, after: int = 0) -> Iterator[Pa
             yield (layout.root / path).resolve()
 
 
-def database_steps(layout: Layout, store: Store, erased: Mapping[str, str], traces: Traces) -> Iterator[Step]:
+def database_steps(layout: Layout, store: Store, erased: Mapping[str, str], matcher: TextMatcher) -> Iterator[Step]:
     found = {file for file in _files(layout.backups) if file.suffix in copied_databases.SUFFIXES}
     for copy in recorded_copies(layout, store):
         # A path in an event must not aim a write at anything but a copy of this ledger.
@@ -55,17 +55,17 @@ def database_steps(layout: Layout, store: Store, erased: Mapping[str, str], trac
         if copy.is_relative_to(layout.root) and _is_copy_of(database, store):
             found.add(database)
     for database in sorted(found):
-        if copied_databases.may_hold(database, erased, traces):
-            yield database, partial(copied_databases.cleanse, database, layout, store, erased, traces)
+        if copied_databases.may_hold(database, erased, matcher):
+            yield database, partial(copied_databases.cleanse, database, layout, store, erased, matcher)
 
 
-def file_steps(layout: Layout, home: Home, ledger: str, traces: Traces, rescued: set[str]) -> Iterator[Step]:
+def file_steps(layout: Layout, home: Home, ledger: str, matcher: TextMatcher, rescued: set[str]) -> Iterator[Step]:
     folders = {tree.root / folder for tree in worktrees(layout) for folder in tree.folders.values()}
     scratches = [file for folder in {*folders, layout.database.parent} for file in folder.glob(f".*{SCRATCH_SUFFIX}")]
     for tree in (layout.backups, layout.local, home.spare(ledger).folder):
         scratches += tree.rglob(f".*{SCRATCH_SUFFIX}")
     for scratch in scratches:
-        if any(holds(file, traces) for file in ([scratch] if scratch.is_file() else _files(scratch))):
+        if any(holds(file, matcher) for file in ([scratch] if scratch.is_file() else _files(scratch))):
             yield scratch, partial(remove_scratch, scratch)
     for file in (*_files(layout.backups), *_files(layout.local)):
         is_database = file.name.endswith((*copied_databases.SUFFIXES, *copied_databases.SIDE_FILES))
@@ -74,8 +74,8 @@ def file_steps(layout: Layout, home: Home, ledger: str, traces: Traces, rescued:
         # Routine copies all go: one may have a piece of the text that is too short to be recognised.
         if file.parent == layout.backups / "recent" and file.name[:9].isdigit():
             yield file, partial(remove_file, file)
-        elif holds(file, traces):
-            yield file, partial(_drop_lines, file, traces)
+        elif holds(file, matcher):
+            yield file, partial(_drop_lines, file, matcher)
         elif file.parent == layout.backups / "rescued" and file.name in rescued:
             yield file, partial(remove_file, file)
 
@@ -91,14 +91,14 @@ def _files(folder: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file() and not file.is_symlink())
 
 
-def _drop_lines(file: Path, traces: Traces) -> None:
+def _drop_lines(file: Path, matcher: TextMatcher) -> None:
     """The rest may be all that is left of someone's edit, so the file goes whole only if no line can be blamed."""
     data = file.read_bytes()
     codec = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1"
     lines = data.decode(codec, errors="replace").split("\n")
-    kept = "\n".join(line for line in lines if not traces.in_bytes(line.encode(codec))).encode(codec)
-    target = file.with_name(f"{os.urandom(4).hex()}-renamed{file.suffix}") if traces.in_text(file.name) else file
-    is_kept = bool(kept.strip()) and not traces.in_bytes(kept)
+    kept = "\n".join(line for line in lines if not matcher.in_bytes(line.encode(codec))).encode(codec)
+    target = file.with_name(f"{os.urandom(4).hex()}-renamed{file.suffix}") if matcher.in_text(file.name) else file
+    is_kept = bool(kept.strip()) and not matcher.in_bytes(kept)
     if is_kept:
         replace_file(target, kept, durable=True, mode=file.stat().st_mode & 0o777)
     if not is_kept or target != file:

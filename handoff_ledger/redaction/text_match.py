@@ -17,7 +17,7 @@ _NOT_PROSE = {"path", "kept_at", "renamed_from", "sha256", "commit", "branch", "
 _NOT_PROSE |= {"masked", "warnings", "slug", "command", "found", "lost"}
 
 
-class Traces:
+class TextMatcher:
     """Texts are compared by their letters and digits alone, which escaping, wrapping and slugging all leave."""
 
     def __init__(self, texts: Iterable[str]) -> None:

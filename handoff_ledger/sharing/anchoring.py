@@ -15,8 +15,7 @@ from ledger.home import Home
 from ledger.own_chain import locate
 from ledger.repair.sources import DatabaseSource, RepairSource
 from ledger.store.database import Store
-from ledger.sync.comparing import Comparison
-from ledger.sync.holdings import Holdings
+from ledger.sync.comparing import Comparison, Holdings
 from projections.merging import ancestry
 from projections.text import plural
 
@@ -33,11 +32,13 @@ def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
                 verdict.remarks.append(f"Remote {named.name} was not used as an anchor. {error.message}")
 
 
-def _hold_against(layout: Layout, home: Home, named: remotes.Named, verdict: Verdict) -> None:
+def _hold_against(layout: Layout, home: Home, named: remotes.NamedRemote, verdict: Verdict) -> None:
     with closing(Store.for_reading(layout.database)) as store:
         ledger = store.ledger_id()
     # In this order, since a sync that runs meanwhile writes the database, then the remote, then the memory.
-    remembered = {} if remotes.follows_branches(layout, named.url) else remotes.Memory(layout, ledger, named.url).sizes
+    remembered = (
+        {} if remotes.follows_branches(layout, named.url) else remotes.LastSync(layout, ledger, named.url).sizes
+    )
     with remotes.opened(layout, named.url, ledger) as remote:
         if foreign := Comparison.foreign(remote, ledger):
             verdict.remarks.append(f"Remote {named.name} {foreign.message}")
@@ -76,7 +77,7 @@ def _hold_against(layout: Layout, home: Home, named: remotes.Named, verdict: Ver
 
 
 @contextmanager
-def downloaded(layout: Layout, named: remotes.Named) -> Iterator[RepairSource]:
+def downloaded(layout: Layout, named: remotes.NamedRemote) -> Iterator[RepairSource]:
     """All that a remote has, unchecked. It is fetched first, so that a repair does not hold its lock on the network."""
     with translate_errors(layout.database), TemporaryDirectory() as folder:
         source = DatabaseSource(Path(folder, "remote.db"))

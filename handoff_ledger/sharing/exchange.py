@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.sharing import merging, remotes
+from handoff_ledger.results import Json
+from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
 from ledger.disk import locked, translate_errors
 from ledger.errors import Refused, Unavailable
 from ledger.format.events import format_time
 from ledger.remotes.interface import Remote, chain_of
+from ledger.store import erasure
 from ledger.store.database import Store
 from ledger.sync import pushing
-from ledger.sync.arrivals import Arrivals
-from ledger.sync.comparing import Comparison, SyncFault
-from ledger.sync.holdings import Holdings
+from ledger.sync.arrivals import Arrivals, Stored, save_to_spare, store_arrivals
+from ledger.sync.comparing import Comparison, Holdings, SyncFault
 from ledger.sync.pulling import Progress, pull
-from projections.merging import ancestry
+from ledger.writing.writer import Writer
+from projections import history, merging, replay
+from projections.views.bodies import Body
 
 
 def sync(
-    work: WorkspaceCore, chosen: list[remotes.Named], *, resend: bool, send_only: bool, progress: Progress | None
+    work: WorkspaceCore, chosen: list[remotes.NamedRemote], *, resend: bool, send_only: bool, progress: Progress | None
 ) -> Synced:
     layout, result = work.layout, Synced()
     with translate_errors(layout.database), ExitStack() as cleanup:
@@ -36,7 +40,7 @@ def sync(
         for exchange in exchanges:
             if any(fault.kind == "withheld" for fault in exchange.faults):
                 exchange.receive()
-        result.remarks += merging.bring_files_up_to_date(work)
+        result.remarks += _bring_files_up_to_date(work)
         for exchange in exchanges:
             exchange.send(resend=resend)
     return result
@@ -51,7 +55,7 @@ class _Exchange:
         self,
         work: WorkspaceCore,
         ledger: str,
-        named: remotes.Named,
+        named: remotes.NamedRemote,
         result: Synced,
         progress: Progress | None,
         cleanup: ExitStack,
@@ -62,7 +66,7 @@ class _Exchange:
         self._result = result
         self._progress = progress
         self._cleanup = cleanup
-        self._memory = remotes.Memory(work.layout, ledger, named.url)
+        self._memory = remotes.LastSync(work.layout, ledger, named.url)
         self._exchanged = Exchanged(named.name)
         self._remote: Remote | None = None
         self._listing: dict[str, bytes] | None = None
@@ -90,7 +94,7 @@ class _Exchange:
                     self._exchanged.has_more = bool(seen.unknown)
                 self._listing = listing
             if self._listing is not None and arrivals.tips:
-                stored, lost = merging.merge(self._work, arrivals)
+                stored, lost = _merge(self._work, arrivals)
                 self._exchanged.received += stored.count
                 self._result.lost += lost
                 self._forks += [
@@ -116,7 +120,7 @@ class _Exchange:
     @contextmanager
     def _held(self) -> Iterator[Holdings]:
         with closing(Store.for_reading(self._work.layout.database)) as store:
-            yield Holdings(store, ancestry(store))
+            yield Holdings(store, merging.ancestry(store))
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -126,3 +130,61 @@ class _Exchange:
         except (Unavailable, Refused) as error:
             message = f"Remote {self._named.name} could not be used. {error.message}"
             self._exchanged.faults.append(RemoteFault("unreachable", message, None, error.remedy or "handoff sync"))
+
+
+def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]:
+    """Returns what was stored, and this copy's events that it left with no effect."""
+    layout = work.layout
+    with work._turn, translate_errors(layout.database), locked(layout.lock, work.patience):
+        store = work._store()
+        writer = Writer(store, work.home, work.clock)
+        work._last_write = None
+        try:
+            writer.begin()  # so that nothing is built on a database that is behind its anchor
+            if history.stored(store) is None:
+                replay.rebuild(store, store.db)
+            stored = store_arrivals(store, arrivals)
+            _erase(work, store, stored.to_erase)
+            lost = merging.catch_up(store, stored.earliest) if stored.earliest else {}
+            store.db.execute("COMMIT")
+        finally:
+            writer.rollback()
+        save_to_spare(store, work.home.spare(writer.ledger), stored.chains)
+        place = work.home.place(layout.database)
+        own = {writer.chain, place.chain if place else None}
+        events = [(store.event(event_id), why) for event_id, why in lost.items()]
+    return stored, [
+        {"id": event.id, "type": event.type, "actor": event.actor, "why": why}
+        for event, why in events
+        if event.chain in own and event.type not in ("read", "enrol", "chain")
+    ]
+
+
+def _bring_files_up_to_date(work: WorkspaceCore) -> list[str]:
+    """Also finishes what a sync that was killed left undone. Returns what the user should be told."""
+    from handoff_ledger.redaction import pending
+
+    if pending.any_left(work.layout):
+        from handoff_ledger.redaction import redact
+
+        return [f"Erased text may remain. {failure} Next: handoff repair" for failure in redact.finish(work)]
+    try:
+        with work._writing() as transaction:
+            pass
+    except (Refused, Unavailable) as error:  # such as a rescue that this machine cannot sign; sending must go on
+        return [f"The files are behind. {error.message} When that is put right: handoff render"]
+    return transaction.warnings
+
+
+def _erase(work: WorkspaceCore, store: Store, targets: set[str]) -> None:
+    """Erase from the database now, and leave a note of the text, by which its other copies here are found."""
+    if not targets:
+        return
+    from handoff_ledger.redaction import pending
+    from handoff_ledger.redaction.text_match import TextMatcher, prose_of
+
+    events = [event for event in map(store.find, sorted(targets)) if event and event.body is not None]
+    matcher = TextMatcher([text for event in events for text in prose_of(event.body)])
+    rescued = {Path(kept).name for event in events if (kept := Body.of(event).optional("kept_at"))}
+    erasure.erase(store, targets)
+    pending.begin(work.layout, sorted(targets), matcher, rescued)

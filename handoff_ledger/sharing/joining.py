@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.files.render_state import Marker
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.init import require_keys_outside
 from handoff_ledger.sharing import remotes
@@ -13,16 +13,14 @@ from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.store import erasure, graph_cache
 from ledger.store.database import Store
 from ledger.store.rows import as_id
-from ledger.sync.arrivals import Arrivals
-from ledger.sync.comparing import Comparison, SyncFault
-from ledger.sync.holdings import Holdings
+from ledger.sync.arrivals import Arrivals, Stored, save_to_spare, store_arrivals
+from ledger.sync.comparing import Comparison, Holdings, SyncFault
 from ledger.sync.pulling import Progress, pull
-from ledger.sync.storing import Stored, save_to_spare, store_arrivals
 from projections import replay
 from projections.merging import ancestry
 
 
-def first_pull(work: WorkspaceCore, choices: list[remotes.Named], progress: Progress | None) -> tuple[str, int]:
+def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress: Progress | None) -> tuple[str, int]:
     """Make the database from the first remote that can give one. Returns its name, and how many events came."""
     layout = work.layout
     require_keys_outside(layout, work.home)
@@ -38,7 +36,7 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.Named], progress: Prog
     raise failures[0]
 
 
-def require_same_ledger(layout: Layout, named: remotes.Named, ledger: str) -> None:
+def require_same_ledger(layout: Layout, named: remotes.NamedRemote, ledger: str) -> None:
     """For a join in a folder that has a ledger, most often one that `init` started by mistake."""
     with translate_errors(layout.database), remotes.opened(layout, named.url, None) as remote:
         if foreign := Comparison.foreign(remote, ledger):
@@ -46,7 +44,7 @@ def require_same_ledger(layout: Layout, named: remotes.Named, ledger: str) -> No
             raise Refused(message, "join in another folder: handoff -C FOLDER join URL")
 
 
-def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None) -> int:
+def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress | None) -> int:
     layout = work.layout
     scratch = layout.local / f".join{SCRATCH_SUFFIX}"
     remove_scratch(scratch)  # left by a join that was killed
@@ -63,7 +61,7 @@ def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None)
             if named not in remotes.configured(layout):
                 remotes.change_setting(layout, "remotes", *named)
             for tree in (layout, Layout(layout.main)):
-                Marker(tree).save([])  # whatever files git left are behind, not put back
+                RenderState(tree).save([])  # whatever files git left are behind, not put back
             for stale in layout.database.parent.glob(f"{layout.database.name}-*"):
                 remove_file(stale)  # an old WAL would be played into the new file
             move_over(scratch / "ledger.db", layout.database)
@@ -73,7 +71,9 @@ def _build(work: WorkspaceCore, named: remotes.Named, progress: Progress | None)
     return stored.count
 
 
-def _fill(work: WorkspaceCore, store: Store, named: remotes.Named, progress: Progress | None) -> tuple[str, Stored]:
+def _fill(
+    work: WorkspaceCore, store: Store, named: remotes.NamedRemote, progress: Progress | None
+) -> tuple[str, Stored]:
     with closing(Arrivals()) as arrivals:
         with remotes.opened(work.layout, named.url, None) as remote:
             claimed = as_id(remote.ledger())

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 ADD_ONE = "handoff remote add NAME URL"
 
 
-class Named(NamedTuple):
+class NamedRemote(NamedTuple):
     name: str
     url: str
 
 
-def configured(layout: Layout, *only: str) -> list[Named]:
+def configured(layout: Layout, *only: str) -> list[NamedRemote]:
     """All of them, or those named. The file is read afresh, since a pull of the repository may have changed it."""
     table = Layout(layout.root, layout.main).config.get("remotes", {})
     if not isinstance(table, dict) or not all(_is_name(name) and isinstance(url, str) for name, url in table.items()):
@@ -34,7 +34,7 @@ def configured(layout: Layout, *only: str) -> list[Named]:
     for name in only:
         if name not in table:
             raise NotFound("No remote has that name.", "handoff remote list")
-    return [Named(name, table[name]) for name in dict.fromkeys(only or table)]
+    return [NamedRemote(name, table[name]) for name in dict.fromkeys(only or table)]
 
 
 def check(name: str, url: str) -> None:
@@ -65,7 +65,7 @@ def change_setting(layout: Layout, table: str, key: str, value: str | bool | Non
 
 @contextmanager
 def opened(layout: Layout, url: str, ledger: str | None) -> Iterator["Remote"]:
-    from ledger.remotes.interface import open_remote
+    from ledger.remotes.opening import open_remote
 
     with closing(open_remote(url, ledger, layout.root, layout.local / "remotes")) as remote:
         yield remote
@@ -80,7 +80,7 @@ def follows_branches(layout: Layout, url: str) -> bool:
     return kind == "folder" and top is not None and (layout.root / address).resolve().is_relative_to(top)
 
 
-class Memory:
+class LastSync:
     """How many events of each strand a remote had at the last sync. Losing it only hides an earlier rollback."""
 
     def __init__(self, layout: Layout, ledger: str, url: str) -> None:

@@ -34,7 +34,7 @@ _label = re.compile(f"({ID_PATTERN}) (body|{ID_PATTERN})".encode()).fullmatch
 Contents = dict[str, dict[str, tuple[bytes, bytes]]]
 
 
-class Files(Protocol):
+class StrandFiles(Protocol):
     """One strand's files. Paths are relative, with `/`."""
 
     def names(self, folder: str) -> list[str]:
@@ -52,7 +52,7 @@ def read_marker(data: bytes, place: str) -> str:
     return data.strip().decode()
 
 
-def newest_checkpoint(files: Files) -> bytes | None:
+def newest_checkpoint(files: StrandFiles) -> bytes | None:
     for shelf in sorted(filter(_is_shelf, files.names("")), reverse=True):
         if name := max(filter(_is_checkpoint, files.names(shelf)), default=None):
             # A note has no carriage return of its own.
@@ -60,13 +60,13 @@ def newest_checkpoint(files: Files) -> bytes | None:
     return None
 
 
-def read_events(files: Files, start: int, end: int | None) -> Iterator[Incoming]:
+def read_events(files: StrandFiles, start: int, end: int | None) -> Iterator[Incoming]:
     for shelf in sorted(filter(_is_shelf, files.names(""))):
         if start < int(shelf) + SHELF and (end is None or int(shelf) < end):
             yield from _read_shelf(files, shelf, start, int(shelf) + SHELF if end is None else end)
 
 
-def files_to_add(files: Files, push: Push) -> Iterator[tuple[str, bytes]]:
+def files_to_add(files: StrandFiles, push: Push) -> Iterator[tuple[str, bytes]]:
     """Paths and bytes, in the order in which they must appear: bodies before notes, and the checkpoint last."""
     for batch in _cut(push.events):
         first, last = batch[0].event.seq, batch[-1].event.seq
@@ -85,7 +85,7 @@ def files_to_add(files: Files, push: Push) -> Iterator[tuple[str, bytes]]:
         yield path, note
 
 
-def bodies_like(files: Files, path: str) -> list[str]:
+def bodies_like(files: StrandFiles, path: str) -> list[str]:
     """If `path` is a file of bodies, the paths of those that its batch has already."""
     shelf, _, name = path.partition("/")
     stem = name.rpartition("-")[0]
@@ -93,7 +93,7 @@ def bodies_like(files: Files, path: str) -> list[str]:
     return sorted(f"{shelf}/{other}" for other in others if other.startswith(stem) and _bodies(other))
 
 
-def files_after_erasing(files: Files, erasures: Iterable[Erasure]) -> Iterator[tuple[str, bytes]]:
+def files_after_erasing(files: StrandFiles, erasures: Iterable[Erasure]) -> Iterator[tuple[str, bytes]]:
     """The paths and new bytes of the files that still hold any of these."""
     shelves: dict[str, dict[bytes, int]] = defaultdict(dict)
     for erasure in erasures:
@@ -153,7 +153,7 @@ def _items(batch: list[Outgoing]) -> Iterator[tuple[bytes, bytes]]:
                 yield f"{event.id} {commitment}".encode(), f"{salt.hex()} ".encode() + b64encode(data)
 
 
-def _read_shelf(files: Files, shelf: str, start: int, end: int) -> Iterator[Incoming]:
+def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterator[Incoming]:
     names = sorted(files.names(shelf))
     given: set[str] = set()
     bodies = [(int(span[1]), int(span[2]), name) for name in names if (span := _bodies(name))]

@@ -40,7 +40,7 @@ class _Folder:
             sync_folder(folder.parent)
 
 
-class SharedFolder:
+class FolderRemote:
     def __init__(self, address: str, ledger: str | None, root: Path) -> None:
         self._path = Path(os.path.abspath(root / os.path.expanduser(address)))
         self._in_workspace = self._path.is_relative_to(os.path.abspath(root))

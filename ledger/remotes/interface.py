@@ -9,13 +9,11 @@ password. A remote is for one thread.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ledger.errors import Refused
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Attachment, Event
-from ledger.remotes.urls import locate
 
 is_strand = re.compile("[0-9a-f]{32}(-[0-9a-f]{8,64})?").fullmatch
 
@@ -96,30 +94,6 @@ def side_strand(chain: str, first_own_event: str) -> str:
 
 def chain_of(strand: str) -> str:
     return strand[:32]
-
-
-def open_remote(url: str, ledger: str | None, root: Path, cache: Path) -> Remote:
-    """Open the remote at `url`, without reaching it yet.
-
-    `ledger` is the caller's; with None the remote can only be read. Pushing to or erasing from a remote that holds
-    another ledger is refused, while reading is not: compare `ledger()` first. A relative path starts at the workspace's
-    `root`. `cache` is a private folder, which several remotes may share and which may be deleted between uses.
-    """
-    kind, address = locate(url)
-    if kind == "postgres":
-        try:
-            from ledger.remotes.postgres import PostgresRemote
-        except ImportError as error:
-            message = "A PostgreSQL remote needs psycopg, which is not installed."
-            raise Refused(message, "install handoff-ledger again with its extra: handoff-ledger[postgres]") from error
-        return PostgresRemote(address, ledger)
-    if kind == "git":
-        from ledger.remotes.git import GitRemote
-
-        return GitRemote(address, ledger, root, cache)
-    from ledger.remotes.folder import SharedFolder
-
-    return SharedFolder(address, ledger, root)
 
 
 def require_ledger(ours: str | None, held: str | None, place: str) -> str:

@@ -14,8 +14,7 @@ from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
 from ledger.store.erasure import ever_redacted, named_by
 from ledger.sync.arrivals import Arrivals
-from ledger.sync.comparing import FaultKind, SyncFault
-from ledger.sync.holdings import Holdings
+from ledger.sync.comparing import FaultKind, Holdings, SyncFault
 from ledger.verify.problems import describe
 from ledger.verify.verifier import Verifier, Violation
 

@@ -12,8 +12,7 @@ from ledger.remotes.interface import Remote
 from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.checking import ArrivalCheck
-from ledger.sync.comparing import SyncFault
-from ledger.sync.holdings import Holdings
+from ledger.sync.comparing import Holdings, SyncFault
 
 Progress = Callable[[int, int], None]
 _TELL_EVERY = 500

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ledger.errors import Broken
 from ledger.remotes.interface import Erasure, Outgoing, Push, Remote, chain_of, side_strand
 from ledger.store.erasure import ever_redacted, redacted
-from ledger.sync.comparing import Comparison
-from ledger.sync.holdings import Holdings, Side
+from ledger.sync.comparing import Comparison, Holdings, Side
 
 _TELL_EVERY = 500
 

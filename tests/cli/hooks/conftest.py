@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cli.hooks.wiring import WIRING
+from cli.hooks.dialects import WIRING
 from handoff_ledger import Workspace
 
 SESSION = "0199a213-81c0-7800-8aa1-bbab2a035a53"

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from ledger.remotes.interface import open_remote
+from ledger.remotes.opening import open_remote
 from tests.ledger.remotes.postgres_server import postgres_server, postgres_url  # noqa: F401
 from tests.ledger.remotes.strands import LEDGER, git
 

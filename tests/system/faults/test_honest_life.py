@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from handoff_ledger.files.publisher import Publisher
-from handoff_ledger.files.render_state import Marker
+from handoff_ledger.files.render_state import RenderState
 from ledger.writing.writer import Writer
 from tests.workspace.test_git_and_init import commit, git
 
@@ -145,7 +145,7 @@ def test_no_alarm(scene, life):
 
 
 @pytest.mark.parametrize(
-    "step", [(Writer, "_save_at_home"), (Publisher, "write"), (Marker, "save")], ids=lambda s: s[1]
+    "step", [(Writer, "_save_at_home"), (Publisher, "write"), (RenderState, "save")], ids=lambda s: s[1]
 )
 def test_no_alarm_after_crashes_between_the_commit_and_the_rendering(scene, monkeypatch, step):
     def crash(*arguments):

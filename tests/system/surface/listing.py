@@ -13,7 +13,7 @@ import click
 
 import handoff_ledger
 from cli.app import handoff
-from cli.hooks.wiring import WIRING
+from cli.hooks.dialects import WIRING
 from cli.mcp.prompts import PROMPTS
 from cli.mcp.tools import TOOLS
 from docs.generate import commands_under

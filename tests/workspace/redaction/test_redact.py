@@ -9,7 +9,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
-from handoff_ledger.redaction.text_match import Traces
+from handoff_ledger.redaction.text_match import TextMatcher
 
 SECRET = 'Zebra_Quartz<b>"9917"|mango'
 MARKS = ("zebra", "quartz", "mango")
@@ -193,4 +193,4 @@ def test_the_command_gives_its_verdict_first_and_never_repeats_the_text(claude, 
     ],
 )
 def test_a_text_is_known_when_escaped_or_cut_and_not_by_chance(secret, text, is_found):
-    assert Traces([secret]).in_bytes(text.encode()) == is_found
+    assert TextMatcher([secret]).in_bytes(text.encode()) == is_found

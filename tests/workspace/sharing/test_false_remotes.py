@@ -12,7 +12,8 @@ from ledger.format.events import sign_event
 from ledger.format.merkle import Edge
 from ledger.format.notes import Signer
 from ledger.keys.keyring import Keyring
-from ledger.remotes.interface import Outgoing, Push, open_remote
+from ledger.remotes.interface import Outgoing, Push
+from ledger.remotes.opening import open_remote
 from ledger.store.database import Store
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from ledger.disk import locked
-from ledger.remotes.folder import SharedFolder
+from ledger.remotes.folder import FolderRemote
 from tests.system.histories.driver import generated_files
 
 # The process dies at the Nth moment at which it would have made something last: a commit, or a file's replacement.
@@ -93,5 +93,5 @@ def test_writers_never_wait_for_a_remote(operator, claude, laptop, monkeypatch):
     laptop.claim("Times are UTC")
     operator.sync()
     for name in ("ledger", "checkpoints", "fetch", "push"):
-        monkeypatch.setattr(SharedFolder, name, unlocked(name, getattr(SharedFolder, name)))
+        monkeypatch.setattr(FolderRemote, name, unlocked(name, getattr(FolderRemote, name)))
     assert laptop.sync().complete and len(calls) == 4

@@ -6,7 +6,7 @@ import pytest
 
 from handoff_ledger import HandoffError, Workspace
 from ledger.disk import locked
-from ledger.remotes.folder import SharedFolder
+from ledger.remotes.folder import FolderRemote
 from tests.ledger.remotes.strands import git
 from tests.system.histories.driver import generated_files
 
@@ -22,8 +22,8 @@ def fall_behind(work):
 
 
 def test_only_what_is_new_travels(operator, claude, laptop, monkeypatch):
-    fetched, real = [], SharedFolder.fetch
-    monkeypatch.setattr(SharedFolder, "fetch", lambda *given: (fetched.append(one) or one for one in real(*given)))
+    fetched, real = [], FolderRemote.fetch
+    monkeypatch.setattr(FolderRemote, "fetch", lambda *given: (fetched.append(one) or one for one in real(*given)))
     operator.order("Never deploy on a spring tide")
     assert operator.remotes()[0]["waiting"] == 1
     assert (operator.sync().sent, laptop.sync().received, len(fetched)) == (1, 1, 1)

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 _LOCK_PATIENCE = 30.0
 
 
-class Project:
+class ServedWorkspace:
     """For one caller at a time."""
 
     def __init__(self, folder: Path, actor: str, session: str | None) -> None:

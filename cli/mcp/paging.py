@@ -10,7 +10,7 @@ PAGE_BYTES = 9800
 _KEPT = 16
 
 
-class Pages:
+class Pager:
     def __init__(self) -> None:
         self._results: dict[str, list[str]] = {}
 
