@@ -1,18 +1,19 @@
 """Where a workspace keeps things, and finding it from a folder inside it."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from handoff_ledger.checkouts import in_main_checkout
+from handoff_ledger.config import DEFAULT_FOLDERS, FOLDER, Config
 from ledger.disk import SCRATCH_SUFFIX, replace_file
 from ledger.errors import Broken, NotFound, Refused
-from ledger.format.events import ID_PATTERN
 from ledger.home import Home
 
-FOLDER = ".handoff"
-DEFAULT_FOLDERS = {"handoffs": f"{FOLDER}/handoffs", "tasks": f"{FOLDER}/tasks", "backups": f"{FOLDER}/backups"}
+DOCUMENT_SUFFIXES = (".md", ".json", ".yaml")
+_CONFIG_HEADING = "# Commit this file. The events are in ledger.db, which git ignores.\n"
 _IGNORED = ("ledger.db*", "lock", "local/", "backups/", f"*{SCRATCH_SUFFIX}")
 
 
@@ -50,7 +51,7 @@ class Layout:
             return
         if home.place(self.database):
             raise Broken(f"{self.database} is gone. This machine has a spare copy of its events.")
-        if self.config.get("remotes"):
+        if self.config.has_remotes:
             raise NotFound(f"{self.main} does not have its ledger's events yet: they are on a remote.", "handoff join")
         if self.ledger_id and home.spare(self.ledger_id).chains():
             remedy = "handoff repair  (or, to start a separate ledger from the documents: handoff init --new)"
@@ -61,60 +62,68 @@ class Layout:
         )
 
     @cached_property
-    def config(self) -> dict[str, Any]:
-        import tomllib
-
-        try:
-            return tomllib.loads(self.config_file.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            return {}
-        except ValueError as error:
-            raise Refused(f"{self.config_file} is not valid TOML: {error}.", "correct it") from None
+    def config(self) -> Config:
+        return Config(self.config_file)
 
     @property
     def ledger_id(self) -> str | None:
-        ledger = self.config.get("ledger")
-        return ledger if isinstance(ledger, str) and re.fullmatch(ID_PATTERN, ledger) else None
+        return self.config.ledger
 
     @cached_property
     def folders(self) -> dict[str, str]:
         """Each role's folder, relative to the root."""
-        chosen = self.config.get("folders", {})
-        folders = {"root": ".", "sections": f"{FOLDER}/sections"}
-        for role, default in DEFAULT_FOLDERS.items():
-            value = chosen.get(role, default) if isinstance(chosen, dict) else None
-            # The file is committed, so a stranger's repository must not be able to aim our writes elsewhere.
-            place = (self.root / value).resolve() if isinstance(value, str) and "\0" not in value else None
-            if place is None or not place.is_relative_to(self.root) or ".git" in place.relative_to(self.root).parts:
-                message = f"The {role} folder in {self.config_file} is not a folder inside {self.root}."
-                raise Refused(message, f'set it like this, under [folders]: {role} = "{default}"')
-            folders[role] = place.relative_to(self.root).as_posix()
-        return folders
+        chosen = {role: self.config.folder(role, self.root) for role in DEFAULT_FOLDERS}
+        return {"root": ".", "sections": f"{FOLDER}/sections", **chosen}
+
+    @property
+    def document_folders(self) -> list[str]:
+        """The folders of every generated file but HANDSHAKE.md. They may hold the user's own files too."""
+        return list(dict.fromkeys(self.folders[role] for role in ("sections", "handoffs", "tasks")))
+
+    def document_files(self) -> list[Path]:
+        """HANDSHAKE.md and every file in the document folders."""
+        others = (file for folder in sorted(self.document_folders) for file in sorted((self.root / folder).glob("*")))
+        return [file for file in (self.root / "HANDSHAKE.md", *others) if file.is_file()]
 
     @property
     def backups(self) -> Path:
         return self.main / self.folders["backups"]
 
     def relative(self, role: str, filename: str) -> str:
-        # The root is no setting, which spares a plain `show` the TOML parser.
+        # The root is not a setting, so a plain `show` need not read config.toml.
         return filename if role == "root" else f"{self.folders[role]}/{filename}".removeprefix("./")
 
     def write_config(self, ledger: str, *, personal: bool = False) -> None:
         """Name the ledger in config.toml, keeping whatever else is there, and keep the database out of git."""
         if self.ledger_id != ledger:
-            import tomlkit
-
-            if self.config:
-                document = tomlkit.parse(self.config_file.read_text("utf-8-sig"))
-                document["ledger"] = ledger
-            else:
-                document = tomlkit.document()
-                document.add(tomlkit.comment("Commit this file. The events are in ledger.db, which git ignores."))
-                document["ledger"] = ledger
-                document["folders"] = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
-            replace_file(self.config_file, tomlkit.dumps(document).encode(), durable=True)
-            for cached in ("config", "folders"):
-                vars(self).pop(cached, None)
+            is_new = self.config.is_empty
+            with self._editing_config(is_new=is_new) as settings:
+                settings["ledger"] = ledger
+                if is_new:
+                    settings["folders"] = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
         ignore = self.main / FOLDER / ".gitignore"
         if not ignore.exists():
             replace_file(ignore, "".join(f"{pattern}\n" for pattern in _IGNORED).encode())
+
+    def change_setting(self, table: str, key: str, value: str | bool | None) -> None:
+        """Set one key of config.toml, or remove it if `value` is None. The caller holds the write lock."""
+        with self._editing_config() as settings:
+            if not isinstance(settings.setdefault(table, {}), dict):
+                raise Refused(f"{table} in {self.config_file} is not a table.", "remove that line")
+            if value is None:
+                del settings[table][key]
+            else:
+                settings[table][key] = value
+            if not settings[table]:
+                del settings[table]
+
+    @contextmanager
+    def _editing_config(self, *, is_new: bool = False) -> Iterator[Any]:
+        """Yield config.toml as a document that keeps its comments, and save it afterwards."""
+        import tomlkit
+
+        settings = tomlkit.parse(_CONFIG_HEADING if is_new else self.config_file.read_text("utf-8-sig"))
+        yield settings
+        replace_file(self.config_file, tomlkit.dumps(settings).encode(), durable=True)
+        for cached in ("config", "folders"):
+            vars(self).pop(cached, None)

@@ -7,7 +7,6 @@ ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having f
 """
 
 import os
-from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -17,9 +16,14 @@ import orjson
 
 from ledger.disk import replace_file
 from ledger.keys.operator_key import Unlocker
+from ledger.schemas import NUMBER, TEXT, Schema, matching, record
 
 if TYPE_CHECKING:
     from ledger.spare.files import SpareCopy
+
+_ID = matching("[0-9A-Za-z]+")
+_PLACE = Schema(record(path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID))
+_LOSS = Schema(record(kept=NUMBER, known=NUMBER, set_aside=TEXT))
 
 
 class DatabasePlace(NamedTuple):
@@ -90,7 +94,7 @@ class Home:
 
     def losses(self, ledger: str) -> dict[str, Loss]:
         folder = self.folder / "ledgers" / ledger / "losses"
-        return {file.stem: loss for file in sorted(folder.glob("*.json")) if (loss := _read_loss(file))}
+        return {file.stem: Loss(**loss) for file in sorted(folder.glob("*.json")) if (loss := _LOSS.read(file))}
 
     def record_loss(self, ledger: str, chain: str, loss: Loss) -> None:
         fields = {**loss._asdict(), "set_aside": os.fsencode(loss.set_aside).decode(errors="replace")}
@@ -106,24 +110,6 @@ def _write(file: Path, fields: object) -> None:
 
 
 def _read_place(file: Path) -> DatabasePlace | None:
-    """Read a place file, or return None if it is missing or damaged. `status` reads one, so this loads no pydantic."""
-    with suppress(OSError, ValueError):
-        match orjson.loads(file.read_bytes()):
-            case {"path": str(path), "ledger": str(ledger), "chain": str(chain)} if (
-                ledger.isalnum() and chain.isalnum()
-            ):
-                return DatabasePlace(os.fsdecode(bytes.fromhex(path)), ledger, chain)
-    return None
-
-
-def _read_loss(file: Path) -> Loss | None:
-    """Read a loss file, or return None if it is damaged."""
-    from pydantic_core import SchemaValidator, ValidationError
-    from pydantic_core import core_schema as schema
-
-    count, text = schema.typed_dict_field(schema.int_schema()), schema.typed_dict_field(schema.str_schema())
-    validator = SchemaValidator(schema.typed_dict_schema({"kept": count, "known": count, "set_aside": text}))
-    try:
-        return Loss(**validator.validate_json(file.read_bytes()))
-    except (OSError, ValidationError):
-        return None
+    """Read a place file, or return None if it is missing or damaged."""
+    saved = _PLACE.read(file)
+    return saved and DatabasePlace(os.fsdecode(bytes.fromhex(saved["path"])), saved["ledger"], saved["chain"])

@@ -107,5 +107,14 @@ class Call:
         return f"{self.host}.{plain}"[:40] if plain else None
 
 
+def read_bytes(path: str) -> bytes:
+    """A file's bytes, or none if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
 def _is_plain(name: str, longest: int) -> bool:
     return name[:1].isalnum() and len(name) <= longest and _PLAIN.issuperset(name)

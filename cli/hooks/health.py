@@ -39,6 +39,12 @@ def note_run(local: str, host: str, event: str, message: str = "", remedy: str =
     os.utime(_file(local, host, event))
 
 
+def describe(error: Exception) -> tuple[str, str]:
+    """The message and remedy of any failure."""
+    message = getattr(error, "message", None) or f"{type(error).__name__}: {error}"
+    return message, getattr(error, "remedy", None) or "handoff verify"
+
+
 def clear_fault(local: str, host: str, event: str) -> None:
     path = _file(local, host, event)
     ran = os.stat(path).st_mtime_ns

@@ -117,7 +117,7 @@ def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
 
     running = is_running(last(lines, "process"))
     # One process may hold many conversations, and leave some of them for good.
-    silent = time.time() - os.path.getmtime(journal.path) > _SILENT_SECONDS
+    silent = time.time() - Path(journal.path).stat().st_mtime > _SILENT_SECONDS
     return _CUT_OFF if running is False else "The session fell silent." if silent else None
 
 
@@ -127,11 +127,10 @@ def _announce_session(call: Call, paths: WorkspacePaths) -> None:
     replace_file(Path(paths.local, f"session-{call.host}"), f"{call.session}\n".encode())
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
     if call.host == "claude" and (variables := os.environ.get("CLAUDE_ENV_FILE")):
-        with open(variables, "a", encoding="ascii", newline="\n") as file:
+        with Path(variables).open("a", encoding="ascii", newline="\n") as file:
             file.write(f"\nexport CLAUDE_CODE_SESSION_ID={call.session}\n")
 
 
 def _note(call: Call, paths: WorkspacePaths, event: str, error: Exception) -> None:
     with suppress(OSError):
-        message, remedy = getattr(error, "message", str(error)), getattr(error, "remedy", None)
-        health.note_run(paths.local, call.host, event, message, remedy or "handoff verify")
+        health.note_run(paths.local, call.host, event, *health.describe(error))

@@ -6,7 +6,7 @@ import os
 import sys
 
 from cli.hooks import dialects, health, working
-from cli.hooks.call import Call, WorkspacePaths, find_workspace
+from cli.hooks.call import Call, WorkspacePaths, find_workspace, read_bytes
 from cli.hooks.dialects import EVENTS, WIRING
 
 TYPE_CHECKING = False
@@ -66,14 +66,14 @@ def _serve(call: Call) -> None:
             return
         if call.host == "claude" and dialects.is_from_cursor(call.payload):
             call.answer = dialects.silence("cursor", call.event)
-            if _cursor_has_own_hooks(paths):
+            # Cursor also runs Claude Code's hooks. If it has its own, they do the work.
+            if b"hook cursor " in read_bytes(os.path.join(paths.root, ".cursor", "hooks.json")):
                 return
             call.host = "cursor"
         call.paths = paths
         _dispatch(call, paths)
     except Exception as error:
-        message = getattr(error, "message", None) or f"{type(error).__name__}: {error}"
-        remedy = getattr(error, "remedy", None) or "handoff verify"
+        message, remedy = health.describe(error)
         if call.event == "start":
             call.answer = dialects.context(
                 call.host, f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
@@ -117,17 +117,9 @@ def _read_input(call: Call) -> None:
         return
 
 
-def _cursor_has_own_hooks(paths: WorkspacePaths) -> bool:
-    try:
-        with open(os.path.join(paths.root, ".cursor", "hooks.json"), "rb") as file:
-            return b"hook cursor " in file.read()
-    except OSError:
-        return False
-
-
 def _begin_sync(paths: WorkspacePaths) -> None:
     """Only where the setting asks for it. `status` tells of any fault, and `resume` of a lost race."""
-    if not os.path.exists(paths.database) or not _is_wanted(paths):
+    if not os.path.exists(paths.database) or not _syncs_in_hooks(paths):
         return
     import subprocess
 
@@ -143,16 +135,16 @@ def _begin_sync(paths: WorkspacePaths) -> None:
     )
 
 
-def _is_wanted(paths: WorkspacePaths) -> bool:
-    try:
-        with open(paths.config_file, encoding="utf-8-sig") as file:
-            text = file.read()
-        if "hooks" not in text:
-            return False
-        import tomllib
-
-        config = tomllib.loads(text)
-    except (OSError, ValueError):
+def _syncs_in_hooks(paths: WorkspacePaths) -> bool:
+    # Most projects have no such setting, and their hooks need not import the parser.
+    if b"hooks" not in read_bytes(paths.config_file):
         return False
-    settings = config.get("sync")
-    return bool(config.get("remotes")) and isinstance(settings, dict) and settings.get("hooks") is True
+    from pathlib import Path
+
+    from handoff_ledger.config import Config
+    from handoff_ledger.errors import Refused
+
+    try:
+        return Config(Path(paths.config_file)).syncs_in_hooks
+    except Refused:
+        return False

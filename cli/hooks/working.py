@@ -4,7 +4,7 @@ import os
 import time
 
 from cli.hooks import dialects
-from cli.hooks.call import Call, WorkspacePaths
+from cli.hooks.call import Call, WorkspacePaths, read_bytes
 from cli.hooks.journal import Journal, last
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
@@ -105,11 +105,10 @@ def _is_generated(path: str, paths: WorkspacePaths) -> bool:
         with open(path, "rb") as file:
             file.seek(max(0, os.path.getsize(path) - 4096))
             ending = file.read().rstrip(b"}\r\n").rpartition(b"\n")[2]
-        ledger = ending.partition(_FOOTER)[2][:16]
-        with open(paths.config_file, "rb") as config:
-            return len(ledger) == 16 and ledger in config.read()
     except OSError:
         return False
+    ledger = ending.partition(_FOOTER)[2][:16]
+    return len(ledger) == 16 and ledger in read_bytes(paths.config_file)
 
 
 def _instead(name: str) -> str:

@@ -33,13 +33,13 @@ class SyncActions(WorkspaceCore):
                 raise Refused(f"There is already a remote named {name}.", f"handoff remote remove {name}")
             if not self.layout.config_file.exists():
                 self.layout.write_config(ledger)
-            remotes.change_setting(self.layout, "remotes", name, url)
+            self.layout.change_setting("remotes", name, url)
 
     def remove_remote(self, name: str) -> None:
         """Stop using a remote, and forget what it had. The remote itself is left as it is."""
         with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             (named,) = remotes.configured(self.layout, name)
-            remotes.change_setting(self.layout, "remotes", name, None)
+            self.layout.change_setting("remotes", name, None)
             remotes.LastSync(self.layout, self.layout.ledger_id or "", named.url).forget()
 
     def remotes(self) -> list[Json]:
@@ -67,7 +67,7 @@ class SyncActions(WorkspaceCore):
         """Set whether a host's start and end hooks begin a sync, in a process of its own."""
         self._ledger_id()
         with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
-            remotes.change_setting(self.layout, "sync", "hooks", enabled)
+            self.layout.change_setting("sync", "hooks", enabled)
 
     def sync(
         self, *names: str, resend: bool = False, send_only: bool = False, progress: Progress | None = None

@@ -23,7 +23,7 @@ class TrustActions(WorkspaceCore):
 
         self._require_no_batch("verified")
         verdict = verify(self.layout, self.home, quick=quick, progress=progress)
-        if verdict.status != "broken" and not offline and self.layout.config.get("remotes"):
+        if verdict.status != "broken" and not offline and self.layout.config.has_remotes:
             from handoff_ledger.sharing.anchoring import hold_against_remotes
 
             hold_against_remotes(self.layout, self.home, verdict)

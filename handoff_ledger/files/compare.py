@@ -1,13 +1,11 @@
 """Compares the generated files on disk with what the ledger says that they should hold."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Literal
 
 from handoff_ledger.files.render_state import REMEMBERED, RenderState
-from handoff_ledger.layout import Layout
+from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from ledger.format.events import Event
 from projections import history
 from projections.documents import catalog
@@ -56,8 +54,7 @@ class FileReport:
 
 def read_file(layout: Layout, path: str) -> bytes | None:
     try:
-        with open(f"{layout.root}/{path}", "rb", buffering=0) as file:
-            return file.readall()
+        return (layout.root / path).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -67,9 +64,6 @@ class Survey:
         self.layout = layout
         self.state = state
         self.render_state = render_state
-
-    def read(self, path: str) -> bytes | None:
-        return read_file(self.layout, path)
 
     def examine(self, names: Iterable[str]) -> list[FileReport]:
         return self._excused([self._examine(name, trusting=True) for name in names])
@@ -102,7 +96,7 @@ class Survey:
         examined = (self._examine(name, trusting=True) for name in present)
         reports = [self._lightened(report, number) for number, report in enumerate(examined)]
         for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
-            if (found := self.read(path)) is not None:
+            if (found := read_file(self.layout, path)) is not None:
                 is_ours = self.render_state.wrote(path, found) or self._once_wrote(path, normalise(found))
                 reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
         return self._excused(reports)
@@ -152,7 +146,7 @@ class Survey:
         """`trusting` takes the marker's word for what was written. Anyone who can edit a file can edit the marker."""
         document = catalog.render(self.state, name)
         path = self._path(document)
-        found = self.read(path)
+        found = read_file(self.layout, path)
         report = FileReport(path, document, found, "current")
         if found is None:
             rendered = self._as_rendered
@@ -217,7 +211,7 @@ class Survey:
     def _state_in(self, footer: Footer) -> State | None:
         """The state that a footer names, if this ledger has its events."""
         events = [self._event_named(prefix) for prefix in footer.events]
-        if not self.state["settings"]["init"].startswith(footer.ledger) or None in events:
+        if not self._is_ours(footer) or None in events:
             return None
         return history.at_events(self.state, filter(None, events))
 
@@ -225,20 +219,17 @@ class Survey:
         return next(iter(self.state.store.matching(prefix, 1)), None)
 
     def _strays(self, expected: set[str]) -> Iterator[FileReport]:
-        for role in ("sections", "handoffs", "tasks"):
-            folder, filenames = self.layout.root / self.layout.folders[role], []
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                filenames = os.listdir(folder)
-            for filename in sorted(name for name in filenames if self.layout.relative(role, name) not in expected):
-                file, path = folder / filename, self.layout.relative(role, filename)
-                if file.suffix not in (".md", ".json", ".yaml") or not file.is_file():
-                    continue
-                expected.add(path)
-                found = file.read_bytes()
-                footer = read_footer(normalise(found))
-                if footer and self.state["settings"]["init"].startswith(footer.ledger):
-                    unwanted: Condition = "behind" if self._once_wrote(path, normalise(found)) else "stray"
-                    yield FileReport(path, None, found, unwanted if self._state_in(footer) else "foreign")
+        for file in self.layout.document_files():
+            path = file.relative_to(self.layout.root).as_posix()
+            if path in expected or path == "HANDSHAKE.md" or file.suffix not in DOCUMENT_SUFFIXES:
+                continue
+            found = file.read_bytes()
+            if (footer := read_footer(normalise(found))) and self._is_ours(footer):
+                unwanted: Condition = "behind" if self._once_wrote(path, normalise(found)) else "stray"
+                yield FileReport(path, None, found, unwanted if self._state_in(footer) else "foreign")
+
+    def _is_ours(self, footer: Footer) -> bool:
+        return bool(self.state["settings"]["init"].startswith(footer.ledger))
 
     def _excused(self, reports: list[FileReport]) -> list[FileReport]:
         for redaction in self.state.newest("redactions"):
@@ -258,5 +249,5 @@ class Survey:
 
     def _awaits_sync(self, report: FileReport) -> bool:
         footer = read_footer(normalise(report.found or b""))
-        is_ours = footer is not None and self.state["settings"]["init"].startswith(footer.ledger)
-        return report.condition == "foreign" and is_ours and bool(self.layout.config.get("remotes"))
+        is_ours = footer is not None and self._is_ours(footer)
+        return report.condition == "foreign" and is_ours and self.layout.config.has_remotes

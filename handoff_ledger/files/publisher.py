@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Survey
+from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Survey, read_file
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
@@ -46,16 +46,15 @@ class Publisher:
         self._to_keep: dict[Path, bytes] = {}
 
     def rescue_watched(self) -> None:
-        survey = Survey(self.layout, self.state, self.render_state)
         for name, place in _WATCHED.items():
             path = self.layout.relative(*place)
             if catalog.exists(self.state, name):
-                found = survey.read(path)
+                found = read_file(self.layout, path)
                 if found is not None and self.render_state.wrote(path, found):
                     self.render_state.note(path, found)
                 else:
                     self._due.add(name)
-        reports = survey.examine(sorted(self._due))
+        reports = Survey(self.layout, self.state, self.render_state).examine(sorted(self._due))
         for report in reports:
             # With no marker, as in a backup, it would otherwise seem an older copy once this write has changed it.
             if report.condition == "current" and report.found:
@@ -88,15 +87,13 @@ class Publisher:
                 remove_file(self.layout.root / report.path)
                 self.render_state.forget(report.path)
         self.render_state.save(self.state.heads())
-        self._thin()
+        self._remove_old_copies()
 
-    def _thin(self) -> None:
-        recent = self.layout.backups / "recent"
-        with suppress(FileNotFoundError):
-            # A name starts with the ledger's length, in nine digits. Any other file there is not ours to remove.
-            copies = sorted(name for name in os.listdir(recent) if name[:9].isdigit() and name[9:10] == "-")
-            for name in copies[:-_ROUTINE_COPIES]:
-                remove_file(recent / name)
+    def _remove_old_copies(self) -> None:
+        # A name starts with the ledger's length, in nine digits. Any other file there is not ours to remove.
+        copies = sorted((self.layout.backups / "recent").glob("[0-9]" * 9 + "-*"))
+        for copy in copies[:-_ROUTINE_COPIES]:
+            remove_file(copy)
 
     def _rescue(self, reports: list[FileReport]) -> None:
         for report in reports:
@@ -164,7 +161,7 @@ class Publisher:
                 elif report.path not in self.rescued and not report.may_quote_erased:
                     copy = self.layout.backups / "recent" / f"{self.state.position:09}-{target.name}"
                     replace_file(copy, found)
-                os.chmod(scratch, target.stat().st_mode & 0o777)
+                scratch.chmod(target.stat().st_mode & 0o777)
             move_over(scratch, target)
         finally:
             remove_file(scratch)

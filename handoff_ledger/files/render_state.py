@@ -6,12 +6,15 @@ from pathlib import Path
 
 import orjson
 
+from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.layout import Layout
 from ledger.disk import replace_file
+from ledger.schemas import NUMBER, TEXT, TEXTS, Schema, mapping, record
 from projections.documents.footer import RENDERER
 from projections.state.state import State
 
 REMEMBERED = 64
+_SAVED = Schema(record(heads=TEXTS, renderer=NUMBER, folders=mapping(TEXT, TEXT), written=mapping(TEXT, TEXT)))
 
 
 class RenderState:
@@ -19,17 +22,13 @@ class RenderState:
         worktree = "main" if layout.root == layout.main else _worktree_name(layout.root)
         self._file = layout.local / f"rendered-{worktree}.json"
         self._folders = layout.folders
-        self.never_rendered = layout.root != layout.main
-        """Whether having no heads means just that. In the main checkout, a lost marker must excuse nothing."""
-        try:
-            saved = orjson.loads(self._file.read_bytes())
-            self.heads: list[str] = [str(head) for head in saved["heads"]]
-            self.renderer = int(saved["renderer"])
-            self.same_folders = saved["folders"] == layout.folders
-            self._written: dict[str, str] = dict(saved["written"])
-            self.never_rendered |= not self.heads
-        except (OSError, ValueError, KeyError, TypeError):
-            self.heads, self.renderer, self.same_folders, self._written = [], RENDERER, True, {}
+        saved = _SAVED.read(self._file) or {}
+        self.heads: list[str] = saved.get("heads", [])
+        self.renderer: int = saved.get("renderer", RENDERER)
+        self.same_folders: bool = saved.get("folders", layout.folders) == layout.folders
+        self._written: dict[str, str] = saved.get("written", {})
+        self.never_rendered = layout.root != layout.main or (bool(saved) and not self.heads)
+        """Whether having no heads is expected. If the main checkout loses this record, its files must be current."""
 
     def known_heads(self, state: State) -> list[str]:
         """Empty if nothing has been rendered here, or if the ledger no longer has those events."""
@@ -54,5 +53,5 @@ class RenderState:
 
 def _worktree_name(root: Path) -> str:
     """Git writes a worktree's .git file once, so its time tells a new worktree from an earlier one at that path."""
-    link = next((above / ".git" for above in (root, *root.parents) if (above / ".git").exists()), None)
-    return sha256(os.fsencode(f"{root}\n{link.stat().st_mtime_ns if link else 0}")).hexdigest()[:16]
+    written = Path(top, ".git").stat().st_mtime_ns if (top := checkout_top(root)) else 0
+    return sha256(os.fsencode(f"{root}\n{written}")).hexdigest()[:16]

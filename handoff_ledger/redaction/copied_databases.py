@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
-from handoff_ledger.layout import FOLDER, Layout
+from handoff_ledger.config import FOLDER
+from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import (
     move_over,
@@ -67,7 +68,7 @@ def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, s
 
 def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
     for file in list(folder.rglob("*")):
-        if file.suffix in (".md", ".json", ".yaml") and file.is_file():
+        if file.suffix in DOCUMENT_SUFFIXES and file.is_file():
             footer = read_footer(normalise(file.read_bytes()))
             if footer and footer.matches_text:
                 remove_file(file)

@@ -5,7 +5,6 @@ Once the bodies are erased nothing else knows the text. So the note holds it, fo
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -13,8 +12,11 @@ import orjson
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import replace_file
+from ledger.schemas import TEXTS, Schema, record
 from ledger.store.database import Store
 from ledger.store.erasure import redacted
+
+_NOTE = Schema(record(targets=TEXTS, texts=TEXTS, files=TEXTS))
 
 
 def folder(layout: Layout) -> Path:
@@ -40,12 +42,11 @@ class PendingRedactions:
         self.files: set[str] = set()
         texts: list[str] = []
         for file in self.notes:
-            with suppress(ValueError, KeyError, TypeError):
-                note = orjson.loads(file.read_bytes())
-                if redacted(store).keys() >= set(note["targets"]):
-                    self.targets.update(note["targets"])
-                    self.files.update(note["files"])
-                    texts += map(str, note["texts"])
+            note = _NOTE.parse(file.read_bytes())
+            if note and redacted(store).keys() >= set(note["targets"]):
+                self.targets.update(note["targets"])
+                self.files.update(note["files"])
+                texts += note["texts"]
         self.matcher = TextMatcher(texts)
 
     def close(self) -> None:

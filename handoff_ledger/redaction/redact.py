@@ -61,7 +61,7 @@ class Plan:
     def files(self) -> list[str]:
         """The files that hold the text now."""
         layout, store, matcher = self.layout, self.store, self.matcher
-        found = [file for tree in scrubbing.worktrees(layout) for file in scrubbing.documents(tree)]
+        found = [file for tree in scrubbing.worktrees(layout) for file in tree.document_files()]
         found += [file for file, _ in scrubbing.file_steps(layout, self.home, store.ledger_id(), matcher, set())]
         found = [file for file in found if file.is_dir() or scrubbing.holds(file, matcher)]
         erased = dict.fromkeys(self.events, "no redaction yet")
@@ -152,7 +152,7 @@ def finish(work: WorkspaceCore) -> list[str]:
 
 def left_alone(layout: Layout, matcher: TextMatcher, imported: list[Path]) -> list[str]:
     """Files that still hold the text, and are not the ledger's to change."""
-    files = [*imported, *(file for tree in scrubbing.worktrees(layout) for file in scrubbing.documents(tree))]
+    files = [*imported, *(file for tree in scrubbing.worktrees(layout) for file in tree.document_files())]
     holding = (file for file in dict.fromkeys(files) if file.is_file() and scrubbing.holds(file, matcher))
     return [f"{_shown(layout, file)}, which you must edit or delete yourself" for file in holding]
 

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from handoff_ledger import git
-from handoff_ledger.layout import FOLDER, Layout
+from handoff_ledger.config import FOLDER
+from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import copied_databases, pending
 from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import SCRATCH_SUFFIX, remove_file, remove_scratch, replace_file
@@ -25,14 +26,7 @@ def worktrees(layout: Layout) -> list[Layout]:
     listing = git.ask(layout.main, "worktree", "list", "--porcelain").split("\n")
     roots = [(Path(line[9:]) / inside).resolve() for line in listing if line.startswith("worktree ")]
     others = [Layout.at(root) for root in dict.fromkeys([layout.main, *roots]) if root != layout.root]
-    return [layout, *(other for other in others if other.main == layout.main and any(documents(other)))]
-
-
-def documents(layout: Layout) -> Iterator[Path]:
-    """The generated files, and any others in their folders."""
-    folders = sorted({layout.root / layout.folders[role] for role in ("sections", "handoffs", "tasks")})
-    files = (layout.root / "HANDSHAKE.md", *(file for folder in folders for file in sorted(folder.glob("*"))))
-    return (file for file in files if file.is_file())
+    return [layout, *(other for other in others if other.main == layout.main and other.document_files())]
 
 
 def holds(file: Path, matcher: TextMatcher) -> bool:

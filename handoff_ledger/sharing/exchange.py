@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.redaction import pending, redact
+from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
@@ -162,11 +164,7 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
 
 def _bring_files_up_to_date(work: WorkspaceCore) -> list[str]:
     """Also finishes what a sync that was killed left undone. Returns what the user should be told."""
-    from handoff_ledger.redaction import pending
-
     if pending.any_left(work.layout):
-        from handoff_ledger.redaction import redact
-
         return [f"Erased text may remain. {failure} Next: handoff repair" for failure in redact.finish(work)]
     try:
         with work._writing() as transaction:
@@ -180,9 +178,6 @@ def _erase(work: WorkspaceCore, store: Store, targets: set[str]) -> None:
     """Erase from the database now, and leave a note of the text, by which its other copies here are found."""
     if not targets:
         return
-    from handoff_ledger.redaction import pending
-    from handoff_ledger.redaction.text_match import TextMatcher, prose_of
-
     events = [event for event in map(store.find, sorted(targets)) if event and event.body is not None]
     matcher = TextMatcher([text for event in events for text in prose_of(event.body)])
     rescued = {Path(kept).name for event in events if (kept := Body.of(event).optional("kept_at"))}

@@ -59,7 +59,7 @@ def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress |
                 raise Refused(f"{layout.main} gained a ledger during the join.", "handoff status")
             layout.write_config(ledger)
             if named not in remotes.configured(layout):
-                remotes.change_setting(layout, "remotes", *named)
+                layout.change_setting("remotes", *named)
             for tree in (layout, Layout(layout.main)):
                 RenderState(tree).save([])  # whatever files git left are behind, not put back
             for stale in layout.database.parent.glob(f"{layout.database.name}-*"):

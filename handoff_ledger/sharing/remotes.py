@@ -4,20 +4,25 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
+from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.config import Config
 from handoff_ledger.layout import Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
 from ledger.format.events import NAME_PATTERN
+from ledger.remotes.urls import locate
+from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXT, TEXTS, Schema, mapping, record
 from ledger.store.database import Store
 
 if TYPE_CHECKING:
     from ledger.remotes.interface import Remote
 
 ADD_ONE = "handoff remote add NAME URL"
+_LAST_SYNC = Schema(record(sizes=mapping(TEXT, NUMBER), synced=OPTIONAL_TEXT, faults=TEXTS))
 
 
 class NamedRemote(NamedTuple):
@@ -26,11 +31,8 @@ class NamedRemote(NamedTuple):
 
 
 def configured(layout: Layout, *only: str) -> list[NamedRemote]:
-    """All of them, or those named. The file is read afresh, since a pull of the repository may have changed it."""
-    table = Layout(layout.root, layout.main).config.get("remotes", {})
-    if not isinstance(table, dict) or not all(_is_name(name) and isinstance(url, str) for name, url in table.items()):
-        message = f"The remotes in {layout.config_file} are not valid."
-        raise Refused(message, 'write each like this, under [remotes]: team = "/mnt/shared/ledger"')
+    """Every remote, or those named. The file is read afresh, since a `git pull` may have changed it."""
+    table = Config(layout.config_file).remotes()
     for name in only:
         if name not in table:
             raise NotFound("No remote has that name.", "handoff remote list")
@@ -38,29 +40,9 @@ def configured(layout: Layout, *only: str) -> list[NamedRemote]:
 
 
 def check(name: str, url: str) -> None:
-    from ledger.remotes.urls import locate
-
-    if not _is_name(name):
+    if not re.fullmatch(NAME_PATTERN, name):
         raise Refused("That is not a name for a remote.", "use up to 40 of a-z, 0-9, '.', '_' and '-'")
     locate(url)
-
-
-def change_setting(layout: Layout, table: str, key: str, value: str | bool | None) -> None:
-    """Set or remove one key of config.toml, keeping its comments and the rest. The caller holds the write lock."""
-    import tomlkit
-
-    document = tomlkit.parse(layout.config_file.read_text("utf-8-sig"))
-    settings: Any = document.setdefault(table, tomlkit.table())
-    if not isinstance(settings, dict):
-        raise Refused(f"{table} in {layout.config_file} is not a table.", "remove that line")
-    if value is None:
-        del settings[key]
-    else:
-        settings[key] = value
-    if not settings:
-        del document[table]
-    replace_file(layout.config_file, tomlkit.dumps(document).encode(), durable=True)
-    vars(layout).pop("config", None)
 
 
 @contextmanager
@@ -72,11 +54,9 @@ def opened(layout: Layout, url: str, ledger: str | None) -> Iterator["Remote"]:
 
 
 def follows_branches(layout: Layout, url: str) -> bool:
-    """Whether it is a folder in the git work tree, where a checkout honestly takes events away."""
-    from ledger.remotes.urls import locate
-
+    """Whether the remote is a folder in the git work tree, where switching branches rightly removes events."""
     kind, address = locate(url)
-    top = next((above for above in (layout.root, *layout.root.parents) if (above / ".git").exists()), None)
+    top = checkout_top(layout.root)
     return kind == "folder" and top is not None and (layout.root / address).resolve().is_relative_to(top)
 
 
@@ -86,14 +66,11 @@ class LastSync:
     def __init__(self, layout: Layout, ledger: str, url: str) -> None:
         name = sha256(f"{ledger}\n{url}".encode(errors="replace")).hexdigest()[:16]
         self._file = layout.local / f"remote-{name}.json"
-        try:
-            saved = orjson.loads(self._file.read_bytes())
-            self.sizes = {str(strand): int(size) for strand, size in saved["sizes"].items()}
-            self.synced: str | None = saved["synced"] and str(saved["synced"])
-            self.faults = [str(fault) for fault in saved["faults"]]
-            """What the last sync found wrong, which nobody may have seen if a hook ran it."""
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            self.sizes, self.synced, self.faults = {}, None, []
+        saved = _LAST_SYNC.read(self._file) or {}
+        self.sizes: dict[str, int] = saved.get("sizes", {})
+        self.synced: str | None = saved.get("synced")
+        self.faults: list[str] = saved.get("faults", [])
+        """What the last sync found wrong, which nobody may have seen if a hook ran it."""
 
     def save(self) -> None:
         replace_file(self._file, orjson.dumps({"sizes": self.sizes, "synced": self.synced, "faults": self.faults}))
@@ -108,7 +85,3 @@ class LastSync:
             there[strand[:32]] = max(size, there.get(strand[:32], 0))
         sizes = store.db.execute("SELECT chain, max(size) FROM checkpoints GROUP BY chain")
         return sum(max(0, size - there.get(chain, 0)) for chain, size in sizes)
-
-
-def _is_name(name: str) -> bool:
-    return re.fullmatch(NAME_PATTERN, name) is not None

@@ -20,6 +20,7 @@ from ledger.errors import Unavailable
 from ledger.format.events import ID_PATTERN, Attachment, commit
 from ledger.format.merkle import leaf_hash
 from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push
+from ledger.schemas import NUMBER, TEXT, Schema, record
 
 MARKER = "handoff-ledger"
 SHELF = 1000
@@ -30,6 +31,7 @@ _batch = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}\.notes").fullmatch
 _bodies = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}-[0-9a-f]{8}\.bodies").fullmatch
 _is_checkpoint = re.compile(r"[0-9]{10}-[0-9a-f]{16}\.checkpoint").fullmatch
 _label = re.compile(f"({ID_PATTERN}) (body|{ID_PATTERN})".encode()).fullmatch
+_NOTE_LINE = Schema(record(seq=NUMBER, note=TEXT))
 
 Contents = dict[str, dict[str, tuple[bytes, bytes]]]
 
@@ -97,7 +99,7 @@ def files_after_erasing(files: StrandFiles, erasures: Iterable[Erasure]) -> Iter
     """The paths and new bytes of the files that still hold any of these."""
     shelves: dict[str, dict[bytes, int]] = defaultdict(dict)
     for erasure in erasures:
-        for part in (*["body"] * erasure.body, *erasure.attachments):
+        for part in erasure.parts:
             shelves[_shelf(erasure.seq)][f"{erasure.event} {part}".encode()] = erasure.seq
     for shelf, labels in shelves.items():
         for name in files.names(shelf):
@@ -160,10 +162,9 @@ def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterato
     for name in names:
         if not (span := _batch(name)) or int(span[2]) < start or int(span[1]) >= end:
             continue
-        notes = {leaf_hash(note).hex(): (seq, note) for seq, note in _read_notes(files.read(f"{shelf}/{name}"))}
-        notes = {
-            event: (seq, note) for event, (seq, note) in notes.items() if start <= seq < end and event not in given
-        }
+        lines = filter(None, map(_NOTE_LINE.parse, files.read(f"{shelf}/{name}").splitlines()))
+        wanted = ((line["seq"], line["note"].encode()) for line in lines if start <= line["seq"] < end)
+        notes = {event: (seq, note) for seq, note in wanted if (event := leaf_hash(note).hex()) not in given}
         given.update(notes)
         overlapping = (file for first, last, file in bodies if notes and first <= int(span[2]) and int(span[1]) <= last)
         contents = _read_contents((files.read(f"{shelf}/{file}") for file in overlapping), notes)
@@ -172,16 +173,6 @@ def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterato
             yield Incoming(
                 seq, note, body, salt, tuple(Attachment(key, *part) for key, part in contents[event].items())
             )
-
-
-def _read_notes(data: bytes) -> Iterator[tuple[int, bytes]]:
-    for text in data.splitlines():
-        try:
-            line = orjson.loads(text)
-        except orjson.JSONDecodeError:
-            continue
-        if isinstance(line, dict) and type(line.get("seq")) is int and isinstance(line.get("note"), str):
-            yield line["seq"], line["note"].encode()
 
 
 def _read_contents(files: Iterable[bytes], notes: dict[str, tuple[int, bytes]]) -> Contents:

@@ -55,6 +55,10 @@ class Erasure(NamedTuple):
     body: bool = True
     attachments: Sequence[str] = ()
 
+    @property
+    def parts(self) -> list[str]:
+        return ["body", *self.attachments] if self.body else list(self.attachments)
+
 
 class Remote(Protocol):
     def ledger(self) -> str | None:

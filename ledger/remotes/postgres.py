@@ -100,7 +100,7 @@ class PostgresRemote:
 
     def erase(self, erasures: Iterable[Erasure]) -> None:
         require_ledger(self._ours, held := self.ledger(), PLACE)
-        wanted = [(each.event, part) for each in erasures for part in (*["body"] * each.body, *each.attachments)]
+        wanted = [(each.event, part) for each in erasures for part in each.parts]
         if held and wanted:
             # Asking first lets a role that may not erase go on syncing once another has done it.
             for event, part in self._query(_STILL_HELD, [event for event, _ in wanted], [part for _, part in wanted]):

@@ -26,6 +26,7 @@ from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
 from ledger.format.merkle import leaf_hash
 from ledger.store.database import Store
+from ledger.store.rows import as_id, parse_unverified
 
 BATCH = 1000
 
@@ -56,8 +57,6 @@ class SpareCopy:
 
     def erase(self, targets: Iterable[str]) -> None:
         """Remove these events' bodies and attachments, with any torn line, which may hold a part of one."""
-        from ledger.store.rows import as_id, parse_unverified  # not needed by an everyday write
-
         gone = set(targets)
         for event_id in gone - self.erased():
             replace_file(self._tombstones / event_id, b"")

@@ -11,6 +11,7 @@ from ledger.format.notes import VerifierKey
 from ledger.spare.files import BATCH, SpareCopy
 from ledger.store import graph_cache
 from ledger.store.database import Store
+from ledger.store.erasure import redacted
 
 
 def catch_up(store: Store, spare: SpareCopy, checkpoint: Checkpoint, complete_at: Checkpoint | None) -> None:
@@ -97,8 +98,6 @@ def lacking(store: Store, spare: SpareCopy, chain: str, size: int) -> int:
 
 def mend(store: Store, spare: SpareCopy, own: str | None) -> bool:
     """Make the spare copy hold all that a verified database does. Returns whether anything had to be written."""
-    from ledger.store.erasure import redacted  # not needed by an everyday write
-
     if erased := redacted(store):
         spare.erase(erased)
     changed = keep_forks(store, spare, check=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePath
 
+from handoff_ledger.config import FOLDER
 from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.listing import is_passed_over
@@ -15,7 +16,6 @@ from handoff_ledger.importers.find.search import is_among_handoffs, is_surely_na
 from handoff_ledger.importers.found import FoundFile
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from handoff_ledger.importers.readers.generated.marks import generator_in
-from handoff_ledger.layout import FOLDER
 from handoff_ledger.results import Json
 from ledger.errors import Refused
 

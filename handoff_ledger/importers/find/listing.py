@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from handoff_ledger import git
-from handoff_ledger.layout import FOLDER
+from handoff_ledger.config import FOLDER
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
