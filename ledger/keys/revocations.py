@@ -1,6 +1,6 @@
 """Decides which revocations stand and what they void, from what each event had seen and never from its time or clock.
 
-docs/guides/security.md states the rules, which are frozen.
+docs/reference/format.md states the rules, which are frozen.
 """
 
 from collections.abc import Collection, Iterable

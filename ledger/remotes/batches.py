@@ -1,4 +1,4 @@
-"""A strand as files, the same in a folder and under a git ref. docs/guides/remotes.md has the layout.
+"""A strand as files, the same in a folder and under a git ref. docs/reference/format.md has the layout.
 
 A name fixes its file's bytes, and no file is renamed or deleted, so two git branches never disagree about one. Bodies
 are the exception, since they can be erased. Their file has a random name, so that only one branch ever adds it, and

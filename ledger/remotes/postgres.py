@@ -223,11 +223,11 @@ def _explain(error: psycopg.Error) -> HandoffError:
         said = said.replace(password, "…")
     said = "".join(filter(str.isprintable, said))[:300].rstrip(".")
     if isinstance(error, errors.InsufficientPrivilege):
-        remedy = "have the database's owner sync once, and grant this role what docs/guides/remotes.md lists"
+        remedy = "have the database's owner sync once, and grant this role what docs/guides/sync.md lists"
         return Unavailable(f"{PLACE} does not let this role do that: {said}.", remedy)
     if re.search("password|authentication", said):
         remedy = "give the role's password in PGPASSWORD, ~/.pgpass or a service file"
         return Unavailable(f"{PLACE} refused the login: {said}.", remedy)
     if isinstance(error, psycopg.OperationalError):
         return Unavailable(f"{PLACE} is out of reach: {said}.", "try again when the server is up; nothing is lost")
-    return Unavailable(f"{PLACE} failed: {said}.", "check its tables against docs/guides/remotes.md")
+    return Unavailable(f"{PLACE} failed: {said}.", "check its tables against docs/guides/sync.md")

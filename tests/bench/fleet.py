@@ -1,4 +1,4 @@
-"""A fleet on one PostgreSQL server. docs/guides/fleet.md has the method and the figures.
+"""A fleet on one PostgreSQL server. docs/internals/testing.md has the method and the figures.
 
 python -m tests.bench.fleet [--copies 50] [--events 100000] [--small 1000] [--readers 1] [--machines 1000]
 """

@@ -14,8 +14,9 @@ from tests.system import transcripts
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
+PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 COMMANDS = dict(generate.commands_under(handoff, handoff.list_commands(click.Context(handoff)), "handoff"))
 
 
@@ -40,6 +41,13 @@ def test_a_transcript_shows_what_the_command_prints(name, tmp_path):
 )
 def test_only_ids_times_and_marked_gaps_may_differ_from_a_transcript(transcript, is_true, tmp_path):
     assert (transcripts.differences(f"```console\n{transcript}\n```\n", tmp_path) == []) == is_true
+
+
+@pytest.mark.parametrize(("between", "is_fresh"), [(transcripts.NEW_PROJECT, True), ("\n", False)])
+def test_a_new_project_has_none_of_the_earlier_files_or_variables(between, is_fresh, tmp_path):
+    first = "```console\n$ touch old ~/old; export OLD=1\n```\n"
+    second = "```console\n$ ls . ~ | grep old; echo ${OLD-none}\nnone\n```\n"
+    assert (transcripts.differences(first + between + second, tmp_path) == []) == is_fresh
 
 
 @pytest.mark.parametrize("name", generate.PAGES)
@@ -80,3 +88,10 @@ def test_a_link_leads_to_a_file_and_a_heading_that_exist(name):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_a_page_that_the_source_names_exists():
+    sources = [path for package in PACKAGES for path in (ROOT / package).rglob("*.py")]
+    named = {name for path in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text(encoding="utf-8"))}
+    assert named
+    assert named - PAGES.keys() == set()

@@ -1,6 +1,7 @@
-"""Runs a page's ```console blocks against the real command, in order, in one scratch project.
+"""Runs a page's ```console blocks against the real command, in order, in a scratch project.
 
-- `$ ` starts a command, and a final backslash continues it. `cd` and `export` last to the end of the page.
+- A line `<!-- new project -->` between blocks starts again, with an empty project and home folder.
+- `$ ` starts a command, and a final backslash continues it. `cd` and `export` last as long as the project.
 - What follows is its stdout and stderr. A line of `...` stands for any lines.
 - A command exits 0, unless it ends in `# exits N`.
 - An id (8 or more hex digits) stands for the one that is first printed in its place, in later commands and output too.
@@ -14,6 +15,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+NEW_PROJECT = "\n<!-- new project -->\n"
 SHOWN_HOME = "/home/you"
 ID = r"(?<![0-9A-Za-z])[0-9a-f]{8,64}(?![0-9A-Za-z])"
 DATE = r"\d{4}-\d\d-\d\d"
@@ -49,7 +51,7 @@ class Shell:
     def __init__(self, scratch):
         self.home = scratch.resolve()
         project = self.home / "tidewatch"
-        project.mkdir()
+        project.mkdir(parents=True)
         self.ids = {}
         self.environment = {
             **os.environ,
@@ -107,9 +109,11 @@ class Shell:
 
 def differences(page, scratch):
     """For each command that does not do what the page says: what it did, ready to paste into the page."""
-    shell, found = Shell(scratch), []
-    for step in steps(page):
-        status, printed = shell.run(step.command)
-        if not shell.matches(step.output, printed) or status != step.status:
-            found.append(f"$ {step.command}\n{shell.as_shown(printed)}(exit status {status})")
+    found = []
+    for number, part in enumerate(page.split(NEW_PROJECT)):
+        shell = Shell(scratch / str(number))
+        for step in steps(part):
+            status, printed = shell.run(step.command)
+            if not shell.matches(step.output, printed) or status != step.status:
+                found.append(f"$ {step.command}\n{shell.as_shown(printed)}(exit status {status})")
     return found

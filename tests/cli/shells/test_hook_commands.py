@@ -71,7 +71,7 @@ def test_no_operator_that_powershell_5_lacks_stands_outside_quotes():
 
 
 def test_the_docs_show_the_command_that_is_written():
-    assert hook_command("claude", "start") in (ROOT / "docs/guides/hooks.md").read_text("utf-8")
+    assert hook_command("claude", "start") in (ROOT / "docs/guides/connect.md").read_text("utf-8")
 
 
 @pytest.fixture(params=list(SETTINGS))

@@ -9,7 +9,7 @@ from tests.conftest import ROOT
 from tests.ledger.remotes.strands import Chain
 
 psycopg = pytest.importorskip("psycopg", reason="psycopg is not installed (the extra `postgres`)")
-MANUAL = (ROOT / "docs/guides/remotes.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/guides/sync.md").read_text(encoding="utf-8")
 AUDIT, ROLE, MAY_ERASE = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
 
 
