@@ -117,6 +117,7 @@ class Transaction:
                 self.warnings.append(
                     f"Recorded, but the files are behind ({cause}). When that is put right: handoff render"
                 )
+        self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
             self._result.warnings += self.warnings
 

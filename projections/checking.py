@@ -1,34 +1,35 @@
-"""Checking the cache tables against the events, without making a second copy of them.
+"""Checks the cache tables against the events, without making a second copy of the tables.
 
-A stretch of events is replayed on top of what the tables hold for its start, and must give just the rows that they
-hold for it. If that is so for every stretch, each started from a true state. So stretches can be checked side by side.
+A *stretch* of events is replayed on top of what the tables hold for its start, and must give exactly the rows that they
+hold for it. The first stretch starts from nothing, and each one proves the state that the next starts from. So no cache
+is trusted, and yet the stretches can be checked at the same time.
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from math import ceil
 
+from ledger.sqlite_support import is_corruption
 from ledger.store.database import Store
 from projections import replay
-from projections.state import tables
-from projections.state.state import FLUSH_EVERY, State
-from projections.state.tables import Changes, first_number
+from projections.state import lists, records, tables
+from projections.state.state import DOCUMENTS, FLUSH_EVERY, Changes, ReplayRow, State
+from projections.state.tables import first_number
 
-_DOCUMENT = "document/"
 _SHARES = 6
 _LONGEST = 25_000
-"""A few seconds' work, so that progress can be told."""
+"""A few seconds' work, so that progress can be shown."""
 
 
 class Disagreement(Exception):
-    """The tables are not what the events give. Only a rebuild can say which of them is wrong."""
+    """Some tables are not what the events give. The arguments are their names."""
 
 
 def stretches(events: int, shortest: int) -> Iterator[range]:
-    """Ranges of positions that cover the ledger, and split no block of record versions.
+    """Yield ranges of positions that cover the ledger, and split no block of record versions.
 
-    Each starts with nothing at hand, so they are few. They get shorter, so that workers finish at about the same time.
+    Each starts with nothing in memory, so they are few. They get shorter, so that the workers finish together.
     """
     first = 1
     while first <= events:
@@ -38,57 +39,60 @@ def stretches(events: int, shortest: int) -> Iterator[range]:
 
 
 def check_frame(db: sqlite3.Connection, events: int) -> None:
-    """The tables' definitions, and that they have no row outside every stretch."""
-    numbers = (first_number(1), first_number(events + 1) - 1)
-    outside = [
-        *db.execute("SELECT * FROM records WHERE number < ? OR number > ? LIMIT 2", numbers),
-        *db.execute("SELECT * FROM lists WHERE number < ? OR number > ? LIMIT 1", numbers),
-        *db.execute("SELECT * FROM lists WHERE until < 1 OR until > ? LIMIT 1", (events,)),
-        *db.execute("SELECT * FROM replay WHERE position < 1 OR position > ? LIMIT 1", (events,)),
+    """Check the tables' definitions, and that they have no row outside every stretch."""
+    bounds = {"events": events, "first": first_number(1), "end": first_number(events + 1)}
+    outside = {
+        "replay": "SELECT 1 FROM replay WHERE position < 1 OR position > :events",
+        "records": "SELECT 1 FROM records WHERE (number < :first OR number >= :end) "
+        f"AND (number, key, key_hash, value, checksum) != {tables.VERSION_ROW}",
+        "lists": "SELECT 1 FROM lists WHERE number < :first OR number >= :end OR until < 1 OR until > :events",
+    }
+    wrong = [
+        name for name in outside if not tables.is_as_defined(db, name) or db.execute(outside[name], bounds).fetchone()
     ]
-    if outside != [tables.VERSION_ROW] or not all(tables.is_as_defined(db, table) for table in tables.TABLES):
-        raise Disagreement
+    if wrong:
+        raise Disagreement(*wrong)
 
 
 def check_stretch(
     store: Store, positions: range, events: int, void: Mapping[str, str]
 ) -> Iterator[tuple[State, list[str]]]:
-    """Now and then it gives the state so far, with the documents that no later one of all `events` changes.
+    """Check one stretch of a ledger of `events` events. If an earlier stretch is wrong, it may raise any error.
 
-    They are quickest to render then, while their events are at hand. Tables that are wrong may raise any error.
+    Now and then it yields the state so far, with the documents that no later event changes. They are quickest to render
+    then, while their events are in memory.
     """
     state = State(store, store.db, positions.start - 1, newest=False)
     for event in islice(replay.events_after(state), len(positions)):
         replay.advance(state, event, void)
         if state.position % FLUSH_EVERY == 0 or state.position == positions[-1]:
-            changes = state.take_changes()
-            if not _are_stored(state, changes):
-                raise Disagreement
-            state.base = state.position
-            yield state, _finished_documents(state, changes, events)
+            replayed, touched = range(state.base + 1, state.position + 1), sorted(state.touched_in_memory())
+            _require_stored(store.db, state.take_changes(), replayed)
+            later = range(replayed.stop, events + 1)
+            yield state, [name for name in touched if not records.changes_in(store.db, DOCUMENTS.prefix + name, later)]
     if state.base != positions[-1]:
-        raise Disagreement
+        raise Disagreement("replay")
 
 
-def _are_stored(state: State, changes: Changes) -> bool:
-    def stored(sql: str, bounds: tuple[int, int]) -> list[tuple[object, ...]]:
-        return state.caches.execute(sql, bounds).fetchall()
-
-    positions = (state.base, state.position)
-    numbers = (first_number(state.base + 1), first_number(state.position + 1) - 1)
-    ended = {(row[0], row[3]) for row in changes.lists if row[3]}
-    ended.update((number, until) for name, key, until in changes.ended for number in state.stored_rows(name, key))
-    return (
-        changes.replay == stored("SELECT * FROM replay WHERE position > ? AND position <= ? ORDER BY 1", positions)
-        and changes.records == stored("SELECT * FROM records WHERE number BETWEEN ? AND ? ORDER BY 1", numbers)
-        and [(number, name, key) for number, name, key, _ in changes.lists]
-        == stored("SELECT number, name, key FROM lists WHERE number BETWEEN ? AND ? ORDER BY 1", numbers)
-        and ended == set(stored("SELECT number, until FROM lists WHERE until > ? AND until <= ?", positions))
-    )
+def _require_stored(db: sqlite3.Connection, changes: Changes, positions: range) -> None:
+    comparisons = {
+        "replay": lambda: _are_replayed(db, changes.replay, positions),
+        "records": lambda: records.are_stored(db, changes.records, positions),
+        "lists": lambda: lists.are_stored(db, changes.lists, positions),
+    }
+    if wrong := [table for table, compare in comparisons.items() if not _holds(compare)]:
+        raise Disagreement(*wrong)
 
 
-def _finished_documents(state: State, changes: Changes, events: int) -> list[str]:
-    keys = dict.fromkeys(row[1] for row in changes.records if row[1].startswith(_DOCUMENT))
-    sql = "SELECT 1 FROM records WHERE key = ? AND block > ? AND number < ?"
-    later = (tables.block_of(state.position), first_number(events + 1))
-    return [key.removeprefix(_DOCUMENT) for key in keys if not state.store.value(sql, key, *later)]
+def _are_replayed(db: sqlite3.Connection, rows: list[ReplayRow], positions: range) -> bool:
+    sql = "SELECT * FROM replay WHERE position >= ? AND position < ? ORDER BY position"
+    return rows == db.execute(sql, (positions.start, positions.stop)).fetchall()
+
+
+def _holds(compare: Callable[[], bool]) -> bool:
+    try:
+        return compare()
+    except sqlite3.OperationalError as error:
+        if not is_corruption(error):
+            raise
+        return False  # a column holds text that is not UTF-8

@@ -7,8 +7,7 @@ from ledger.format.events import Event
 from ledger.store.database import Store
 from projections import history, replay
 from projections.reports import races
-from projections.state import tables
-from projections.state.state import State
+from projections.state.state import State, rewind
 
 
 def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
@@ -23,8 +22,7 @@ def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
     )
     position = store.value(sql, *earliest)
     known = races.losers(State(store, db, store.value("SELECT max(position) FROM replay"), newest=True), position)
-    tables.rewind(db, position)
-    state = State(store, db, position, newest=True)
+    state = rewind(store, position)
     if (void := replay.void_after(state)) is None:
         known += races.losers(state, 0)
         state, position = replay.rebuild(store, db), 0

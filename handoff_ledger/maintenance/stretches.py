@@ -1,7 +1,4 @@
-"""The quick way to find a ledger's caches and files sound: a stretch of events at a time, in several processes.
-
-It can say only that the caches are true. Where it does not, `verify` rebuilds them to find out what is wrong.
-"""
+"""Checks a ledger's cache tables and generated files, a stretch of events at a time, in several processes."""
 
 import gc
 from collections import deque
@@ -16,7 +13,7 @@ from handoff_ledger.layout import Layout
 from ledger.store import voiding
 from ledger.store.database import Store
 from ledger.workers import Worker, cores
-from projections import checking, history
+from projections import checking
 from projections.documents import catalog
 from projections.documents.footer import normalise
 
@@ -33,23 +30,24 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Files(NamedTuple):
-    """Between them these name every document."""
+    """Every document, sorted by whether its file is as it should be."""
 
     current: list[str]
-    """The paths of those that are as they should be."""
+    """The paths of the files that are."""
     doubtful: list[str]
-    """The names of the rest."""
+    """The names of the other documents."""
 
 
 class Stretches:
-    """The work starts at once, while the caller verifies the same snapshot's events. Its result counts only then."""
+    """The work starts at once, while the caller verifies the events. Call `finish` only if those are sound."""
 
-    def __init__(self, layout: Layout, store: Store, events: int, last_id: str, void: Mapping[str, str]) -> None:
-        self.events = events
+    def __init__(self, layout: Layout, store: Store) -> None:
+        events, void = store.value("SELECT count(*) FROM events"), voiding.voided(store)
+        self._check_frame = partial(checking.check_frame, store.db, events)
         self._here = partial(_check, layout, store, events, void)
-        self._elsewhere = partial(_check_own_snapshot, layout, events, last_id, void)
-        self._waiting = deque(checking.stretches(events, _SHORTEST))
-        self._left_over: list[range] = []
+        self._elsewhere = partial(_check_own_snapshot, layout, events, store.newest_id(), void)
+        self._all = list(checking.stretches(events, _SHORTEST))
+        self._waiting = deque(self._all)
         self._found: dict[range, Files] = {}
         self._workers = [
             Worker[Files | None]() for _ in range(min(cores(), _MOST_WORKERS) if events >= WORTH_PROCESSES else 0)
@@ -57,35 +55,16 @@ class Stretches:
         self._threads = ThreadPoolExecutor(_MOST_WORKERS)
         self._feeders = [self._threads.submit(self._feed, worker) for worker in self._workers]
 
-    @classmethod
-    def start(cls, layout: Layout, store: Store) -> "Stretches | None":
-        """None where the caches are not in use, or plainly not sound."""
-        try:
-            state = history.stored(store)
-            if state is None or state.last_id is None:
-                return None
-            checking.check_frame(store.db, state.position)
-            void = voiding.voided(store)
-        except Exception:  # nothing has been verified yet, so anything may be wrong; the long way says what
-            return None
-        return cls(layout, store, state.position, state.last_id, void)
-
-    @property
-    def done(self) -> int:
-        """How many events have been replayed."""
-        return sum(map(len, self._found.copy()))
-
-    def finish(self, report: Callable[[], None]) -> Files | None:
-        """None unless the caches are true. `report` is called now and then."""
+    def finish(self, progress: Callable[[int], None]) -> Files:
+        """Wait for the result, telling `progress` the events done. Raises Disagreement if a table is wrong."""
+        self._check_frame()
         while wait(self._feeders, _REPORT_EVERY).not_done:
-            report()
-        for positions in (*self._left_over, *self._waiting):
-            report()
-            try:
+            progress(sum(map(len, self._found.copy())))
+        # What the workers left is checked here, in order, so that the first stretch to fail starts from a true state.
+        for positions in self._all:
+            if positions not in self._found:
                 self._found[positions] = self._here(positions)
-            except Exception:  # rules that run on a false state may raise anything
-                return None
-        report()
+            progress(sum(map(len, self._found.copy())))
         found = self._found.values()
         return Files([path for one in found for path in one.current], [name for one in found for name in one.doubtful])
 
@@ -104,7 +83,6 @@ class Stretches:
                     return
                 worker.start(partial(self._elsewhere, positions))
                 if (files := worker.result()) is None:
-                    self._left_over.append(positions)
                     return
                 self._found[positions] = files
 
@@ -123,9 +101,9 @@ def _check(layout: Layout, store: Store, events: int, void: Mapping[str, str], p
 
 
 def _check_own_snapshot(
-    layout: Layout, events: int, last_id: str, void: Mapping[str, str], positions: range
+    layout: Layout, events: int, last_id: str | None, void: Mapping[str, str], positions: range
 ) -> Files | None:
-    """Writes may have come since the caller's snapshot. A stretch whose rows they changed is left to the caller."""
+    """Check a stretch in a worker. If writes since the caller's snapshot changed its rows, the caller must do it."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with closing(Store.for_reading(layout.database)) as store:
         is_as_it_was = store.value("SELECT id FROM replay WHERE position = ?", events) == last_id

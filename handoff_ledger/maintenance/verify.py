@@ -1,4 +1,4 @@
-"""The whole of `verify`: the ledger's own inspection, then the projection tables, then the generated files."""
+"""Runs `verify`: checks the events, then the cache tables, then the generated files."""
 
 import sqlite3
 from collections import Counter
@@ -21,6 +21,7 @@ from ledger.sqlite_support import is_corruption
 from ledger.store.database import Store
 from ledger.verify.database import Progress, inspect, read_anchors
 from projections import catalog, history, replay
+from projections.checking import Disagreement
 from projections.documents import catalog as documents
 from projections.documents.footer import normalise, read_footer
 from projections.rules import entries
@@ -29,6 +30,9 @@ from projections.state.state import State
 from projections.text import minute, plural
 from projections.views import wording
 
+_UNUSED_CACHES = "The projection tables are missing or out of date, and unused. The next write rebuilds them."
+_FALSE_CACHE = "The cache table {} does not agree with the events, which themselves are sound."
+_UNREADABLE_CACHE = "A cache table was changed, and cannot be read. The events themselves are sound."
 _CHANGES = {
     "edited": "was changed outside the ledger.",
     "missing": "is missing.",
@@ -47,25 +51,20 @@ class Projected(NamedTuple):
 
 
 class _Advance:
-    """One count, which never goes back, for the inspection and the replay."""
+    """Reports one count, which never goes back, for the inspection and the replay."""
 
-    def __init__(self, progress: Progress | None, stretches: Stretches | None) -> None:
-        self._progress, self._stretches = progress, stretches
-        self._inspected = self._rebuilt = self._total = self._told = 0
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+        self._inspected = self._replayed = self._total = 0
 
     def inspected(self, done: int, total: int) -> None:
-        self._inspected, self._total = done, total
-        self.report()
+        self._inspected, self._total = max(self._inspected, done), total
+        self.replayed(self._replayed)
 
-    def rebuilt(self, done: int) -> None:
-        self._rebuilt = done
-        self.report()
-
-    def report(self) -> None:
-        replayed = max(self._rebuilt, self._stretches.done if self._stretches else 0)
-        self._told = min(self._total, max(self._told, (self._inspected + replayed) // 2))
+    def replayed(self, done: int) -> None:
+        self._replayed = max(self._replayed, done)
         if self._progress and self._total:
-            self._progress(self._told, self._total)
+            self._progress(min(self._total, (self._inspected + self._replayed) // 2), self._total)
 
 
 def verify(
@@ -78,9 +77,11 @@ def verify(
         store = None
         with suppress(Broken, Unavailable, UnicodeDecodeError), translate_errors(layout.database):
             store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
-        if stretches := Stretches.start(layout, store) if store else None:
-            cleanup.callback(stretches.close)
-        advance = _Advance(progress, stretches)
+        stretches = None
+        with suppress(Exception):  # nothing is verified yet, so anything may be wrong; the later checks say what
+            if store and history.stored(store):
+                stretches = cleanup.enter_context(closing(Stretches(layout, store)))
+        advance = _Advance(progress)
         found = inspect(
             layout.database,
             home,
@@ -97,9 +98,8 @@ def verify(
         unchecked: list[str] = []
         status: Status = "broken"
         if store and not problems:
-            files = stretches.finish(advance.report) if stretches and stretches.events == found.events else None
-            projected = _check_projections(layout, store, files, advance.rebuilt)
-            advance.rebuilt(found.events)
+            projected = _check_projections(layout, store, stretches, advance.replayed)
+            advance.replayed(found.events)
             problems, unchecked = projected.problems, projected.unchecked
             remarks += projected.remarks
             if not any(problem.kind == "cache" for problem in problems):
@@ -127,33 +127,33 @@ def verify(
     )
 
 
-def _check_projections(layout: Layout, store: Store, files: Files | None, progress: Callable[[int], None]) -> Projected:
-    """With `files`, the caches have been found true."""
+def _check_projections(
+    layout: Layout, store: Store, stretches: Stretches | None, progress: Callable[[int], None]
+) -> Projected:
+    """Check the caches and the files of a ledger whose events are sound."""
+    problems: list[Problem] = []
     remarks: list[str] = []
     unchecked: list[str] = []
-    with closing(sqlite3.connect("")) as scratch:
-        stored = files and history.stored(store)
-        state = stored or replay.rebuild(store, scratch, progress)
-        problems = [] if stored else _check_caches(store, state, remarks)
+    state = files = None
+    with ExitStack() as cleanup:
+        try:
+            if state := history.stored(store):
+                stretches = stretches or cleanup.enter_context(closing(Stretches(layout, store)))
+                files = stretches.finish(progress)
+            else:
+                remarks.append(_UNUSED_CACHES)
+        except Disagreement as wrong:
+            problems = [Problem("cache", _FALSE_CACHE.format(table)) for table in wrong.args]
+        except sqlite3.OperationalError as error:
+            if not is_corruption(error) and all(tables.is_as_defined(store.db, name) for name in tables.TABLES):
+                raise
+            problems = [Problem("cache", _UNREADABLE_CACHE)]
+        if state is None or files is None:
+            state = replay.rebuild(store, cleanup.enter_context(closing(sqlite3.connect(""))), progress)
+            files = Files([], documents.names(state))
         if not problems:
-            problems, unchecked = _check_files(layout, state, files or Files([], documents.names(state)), remarks)
+            problems, unchecked = _check_files(layout, state, files, remarks)
         return Projected(problems, remarks + _remarks_on_events(state), unchecked)
-
-
-def _check_caches(store: Store, true: State, remarks: list[str]) -> list[Problem]:
-    try:
-        in_use = history.stored(store) is not None
-    except sqlite3.OperationalError as error:
-        if not is_corruption(error) and all(tables.is_as_defined(store.db, name) for name in tables.TABLES):
-            raise
-        return [Problem("cache", "A cache table was changed, and cannot be read. The events themselves are sound.")]
-    if not in_use:
-        remarks.append("The projection tables are missing or out of date, and unused. The next write rebuilds them.")
-        return []
-    return [
-        Problem("cache", f"The cache table {name} does not agree with the events, which themselves are sound.")
-        for name in tables.differing(store.db, true.caches)
-    ]
 
 
 def _check_files(layout: Layout, state: State, files: Files, remarks: list[str]) -> tuple[list[Problem], list[str]]:
@@ -183,7 +183,7 @@ def _survey(layout: Layout, state: State, files: Files) -> list[FileReport]:
 
 
 def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
-    """Writers are waiting, so only what they changed is looked at again, unless a merge has reordered the past."""
+    """Add the documents that later writes changed to the doubtful ones, or all if a sync reordered the past."""
     if State(now.store, now.caches, earlier.position, newest=False).last_id != earlier.last_id:
         return Files([], documents.names(now))
     return Files(files.current, [*files.doubtful, *history.documents_changed_after(now, earlier.position)])

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +96,12 @@ class Store:
         yield
         self.db.execute("COMMIT")
         self.value("PRAGMA journal_mode = WAL")
+
+    def shrink(self) -> None:
+        """Give the free pages back to the disk, if they are many. Call it under the write lock, after a commit."""
+        if self.value("PRAGMA freelist_count") > self.value("PRAGMA page_count") // 4:
+            with suppress(sqlite3.OperationalError):  # such as a full disk, which leaves the database as it was
+                self.db.execute("VACUUM")
 
     def value(self, sql: str, *parameters: object) -> Any:
         row = self.db.execute(sql, parameters).fetchone()

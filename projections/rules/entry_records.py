@@ -7,7 +7,8 @@ the entries of another. A field that is not required is absent until some rule s
 from typing import Literal, NotRequired, TypedDict, TypeGuard, TypeVar, get_args
 
 from ledger.errors import Refused
-from projections.state.records import RecordKind, Records
+from projections.state.records import RecordKind
+from projections.state.state import State
 
 Kind = Literal[
     "claim",
@@ -134,12 +135,12 @@ class EntryKind(RecordKind[Shape]):
         super().__init__("")
         self.kinds = kinds
 
-    def get(self, state: Records, name: str = "") -> Shape | None:
+    def get(self, state: State, name: str = "") -> Shape | None:
         """Return the entry with that id, or None if there is none of these kinds."""
         entry = super().get(state, name)
         return entry if entry and entry.get("kind") in self.kinds else None
 
-    def find(self, state: Records, entry_id: str) -> Shape:
+    def find(self, state: State, entry_id: str) -> Shape:
         """Return the entry with that id, or refuse if there is none of these kinds."""
         entry = ENTRIES.get(state, entry_id)
         if entry and self.includes(entry):

@@ -1,4 +1,4 @@
-"""The events that a state has lately applied or read, which the documents that they touch will want again."""
+"""Keeps in memory the events that a state has lately applied or read, since rendering will need them again."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,8 +15,8 @@ _BYTES_AN_EVENT = 2500
 """What a parsed event takes beside its note and body."""
 
 
-class RecentEvents:
-    """In two generations: when the newer is full, the older is dropped."""
+class EventCache:
+    """Holds two generations of events. When the newer is full, the older is dropped."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -44,7 +44,7 @@ class RecentEvents:
         return body
 
     def derived(self, key: str, derive: Callable[[], Value]) -> Value:
-        """Something that is made from events' words alone, and so stays true for as long as their bodies do."""
+        """Return `derive()`, remembered under `key`. It must depend on events' bodies alone, not on the state."""
         if key not in self._derived:
             if len(self._derived) >= _MOST_DERIVED:
                 del self._derived[next(iter(self._derived))]

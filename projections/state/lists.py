@@ -1,121 +1,134 @@
-"""A state's named lists of keys, each in the order added: the changes in memory, above the rows in the table."""
+"""The state's lists: each has a name, and holds keys in the order in which they were added.
+
+A row of the table `lists` puts a key in a list, from the position in the row's number `until` a later one, or for good.
+Most keys are the id of the event that added them. The column `key` is then NULL, and the id is read from `replay`.
+"""
 
 import sqlite3
-from typing import Any
+from typing import NamedTuple
 
-from projections.state.records import Records
-from projections.state.tables import IS_MEMBER, TURN_BITS, first_number
+from projections.state.tables import COUNT_BITS, first_number, short_hash
 
-_SHORT = 100
-_REMEMBERED = 2000
-
-
-class _Queries:
-    """Each takes a list's name, then a key or the first row number, then the state's base, and any limit."""
-
-    def __init__(self, index: str, is_live: str) -> None:
-        live = f"number < (?3 + 1) << {TURN_BITS} AND {is_live}"
-        members = f"FROM lists INDEXED BY {index} WHERE name = ?1 AND number >= ?2 AND {live}"
-        self.member = f"SELECT number FROM lists INDEXED BY lists_member WHERE {IS_MEMBER} AND {live}"
-        self.oldest = f"SELECT key {members} ORDER BY number LIMIT ?4"
-        self.newest = f"SELECT key {members} ORDER BY number DESC LIMIT ?4"
-        self.counted = f"SELECT count(*) FROM (SELECT 1 {members} LIMIT ?4)"
+_KEY = f"coalesce(key, (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
+_BY_BASE = f"number < (:base + 1) << {COUNT_BITS}"
+_NOT_ENDED = "(until IS NULL OR until > :base)"
 
 
-_NEWEST = _Queries("lists_live", "until IS NULL")
-_PAST = _Queries("lists_order", "(until IS NULL OR until > ?3)")
+class ListChanges(NamedTuple):
+    added: list[tuple[int, str, str | None, int, int]]
+    """The new rows, without the column `until`."""
+    ended: list[tuple[int, int]]
+    """The `until` and the number of each row whose key has left its list."""
 
 
-class Lists(Records):
-    def __init__(self, caches: sqlite3.Connection, position: int, *, newest: bool) -> None:
-        super().__init__(caches, position)
-        self._queries = _NEWEST if newest else _PAST
-        self._next_number = self._first_number = first_number(position)
-        self._list_rows: list[list[Any]] = []
-        self._added: dict[str, dict[str, list[Any]]] = {}
-        self._removed: dict[str, dict[str, int]] = {}
-        # The stored keys of the short lists that have been read, which rules would otherwise ask for at each event.
-        self._short: dict[str, list[str]] = {}
-        self._lately_read: set[str] = set()
+class Lists:
+    """The lists as the table has them at position `base`, with later changes held in memory.
+
+    `newest` says that the table has nothing after `base`, so that the index of rows that have not ended can be used.
+    """
+
+    def __init__(self, caches: sqlite3.Connection, base: int, *, newest: bool) -> None:
+        self._caches = caches
+        self._base = self._position = base
+        self._event_id = ""
+        self._next_number = first_number(base)
+        index, live = ("lists_live", "until IS NULL") if newest else ("lists_order", _NOT_ENDED)
+        self._members = (
+            f"FROM lists INDEXED BY {index} "
+            f"WHERE name_hash = :hash AND name = :name AND number >= :start AND {_BY_BASE} AND {live}"
+        )
+        self._changes = ListChanges([], [])
+        self._added: dict[str, dict[str, int]] = {}
+        """For each list, the keys that were added in memory and are still there, with their row numbers."""
+        self._removed: dict[str, set[str]] = {}
+        """For each list, the stored keys that were removed in memory."""
+
+    def begin_event(self, position: int, event_id: str) -> None:
+        self._position, self._event_id, self._next_number = position, event_id, first_number(position)
 
     def add(self, name: str, key: str) -> None:
         """Put a key that is not in a list at its end."""
-        added = self._added.get(name)
-        if added is None:
-            added = self._added[name] = {}
-        elif key in added and added[key][0] >= self._first_number:
+        added = self._added.setdefault(name, {})
+        if key in added and added[key] >= first_number(self._position):
             return  # one event may reach a key by two ways
-        row = added[key] = [self._next_number, name, key, None]
+        number = added[key] = self._next_number
         self._next_number += 1
-        self._list_rows.append(row)
+        stored_key = None if key == self._event_id else key
+        self._changes.added.append((number, name, stored_key, short_hash(name.encode()), _member_hash(name, key)))
 
     def remove(self, name: str, key: str) -> None:
-        if name in self._added and (row := self._added[name].pop(key, None)):
-            row[3] = self.position
-        else:
-            self._removed.setdefault(name, {}).setdefault(key, self.position)
+        """Take a key out of a list, if it is there."""
+        if key in self._added.get(name, ()):
+            self._changes.ended.append((self._position, self._added[name].pop(key)))
+        elif numbers := self._stored_numbers(name, key):
+            self._removed.setdefault(name, set()).add(key)
+            self._changes.ended.extend((self._position, number) for number in numbers)
 
     def move_to_end(self, name: str, key: str) -> None:
         self.remove(name, key)
         self.add(name, key)
 
     def has(self, name: str, key: str) -> bool:
-        if key in self._added.get(name, ()):
-            return True
-        return key not in self._removed.get(name, ()) and bool(self.stored_rows(name, key))
-
-    def stored_rows(self, name: str, key: str) -> list[int]:
-        """The numbers of the rows that put a key in a list, as far as the caches tell."""
-        return [number for (number,) in self.caches.execute(self._queries.member, (name, key, self.base))]
+        return key in self._added.get(name, ()) or bool(self._stored_numbers(name, key))
 
     def newest(self, name: str, limit: int | None = None, *, after: int = 0) -> list[str]:
-        """A list's keys, newest first; with `after`, only those added after that position."""
-        if name not in self._added:
-            return self._stored_keys(name, limit, after, backwards=True)
+        """Return a list's keys, newest first. With `after`, only those that were added after that position."""
         start = first_number(after + 1)
-        added = [key for key, row in reversed(self._added[name].items()) if row[0] >= start][:limit]
-        return added + self._stored_keys(name, None if limit is None else limit - len(added), after, backwards=True)
+        added = [key for key, number in reversed(self._added.get(name, {}).items()) if number >= start][:limit]
+        return added + self._stored_keys(name, None if limit is None else limit - len(added), after, "DESC")
 
     def oldest(self, name: str, limit: int | None = None) -> list[str]:
-        stored = self._stored_keys(name, limit, 0, backwards=False)
-        return [*stored, *self._added[name]][:limit] if name in self._added else stored
+        """Return a list's keys, oldest first."""
+        return [*self._stored_keys(name, limit, 0, "ASC"), *self._added.get(name, ())][:limit]
 
     def count(self, name: str, *, after: int = 0, most: int | None = None) -> int:
-        """This reads the list, as far as `most`. Keep a number in a record for a list that grows with the ledger."""
-        if name in self._added or name in self._removed:
-            return len(self.newest(name, most, after=after))
-        given = (name, first_number(after + 1), self.base, -1 if most is None else most)
-        return int(self.caches.execute(self._queries.counted, given).fetchone()[0])
+        """Count a list's keys, as far as `most`. This reads them, so for a long list keep the count in a record."""
+        return len(self.newest(name, most, after=after))
 
-    def _move_on(self) -> None:
-        """To the next event's position."""
-        self.position += 1
-        self._next_number = self._first_number = first_number(self.position)
+    def take_changes(self) -> ListChanges:
+        """Return the changes in memory. The table must hold them before this object is used again."""
+        changes = self._changes
+        self._changes, self._added, self._removed, self._base = ListChanges([], []), {}, {}, self._position
+        return changes
 
-    def _take_list_rows(self) -> tuple[list[list[Any]], list[tuple[str, str, int]]]:
-        """The new rows, and the stored members that left."""
-        rows, added, removed = self._list_rows, self._added, self._removed
-        self._list_rows, self._added, self._removed = [], {}, {}
-        if len(self._short) > _REMEMBERED:
-            self._short = {name: self._short[name] for name in self._lately_read & self._short.keys()}
-            self._lately_read.clear()
-        for name in self._short.keys() & {*added, *removed}:
-            keys = [key for key in self._short.pop(name) if key not in removed.get(name, ())]
-            if len(keys) + len(added.get(name, ())) <= _SHORT:
-                self._short[name] = [*keys, *added.get(name, ())]
-        ended = [(name, key, until) for name, keys in removed.items() for key, until in keys.items()]
-        return rows, ended
+    def _stored_numbers(self, name: str, key: str) -> list[int]:
+        """Return the numbers of the stored rows that still put a key in a list."""
+        if key in self._removed.get(name, ()):
+            return []
+        sql = (
+            "SELECT number FROM lists INDEXED BY lists_member "
+            f"WHERE member_hash = :hash AND name = :name AND {_BY_BASE} AND {_NOT_ENDED} AND {_KEY} = :key"
+        )
+        given = {"hash": _member_hash(name, key), "name": name, "key": key, "base": self._base}
+        return [number for (number,) in self._caches.execute(sql, given)]
 
-    def _stored_keys(self, name: str, limit: int | None, after: int, *, backwards: bool) -> list[str]:
+    def _stored_keys(self, name: str, limit: int | None, after: int, order: str) -> list[str]:
         removed = self._removed.get(name, ())
-        if name in self._short and not after:
-            self._lately_read.add(name)
-            keys = self._short[name][:: -1 if backwards else 1]
-        else:
-            # Without a limit of its own, SQLite would search a past list's whole history for one row more.
-            most = -1 if limit is None else limit + len(removed)
-            sql = self._queries.newest if backwards else self._queries.oldest
-            keys = [key for (key,) in self.caches.execute(sql, (name, first_number(after + 1), self.base, most))]
-            if not after and most != len(keys) <= _SHORT and len(self._short) <= 2 * _REMEMBERED:
-                self._short[name] = keys[:: -1 if backwards else 1]
-        return ([key for key in keys if key not in removed] if removed else keys)[:limit]
+        # Without a limit in the SQL, SQLite would search a past list's whole history for one row more.
+        most = -1 if limit is None else limit + len(removed)
+        given = {"hash": short_hash(name.encode()), "name": name, "start": first_number(after + 1), "base": self._base}
+        sql = f"SELECT {_KEY} {self._members} ORDER BY number {order} LIMIT :most"
+        return [key for (key,) in self._caches.execute(sql, given | {"most": most}) if key not in removed][:limit]
+
+
+def write(db: sqlite3.Connection, changes: ListChanges) -> None:
+    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?, ?, NULL)", changes.added)
+    db.executemany("UPDATE lists SET until = ? WHERE number = ?", changes.ended)
+
+
+def are_stored(db: sqlite3.Connection, changes: ListChanges, positions: range) -> bool:
+    """Whether the table has just these changes for `positions`."""
+    sql = "SELECT number, name, key, name_hash, member_hash FROM lists WHERE number >= ? AND number < ? ORDER BY 1"
+    added = db.execute(sql, (first_number(positions.start), first_number(positions.stop))).fetchall()
+    ended = db.execute("SELECT until, number FROM lists WHERE until >= ? AND until < ?", (positions[0], positions.stop))
+    return added == changes.added and set(ended) == set(changes.ended)
+
+
+def rewind(db: sqlite3.Connection, position: int) -> None:
+    """Undo the changes that came after `position`."""
+    db.execute("DELETE FROM lists WHERE number >= ?", (first_number(position + 1),))
+    db.execute("UPDATE lists INDEXED BY lists_until SET until = NULL WHERE until > ?", (position,))
+
+
+def _member_hash(name: str, key: str) -> int:
+    return short_hash(f"{name} {key}".encode())

@@ -1,93 +1,29 @@
-"""A state's named records: those that have changed in memory, above those in the table."""
+"""The state's records: small JSON objects, each under a key.
+
+A few records change with nearly every event, so a row of the table `records` holds all of one key's versions within a
+*block* of 64 positions. Its `value` is the JSON list of [position, record] pairs, compressed.
+"""
 
 import sqlite3
+import zlib
+from contextlib import suppress
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import orjson
 
 from ledger.errors import Broken
-from projections.state.tables import block_of, first_number, versions_through
+from projections.state.tables import first_number, short_hash
 
-Record = dict[str, Any]
-"""Treat one as frozen, with all that it holds: `put` or `update` stores a new one."""
+if TYPE_CHECKING:
+    from projections.state.state import State
+
+BLOCK = 64
 
 _REMEMBERED = 3000
-
-
-class Records:
-    def __init__(self, caches: sqlite3.Connection, position: int) -> None:
-        self.caches = caches
-        self.position = position
-        self.base = position
-        """The position up to which this state is read from the caches."""
-        self._values: dict[str, Record | None] = {}
-        self._changed: dict[str, Record | None] = {}
-        # For each block not yet flushed, each key's row number and then its versions: since, value, since, value.
-        self._versions: dict[int, dict[str, list[Any]]] = {}
-
-    def get(self, key: str) -> Record | None:
-        if key in self._values:
-            return self._values[key]
-        if len(self._values) > 2 * _REMEMBERED and not self._changed and not self._versions:
-            self._forget_older_values()
-        record = self._values[key] = self._stored_record(key)
-        return record
-
-    def __getitem__(self, key: str) -> Record:
-        record = self._values.get(key) or self.get(key)
-        if record is None:
-            raise Broken("A cache table has lost a row.")
-        return record
-
-    def put(self, key: str, record: Record | None) -> None:
-        self._values[key] = self._changed[key] = record
-
-    def update(self, key: str, /, **changes: Any) -> Record:
-        record = self._values[key] = self._changed[key] = (self._values.get(key) or self.get(key) or {}) | changes
-        return record
-
-    def _keep_versions(self) -> None:
-        """At the end of an event."""
-        position = self.position
-        rows = self._versions.setdefault(block_of(position), {})
-        for number, (key, record) in enumerate(self._changed.items(), first_number(position)):
-            if key in rows:
-                rows[key] += position, record
-            else:
-                rows[key] = [number, position, record]
-        self._changed.clear()
-
-    def _take_record_rows(self) -> list[tuple[int, str, int, int, str, str]]:
-        from orjson import dumps
-
-        rows = [
-            (row[0], key, block, row[-2], dumps(row[-1]).decode(), dumps(row[1:-2]).decode()[1:-1] if row[3:] else "")
-            for block, versions in self._versions.items()
-            for key, row in versions.items()
-        ]
-        self._versions.clear()
-        if len(self._values) > 2 * _REMEMBERED and not self._changed:
-            self._forget_older_values()
-        return rows
-
-    def _forget_older_values(self) -> None:
-        self._values = dict(islice(self._values.items(), len(self._values) - _REMEMBERED, None))
-
-    def _stored_record(self, key: str) -> Record | None:
-        sql = (
-            "SELECT CASE WHEN since <= ?2 THEN value END, CASE WHEN since > ?2 THEN earlier END FROM records "
-            "WHERE key = ?1 AND block <= ?3 AND number < ?4 ORDER BY block DESC LIMIT 1"
-        )
-        row = self.caches.execute(sql, (key, self.base, block_of(self.base), first_number(self.base + 1))).fetchone()
-        if row is None:
-            return None
-        try:
-            record: Record | None = orjson.loads(row[0]) if row[1] is None else versions_through(row[1], self.base)[-1]
-        except (ValueError, TypeError, IndexError) as error:
-            raise Broken("A cache table is damaged.") from error
-        return record
-
+_WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ?"
+# Raw DEFLATE with a small window and hash table. Setting up the default ones would take longer than compressing.
+_WINDOW, _MEMORY = -11, 4
 
 Shape = TypeVar("Shape")
 
@@ -101,15 +37,136 @@ class RecordKind(Generic[Shape]):
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
 
-    def get(self, state: Records, name: str = "") -> Shape | None:
-        record: Any = state.get(self.prefix + name)
-        return record  # type: ignore[no-any-return]
-
-    def of(self, state: Records, name: str = "") -> Shape:
-        """Return a record that must exist."""
-        record: Any = state[self.prefix + name]
-        return record  # type: ignore[no-any-return]
-
-    def put(self, state: Records, name: str, record: Shape) -> Shape:
-        state.put(self.prefix + name, record)  # type: ignore[arg-type]
+    def get(self, state: "State", name: str = "") -> Shape | None:
+        record: Shape | None = state.records.get(self.prefix + name)
         return record
+
+    def of(self, state: "State", name: str = "") -> Shape:
+        """Return a record that must exist."""
+        record: Shape | None = state.records.get(self.prefix + name)
+        if record is None:
+            raise Broken("A cache table has lost a row.")
+        return record
+
+    def put(self, state: "State", name: str, record: Shape) -> Shape:
+        state.records.put(self.prefix + name, record)
+        return record
+
+
+class RecordRow(NamedTuple):
+    number: int
+    key: str
+    versions: list[tuple[int, Any]]
+    """Each position at which the record changed, with what it became."""
+
+
+class Records:
+    """The records as the table has them at position `base`, with later changes held in memory."""
+
+    def __init__(self, caches: sqlite3.Connection, base: int) -> None:
+        self._caches = caches
+        self._base = base
+        self._known: dict[str, Any] = {}
+        """Every record that differs from the table's, and those that were lately read."""
+        self._changed_by_event: dict[str, Any] = {}
+        self._new_rows: dict[tuple[str, int], RecordRow] = {}
+        """By key and start of block."""
+
+    def get(self, key: str) -> Any:
+        if key not in self._known:
+            self._limit_memory()
+            row = self._stored_row(key, since=1)
+            versions = reversed(row.versions if row else [])
+            self._known[key] = next((record for position, record in versions if position <= self._base), None)
+        return self._known[key]
+
+    def put(self, key: str, record: Any) -> None:
+        self._known[key] = self._changed_by_event[key] = record
+
+    def end_event(self, position: int) -> None:
+        """Make a version of each record that the event at `position` has changed."""
+        block = _block_start(position)
+        for number, (key, record) in enumerate(self._changed_by_event.items(), first_number(position)):
+            if row := self._new_rows.get((key, block)):
+                row.versions.append((position, record))
+            else:
+                self._new_rows[key, block] = RecordRow(number, key, [(position, record)])
+        self._changed_by_event.clear()
+
+    def take_rows(self, position: int) -> list[RecordRow]:
+        """Return the rows that are new or longer. The table must hold them before this object is used again."""
+        rows = []
+        for (key, block), row in self._new_rows.items():
+            begun = self._stored_row(key, since=block) if block <= self._base else None
+            rows.append(RecordRow(begun.number, key, begun.versions + row.versions) if begun else row)
+        self._new_rows, self._base = {}, position
+        self._limit_memory()
+        return rows
+
+    def _stored_row(self, key: str, *, since: int) -> RecordRow | None:
+        """Return the key's newest row that was made from position `since` to the base."""
+        sql = f"SELECT * {_WITH_KEY} AND number >= ? AND number < ? ORDER BY number DESC LIMIT 1"
+        numbers = first_number(since), first_number(self._base + 1)
+        stored = self._caches.execute(sql, (short_hash(key.encode()), key, *numbers)).fetchone()
+        return _unpack(stored) if stored else None
+
+    def _limit_memory(self) -> None:
+        if len(self._known) > 2 * _REMEMBERED and not self._changed_by_event and not self._new_rows:
+            self._known = dict(islice(self._known.items(), len(self._known) - _REMEMBERED, None))
+
+
+def write(db: sqlite3.Connection, rows: list[RecordRow]) -> None:
+    db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", map(_pack, rows))
+
+
+def are_stored(db: sqlite3.Connection, rows: list[RecordRow], positions: range) -> bool:
+    """Whether the table has just these rows for `positions`. Contents are compared, as zlib's output can vary."""
+    sql = "SELECT * FROM records WHERE number >= ? AND number < ? ORDER BY number"
+    stored = db.execute(sql, (first_number(positions.start), first_number(positions.stop)))
+    due = [(number, key, orjson.dumps(versions)) for number, key, versions in rows]
+    try:
+        return due == [(row[0], row[1], _decompress(row)) for row in stored]
+    except Broken:
+        return False
+
+
+def changes_in(db: sqlite3.Connection, key: str, positions: range) -> bool:
+    """Whether a record changes at any of `positions`, which start at the start of a block."""
+    numbers = first_number(positions.start), first_number(positions.stop)
+    sql = f"SELECT 1 {_WITH_KEY} AND number >= ? AND number < ?"
+    return db.execute(sql, (short_hash(key.encode()), key, *numbers)).fetchone() is not None
+
+
+def rewind(db: sqlite3.Connection, position: int) -> None:
+    """Remove the versions that came after `position`."""
+    db.execute("DELETE FROM records WHERE number >= ?", (first_number(position + 1),))
+    last_block = db.execute("SELECT * FROM records WHERE number >= ?", (first_number(_block_start(position + 1)),))
+    rows = [row for row in map(_unpack, last_block) if row.versions[-1][0] > position]
+    write(db, [row._replace(versions=[each for each in row.versions if each[0] <= position]) for row in rows])
+
+
+def _block_start(position: int) -> int:
+    return position - (position - 1) % BLOCK
+
+
+def _pack(row: RecordRow) -> tuple[int, str, int, bytes, int]:
+    # Most records repeat their key, so it is the preset dictionary.
+    key = row.key.encode()
+    compressor = zlib.compressobj(wbits=_WINDOW, memLevel=_MEMORY, zdict=key)
+    value = compressor.compress(orjson.dumps(row.versions)) + compressor.flush()
+    return row.number, row.key, short_hash(key), value, short_hash(value)
+
+
+def _unpack(stored: tuple[Any, ...]) -> RecordRow:
+    try:
+        return RecordRow(stored[0], stored[1], orjson.loads(_decompress(stored)))
+    except ValueError as error:
+        raise Broken("A cache table is damaged.") from error
+
+
+def _decompress(stored: tuple[Any, ...]) -> bytes:
+    _, key, key_hash, value, checksum = stored
+    with suppress(AttributeError, TypeError, zlib.error):  # a damaged column can have any type
+        if (key_hash, checksum) == (short_hash(key.encode()), short_hash(value)):
+            return zlib.decompressobj(_WINDOW, zdict=key.encode()).decompress(value)
+    raise Broken("A cache table is damaged.")

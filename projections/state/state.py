@@ -1,121 +1,191 @@
-"""What the events add up to at one position: named records, and named lists of keys in the order they were added.
+"""The state: what the events add up to at one position. It is made of records (records.py) and lists (lists.py).
 
-Changes gather in memory above the cache tables. A write flushes them; a look at the past never does.
+Changes gather in memory, on top of the cache tables. A write flushes them to the tables; a look at the past never does.
 """
 
 import sqlite3
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
+from ledger.errors import Broken
 from ledger.format.events import Event
 from ledger.store.database import Store
-from projections.state import tables
-from projections.state.event_cache import RecentEvents
-from projections.state.lists import Lists
-from projections.state.records import Record, RecordKind
+from projections.state import lists, records
+from projections.state.event_cache import EventCache
+from projections.state.records import RecordKind
 
-__all__ = ["CONCURRENT", "DOCUMENTS", "FLUSH_EVERY", "Record", "State"]
+Record = dict[str, Any]
 
-CONCURRENT = "concurrent"
-"""The list of earlier events that neither the current one nor any other descends from."""
-
-FLUSH_EVERY = 4 * tables.BLOCK
+FLUSH_EVERY = 4 * records.BLOCK
 """How many events a long replay gathers in memory."""
 
 
-class Stamp(TypedDict):
-    """When a document last changed."""
+class LastChange(TypedDict):
+    """What a document's footer tells of the last events that changed it."""
 
-    events: dict[str, str]  # the newest change on each chain that counts; both ids are shortened
+    events: dict[str, str]
+    """The start of each such event's id, by the start of its chain's id."""
     time: str
 
 
-DOCUMENTS = RecordKind[Stamp]("document/")
+class _Order(TypedDict):
+    merged: bool
+    """Whether the list `_CONCURRENT` is empty. Asking the list, at a past position, reads all that it ever held."""
 
 
-class State(Lists):
+DOCUMENTS = RecordKind[LastChange]("document/")
+_ORDER = RecordKind[_Order]("order")
+_CONCURRENT = "concurrent"
+"""The list of earlier events that neither the current event nor any other descends from."""
+
+
+class ReplayRow(NamedTuple):
+    position: int
+    id: str
+    clock: int
+    latest: str
+    late: int
+    documents: str
+
+
+class Changes(NamedTuple):
+    """What some events add to each of the tables."""
+
+    replay: list[ReplayRow]
+    records: list[records.RecordRow]
+    lists: lists.ListChanges
+
+
+class State:
+    """Rules reach records through a `RecordKind`, and lists through `add`, `remove`, `newest` and the like.
+
+    `newest` says that the tables hold nothing after `position`.
+    """
+
     def __init__(self, store: Store, caches: sqlite3.Connection, position: int, *, newest: bool) -> None:
-        super().__init__(caches, position, newest=newest)
         self.store = store
+        self.caches = caches
+        self.position = position
+        self.base = position
+        """The position up to which this state is read from the tables."""
         row = caches.execute("SELECT id, latest FROM replay WHERE position = ?", (position,)).fetchone()
         self.last_id: str | None = row[0] if row else None
         self.latest: str = row[1] if row else ""
-        self._recent = RecentEvents(store)
-        self.event, self.body, self.derived = self._recent.event, self._recent.body, self._recent.derived
+        """The greatest time of any event so far."""
         self._touched: set[str] = set()
-        self._replay_rows: list[tuple[Any, ...]] = []
+        self._replay_rows: list[ReplayRow] = []
+
+        self.records = records.Records(caches, position)
+
+        self._lists = lists.Lists(caches, position, newest=newest)
+        self.add, self.remove, self.move_to_end = self._lists.add, self._lists.remove, self._lists.move_to_end
+        self.has, self.count = self._lists.has, self._lists.count
+        self.newest, self.oldest = self._lists.newest, self._lists.oldest
+
+        self._events = EventCache(store)
+        self.event, self.body, self.derived = self._events.event, self._events.body, self._events.derived
+
+    def get(self, key: str) -> Record | None:
+        record: Record | None = self.records.get(key)
+        return record
+
+    def __getitem__(self, key: str) -> Record:
+        record: Record | None = self.records.get(key)
+        if record is None:
+            raise Broken("A cache table has lost a row.")
+        return record
+
+    def put(self, key: str, record: Record | None) -> None:
+        self.records.put(key, record)
+
+    def update(self, key: str, /, **changes: Any) -> Record:
+        record = (self.get(key) or {}) | changes
+        self.put(key, record)
+        return record
+
+    def begin(self, event: Event) -> None:
+        """Move on to the next event's position, before its rule is applied."""
+        self.position += 1
+        self._lists.begin_event(self.position, event.id)
+        self._events.keep(event)
+        parents = event.parents
+        if parents != [self.last_id] and self.last_id:
+            for parent in parents:
+                self.remove(_CONCURRENT, parent)
+            if self.last_id not in parents:
+                self.add(_CONCURRENT, self.last_id)
+            _ORDER.put(self, "", {"merged": not self.newest(_CONCURRENT, 1)})
 
     def touch(self, document: str) -> None:
         """Say that the current event changes a document. A rule must do so whenever the rendering would differ."""
         self._touched.add(document)
 
-    def begin(self, event: Event) -> None:
-        self._move_on()
-        self._recent.keep(event)
-        parents = event.parents
-        if parents != [self.last_id] and self.last_id:
-            for parent in parents:
-                self.remove(CONCURRENT, parent)
-            if self.last_id not in parents:
-                self.add(CONCURRENT, self.last_id)
-            self.update("order", merged=not self.newest(CONCURRENT, 1))
-
     def end(self, event: Event) -> None:
-        touched, time = sorted(self._touched), event.time
-        if touched:
-            self._stamp(touched, event)
-            self._touched.clear()
-        self._keep_versions()
-        if not (late := time < self.latest):
-            self.latest = time
-        self._replay_rows.append((self.position, event.id, event.clock, self.latest, int(late), " ".join(touched)))
-        self.last_id = event.id
+        """Note what the event changed, after its rule has been applied."""
+        touched = sorted(self._touched)
+        self._touched.clear()
+        self._note_last_change(touched, event)
+        self.records.end_event(self.position)
+        late = int(event.time < self.latest)
+        self.last_id, self.latest = event.id, max(self.latest, event.time)
+        self._replay_rows.append(ReplayRow(self.position, event.id, event.clock, self.latest, late, " ".join(touched)))
 
     def concurrent(self, limit: int | None = None) -> list[str]:
-        """The record is asked first, since a list at a past position is read through all that it ever held."""
-        return [] if self._is_merged() else self.newest(CONCURRENT, limit)
+        """Return the earlier events that no event in this state descends from, newest first."""
+        return [] if self._is_merged() else self.newest(_CONCURRENT, limit)
 
     def heads(self) -> list[str]:
-        """The events that, with all that they had seen, make up this state."""
+        """Return the events that, with their ancestors, make up this state."""
         return sorted([*self.concurrent(), *filter(None, [self.last_id])])
 
     def holds(self, event: Event) -> bool:
         """Whether a stored event is part of this state."""
         sql = "SELECT 1 FROM replay WHERE clock = ? AND id = ? AND position <= ?"
         flushed = self.caches.execute(sql, (event.clock, event.id, self.base)).fetchone()
-        return flushed is not None or any(row[1] == event.id for row in self._replay_rows)
+        return flushed is not None or any(row.id == event.id for row in self._replay_rows)
 
     def touched_in_memory(self) -> set[str]:
-        """The documents that the events not yet flushed have changed."""
-        return {document for row in self._replay_rows for document in row[5].split()}
+        """Return the documents that the events not yet flushed have changed."""
+        return {document for row in self._replay_rows for document in row.documents.split()}
 
     def touched_last(self) -> list[str]:
-        """The documents that the newest event changed."""
-        sql = "SELECT * FROM replay WHERE position = ?"
-        rows = self._replay_rows or self.caches.execute(sql, (self.position,)).fetchall()
-        return str(rows[-1][5]).split() if rows else []
+        """Return the documents that the newest event changed."""
+        if self._replay_rows:
+            return self._replay_rows[-1].documents.split()
+        rows = self.caches.execute("SELECT documents FROM replay WHERE position = ?", (self.position,))
+        return [document for (documents,) in rows for document in documents.split()]
 
     def flush(self) -> None:
+        """Write the changes in memory to the tables."""
         if self._replay_rows:
-            tables.write(self.caches, self.take_changes())
-            self.base = self.position
+            changes = self.take_changes()
+            self.caches.executemany("INSERT INTO replay VALUES (?, ?, ?, ?, ?, ?)", changes.replay)
+            records.write(self.caches, changes.records)
+            lists.write(self.caches, changes.lists)
 
-    def take_changes(self) -> tables.Changes:
-        """Once the caller has put them in the tables, or found them there, it sets `base` to `position`."""
-        replay, self._replay_rows = self._replay_rows, []
-        return tables.Changes(replay, self._take_record_rows(), *self._take_list_rows())
+    def take_changes(self) -> Changes:
+        """Return the changes in memory. The tables must hold them before the state is used again."""
+        replay, self._replay_rows, self.base = self._replay_rows, [], self.position
+        return Changes(replay, self.records.take_rows(self.position), self._lists.take_changes())
 
     def _is_merged(self) -> bool:
-        order = self.get("order")
-        return order is None or bool(order["merged"])
+        order = _ORDER.get(self)
+        return order is None or order["merged"]
 
-    def _stamp(self, documents: list[str], event: Event) -> None:
+    def _note_last_change(self, documents: list[str], event: Event) -> None:
         merged = self._is_merged()
-        stamp: Record = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
+        this_event = {event.chain[:8]: event.id[:16]}
         for document in documents:
-            key = f"document/{document}"
-            earlier = self.get(key)
+            earlier = DOCUMENTS.get(self, document)
             if earlier is None:
                 self.add("documents", document)
-            # Until an event has seen everything before it, each chain has its own newest change.
-            record = stamp if merged or earlier is None else stamp | {"events": earlier["events"] | stamp["events"]}
-            self.put(key, record)
+            # Until an event descends from all that came before it, each chain has its own last change.
+            events = this_event if merged or earlier is None else earlier["events"] | this_event
+            DOCUMENTS.put(self, document, {"events": events, "time": event.time})
+
+
+def rewind(store: Store, position: int) -> State:
+    """Put the tables back as they were at `position`, and return that state. The cost is that of what is undone."""
+    store.db.execute("DELETE FROM replay WHERE position > ?", (position,))
+    records.rewind(store.db, position)
+    lists.rewind(store.db, position)
+    return State(store, store.db, position, newest=True)

@@ -1,59 +1,52 @@
-"""The cache tables that hold the state. Rows are versioned by position in replay order, so the past is a query.
+"""The three cache tables that store the state. Every row says when it holds, so that the past is a query.
 
-A row of `records` or `lists` is numbered by the position that made it and its turn there. So each table grows at its
-end, and a stretch of replay order is a range of rows.
+An event's *position* is its place in replay order, from 1. A row of `records` or `lists` has a *number*: the position
+that made it, followed by a count of the rows made there. So each table grows at its end, and a range of positions is a
+range of rows. Names and keys are long, so the indexes hold short hashes of them, and each query compares the text too.
 """
 
 import sqlite3
-from itertools import starmap, zip_longest
-from operator import ne
-from typing import Any, NamedTuple
+import zlib
 
-import orjson
+CACHE_VERSION = 8
+"""Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
-from ledger.sqlite_support import is_corruption
-
-# Raise this whenever a rule stores something else than before: caches of another version are rebuilt.
-CACHE_VERSION = 7
-
-TURN_BITS = 24
-BLOCK = 64
-"""A record's versions within this many positions share a row. A few records change with nearly every event."""
+COUNT_BITS = 24
 
 TABLES = {
-    # `latest` is the greatest time so far; an event is `late` if its own is less.
+    # `latest` is the greatest time so far, and an event is `late` if its own is less. It changed the `documents`.
     "replay": "(position INTEGER PRIMARY KEY, id TEXT NOT NULL, clock INTEGER NOT NULL, latest TEXT NOT NULL, "
     "late INTEGER NOT NULL, documents TEXT NOT NULL)",
-    # `value` holds from position `since`. `earlier` is the block's other versions, as JSON: since,value,since,value
-    "records": "(number INTEGER PRIMARY KEY, key TEXT NOT NULL, block INTEGER NOT NULL, since INTEGER NOT NULL, "
-    "value TEXT NOT NULL, earlier TEXT NOT NULL)",
-    "lists": "(number INTEGER PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL, until INTEGER)",
+    # records.py and lists.py describe these two.
+    "records": "(number INTEGER PRIMARY KEY, key TEXT NOT NULL, key_hash INTEGER NOT NULL, value BLOB NOT NULL, "
+    "checksum INTEGER NOT NULL)",
+    "lists": "(number INTEGER PRIMARY KEY, name TEXT NOT NULL, key TEXT, name_hash INTEGER NOT NULL, "
+    "member_hash INTEGER NOT NULL, until INTEGER)",
 }
 _INDEXES = {
-    "replay_clock": "INDEX replay_clock ON replay(clock)",
-    "replay_late": "INDEX replay_late ON replay(position) WHERE late",
-    "records_key": "UNIQUE INDEX records_key ON records(key, block)",
-    "lists_order": "INDEX lists_order ON lists(name)",
-    "lists_live": "INDEX lists_live ON lists(name) WHERE until IS NULL",
-    "lists_member": "INDEX lists_member ON lists(name, substr(key, -8))",
-    "lists_until": "INDEX lists_until ON lists(until) WHERE until IS NOT NULL",
+    "replay_clock": "ON replay(clock)",
+    "replay_late": "ON replay(position) WHERE late",
+    "records_hash": "ON records(key_hash)",
+    "lists_order": "ON lists(name_hash)",
+    "lists_live": "ON lists(name_hash) WHERE until IS NULL",
+    "lists_member": "ON lists(member_hash)",
+    "lists_until": "ON lists(until) WHERE until IS NOT NULL",
 }
-# With a plain `key = ?2`, SQLite puts the value in the expression too, which then matches no index.
-IS_MEMBER = "name = ?1 AND substr(key, -8) = substr(?2, -8) AND +key = ?2"
-VERSION_ROW = (0, "cache-version", -1, 0, str(CACHE_VERSION), "")
+VERSION_ROW = (0, "cache-version", 0, str(CACHE_VERSION), 0)
 
 
-class Changes(NamedTuple):
-    """What some events add to the tables."""
+def first_number(position: int) -> int:
+    """Return the lowest number that a row made at this position can have."""
+    return position << COUNT_BITS
 
-    replay: list[tuple[Any, ...]]
-    records: list[tuple[int, str, int, int, str, str]]
-    lists: list[list[Any]]
-    ended: list[tuple[str, str, int]]
-    """Each stored member that left its list, or would have if it were one: the list, the key, and the position."""
+
+def short_hash(data: bytes) -> int:
+    """Return a hash of 31 bits, which SQLite stores in four bytes."""
+    return zlib.crc32(data) >> 1
 
 
 def create(db: sqlite3.Connection) -> None:
+    """Replace the tables with empty ones. The SQL is written out, since `verify` compares it with what is stored."""
     # They hold no event's text, and zeroing their pages would take as long as filling them again.
     (zeroing,) = db.execute("PRAGMA secure_delete").fetchone()
     db.execute("PRAGMA secure_delete = OFF")
@@ -62,88 +55,29 @@ def create(db: sqlite3.Connection) -> None:
             db.execute(f"DROP TABLE IF EXISTS {name}")
     finally:
         db.execute(f"PRAGMA secure_delete = {('OFF', 'ON', 'FAST')[zeroing]}")
-    for name, columns in TABLES.items():
-        db.execute(f"CREATE TABLE {name} {columns}")
-    for definition in _INDEXES.values():
-        db.execute(f"CREATE {definition}")
-    db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", VERSION_ROW)
-
-
-def first_number(position: int) -> int:
-    return position << TURN_BITS
-
-
-def block_of(position: int) -> int:
-    return (position - 1) // BLOCK
-
-
-def write(db: sqlite3.Connection, changes: Changes) -> None:
-    db.executemany(
-        f"UPDATE lists INDEXED BY lists_member SET until = ?3 WHERE {IS_MEMBER} AND until IS NULL", changes.ended
-    )
-    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?)", changes.lists)
-    db.executemany(
-        "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (key, block) DO UPDATE SET "
-        "since = excluded.since, value = excluded.value, "
-        "earlier = trim(earlier || ',' || since || ',' || value || ',' || excluded.earlier, ',')",
-        changes.records,
-    )
-    db.executemany("INSERT INTO replay VALUES (?, ?, ?, ?, ?, ?)", changes.replay)
-
-
-def versions_through(earlier: str, position: int) -> list[Any]:
-    """The start of a row's `earlier`, parsed, that ends with the version in force at a position."""
-    versions: list[Any] = orjson.loads(f"[{earlier}]")
-    return versions[: 2 * sum(since <= position for since in versions[::2])]
-
-
-def rewind(db: sqlite3.Connection, position: int) -> None:
-    """Leave the rows as they were when `position` was the last. It costs what it undoes, however long the ledger is."""
-    import orjson
-
-    db.execute("DELETE FROM replay WHERE position > ?", (position,))
-    for table in ("records", "lists"):
-        db.execute(f"DELETE FROM {table} WHERE number >= ?", (first_number(position + 1),))
-    db.execute("UPDATE lists INDEXED BY lists_until SET until = NULL WHERE until > ?", (position,))
-    sql = "SELECT number, earlier FROM records WHERE number >= ? AND since > ?"
-    for number, earlier in db.execute(sql, (first_number(block_of(position) * BLOCK + 1), position)).fetchall():
-        *before, since, value = versions_through(earlier, position)
-        db.execute(
-            "UPDATE records SET since = ?, value = ?, earlier = ? WHERE number = ?",
-            (since, orjson.dumps(value).decode(), orjson.dumps(before).decode()[1:-1], number),
-        )
-
-
-def differing(db: sqlite3.Connection, true: sqlite3.Connection) -> list[str]:
-    """The tables whose rows in `db` are not those in `true`."""
-    wrong = []
-    for name in TABLES:
-        sql = f"SELECT * FROM {name} ORDER BY 1"
-        try:
-            if not is_as_defined(db, name) or any(starmap(ne, zip_longest(db.execute(sql), true.execute(sql)))):
-                wrong.append(name)
-        except sqlite3.OperationalError as error:
-            if not is_corruption(error):
-                raise
-            wrong.append(name)
-    return wrong
+    for table in TABLES:
+        for statement in _definitions(table).values():
+            db.execute(statement)
+    db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", VERSION_ROW)
 
 
 def is_as_defined(db: sqlite3.Connection, table: str) -> bool:
-    """The same rows give other answers, or none, under another column's name, type or collation, or another index."""
-    due = {table: f"TABLE {table} {TABLES[table]}"} | {
-        name: definition for name, definition in _INDEXES.items() if name.startswith(f"{table}_")
-    }
+    """Whether a table and its indexes are as `create` made them. Otherwise true rows could give false answers."""
     sql = "SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE name = ?"
-    return all(db.execute(sql, (name,)).fetchall() == [(f"CREATE {due[name]}".encode(),)] for name in due)
+    return all(db.execute(sql, (name,)).fetchall() == [(due.encode(),)] for name, due in _definitions(table).items())
 
 
 def last_replayed(db: sqlite3.Connection) -> tuple[int, str] | None:
-    """The position and id of the last event in the caches, or None where they are absent or of another version."""
+    """Return the position and id of the last event in the caches, or None if they are absent or of another version."""
     present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     if not present >= {*TABLES, *_INDEXES}:
         return None
-    if db.execute("SELECT value FROM records WHERE key = 'cache-version'").fetchone() != (str(CACHE_VERSION),):
+    if db.execute("SELECT value FROM records WHERE number = 0").fetchone() != (str(CACHE_VERSION),):
         return None
     last: tuple[int, str] | None = db.execute("SELECT position, id FROM replay ORDER BY 1 DESC LIMIT 1").fetchone()
     return last
+
+
+def _definitions(table: str) -> dict[str, str]:
+    indexes = {name: f"CREATE INDEX {name} {on}" for name, on in _INDEXES.items() if name.startswith(f"{table}_")}
+    return {table: f"CREATE TABLE {table} {TABLES[table]}", **indexes}

@@ -19,7 +19,7 @@ TAMPERINGS = {
     "middle deleted": (f"DELETE FROM events WHERE id = {SECOND}", "missing"),
     "two swapped": ("UPDATE events SET seq = 5 - seq, clock = 7 - clock WHERE seq IN (2, 3)", "reordered"),
     "newest cut off": ("DELETE FROM events WHERE seq = (SELECT max(seq) FROM events)", "truncated"),
-    "cache": ("UPDATE records SET value = replace(value, 'claude', 'codex')", "cache"),
+    "cache": ("UPDATE lists SET name = replace(name, 'claude', 'codex')", "cache"),
 }
 
 

@@ -218,7 +218,7 @@ def remove_a_body(scene):
 
 
 def change_only_a_cache(scene):
-    scene.copy.sql("UPDATE records SET value = replace(value, 'codex', 'claude')")
+    scene.copy.sql("UPDATE lists SET name = replace(name, 'codex', 'claude')")
 
 
 def name_another_ledger_in_the_config(scene):

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -61,3 +63,13 @@ def test_it_takes_a_new_event(thawed):
     thawed.claim("Said by a later release")
     verdict = thawed.verify()
     assert (verdict.status, verdict.unanchored) == ("intact", 0), verdict.text
+
+
+def test_the_first_write_gives_back_the_room_that_its_larger_caches_took(thawed):
+    database = thawed.layout.database
+    with closing(sqlite3.connect(database)) as db, db:  # as if the ledger were long
+        db.execute("UPDATE replay SET documents = zeroblob(5000000) WHERE position = 1")
+    thawed.claim("Said by a later release")
+    thawed.close()
+    assert database.stat().st_size < 2_000_000
+    assert thawed.verify().status == "intact"

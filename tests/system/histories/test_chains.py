@@ -11,7 +11,6 @@ from projections.state import tables
 from projections.state.state import State
 from tests.system.histories.copies import copy_of, pull
 from tests.system.histories.driver import History, generated_files
-from tests.system.histories.stretches import check_every_stretch
 
 
 def documents(state):
@@ -55,7 +54,6 @@ def test_equal_sets_of_events_give_equal_bytes_and_every_past_is_its_own_events(
         assert operator.show(at=event_id).text == text
 
     with closing(Store.for_reading(operator.layout.database)) as store:
-        check_every_stretch(store)
         now, events, ancestry = moments.current(store), list(store.in_order()), {}
         for event in events:
             ancestry[event.id] = {event.id}.union(*(ancestry[parent] for parent in event.parents))

@@ -9,7 +9,6 @@ from ledger.writing.writer import Writer
 from projections import history, replay
 from projections.state.state import State
 from tests.system.histories.copies import pull
-from tests.system.histories.stretches import check_every_stretch
 
 
 def handshake(work):
@@ -69,7 +68,7 @@ def test_a_revocation_that_arrives_late_makes_replay_start_again(operator, lapto
     pull(operator, laptop)
     with closing(Store.for_reading(operator.layout.database)) as store:
         assert early.id in replay.void_after(State(store, store.db, 1, newest=False))
-        check_every_stretch(store)
+    assert operator.verify().status == "intact"
 
 
 def test_signing_after_seeing_the_revocation_is_tampering(operator, claude, handoff):
