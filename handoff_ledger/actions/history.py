@@ -20,7 +20,7 @@ from projections import history
 from projections.documents import catalog
 from projections.reports.entries import log_entry
 from projections.rules import entries
-from projections.state.state import State
+from projections.state.state import DOCUMENTS, State
 from projections.views import wording
 
 _TYPE_OF_COMMAND = {
@@ -85,7 +85,7 @@ class HistoryActions(ReadingActions):
             for name in sorted(
                 history.documents_changed_after(present.state, common), key=lambda n: (n != "handshake", n)
             ):
-                if states[0].get(f"document/{name}") == states[1].get(f"document/{name}"):
+                if DOCUMENTS.get(states[0], name) == DOCUMENTS.get(states[1], name):
                     continue
                 versions = [catalog.render(state, name) if catalog.exists(state, name) else None for state in states]
                 path = next(self.layout.relative(version.folder, version.filename) for version in versions if version)

@@ -21,7 +21,7 @@ from projections.reports import timeline
 from projections.reports.entries import describe, standing
 from projections.reports.tasks import overview
 from projections.rules import entries, project, session_records
-from projections.state.state import State
+from projections.state.state import DOCUMENTS, State
 from projections.views import wording
 from projections.views.sessions import Stream
 
@@ -160,7 +160,7 @@ class ViewerActions(ReadingActions):
 
     def _listed(self, state: State, name: str) -> Json:
         path = _or_error(self._document, state, name).get("path") or name
-        return {"name": name, "path": path, "changed": state[f"document/{name}"]["time"]}
+        return {"name": name, "path": path, "changed": DOCUMENTS.of(state, name)["time"]}
 
     def _versions(self, state: State, name: str, positions: list[int], lines: dict[tuple[Any, ...], int]) -> Json:
         """Versions share most of their lines, so each holds only their numbers in `lines`."""

@@ -11,7 +11,7 @@ from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.footer import RENDERER, Footer, normalise, read_footer
-from projections.state.state import State
+from projections.state.state import DOCUMENTS, State
 
 Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
 """`foreign` has a sound footer that cannot be checked here. `stray` has our footer, and is no document of ours."""
@@ -92,7 +92,7 @@ class Survey:
             names |= history.documents_changed_after(self.state, self._as_rendered.base)
         present = [name for name in sorted(names) if catalog.exists(self.state, name)]
         if len(present) > _HELD:  # those that changed together show the same events, which are then read once
-            present.sort(key=lambda name: self.state[f"document/{name}"]["time"])
+            present.sort(key=lambda name: DOCUMENTS.of(self.state, name)["time"])
         examined = (self._examine(name, trusting=True) for name in present)
         reports = [self._lightened(report, number) for number, report in enumerate(examined)]
         for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
@@ -205,7 +205,7 @@ class Survey:
                 return "behind"
         if rendered is None or not was_rendered:
             return "behind"
-        last_written = (self._event_named(prefix) for prefix in rendered[f"document/{name}"]["events"].values())
+        last_written = (self._event_named(prefix) for prefix in DOCUMENTS.of(rendered, name)["events"].values())
         return "behind" if all(then.holds(self.state.event(event_id or "")) for event_id in last_written) else "older"
 
     def _state_in(self, footer: Footer) -> State | None:

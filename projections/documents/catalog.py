@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from projections.documents.footer import seal
 from projections.documents.page import Folder, Line, Page
-from projections.state.state import State
+from projections.state.state import DOCUMENTS, State
 
 RENDERERS = {
     "handshake": ("handshake", "render_handshake"),
@@ -40,12 +40,12 @@ def names(state: State) -> list[str]:
 
 
 def exists(state: State, name: str) -> bool:
-    return state.get(f"document/{name}") is not None
+    return DOCUMENTS.get(state, name) is not None
 
 
 def render(state: State, name: str) -> Document:
     """Its "now" is the time of the last event that changed it, so the same events always give the same bytes."""
-    changed = state[f"document/{name}"]
+    changed = DOCUMENTS.of(state, name)
     kind, _, which = name.partition("/")
     page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
