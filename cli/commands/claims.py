@@ -8,10 +8,10 @@ from handoff_ledger.actions.claims import ClaimActions
 
 @command('handoff claim "The cache is per process" --file src/cache.py:10-14', "claim")
 @click.argument("text", type=TEXT)
-@click.option("--section", metavar="S", help="manifold, primer, genesis, manifest or roster. Else your own.")
+@click.option("--section", metavar="S", help="manifold, primer, genesis, manifest or roster. Default: your own.")
 @evidence_options
-@click.option("--based-on", metavar="ID", multiple=True, help="An entry that this rests on.")
-@click.option("--replaces", metavar="ID", help="Your earlier claim, which this takes the place of.")
+@click.option("--based-on", metavar="ID", multiple=True, help="An entry that this claim depends on.")
+@click.option("--replaces", metavar="ID", help="Your earlier claim that this one replaces.")
 @click.option("--fills", metavar="GAP", help="The gap that this fills.")
 def claim_command(**given: Any) -> None:
     """State a fact, with its evidence if you have any.
@@ -56,7 +56,9 @@ def contradict_command(**given: Any) -> None:
 
 @command('handoff resolve 9b1e77d0 --uphold contradiction --note "It moved to Redis in May"', "resolve")
 @click.argument("target", metavar="ID")
-@click.option("--uphold", required=True, type=click.Choice(["claim", "contradiction", "neither"]), help="What stands.")
+@click.option(
+    "--uphold", required=True, type=click.Choice(["claim", "contradiction", "neither"]), help="Which side is right."
+)
 @click.option("--note", type=TEXT, help="The reason.")
 def resolve_command(**given: Any) -> None:
     """Settle a contradiction, as the operator. ID is the contradiction's.

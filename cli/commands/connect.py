@@ -17,10 +17,10 @@ _HOOK = "git's pre-commit hook"
 
 @command("handoff connect\nhandoff connect claude codex --pre-commit\nhandoff connect --remove", "connect")
 @click.argument("hosts", nargs=-1, type=click.Choice(list(HOSTS), case_sensitive=False))
-@click.option("--remove", is_flag=True, help="Undo it: for what is named, or else for everything.")
+@click.option("--remove", is_flag=True, help="Disconnect what you name, or everything if you name nothing.")
 @click.option("--pre-commit", is_flag=True, help="Have git refuse to commit a generated file that was edited by hand.")
 def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> None:
-    """Give agent hosts the MCP server, hooks and instructions. With nothing named: every host in use here.
+    """Give agent hosts the MCP server, hooks and instructions. By default, every host in use here.
 
     The exit status is 1 if a file had to be left alone.
     """

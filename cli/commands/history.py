@@ -16,7 +16,7 @@ _LOG_LINES = 50
 @click.option("--since", metavar="WHEN", help="From this time or event on.")
 @click.option("--until", metavar="WHEN", help="Up to this time or event.")
 @click.option(
-    "-n", "limit", type=click.IntRange(0), metavar="N", help="Only the newest N. Else 50, or all with --json."
+    "-n", "limit", type=click.IntRange(0), metavar="N", help="Only the newest N. Default: 50, or all with --json."
 )
 @at_option
 def log_command(limit: int | None, **given: Any) -> None:

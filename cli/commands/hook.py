@@ -7,10 +7,10 @@ from cli.framework import command
 @click.argument("host")
 @click.argument("event")
 def hook_command(host: str, event: str) -> None:
-    """What an agent host runs at its own events; connect sets that up.
+    """Run a hook. Agent hosts call this command, once `connect` has set them up.
 
     HOST is claude, codex, gemini or cursor. EVENT is start, pre-edit, post-edit, stop, pre-compact, end or subagent.
-    It reads the host's JSON on stdin and always exits 0. A fault shows in status, and at the next start.
+    It reads the host's JSON on stdin and always exits 0. If it fails, `status` and the next session say so.
     """
     from cli.hooks.runner import run_hook
 

@@ -21,10 +21,10 @@ _NOUNS = {
 
 @command("handoff import --git-history\nhandoff import old/HANDSHAKE.md .claude/handoffs", "import")
 @click.argument("paths", type=PATH, metavar="[PATH]...", nargs=-1)
-@click.option("--git-history", is_flag=True, help="Take every revision in git too, and report what was dropped.")
-@click.option("--dry-run", is_flag=True, help="Show what it would take, and record nothing.")
+@click.option("--git-history", is_flag=True, help="Also import every revision in git, and report what was dropped.")
+@click.option("--dry-run", is_flag=True, help="Show what it would import, and record nothing.")
 def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> None:
-    """Take in hand-kept handoff files. In a folder, or with no PATH in the project, it finds the likely ones.
+    """Import hand-kept handoff files. It searches each folder that you name, or with no PATH the whole project.
 
     You sign each entry, and it is shown as imported, attributed to whoever the file names. The files are not changed.
     """

@@ -45,14 +45,14 @@ def admit(machine: str) -> None:
 @key_command.command(epilog="handoff key add ~/.ssh/id_ed25519.pub")
 @click.argument("file", type=PATH)
 def add(file: str) -> None:
-    """List an OpenSSH Ed25519 key as another of the operator's: a spare, or one for another machine."""
+    """Add an OpenSSH Ed25519 key for the operator: a spare, or one for another machine."""
     report_write(workspace(KeyActions, writes=True).add_key(file))
 
 
 @key_command.command(epilog="handoff key use ~/.ssh/id_ed25519")
 @click.argument("file", type=PATH)
 def use(file: str) -> None:
-    """Sign as the operator on this machine with a private key that `key add` has listed."""
+    """Sign as the operator on this machine with a private key that was added by `key add`."""
     key = workspace(KeyActions, writes=True, unlock=False).use_key(file)
     report({"key": key}, f"The operator now signs here with {key}")
 
@@ -89,7 +89,7 @@ def protect(remove: bool) -> None:
 @key_command.command(epilog='handoff key issue "CI containers"')
 @click.argument("label", type=TEXT, required=False)
 def issue(label: str | None) -> None:
-    """Print a secret for HANDOFF_CREDENTIAL, as the operator. A machine that has it needs no admission."""
+    """Print a credential for HANDOFF_CREDENTIAL, as the operator. A machine that has it needs no admission."""
     secret, recorded = workspace(KeyActions, writes=True).issue_credential(label)
     report({**recorded.as_json(), "credential": secret}, secret)
     for warning in recorded.warnings:

@@ -14,7 +14,7 @@ _MOST_BYTES = 16 << 20
 
 @command("handoff checkpoint > ~/tidewatch.checkpoint", "checkpoint")
 def checkpoint_command() -> None:
-    """Print a few lines to keep elsewhere, which later show that nothing was changed or cut."""
+    """Print a checkpoint to keep elsewhere. `verify --against` then shows whether events were changed or removed."""
     with progress_bar("Verifying") as progress:
         result = workspace(ProofActions).checkpoint(progress=progress)
     _print_exactly(result, result["text"])
@@ -34,7 +34,7 @@ def prove_command(event: str) -> None:
 
 @command("handoff check-proof claim.tlog-proof", "check-proof")
 @click.argument("file", type=PATH)
-@click.option("--key", metavar="VKEY", help="A verifier key that you trust. The proof must rest on it.")
+@click.option("--key", metavar="VKEY", help="A verifier key that you trust. It must vouch for the proof.")
 def check_proof_command(file: str, key: str | None) -> None:
     """Check a proof, and print its statement. It needs no ledger."""
     from handoff_ledger import check_proof

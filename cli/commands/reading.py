@@ -14,7 +14,7 @@ _FINDINGS_EACH = 10
 
 @command("handoff resume --budget 1000\nhandoff resume -", "resume")
 @click.argument("pasted", metavar="[-]", required=False)
-@click.option("--budget", type=int, default=2000, metavar="TOKENS", help="The most to print; 2,000.")
+@click.option("--budget", type=int, default=2000, metavar="TOKENS", help="The most to print. Default: 2,000.")
 @at_option
 def resume_command(pasted: str | None, **given: Any) -> None:
     """Start here: the next step, the orders, and what awaits you.

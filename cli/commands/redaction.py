@@ -13,10 +13,10 @@ _LISTED = 20
 @command('handoff redact 3f9a1c2e --why "A password was pasted" --text -', "redact")
 @click.argument("event", metavar="ID")
 @click.option("--why", type=TEXT, required=True, help="The reason, which stays on record.")
-@click.option("--text", type=TEXT, metavar="SECRET", help="The words to look for elsewhere. Else all that ID says.")
+@click.option("--text", type=TEXT, metavar="SECRET", help="The text to find in other events. Default: all of ID's.")
 @click.option("--dry-run", is_flag=True, help="List what would be erased, and change nothing.")
 def redact_command(event: str, why: str, text: str | None, dry_run: bool) -> None:
-    """Erase an event's text for good, with every other event and copy that holds it. For the operator.
+    """Erase an event's text for good, and that of every event that repeats it, as the operator.
 
     The ledger still verifies. The exit status is 1 if a copy that should have been erased could not be.
     """

@@ -12,9 +12,9 @@ from handoff_ledger.display import plural
     "--from", "backup", type=PATH, metavar="BACKUP|REMOTE", help="Also take events from this backup or remote."
 )
 def repair_command(backup: str | None) -> None:
-    """Bring back the true events from the spare copy, and rebuild the caches and files.
+    """Restore the true events from the spare copy, and rebuild the caches and files.
 
-    A damaged database is set aside in the backups folder. The exit status is 1 if something could not be brought back.
+    A damaged database is set aside in the backups folder. The exit status is 1 if something could not be restored.
     Run by the operator, it also settles a fork.
     """
     with progress_bar("Checking") as progress:

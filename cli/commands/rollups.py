@@ -7,7 +7,7 @@ from handoff_ledger import Workspace
 
 
 @command('handoff rollup --slug cache-keys --next "Deploy to staging"', "rollup")
-@click.option("--slug", metavar="S", help="A name for it. Else the project's.")
+@click.option("--slug", metavar="S", help="A name for the rollup. Default: the project's name.")
 @click.option("--built", type=TEXT, help="What was built, in place of the draft.")
 @click.option("--abandoned", type=TEXT, help="What was abandoned and why, in place of the draft.")
 @click.option("--state", type=TEXT, help="The current state, in place of the last handoff's.")
@@ -16,7 +16,7 @@ from handoff_ledger import Workspace
 def rollup_command(dry_run: bool, **given: Any) -> None:
     """Sum up the handoffs so far in one document.
 
-    It is refused while another session has work that no seam has handed off.
+    It is refused while another session has work that it has not handed off.
     """
     work = workspace(Workspace, writes=True)
     if dry_run:

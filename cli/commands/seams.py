@@ -14,12 +14,12 @@ from handoff_ledger.actions.seams import SeamActions
 )
 @click.option("--goal", required=True, type=TEXT, help="What the work is for.")
 @click.option("--stopped", required=True, type=TEXT, help="The exact point reached.")
-@click.option("--next", required=True, type=TEXT, help="A step that someone can carry out cold.")
-@click.option("--to", metavar="NAME|anyone", help="Offer the next step. Else it stays yours.")
+@click.option("--next", required=True, type=TEXT, help="A step that needs no other context to carry out.")
+@click.option("--to", metavar="NAME|anyone", help="Who should take the next step. Without this, you keep it.")
 @click.option("--worked-by", metavar="NAME", multiple=True, help="Who else did the work, such as a sub-agent.")
 @click.option("--done", type=TEXT, help="What was finished.")
 @click.option("--abandoned", type=TEXT, help="What did not work, and why.")
-@click.option("--brief", metavar="ID", help="A brief that tells the longer story.")
+@click.option("--brief", metavar="ID", help="A brief that gives more detail.")
 def seam_command(**given: Any) -> None:
     """Hand off: the goal, where you stopped, and the next step."""
     work = workspace(Workspace, writes=True)
@@ -33,7 +33,7 @@ def seam_command(**given: Any) -> None:
 @click.option("--first-action", type=TEXT, help="What you will do first. Required unless --no.")
 @click.option("--no", is_flag=True, help="You cannot take it, or the context is not enough. It stays pending.")
 def ack_command(**given: Any) -> None:
-    """Take a handoff."""
+    """Acknowledge a handoff, and take over its work."""
     if given["first_action"] is None and not given["no"]:
         raise click.UsageError("Missing option '--first-action'.")
     work = workspace(Workspace, writes=True)

@@ -13,10 +13,10 @@ from handoff_ledger.actions.search import SearchActions
 @click.option("--type", metavar="T", help="Only this type, such as claim, seam or note.")
 @click.option("--since", metavar="WHEN", help="From this time or event on.")
 @click.option("--until", metavar="WHEN", help="Up to this time or event.")
-@click.option("-n", "limit", type=click.IntRange(0), default=20, metavar="N", help="The best N; 20.")
+@click.option("-n", "limit", type=click.IntRange(0), default=20, metavar="N", help="Only the best N hits. Default: 20.")
 @at_option
 def search_command(words: tuple[str, ...], **given: Any) -> None:
-    """Find everything that was ever said, best first, each hit with its state.
+    """Search the text of every event. The best hits come first, each with its state.
 
     A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
     """

@@ -36,7 +36,7 @@ def move(**given: Any) -> None:
 @click.argument("duplicates", metavar="DUPLICATE...", nargs=-1, required=True)
 @_why
 def merge(**given: Any) -> None:
-    """Keep one entry, and take its duplicates out."""
+    """Keep one entry, and remove its duplicates from the handshake."""
     report_write(workspace(SectionActions, writes=True).merge(**given))
 
 

@@ -27,7 +27,7 @@ def session_command() -> None:
 
 @session_command.command("start", epilog='handoff session start --goal "Fix the stale cache"')
 @click.option("--goal", type=TEXT, help="What the session is for.")
-@click.option("--parent", metavar="SESSION", help="The session that this one follows.")
+@click.option("--parent", metavar="SESSION", help="The earlier session that this one continues.")
 def start(**given: Any) -> None:
     """Open a new session, which your later writes join."""
     recorded = workspace(SessionActions, writes=True).start_session(**given)
@@ -40,9 +40,9 @@ def start(**given: Any) -> None:
 )
 @click.option("--goal", type=TEXT, help="What the session is for.")
 @click.option("--context", type=TEXT, help="Where things stand now.")
-@click.option("--thread", "threads", type=TEXT, multiple=True, help="Open a thread: something still to do.")
-@click.option("--close", metavar="THREAD", multiple=True, help="Close a thread, by its id or some of its words.")
-@click.option("--done", type=TEXT, multiple=True, help="Something completed that was no thread.")
+@click.option("--thread", "threads", type=TEXT, multiple=True, help="Add an open thread: something still to do.")
+@click.option("--close", metavar="THREAD", multiple=True, help="Close an open thread, by its id or some of its words.")
+@click.option("--done", type=TEXT, multiple=True, help="Finished work that was not an open thread.")
 @click.option("--file", "files", type=TEXT, metavar='"PATH[ - NOTE]"', multiple=True, help="A key file.")
 @click.option("--title", type=TEXT, help='"Focus | Anchor", or auto for the suggested one.')
 @click.option("--trigger", type=TEXT, help="Why the title changed.")
@@ -59,7 +59,7 @@ def update(**given: Any) -> None:
 @click.argument("source", metavar="SESSION")
 @click.option("--what", type=TEXT, required=True, help="What was merged.")
 def merge(**given: Any) -> None:
-    """Record that your session took in another's work and open threads."""
+    """Record that your session took over another session's work and open threads."""
     report_write(workspace(StreamingActions, writes=True).merge_session(**given))
 
 
@@ -74,7 +74,7 @@ def show(which: str | None, at: str | None) -> None:
 
 @session_command.command("end", epilog="handoff session end --reason context_limit")
 @click.argument("which", metavar="[SESSION]", required=False)
-@click.option("--reason", type=click.Choice(REASONS), help="Else task_completed, or died for another's session.")
+@click.option("--reason", type=click.Choice(REASONS), help="Default: task_completed, or died if it is not yours.")
 @click.option("--summary", type=TEXT, help="What came of it.")
 def end(which: str | None, **given: Any) -> None:
     """End your session, or close another that has died."""

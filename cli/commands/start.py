@@ -20,7 +20,7 @@ from handoff_ledger import Workspace
     "--operator-key", type=PATH, metavar="FILE", help="An OpenSSH Ed25519 private key to use as the operator's."
 )
 def init_command(personal: bool, new: bool, about: str | None, operator_key: str | None) -> None:
-    """Start a ledger here. It takes in a HANDSHAKE.md that is already there."""
+    """Start a ledger here. If there is already a HANDSHAKE.md, import it."""
     folder = Path.home() if personal else Path(setting("start_in") or ".")
     key = None if operator_key is None else Path(setting("start_in") or ".") / Path(operator_key).expanduser()
     with Workspace.init(
@@ -51,7 +51,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
 @command("handoff demo", "demo")
 @click.argument("folder", type=PATH, metavar="[DIR]", required=False)
 def demo_command(folder: str | None) -> None:
-    """Play three agents, an overwrite, its discovery and its repair, in a scratch folder that you can then explore."""
+    """Run a demo in a scratch folder: three agents work, a file is overwritten, and the ledger restores it."""
     from handoff_ledger.demo import play
 
     story = play(None if folder is None else Path(setting("start_in") or ".") / folder)

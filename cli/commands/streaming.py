@@ -13,7 +13,7 @@ _ADD = 'handoff promote add freeze_clock.py --type script --target "all services
 @click.argument("which", metavar="[SESSION]", required=False)
 @at_option
 def beacon_command(which: str | None, at: str | None) -> None:
-    """Print the footer for your messages.
+    """Print a beacon: a few lines to end each message with, which identify your session.
 
     A successor pastes it into `handoff resume -`, and gets this session's goal, last actions and open threads.
     """
@@ -23,7 +23,7 @@ def beacon_command(which: str | None, at: str | None) -> None:
 
 @group(_ADD, "promote")
 def promote_command() -> None:
-    """Keep track of what a session made that belongs upstream."""
+    """Track work from a session that should be reused elsewhere, such as a script or a pattern."""
 
 
 @promote_command.command("add", epilog=_ADD)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @group("handoff remote add team git@example.com:harbour/tidewatch.git", "remote")
 def remote_command() -> None:
-    """Name the places through which copies of this ledger share their events."""
+    """Manage remotes: the places through which copies of this ledger share their events."""
 
 
 @remote_command.command(
@@ -57,9 +57,9 @@ def hooks_command(choice: str) -> None:
 @command("handoff sync", "sync")
 @click.argument("names", metavar="[REMOTE]...", nargs=-1)
 @click.option("--resend", is_flag=True, help="Send every event, to mend a remote that has lost some.")
-@click.option("--send-only", is_flag=True, help="Take nothing, as for a container that is about to end.")
+@click.option("--send-only", is_flag=True, help="Fetch nothing, as in a container that is about to end.")
 def sync_command(names: tuple[str, ...], resend: bool, send_only: bool) -> None:
-    """Take what is new from each remote, verify it, and send what each lacks."""
+    """Fetch new events from each remote, verify them, and send the events that each remote lacks."""
     with progress_bar("Syncing") as progress:
         synced = workspace(SyncActions).sync(*names, resend=resend, send_only=send_only, progress=progress)
     _conclude(synced, synced.as_json(), synced.text)

@@ -19,7 +19,7 @@ def task_command() -> None:
 
 @task_command.command("add", epilog='handoff task add "Send the digest" --after task-2 --verify "pytest -k digest"')
 @click.argument("name", type=TEXT)
-@click.option("--id", metavar="task-N", help="Else the next free number.")
+@click.option("--id", metavar="task-N", help="Default: the next free number.")
 @click.option("--feature", type=TEXT, help="What the run is for. A new one after a finished run starts a new run.")
 @click.option("--description", type=TEXT, help="What is to be done.")
 @click.option("--file", "files", metavar="PATH", multiple=True, help="A file that it will change.")
@@ -33,7 +33,7 @@ def add(**given: Any) -> None:
 @task_command.command("start", epilog="handoff task start task-3")
 @_optional_task
 def start(task: str | None) -> None:
-    """Take a task, or else the next that is ready."""
+    """Start a task. By default, the next one that is ready."""
     _report(workspace(TaskActions, writes=True).start_task(task))
 
 
@@ -42,7 +42,7 @@ def start(task: str | None) -> None:
 @evidence_options
 @click.option("--note", type=TEXT, help="What you did in this attempt.")
 def done(**given: Any) -> None:
-    """Finish a task, or else the one that you hold.
+    """Finish a task. By default, the one that you hold.
 
     It needs --run or --evidence. A command that fails or hangs is recorded as a failed attempt, and the exit status
     is 1.

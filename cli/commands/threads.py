@@ -12,7 +12,9 @@ from handoff_ledger.actions.threads import ThreadActions
     "message",
 )
 @click.argument("text", type=TEXT)
-@click.option("--to", default="anyone", metavar="NAME|anyone", help="Whose resume shows it until it is answered.")
+@click.option(
+    "--to", default="anyone", metavar="NAME|anyone", help="The recipient, whose resume shows it until it is answered."
+)
 @click.option("--title", type=TEXT, help="A name for the thread.")
 @click.option("--thread", metavar="ID", help="Add to this thread.")
 @click.option("--note", "notes", multiple=True, metavar="NAME", help="Make it a research request, on this note.")
@@ -52,5 +54,5 @@ def finding_command(**given: Any) -> None:
 @click.option("--evidence", multiple=True, type=TEXT, help="A log, file or command to look at.")
 @click.option("--next-decision", type=TEXT, help="What the reader must decide.")
 def brief_command(**given: Any) -> None:
-    """Write the longer story that a seam would lose. Point to it with: seam --brief ID."""
+    """Write a brief, for detail that does not fit in a handoff. Attach it with: seam --brief ID."""
     report_write(workspace(ThreadActions, writes=True).brief(**given))

@@ -16,9 +16,9 @@ _FILES_NAMED = 5
 
 @command("handoff verify", "verify")
 @click.option(
-    "--against", type=PATH, metavar="FILE", help="Also hold the ledger against the checkpoints pasted in FILE."
+    "--against", type=PATH, metavar="FILE", help="Also compare the ledger with the checkpoints pasted in FILE."
 )
-@click.option("--quick", is_flag=True, help="Leave out the events' own signatures, and rest on the checkpoints.")
+@click.option("--quick", is_flag=True, help="Skip the events' own signatures, and rely on the checkpoints.")
 @click.option("--offline", is_flag=True, help="Do not use the remotes as anchors.")
 @click.option("--files", is_flag=True, help="Only check the generated files against their footers, as CI can.")
 @click.option("--staged", is_flag=True, help="As --files, for the changes that are staged in git.")
@@ -53,7 +53,7 @@ def render_command() -> None:
 @command("handoff backup ../before-the-refactor", "backup")
 @click.argument("path", type=PATH, required=False)
 def backup_command(path: str | None) -> None:
-    """Copy the ledger and its documents to a folder, and record that. A PATH.db gets the database alone."""
+    """Copy the ledger and its documents to a folder, and record that. If PATH ends in .db, copy only the database."""
     report_write(workspace(BackupActions).backup(path))
 
 

@@ -8,7 +8,7 @@ from handoff_ledger import Workspace
 
 
 @command("handoff view\nhandoff view --export incident.html --since 2d", "view")
-@click.option("--port", type=click.IntRange(0, 65535), help="The port on 127.0.0.1. Else 7341, or any free one.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The port on 127.0.0.1. Default: 7341, or a free one.")
 @click.option("--no-open", is_flag=True, help="Print the address, and open no browser.")
 @click.option("--export", type=PATH, metavar="FILE", help="Write one self-contained HTML file, and serve nothing.")
 @click.option("--since", metavar="WHEN", help="For --export: start at this event id, UTC date or time.")

@@ -2,7 +2,7 @@
 // One event's story: who said it, on what evidence, who checked it, what rests on it, who was told, and its signature.
 
 const EVIDENCE_FIELDS = ["pins", "run", "evidence"];
-const VERBS = { confirmation: "checked it", contradiction: "disputed it", retraction: "retracted it", ack: "answered it" };
+const VERBS = { confirmation: "checked it", contradiction: "contradicted it", retraction: "retracted it", ack: "answered it" };
 
 const part = (title, ...content) => el("div.part", el("h3", title), el("div", content));
 const none = (words) => el("p.muted", words);
@@ -28,7 +28,7 @@ function happening(event) {
 }
 
 function reader({ agent, before_it_was_disputed: wasEarly, owed_a_correction: isOwed, time }) {
-  return el("p", nameTag(agent), el("span.muted", { title: second(time) }, ` ${wasEarly ? "before the dispute" : minute(time)} `),
+  return el("p", nameTag(agent), el("span.muted", { title: second(time) }, ` ${wasEarly ? "before it was contradicted" : minute(time)} `),
     isOwed && el("span.state.warn", "! not yet corrected"));
 }
 
@@ -36,7 +36,7 @@ function signature(story, verdict) {
   const isChecked = verdict && story.position <= (verdict.status === "broken" ? verdict.trusted : verdict.events);
   const state = isChecked
     ? el("span.state.good", "✓ valid")
-    : el("span.state.warn", verdict?.status === "broken" ? "! not vouched for" : "! not verified yet");
+    : el("span.state.warn", verdict?.status === "broken" ? "! cannot be trusted" : "! not verified yet");
   return el("details", el("summary", "by ", nameTag(story.actor), ` ${second(story.time)} `, state), el("pre", story.note));
 }
 
@@ -69,11 +69,11 @@ function storyPanel(story, verdict) {
       fields.map(([name, value]) => part(name.replaceAll("_", " "), el("p.words", plainValue(value)))),
       listed(story.type === "rollup" ? "Covers" : "About", story.about, related),
       listed("Evidence", story.evidence, (item) => evidenceList([item]), "None was given."),
-      listed("Since then", story.history, happening, "Nobody has checked or disputed it."),
+      listed("Since then", story.history, happening, "Nobody has checked or contradicted it."),
       listed("Based on", story.based_on, related),
-      listed("Resting on it", story.dependents, related, "Nothing."),
+      listed("Supports", story.dependents, related, "No other claim."),
       story.more_dependents > 0 && part("", none(`And ${number(story.more_dependents)} more.`)),
-      listed("Told to", story.told, reader, "Nobody, by resume."),
+      listed("Shown to", story.told, reader, "No agent's resume has shown it."),
       part("Signature", signature(story, verdict)),
     ),
   ];

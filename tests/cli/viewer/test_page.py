@@ -68,8 +68,8 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
     claim.locator(".who").press("Enter")
     page.reload()
     expect(story.locator("header")).to_contain_text("contradicted")
-    expect(story).to_contain_text("codex disputed it: All workers share one Redispinned cache.py:3-5")
-    expect(story).to_contain_text("gemini before the dispute ! not yet corrected")
+    expect(story).to_contain_text("codex contradicted it: All workers share one Redispinned cache.py:3-5")
+    expect(story).to_contain_text("gemini before it was contradicted ! not yet corrected")
     expect(story.locator("summary")).to_contain_text("valid")
     expect(story.locator("details pre")).to_contain_text("— claude ")
 
