@@ -163,11 +163,13 @@ class WorkspaceCore:
         try:
             return state.store.resolve(prefix)
         except NotFound:
+            from projections.rules.seams import LABELS
+
             # An imported handoff can also be named by the id that its file gave it. An event's own id comes first.
-            labelled = state.get(f"label/{prefix.strip().lower()}") if prefix.isascii() else None
+            labelled = LABELS.get(state, prefix.strip().lower()) if prefix.isascii() else None
             if labelled is None:
                 raise
-            return str(labelled["id"])
+            return labelled["id"]
 
     @contextmanager
     def _writing(self, *, files: bool = True, render_all: bool = False) -> Iterator["Transaction"]:

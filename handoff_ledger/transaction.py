@@ -14,7 +14,7 @@ from ledger.errors import Broken, HandoffError, Refused, Unavailable
 from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
 from ledger.writing.writer import Writer
 from projections import catalog, history, replay
-from projections.rules import keys, sessions
+from projections.rules import keys, project, sessions
 from projections.state.state import FLUSH_EVERY, State
 
 _NOT_GIVEN: tuple[object, ...] = (None, [], ())
@@ -129,8 +129,10 @@ class Transaction:
 
     def _warn_unless_admitted(self, recorded: Recorded) -> None:
         chain = self.writer.chain
-        machine = self.state[f"chain/{chain}"]["machine"]
-        self._is_admitted = keys.is_vouched_for(self.state, chain) or self.state[f"machine/{machine}"]["admitted"]
+        machine = project.CHAINS.of(self.state, chain)["machine"]
+        self._is_admitted = (
+            keys.is_vouched_for(self.state, chain) or project.MACHINES.of(self.state, machine)["admitted"]
+        )
         if not self._is_admitted:
             remedy = f"the operator syncs and runs: handoff key admit {machine.split('+')[1]}"
             recorded.warnings.append(f"This machine is not yet admitted, so this has no effect until {remedy}")

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from projections.models.fields import Model
 
 SUBJECTS = {
-    "project": ("init", "chain", "enrol", "admit", "setting", "agent", "backup", "import"),
+    "project": ("init", "chain", "enrol", "admit", "setting", "agent", "backup"),
+    "imports": ("import",),
     "claims": ("claim", "confirmation", "retraction"),
     "contradictions": ("contradiction", "resolution"),
     "decisions": ("decision", "gap", "order"),

@@ -55,7 +55,7 @@ def void_after(state: State) -> Mapping[str, str] | None:
     in_doubt = False
     for event in events_after(state):
         later.add(event.id)
-        chain = event.refs if event.seq == 0 else state.get(f"chain/{event.chain}") or {}
+        chain = event.refs if event.seq == 0 else project.CHAINS.get(state, event.chain) or {}
         signer = f"{event.actor}+{parse_note(event.note).key_id.hex()}"
         rests_on = {signer, *(_name_and_id(str(chain.get(role))) for role in ("machine", "credential"))}
         in_doubt |= event.type in (OPERATOR_KEY, REVOCATION) or not revoked.isdisjoint(rests_on)
@@ -93,9 +93,7 @@ def _take_effect(state: State, event: Event) -> None:
         rule = catalog.rule(event.type)
         rule.check(state, event)
     except Refused as refusal:
-        state.put(f"ignored/{event.id}", {"actor": event.actor, "type": event.type, "why": refusal.message})
-        state.add("ignored", event.id)
-        state.add(f"ignored/by/{event.actor}", event.id)
+        project.note_ignored(state, event, refusal.message)
         return
     sessions.note_activity(state, event)
     rule.apply(state, event)

@@ -10,7 +10,8 @@ from zlib import crc32
 
 from ledger.errors import Refused
 from projections.quoting import quote_argument
-from projections.state.state import Record, State
+from projections.rules.entry_records import CLAIMS, Entry
+from projections.state.state import State
 from projections.views.bodies import Body
 
 MAX_BYTES = 16 << 20
@@ -54,13 +55,14 @@ class PinChecker:
         self.root = root
         self._files: dict[str, list[bytes] | None] = {}
 
-    def changed(self, entry: Record) -> bool | None:
+    def changed(self, entry: Entry) -> bool | None:
         """None for an entry with no pin."""
-        pins = self.state.body(entry["pins"]).parts("pins") if entry.get("pins") else []
+        pinned_by = entry.get("pins") if CLAIMS.includes(entry) else None
+        pins = self.state.body(pinned_by).parts("pins") if pinned_by else []
         return not all(map(self._holds, pins)) if pins else None
 
     def survey(self, limit: int | None = None) -> dict[str, bool]:
-        return {key: bool(self.changed(self.state[key])) for key in self.state.newest("pinned", limit)}
+        return {key: bool(self.changed(CLAIMS.of(self.state, key))) for key in self.state.newest("pinned", limit)}
 
     def _holds(self, pinned: Body) -> bool:
         name = pinned.text("path")

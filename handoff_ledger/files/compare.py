@@ -11,6 +11,7 @@ from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.footer import RENDERER, Footer, normalise, read_footer
+from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
 Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
@@ -229,7 +230,7 @@ class Survey:
                 yield FileReport(path, None, found, unwanted if self._state_in(footer) else "foreign")
 
     def _is_ours(self, footer: Footer) -> bool:
-        return bool(self.state["settings"]["init"].startswith(footer.ledger))
+        return ledger_id(self.state).startswith(footer.ledger)
 
     def _excused(self, reports: list[FileReport]) -> list[FileReport]:
         for redaction in self.state.newest("redactions"):

@@ -1,22 +1,21 @@
 """A file for each brief."""
 
-from projections.documents.citations import add_bullets, cited_claim
+from projections.documents.entries import cited_claim
 from projections.documents.markdown import inline
 from projections.documents.page import Page
+from projections.rules.entry_records import BRIEFS
 from projections.state.state import State
 from projections.text import day, slug
 from projections.views import wording
 
 
 def brief_filename(state: State, brief_id: str) -> str:
-    body = state.body(brief_id)
-    return (
-        f"{day(state[brief_id]['date'])}_brief_{brief_id[:8]}_{slug(body.optional('title') or body.text(), 'brief')}.md"
-    )
+    date, body = BRIEFS.of(state, brief_id)["date"], state.body(brief_id)
+    return f"{day(date)}_brief_{brief_id[:8]}_{slug(body.optional('title') or body.text(), 'brief')}.md"
 
 
 def render_brief(state: State, brief_id: str, now: str) -> Page:
-    brief, body = state[brief_id], state.body(brief_id)
+    brief, body = BRIEFS.of(state, brief_id), state.body(brief_id)
     page = Page("handoffs", brief_filename(state, brief_id))
     addressee = f" (for {brief['to']})" if brief["to"] else ""
     page.heading(f"# Brief: {inline(body.optional('title') or body.text(), 12)}{addressee}", brief_id)
@@ -32,6 +31,6 @@ def render_brief(state: State, brief_id: str, now: str) -> Page:
         ("Recommendations", "recommendations"),
         ("Evidence", "exhibits"),
     ):
-        add_bullets(page, f"## {heading}", body.texts(field), brief_id)
+        page.bullets(f"## {heading}", body.texts(field), brief_id)
     page.section("## Next Decision", body.optional("next_decision"), brief_id)
     return page

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from operator import itemgetter
 from typing import NamedTuple
 
 from projections.documents.footer import seal
 from projections.documents.page import Folder, Line, Page
+from projections.rules import project
 from projections.state.state import DOCUMENTS, State
 
 RENDERERS = {
@@ -44,14 +44,14 @@ def exists(state: State, name: str) -> bool:
 
 
 def render(state: State, name: str) -> Document:
-    """Its "now" is the time of the last event that changed it, so the same events always give the same bytes."""
+    """Render a document as of the last event that changed it, so that the same events always give the same bytes."""
     changed = DOCUMENTS.of(state, name)
     kind, _, which = name.partition("/")
     page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
         page.gap()
-    text = "\n".join([*map(itemgetter(0), page.lines), ""])
-    data = seal(text, page.filename, state["settings"]["init"], sorted(changed["events"].values()))
+    text = "".join(f"{line}\n" for line, _ in page.lines)
+    data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()))
     return Document(name, page.folder, page.filename, page.lines, data)
 
 

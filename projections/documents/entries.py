@@ -1,9 +1,19 @@
-"""An entry's lines in the handshake and its overflow pages. `words` shortens each text; None leaves it whole."""
+"""An entry's lines in the documents that show it. `words` shortens each text; None leaves it whole."""
 
 from projections.documents.markdown import code, inline
 from projections.documents.page import Line
 from projections.rules import entries, project, seams
-from projections.state.state import Record, State
+from projections.rules.entry_records import (
+    CLAIMS,
+    CONTRADICTIONS,
+    ENTRIES,
+    RESOLUTIONS,
+    SEAMS,
+    Contradiction,
+    Entry,
+    Seam,
+)
+from projections.state.state import State
 from projections.text import day
 from projections.views import wording
 from projections.views.bodies import Body
@@ -11,27 +21,34 @@ from projections.views.bodies import Body
 _BREAK = "  "  # two spaces end a line in Markdown, which would otherwise run these labelled lines together
 _UPHELD = {"claim": "the claim stands", "contradiction": "the contradiction stands", "neither": "neither stands"}
 _REJECTED_SHOWN = 2
-_CAPTURED = ("file", "run")
 
 
-def entry_lines(state: State, entry: Record, now: str, words: int | None) -> list[Line]:
-    """A list item, or a paragraph with an empty line after it."""
+def entry_lines(state: State, entry: Entry, now: str, words: int | None) -> list[Line]:
+    """Return a list item, or a paragraph with an empty line after it."""
     body = state.body(entry["id"])
     signed = wording.attribution(entry) + "".join(f" ⚠ {flag}" for flag in wording.flags(state, entry, now))
     if entry["kind"] == "decision":
         return _paragraph(_decision(entry, body, signed, words))
-    if entry["kind"] == "contradiction":
+    if CONTRADICTIONS.includes(entry):
         return _paragraph(_contradiction(state, entry, body, signed, words))
     if entry["kind"] == "gap":
         heading = f"[GAP — needs recovery from {inline(body.text('source'), words and 12)}]"
         return _paragraph([(heading, entry["id"]), (f"{inline(body.text(), words)} {signed}", entry["id"])])
-    if entry["kind"] == "seam":
+    if SEAMS.includes(entry):
         return _seam(entry, body, signed, words)
     return [(f"- {_statement(state, entry, body, words)} {signed}", entry["id"])]
 
 
+def cited_claim(state: State, claim_id: str) -> Line:
+    """Return a claim's line in a brief or a thread. The rule that cites it must call `entries.show_in`."""
+    claim = CLAIMS.of(state, claim_id)
+    doubts = {"its pinned file has changed": claim.get("changed"), "it rests on a claim in doubt": claim.get("shaky")}
+    flags = "".join(f" ⚠ {doubt}" for doubt, holds in doubts.items() if holds)
+    return f"- {inline(state.body(claim_id).text())} {wording.attribution(claim)}{flags}", claim_id
+
+
 def evidence(body: Body, words: int | None) -> str:
-    """What a claim, check or contradiction offers, with the captured apart from the merely typed."""
+    """Describe the evidence of a claim, check or contradiction, saying which was captured and which typed."""
     brief = words and max(min(8, words // 2), words // 3)
     found = []
     if (run := body.part("run")).fields:
@@ -43,25 +60,27 @@ def evidence(body: Body, words: int | None) -> str:
     return "; ".join(found)
 
 
-def _statement(state: State, entry: Record, body: Body, words: int | None) -> str:
+def _statement(state: State, entry: Entry, body: Body, words: int | None) -> str:
     text, support = inline(body.text(), words), evidence(body, words)
     if entry.get("shelf") == "unconfirmed-orders":
         return f"NOT IN FORCE: {text}"
-    if entry.get("check"):
-        checked = evidence(state.body(entry["check"]), words)
+    if (check := entry.get("check")) and (checked := evidence(state.body(check), words)):
         # Mere words from a checker do not displace what the product captured for the author.
-        is_weaker = entry.get("proof") in _CAPTURED and state.event(entry["check"]).refs.get("proof") not in _CAPTURED
-        checker = f"checked by {state.event(entry['check']).actor}"
-        if checked:
-            support = f"{support}; {checker}" if is_weaker else f"{checker}; {checked}"
+        is_weaker = _is_captured(state, entry["id"]) and not _is_captured(state, check)
+        checker = f"checked by {state.event(check).actor}"
+        support = f"{support}; {checker}" if is_weaker else f"{checker}; {checked}"
     return f"{text} ({support})" if support else text
+
+
+def _is_captured(state: State, event_id: str) -> bool:
+    return state.event(event_id).refs.get("proof") in ("file", "run")
 
 
 def _paragraph(lines: list[Line]) -> list[Line]:
     return [*((text + _BREAK, source) for text, source in lines[:-1]), lines[-1], ("", None)]
 
 
-def _decision(entry: Record, body: Body, signed: str, words: int | None) -> list[Line]:
+def _decision(entry: Entry, body: Body, signed: str, words: int | None) -> list[Line]:
     lines = [f"DECISION: {inline(body.text(), words)}", f"BECAUSE: {inline(body.text('because'), words)}"]
     rejected = body.parts("rejected")
     shown = rejected[: words and _REJECTED_SHOWN]
@@ -76,16 +95,13 @@ def _decision(entry: Record, body: Body, signed: str, words: int | None) -> list
     return [(line, entry["id"]) for line in lines]
 
 
-def _contradiction(state: State, entry: Record, body: Body, signed: str, words: int | None) -> list[Line]:
+def _contradiction(state: State, entry: Contradiction, body: Body, signed: str, words: int | None) -> list[Line]:
     if "target" in entry:
-        target = state[entry["target"]]
-        fate = (
-            f", since {target['status']}"
-            if target["status"] != entries.LIVE and entry["status"] == entries.LIVE
-            else ""
-        )
+        target = ENTRIES.of(state, entry["target"])
+        has_fallen = target["status"] != entries.LIVE and entry["status"] == entries.LIVE
+        fate = f", since {target['status']}" if has_fallen else ""
         claim = f"{inline(wording.gist(state.body(target['id'])), words)} (`{target['id'][:8]}`{fate})"
-        section = entry["in"] or "a handoff"
+        section = entry.get("section", "a handoff")
     else:
         claim, section = inline(body.text("claim"), words), inline(body.optional("section"), 6) or "unknown"
     support = evidence(body, words)
@@ -93,15 +109,15 @@ def _contradiction(state: State, entry: Record, body: Body, signed: str, words: 
     parties = f"[{entry['author'] or 'unknown'}] CONTRADICTS [{section}] by [{entry['against'] or 'unknown'}]"
     lines: list[Line] = [(f"[{day(entry['date'])}] {parties}: {claim} vs {counter} {signed}", entry["id"])]
     if resolution_id := entry.get("resolution") or entry.get("proposed"):
-        resolution = state[resolution_id]
-        said = [_UPHELD.get(resolution["uphold"], ""), inline(state.body(resolution_id).optional("note"), words)]
+        resolution = RESOLUTIONS.of(state, resolution_id)
+        said = [_UPHELD.get(resolution["uphold"] or "", ""), inline(state.body(resolution_id).optional("note"), words)]
         waits = "" if entry.get("resolution") else " ⚠ not in effect until the operator confirms it"
         outcome = ". ".join(filter(None, said)) or "resolved"
         lines.append((f"RESOLUTION: {outcome} {wording.attribution(resolution)}{waits}", resolution_id))
     return lines
 
 
-def _seam(entry: Record, body: Body, signed: str, words: int | None) -> list[Line]:
+def _seam(entry: Seam, body: Body, signed: str, words: int | None) -> list[Line]:
     owner = seams.next_owner(entry) or "nobody yet"
     if entry["shelf"] == "awaiting":
         label = "Awaits an ACK from " + ("anyone" if owner == project.ANYONE else owner)

@@ -6,7 +6,8 @@ from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
 from projections.documents.sections import ROSTER_FILE, SECTIONS_FOLDER, SHELF_TITLES, page_file, roster_table
 from projections.rules import handshake_layout, project, rollups
-from projections.state.state import Record, State
+from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry
+from projections.state.state import State
 from projections.text import count_words, minute, plural
 
 MAX_WORDS = 2000
@@ -46,13 +47,16 @@ class _Shelf:
         self.candidates = state.newest(f"shelf/{name}", min(self.total, MAX_LINES + 1)) if self.total else []
         self.shown: list[list[Line]] = []
 
+    def next_entry(self, state: State) -> Entry:
+        return ENTRIES.of(state, self.candidates[len(self.shown)])
+
 
 def render_handshake(state: State, which: str, now: str) -> Page:
     rows = min(handshake_layout.load(state)["agents"], handshake_layout.ROSTER_ROWS)
-    agents = [state[f"agent/{name}"] for name in state.newest("agents", rows)]
-    owners = sorted(agent["name"] for agent in agents) + [OPERATOR] * bool(
-        handshake_layout.count(state, handshake_layout.own(OPERATOR))
-    )
+    agents = [project.AGENTS.of(state, name) for name in state.newest("agents", rows)]
+    owners = sorted(agent["name"] for agent in agents)
+    if handshake_layout.count(state, handshake_layout.own(OPERATOR)):
+        owners.append(OPERATOR)
     layout = {**handshake_layout.SECTIONS, **{f"APPEND — {owner}": (handshake_layout.own(owner),) for owner in owners}}
     stock = {name: _Shelf(state, name) for names in layout.values() for name in names}
     preambles = {
@@ -105,7 +109,7 @@ def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: d
             while group:
                 going_on = []
                 for shelf in group:
-                    entry = entry_lines(state, state[shelf.candidates[len(shelf.shown)]], now, _clip(shelf, clip))
+                    entry = entry_lines(state, shelf.next_entry(state), now, _clip(shelf, clip))
                     cost = sum(count_words(text) for text, _ in entry)
                     short_of_words |= cost > words_left
                     if cost <= words_left and len(entry) <= lines_left[shelf.section]:
@@ -127,7 +131,7 @@ def _clip(shelf: _Shelf, words: int) -> int:
 def _pointer(state: State, shelf: _Shelf) -> str:
     where = f"`handoff show {shelf.name}`"
     if shelf.spilled:
-        filename = page_file(shelf.name, state[shelf.candidates[len(shelf.shown)]]["page"])
+        filename = page_file(shelf.name, shelf.next_entry(state)["page"])
         where = f"[{filename}]({SECTIONS_FOLDER}/{filename})"
     title = SHELF_TITLES.get(shelf.name, "entries")
     return f"{title[0].upper()}{title[1:]} not shown here: {shelf.total - len(shelf.shown)}, in {where}"
@@ -151,7 +155,7 @@ def _protocol(state: State) -> list[Line]:
     return lines
 
 
-def _roster(state: State, agents: list[Record]) -> list[Line]:
+def _roster(state: State, agents: list[project.Agent]) -> list[Line]:
     lines = roster_table(state, agents, 12 if len(agents) <= 8 else 3) if agents else []
     totals = handshake_layout.load(state)
     if more := totals["agents"] - len(agents):
@@ -164,7 +168,7 @@ def _roster(state: State, agents: list[Record]) -> list[Line]:
 
 def _rollup_pointer(state: State) -> list[Line]:
     for rollup_id in rollups.newest(state):
-        last = state[rollup_id]["through"]
-        through = f", through {minute(state[last]['date'])}" if last else ""
+        last = ROLLUPS.of(state, rollup_id)["through"]
+        through = f", through {minute(SEAMS.of(state, last)['date'])}" if last else ""
         return [(f"The work so far is rolled up{through}: `handoff show {rollup_id[:8]}`", rollup_id)]
     return []

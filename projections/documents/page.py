@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from projections.documents.markdown import block
+from projections.documents.markdown import block, inline
 
 Folder = Literal["root", "sections", "handoffs", "tasks"]
 Line = tuple[str, str | None]
 
 
 class Page:
-    """`folder` is a role, which the workspace gives a path. So a link stays in its folder, or leads to sections."""
+    """The workspace chooses each folder's path, so a page may link only within its folder or to `sections`."""
 
     def __init__(self, folder: Folder, filename: str) -> None:
         self.folder = folder
@@ -33,7 +33,13 @@ class Page:
         self.add("")
 
     def section(self, heading: str, text: str, source: str | None) -> None:
-        """A heading over an agent's text, or nothing if there is no text."""
+        """Add a heading over an agent's text, or nothing if there is no text."""
         if text.strip():
             self.heading(heading)
             self.extend(block(text), source)
+
+    def bullets(self, heading: str, texts: list[str], source: str) -> None:
+        """Add a heading over a list of an agent's texts, or nothing if there are none."""
+        if texts:
+            self.heading(heading)
+            self.extend((f"- {inline(text)}" for text in texts), source)

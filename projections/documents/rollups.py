@@ -1,6 +1,6 @@
 """Rollups, and the chronicle.
 
-A rollup's file never changes, so it is made only from what the events that it cites said, never from their state now.
+A rollup's file never changes, so it is made from the words of the events that it cites, never from their state now.
 """
 
 from collections import deque
@@ -10,7 +10,8 @@ from projections.documents.markdown import block, inline, yaml_value
 from projections.documents.page import Line, Page
 from projections.documents.seams import add_other_sections, rollup_filename, series_page
 from projections.rules import paged_documents
-from projections.state.state import Record, State
+from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry, Seam
+from projections.state.state import State
 from projections.text import day, minute
 from projections.views import wording
 
@@ -22,12 +23,11 @@ _Draft = Callable[[State, str], Iterator[Line]]
 
 
 def render_rollup(state: State, rollup_id: str, now: str) -> Page:
-    rollup, refs, body = state[rollup_id], state.event(rollup_id).refs, state.body(rollup_id)
-    last = state[refs["through"]] if "through" in refs else None
+    rollup, refs, body = ROLLUPS.of(state, rollup_id), state.event(rollup_id).refs, state.body(rollup_id)
+    last = SEAMS.of(state, refs["through"]) if "through" in refs else None
     through = minute(last["date"]) if last else inline(body.optional("through"), 8) or "unknown"
-    covered = [state[seam]["label"] for seam in refs.get("covers", ())] + [
-        other[:8] for other in refs.get("rollups", ())
-    ]
+    covered = [SEAMS.of(state, seam)["label"] for seam in refs.get("covers", ())]
+    covered += [other[:8] for other in refs.get("rollups", ())]
     page = Page("handoffs", rollup_filename(state, rollup))
     page.extend(["---", "type: rollup"])
     page.add(f"id: {yaml_value(rollup_id[:8])}", rollup_id)
@@ -53,7 +53,7 @@ def render_chronicle(state: State, which: str, now: str) -> Page:
     page, listed = series_page(state, paged_documents.CHRONICLE, which, "Chronicle")
     for entry in listed:
         body = state.body(entry["id"])
-        if entry["kind"] == "rollup":
+        if ROLLUPS.includes(entry):
             text = f"**Rollup:** [{inline(body.text('slug'), 12)}]({rollup_filename(state, entry)}) {_cite(entry)}"
         elif entry["kind"] == "decision":
             said = f"{inline(body.text(), _WORDS)}, because {inline(body.text('because'), _WORDS)}"
@@ -64,11 +64,11 @@ def render_chronicle(state: State, which: str, now: str) -> Page:
     return page
 
 
-def _cite(entry: Record) -> str:
+def _cite(entry: Entry) -> str:
     return f"({wording.who(entry)}, `{entry['id'][:8]}`)"
 
 
-def _item(entry: Record, text: str) -> Line:
+def _item(entry: Entry, text: str) -> Line:
     return f"- {text} {_cite(entry)}", entry["id"]
 
 
@@ -78,7 +78,7 @@ def _supplied(state: State, event_id: str, field: str) -> list[Line]:
 
 
 def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list[Line]:
-    """The author's text, or a draft that reaches back through earlier rollups for as long as it stays short."""
+    """Return the author's text, or a draft that reaches back through earlier rollups for as long as it stays short."""
     if supplied := _supplied(state, rollup_id, field):
         return supplied
     earlier: list[Line] = []
@@ -86,7 +86,7 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
     for _ in range(_EARLIER_LINES):
         if not queue:
             break
-        other = state[queue[0]]
+        other = ROLLUPS.of(state, queue[0])
         text = state.body(other["id"]).optional(field)
         lines = [_item(other, inline(text, 3 * _WORDS))] if text else _drafted(state, other["id"], field, draft)
         if len(earlier) + len(lines) > _EARLIER_LINES:
@@ -94,7 +94,7 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
         earlier = lines + earlier
         queue.popleft()
         queue += [] if text else reversed(state.event(other["id"]).refs.get("rollups", []))
-    files = [rollup_filename(state, state[other_id]) for other_id in queue]
+    files = [rollup_filename(state, ROLLUPS.of(state, other_id)) for other_id in queue]
     return [
         *((f"- Earlier: [{file}]({file})", None) for file in files),
         *earlier,
@@ -113,11 +113,11 @@ def _built(state: State, rollup_id: str) -> Iterator[Line]:
         if seam_id not in refs.get("abandoned", ()):
             body = state.body(seam_id)
             said = [inline(body.text("goal"), 20), _items(body.optional("done") or body.optional("stopped"))]
-            yield _item(state[seam_id], " → ".join(filter(None, said)))
+            yield _item(SEAMS.of(state, seam_id), " → ".join(filter(None, said)))
     for decision_id in refs.get("decisions", ()):
         body = state.body(decision_id)
         said = [inline(body.text(), _WORDS), inline(body.text("because"), _WORDS)]
-        yield _item(state[decision_id], f"Decided: {said[0]}, because {said[1]}")
+        yield _item(ENTRIES.of(state, decision_id), f"Decided: {said[0]}, because {said[1]}")
 
 
 def _abandoned(state: State, rollup_id: str) -> Iterator[Line]:
@@ -125,26 +125,26 @@ def _abandoned(state: State, rollup_id: str) -> Iterator[Line]:
     for seam_id in refs.get("covers", ()):
         body = state.body(seam_id)
         if seam_id in refs.get("abandoned", ()):
-            yield _item(state[seam_id], f"Handoff withdrawn: {inline(wording.gist(body), _WORDS)}")
+            yield _item(SEAMS.of(state, seam_id), f"Handoff withdrawn: {inline(wording.gist(body), _WORDS)}")
         if text := body.optional("abandoned"):
-            yield _item(state[seam_id], _items(text))
+            yield _item(SEAMS.of(state, seam_id), _items(text))
     for decision_id in refs.get("decisions", ()):
         for option in state.body(decision_id).parts("rejected"):
             said = filter(None, [option.text("alternative"), option.optional("why")])
-            yield _item(state[decision_id], " — ".join(inline(part, _WORDS) for part in said))
+            yield _item(ENTRIES.of(state, decision_id), " — ".join(inline(part, _WORDS) for part in said))
 
 
 def _items(text: str) -> str:
-    """A text that may be a list, on one line."""
+    """Put a text that may be a list on one line."""
     return inline(text.strip().removeprefix("- ").replace("\n- ", "; "), _WORDS)
 
 
-def _either(state: State, rollup_id: str, field: str, last: Record | None, seam_field: str) -> list[Line]:
-    """The author's text, or else what the last covered handoff said. An agent's own words come before a hook's."""
+def _either(state: State, rollup_id: str, field: str, last: Seam | None, seam_field: str) -> list[Line]:
+    """Return the author's text, or else the last covered handoff's. An agent's own words come before a hook's."""
     if supplied := _supplied(state, rollup_id, field):
         return supplied
     if last and last.get("automatic"):
-        covered = (state[seam_id] for seam_id in reversed(state.event(rollup_id).refs.get("covers", [])))
+        covered = (SEAMS.of(state, seam_id) for seam_id in reversed(state.event(rollup_id).refs.get("covers", [])))
         last = next((seam for seam in covered if not seam.get("automatic") and "importer" not in seam), last)
     if last is None or last["id"] in state.event(rollup_id).refs.get("abandoned", ()):
         return []
@@ -154,7 +154,7 @@ def _either(state: State, rollup_id: str, field: str, last: Record | None, seam_
 
 def _open(state: State, rollup_id: str) -> list[Line]:
     refs = state.event(rollup_id).refs
-    still_open = [state[entry_id] for entry_id in refs.get("open", ())]
+    still_open = [ENTRIES.of(state, entry_id) for entry_id in refs.get("open", ())]
     lines = [_item(e, f"{_OPEN[e['kind']]}: {inline(wording.gist(state.body(e['id'])), _WORDS)}") for e in still_open]
     if more := refs.get("more_open"):
         lines.append((f"- And {more} more: `handoff audit --at {rollup_id[:8]}`", rollup_id))

@@ -4,25 +4,26 @@ from projections.documents.briefs import brief_filename
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
 from projections.rules import paged_documents, seams
-from projections.state.state import Record, State
+from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry, Rollup, Seam
+from projections.state.state import State
 from projections.text import day, minute, slug
 from projections.views import wording
 from projections.views.bodies import Body
 
 
-def seam_filename(state: State, seam: Record) -> str:
+def seam_filename(state: State, seam: Seam) -> str:
     date, body = seam["date"] or "", state.body(seam["id"])
     when = f"{date[:10]}_{date[11:16].replace(':', '-') or '00-00'}" if date else "undated"
     return f"{when}_{seam['label']}_{slug(body.optional('slug') or body.optional('goal'), 'handoff')}.md"
 
 
-def rollup_filename(state: State, rollup: Record) -> str:
+def rollup_filename(state: State, rollup: Rollup) -> str:
     copy = f"_{rollup['copy']}" if rollup["copy"] > 1 else ""
     return f"{day(rollup['date'])}_rollup_{slug(state.body(rollup['id']).optional('slug'), 'work')}{copy}.md"
 
 
 def render_seam(state: State, seam_id: str, now: str) -> Page:
-    seam, body = state[seam_id], state.body(seam_id)
+    seam, body = SEAMS.of(state, seam_id), state.body(seam_id)
     page = Page("handoffs", seam_filename(state, seam))
     page.add("---")
     fields = {"id": seam_id[:8], "invoked_by": seam["author"], "to": seam["to"]}
@@ -33,7 +34,7 @@ def render_seam(state: State, seam_id: str, now: str) -> Page:
         page.add("automatic: true", seam_id)
     page.add(f"status: {seams.index_status(seam)}")
     if rollup := seam.get("rolled_up_into"):
-        page.add(f"rolled_up_into: {yaml_value(rollup_filename(state, state[rollup]))}", rollup)
+        page.add(f"rolled_up_into: {yaml_value(rollup_filename(state, ROLLUPS.of(state, rollup)))}", rollup)
     page.add("---")
     page.heading(f"# Session Handoff — {minute(seam['date'])}", seam_id)
     page.add(wording.attribution(seam), seam_id)
@@ -57,14 +58,14 @@ def render_seam(state: State, seam_id: str, now: str) -> Page:
 
 
 def add_other_sections(page: Page, body: Body, source: str) -> None:
-    """Text of an imported file that fits no role. Its own titles are set below ours, so that they pass for none."""
+    """Add an imported file's other sections. Their titles are a level below ours, so that none can pass for ours."""
     if parts := body.parts("more"):
         page.heading("## Also in the file")
         for part in parts:
             page.section(f"### {inline(part.optional('title'), 20) or 'Untitled'}", part.text(), source)
 
 
-def add_answers(page: Page, state: State, seam: Record) -> None:
+def add_answers(page: Page, state: State, seam: Seam) -> None:
     for ack_id in [*seam.get("declined", ()), *filter(None, [seam.get("ack")])]:
         ack, body = state.event(ack_id), state.body(ack_id)
         fields = {
@@ -82,22 +83,22 @@ def add_answers(page: Page, state: State, seam: Record) -> None:
         )
 
 
-def series_page(state: State, name: str, which: str, title: str) -> tuple[Page, list[Record]]:
-    """The top of one part of a series, and its entries."""
+def series_page(state: State, name: str, which: str, title: str) -> tuple[Page, list[Entry]]:
+    """Start a page for one part of the index or the chronicle, and return it with that part's entries."""
     part = int(which) if which else paged_documents.last_part(state, name)
     page = Page("handoffs", f"{name.upper()}-{which}.md" if which else f"{name.upper()}.md")
     page.heading(f"# {title}")
     earlier = f" Earlier: [{name.upper()}-{part - 1}.md]({name.upper()}-{part - 1}.md)" if part > 1 else ""
     page.add(f"Newest at the bottom; times are UTC.{earlier}")
     page.gap()
-    return page, [state[entry_id] for entry_id in state.oldest(f"series/{name}/{part}")]
+    return page, [ENTRIES.of(state, entry_id) for entry_id in state.oldest(f"series/{name}/{part}")]
 
 
 def render_index(state: State, which: str, now: str) -> Page:
     page, listed = series_page(state, paged_documents.INDEX, which, "Handoffs")
     for entry in listed:
         summary = inline(wording.gist(state.body(entry["id"])), 14) or "no summary"
-        if entry["kind"] == "seam":
+        if SEAMS.includes(entry):
             label, status = entry["label"], seams.index_status(entry)
         else:
             label, status = entry["id"][:8], "ROLLED_UP" if entry.get("rolled_up_into") else "ACTIVE"

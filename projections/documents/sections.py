@@ -4,7 +4,9 @@ from projections.documents.entries import entry_lines
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
 from projections.rules import handshake_layout
-from projections.state.state import Record, State
+from projections.rules.entry_records import ENTRIES
+from projections.rules.project import AGENTS, Agent
+from projections.state.state import State
 from projections.text import day
 
 SECTIONS_FOLDER = ".handoff/sections"
@@ -37,7 +39,7 @@ def render_page(state: State, which: str, now: str) -> Page:
     page.gap()
     held = state.oldest(f"page/{shelf}/{number}")
     for entry_id in held:
-        page.lines += entry_lines(state, state[entry_id], now, None)
+        page.lines += entry_lines(state, ENTRIES.of(state, entry_id), now, None)
     if not held:
         page.add("No entry on this page still stands.")
     return page
@@ -47,14 +49,14 @@ def render_roster(state: State, which: str, now: str) -> Page:
     page = Page("sections", ROSTER_FILE)
     page.heading("# § SHIP STATE: every agent")
     names = sorted(state.oldest("agents"))
-    page.lines += roster_table(state, [state[f"agent/{name}"] for name in names], None)
+    page.lines += roster_table(state, [AGENTS.of(state, name) for name in names], None)
     if paged := [name for name in names if handshake_layout.info(state, handshake_layout.own(name))["spilled"]]:
         page.heading("## Their own claims")
         page.extend(f"- [{name}]({page_file(handshake_layout.own(name), 1)})" for name in paged)
     return page
 
 
-def roster_table(state: State, agents: list[Record], words: int | None) -> list[Line]:
+def roster_table(state: State, agents: list[Agent], words: int | None) -> list[Line]:
     lines: list[Line] = [("| Agent | Role | Engine | Last active |", None), ("|---|---|---|---|", None)]
     for agent in sorted(agents, key=lambda agent: agent["name"]):
         display = role = engine = ""

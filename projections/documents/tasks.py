@@ -1,8 +1,6 @@
 """The five files of a task run. The two that programs read are made here."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 import orjson
 
@@ -59,23 +57,22 @@ def _render_yaml(run: Run) -> Page:
     page.add(f"stuck_report: {'stuck-report.md' if stuck else 'null'}")
     if (earlier := run.record["sessions"] - _SESSIONS_SHOWN) > 0:
         page.add(f"earlier_sessions: {earlier}  # handoff session list --all")
-    history = list(_history(run))
-    page.add("session_history:" if history else "session_history: []")
-    for session, source in history:
-        session["last_task_completed"] = next(reversed(session["tasks_completed"]), None)
-        for index, (name, value) in enumerate(session.items()):
-            page.add(f"  {' ' if index else '-'} {name}: {_yaml(value)}", source)
+    members = list(filter(None, map(run.session, run.newest("sessions", _SESSIONS_SHOWN))))
+    page.add("session_history:" if members else "session_history: []")
+    for member in members:
+        (agent, _, session_id), ended = member["key"].partition("/"), member["ended"]
+        completed = [tasks.TASKS.of(run.state, key)["label"] for key in member["completed"]]
+        fields = {
+            "  - session_id": session_id,
+            "    imported_by" if member["imported"] else "    agent": agent,
+            "    started_at": member["started"],
+            "    ended_at": ended["time"] if ended else None,
+            "    reason": ended["reason"] if ended else None,
+            "    tasks_completed": completed,
+            "    last_task_completed": completed[-1] if completed else None,
+        }
+        page.extend((f"{name}: {_yaml(value)}" for name, value in fields.items()), ended["event"] if ended else None)
     return page
-
-
-def _history(run: Run) -> Iterator[tuple[dict[str, Any], str | None]]:
-    for joined in filter(None, map(run.session, run.newest("sessions", _SESSIONS_SHOWN))):
-        (agent, _, session_id), ended = joined["key"].partition("/"), joined["ended"] or {}
-        session = {"session_id": session_id, "imported_by" if joined["imported"] else "agent": agent}
-        session["started_at"] = joined["started"]
-        session |= {"ended_at": ended.get("time"), "reason": ended.get("reason")}
-        session["tasks_completed"] = [run.state[key]["label"] for key in joined["completed"]]
-        yield session, ended.get("event")
 
 
 def _json(value: object) -> str:

@@ -4,7 +4,9 @@ from projections.documents.markdown import block, code, inline
 from projections.documents.page import Line, Page
 from projections.documents.tasks_progress import add_list, add_output, completed_line, skipped_line
 from projections.rules import entries, session_records, tasks
-from projections.state.state import Record
+from projections.rules.entry_records import ENTRIES, SEAMS, Entry
+from projections.rules.task_runs import Member
+from projections.rules.tasks import TASKS, Task
 from projections.views import wording
 from projections.views.tasks import Run, attempt_summary, done_command, standing, title
 
@@ -38,7 +40,7 @@ def render_next_session(run: Run) -> Page:
     elif session and ended and ended["reason"] in ("context_limit", "died"):
         _add_unfinished_work(page, run, session)
     if session and ended and ended["reason"] == "error":
-        _add_error(page, run, session, work)
+        _add_error(page, run, session, ended["event"], work)
     add_list(page, "## Key Decisions Made", [_entry_line(run, entry) for entry in _live(run, "decision")])
     add_list(page, "## Files Modified This Session", _modified(run, work))
     add_list(page, "## Gotchas / Learnings", _learnings(run))
@@ -54,7 +56,8 @@ def _current_state(run: Run) -> list[Line]:
         (f"Next task: {_with_standing(run, following)}", following["id"]) if following else ("Next task: none", None),
     ]
     for check in map(state.event, run.newest("checks", 1)):
-        result = f"{state[check.refs['target']]['label']} {'done' if check.type == 'task-done' else 'failed'}"
+        label = TASKS.of(state, check.refs["target"])["label"]
+        result = f"{label} {'done' if check.type == 'task-done' else 'failed'}"
         lines.append((f"Verification status: {result}; {inline(attempt_summary(state.body(check.id), 12))}", check.id))
     lines.append((f"Progress: {run.progress}", None))
     if run.record["latest"]:
@@ -66,28 +69,29 @@ def _add_completion_report(page: Page, run: Run) -> None:
     state, done = run.state, run.having(tasks.DONE)
     summary: list[Line] = [(f"{inline(run.feature or 'Tasks', 20)}: {run.progress}", run.record["feature"])]
     add_list(page, "## Summary", summary + [skipped_line(state, task) for task in run.having(tasks.SKIPPED)])
-    add_list(page, "## Changes", _modified(run, [task["outcome"] for task in done]))
+    add_list(page, "## Changes", _modified(run, [tasks.outcome(task) for task in done]))
     add_list(page, "## Verification Results", [completed_line(state, task) for task in done])
 
 
-def _add_unfinished_work(page: Page, run: Run, session: Record) -> None:
+def _add_unfinished_work(page: Page, run: Run, session: Member) -> None:
     state = run.state
-    done = [completed_line(state, state[key]) for key in session["completed"]]
+    done = [completed_line(state, TASKS.of(state, key)) for key in session["completed"]]
     add_list(page, "## What Was Done", done + _last_actions(run, session))
     remains: list[Line] = [(_with_standing(run, task), task["id"]) for task in run.next_up]
     add_list(page, "## What Remains", _at_most(remains, _SHOWN, "`handoff task list`"))
     begun = [task for task in run.having(tasks.IN_PROGRESS, tasks.STUCK) if task["session"] == session["key"]]
-    add_list(page, "## Unfinished Files", _modified(run, [k for t in begun for k in (t["start"], *t["attempts"])]))
+    add_list(page, "## Unfinished Files", _modified(run, [k for t in begun for k in (t["start"], *t["attempts"]) if k]))
 
 
-def _add_error(page: Page, run: Run, session: Record, work: list[str]) -> None:
-    state, ending = run.state, session["ended"]["event"]
+def _add_error(page: Page, run: Run, session: Member, ending: str, work: list[str]) -> None:
+    state = run.state
     page.heading("## Error Details")
     if summary := state.body(ending).optional("summary"):
         page.extend(block(summary), ending)
     failures = [event for event in map(state.event, work) if event.type == "task-fail"]
     for failure in failures[-1:]:
-        label, said = state[failure.refs["target"]]["label"], inline(attempt_summary(state.body(failure.id), 40))
+        label = TASKS.of(state, failure.refs["target"])["label"]
+        said = inline(attempt_summary(state.body(failure.id), 40))
         page.gap()
         page.add(f"The last failed attempt, at {label}: {said}", failure.id)
         add_output(page, state, failure.id)
@@ -97,17 +101,17 @@ def _add_error(page: Page, run: Run, session: Record, work: list[str]) -> None:
         add_list(page, "### Last Actions", actions)
 
 
-def _last_actions(run: Run, session: Record) -> list[Line]:
+def _last_actions(run: Run, session: Member) -> list[Line]:
     actions = reversed(session_records.newest_actions(run.state, session["key"], 5))
     return [(inline(run.state.body(key).text(), 40), key) for key in actions]
 
 
-def _live(run: Run, kind: str) -> list[Record]:
-    listed = (run.state[key] for key in run.newest(kind, 3 * _SHOWN))
+def _live(run: Run, kind: str) -> list[Entry]:
+    listed = (ENTRIES.of(run.state, key) for key in run.newest(kind, 3 * _SHOWN))
     return [entry for entry in listed if entry["status"] == entries.LIVE][-_SHOWN:]
 
 
-def _entry_line(run: Run, entry: Record) -> Line:
+def _entry_line(run: Run, entry: Entry) -> Line:
     body = run.state.body(entry["id"])
     because = f", because {inline(body.text('because'), 40)}" if entry["kind"] == "decision" else ""
     doubt = " ⚠ rests on an entry in doubt" if entry.get("shaky") else ""
@@ -124,14 +128,14 @@ def _learnings(run: Run) -> list[Line]:
 
 
 def _modified(run: Run, event_ids: list[str]) -> list[Line]:
-    """What git showed as changed at these events, and then the files that their tasks were planned to change."""
+    """List what git showed as changed at these events, and then the files that their tasks were planned to change."""
     state = run.state
     files: dict[str, Line] = {}
     for key in event_ids:
         files |= {path: (code(path, 20), key) for path in state.body(key).texts("changed")}
     for task_id in dict.fromkeys(state.event(key).refs["target"] for key in event_ids):
         for path in state.body(task_id).texts("files"):
-            files.setdefault(path, (f"{code(path, 20)} (planned for {state[task_id]['label']})", task_id))
+            files.setdefault(path, (f"{code(path, 20)} (planned for {TASKS.of(state, task_id)['label']})", task_id))
     return _at_most(list(files.values()), _FILES_SHOWN, "`git status`")
 
 
@@ -140,7 +144,7 @@ def _next_steps(run: Run) -> list[Line]:
     steps: list[Line] = [
         (f"{inline(state.body(seam['id']).text('next'), 80)} {wording.attribution(seam)}", seam["id"])
         for seam in _live(run, "seam")[-1:]
-        if seam["session"] == run.record["latest"] and not seam.get("complete")
+        if SEAMS.includes(seam) and seam["session"] == run.record["latest"] and not seam.get("complete")
     ]
     for task in run.next_up[:5]:
         named, start = inline(title(state, task)), f"`handoff task start {task['label']}`"
@@ -168,7 +172,7 @@ def _references(run: Run, work: list[str]) -> list[Line]:
     return _at_most(list(found.values()), _FILES_SHOWN, "`handoff log`")
 
 
-def _with_standing(run: Run, task: Record) -> str:
+def _with_standing(run: Run, task: Task) -> str:
     return f"{inline(title(run.state, task))}, {standing(run.state, task)}"
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from projections.documents.markdown import code, fenced, inline
 from projections.documents.page import Line, Page
 from projections.rules import entries, tasks
-from projections.state.state import Record, State
+from projections.rules.tasks import TASKS, Task
+from projections.state.state import State
 from projections.text import minute
 from projections.views import wording
 from projections.views.tasks import Run, attempt_summary, check_summary, output, recommended_fix, standing, title
@@ -33,8 +34,8 @@ def add_output(page: Page, state: State, event_id: str) -> None:
         page.extend(fenced(text[:_OUTPUT_KEPT] + cut), event_id)
 
 
-def completed_line(state: State, task: Record) -> Line:
-    done = state.event(task["outcome"])
+def completed_line(state: State, task: Task) -> Line:
+    done = state.event(tasks.outcome(task))
     mark = "VERIFIED" if done.refs["proof"] == "run" else "REPORTED"
     evidence = inline(check_summary(state.body(done.id), 12))
     return f"{_named(state, task)} [{mark}, {evidence}] ({wording.who_said(done)})", done.id
@@ -56,13 +57,15 @@ def render_progress(run: Run) -> Page:
     page.extend(["| Timestamp | Task | Result | By | Evidence |", "|---|---|---|---|---|"] if checks else ["None."])
     for event in map(state.event, checks[-_CHECKS_SHOWN:]):
         result = "done" if event.type == "task-done" else "failed"
-        cells = [minute(entries.date_of(event)), state[event.refs["target"]]["label"], result, wording.who_said(event)]
+        label = TASKS.of(state, event.refs["target"])["label"]
+        cells = [minute(entries.date_of(event)), label, result, wording.who_said(event)]
         page.add(f"| {' | '.join(cells)} | {inline(attempt_summary(state.body(event.id), 12))} |", event.id)
     return page
 
 
-def skipped_line(state: State, task: Record) -> Line:
-    return f"{_named(state, task)} (skipped: {inline(state.body(task['outcome']).text(), 30)})", task["outcome"]
+def skipped_line(state: State, task: Task) -> Line:
+    skip = tasks.outcome(task)
+    return f"{_named(state, task)} (skipped: {inline(state.body(skip).text(), 30)})", skip
 
 
 def render_stuck_report(run: Run) -> Page:
@@ -75,7 +78,7 @@ def render_stuck_report(run: Run) -> Page:
     return page
 
 
-def _add_stuck_task(page: Page, state: State, task: Record) -> None:
+def _add_stuck_task(page: Page, state: State, task: Task) -> None:
     label, told = task["label"], task["attempts"] + task["findings"]
     details: list[Line] = [
         (f"Task: {inline(title(state, task))}", task["id"]),
@@ -107,9 +110,9 @@ def _add_stuck_task(page: Page, state: State, task: Record) -> None:
     add_list(page, "## Files Involved", [(code(path, 20), source) for path, source in files.items()])
 
 
-def _named(state: State, task: Record) -> str:
+def _named(state: State, task: Task) -> str:
     return f"{task['label']}: {inline(state.body(task['id']).text(), 20)}"
 
 
-def _remark(state: State, task: Record) -> str:
+def _remark(state: State, task: Task) -> str:
     return "STUCK, see stuck-report.md" if task["status"] == tasks.STUCK else standing(state, task)

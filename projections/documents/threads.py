@@ -1,10 +1,11 @@
 """A file for each thread, and the two request templates."""
 
-from projections.documents.citations import add_bullets, cited_claim
+from projections.documents.entries import cited_claim
 from projections.documents.markdown import block, inline
 from projections.documents.page import Page
 from projections.rules import project
-from projections.state.state import Record, State
+from projections.rules.entry_records import MESSAGES, POSTS, Post
+from projections.state.state import State
 from projections.text import day, minute, slug
 from projections.views import wording
 from projections.views.bodies import Body
@@ -26,9 +27,10 @@ def reply_command(message_id: str, template: str | None) -> str:
 def render_thread(state: State, thread_id: str, now: str) -> Page:
     first = state.body(thread_id)
     title = first.optional("title") or first.text()
-    page = Page("handoffs", f"{day(state[thread_id]['date'])}_thread_{thread_id[:8]}_{slug(title, 'message')}.md")
+    date = POSTS.of(state, thread_id)["date"]
+    page = Page("handoffs", f"{day(date)}_thread_{thread_id[:8]}_{slug(title, 'message')}.md")
     page.heading(f"# Thread — {inline(title, 12)}", thread_id)
-    parts = [state[key] for key in state.oldest(f"thread/{thread_id}")]
+    parts = [POSTS.of(state, key) for key in state.oldest(f"thread/{thread_id}")]
     for part in parts:
         if part["kind"] != "finding":
             _add_post(page, state, part)
@@ -39,17 +41,17 @@ def render_thread(state: State, thread_id: str, now: str) -> Page:
     return page
 
 
-def _add_post(page: Page, state: State, post: Record) -> None:
+def _add_post(page: Page, state: State, post: Post) -> None:
     post_id, body = post["id"], state.body(post["id"])
     page.heading(f"## [{(post['author'] or 'unknown').capitalize()}] {post['kind'].capitalize()}", post_id)
-    to = f" | to {post['to']}" if post.get("to", project.ANYONE) != project.ANYONE else ""
+    to = f" | to {post['to']}" if MESSAGES.includes(post) and post["to"] != project.ANYONE else ""
     page.add(f"[{wording.who(post)} | {minute(post['date'])}{to}] `{post_id[:8]}`", post_id)
     page.gap()
     page.extend(block(body.text()), post_id)
     if template := state.event(post_id).refs.get("template"):
         _add_request(page, state, post_id, body, template)
     for field, heading in RESEARCH_ANSWERS.items():
-        add_bullets(page, f"### {heading}", body.texts(field), post_id)
+        page.bullets(f"### {heading}", body.texts(field), post_id)
     if state.has(f"unanswered/{post['thread']}", post_id):
         page.gap()
         page.add(f"Not yet answered: `{reply_command(post_id, template)}`")

@@ -102,10 +102,6 @@ class Model:
     def _body(self) -> SchemaValidator:
         return SchemaValidator(self.body)
 
-    @cached_property
-    def _needs_no_refs(self) -> bool:
-        return self._refs.isinstance_python({})
-
     def validate(self, refs: dict[str, Any] | None, body: dict[str, Any]) -> None:
         try:
             if refs is not None:
@@ -115,9 +111,7 @@ class Model:
             raise _refusal(error) from None
 
     def knows_refs(self, refs: dict[str, Any]) -> bool:
-        """False for refs that a later release added to. Refs that are plain wrong are refused."""
-        if not refs and self._needs_no_refs:
-            return True
+        """Return False for refs that a later release added to. Refs that are plain wrong are refused."""
         try:
             self._refs.validate_python(refs)
         except ValidationError as error:

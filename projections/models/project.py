@@ -1,6 +1,4 @@
 from projections.models.fields import (
-    DATE,
-    FLAG,
     ID,
     IMPORTED,
     KEY,
@@ -46,22 +44,5 @@ MODELS = {
         "A copy was made, or a generated file's foreign bytes were rescued into the attachment.",
         fields(reason=one_of("copy", "edited", "older", "foreign")),
         fields(path=TEXT, sha256=ID, bytes=number(0), kept_at=Optional(TEXT), masked=Optional(many(TEXT))),
-    ),
-    "import": Model(
-        "A hand-kept file, whose bytes are the attachment. The entries found in it name this event as their source. "
-        "With no attachment, it says that a commit `deleted` the file, or which imported entries are now live.",
-        fields(retires=Optional(many(ID)), revives=Optional(many(ID))),
-        fields(
-            path=TEXT,
-            sha256=Optional(ID),
-            bytes=Optional(number(0)),
-            masked=Optional(many(TEXT)),
-            warnings=Optional(many(TEXT)),
-            commit=Optional(matching("[0-9a-f]{40,64}")),
-            commit_author=Optional(TEXT),
-            commit_date=Optional(DATE),
-            renamed_from=Optional(TEXT),
-            deleted=Optional(FLAG),
-        ),
     ),
 }

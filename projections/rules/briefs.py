@@ -1,14 +1,15 @@
-"""Briefs. One cites its facts, so that it shows when a fact has since been contradicted."""
+"""Briefs. A brief cites claims as its facts, so that it shows when one has since been contradicted."""
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries
-from projections.state.state import Record, State
+from projections.rules.entry_records import CLAIMS, Brief, Claim
+from projections.state.state import State
 
 
-def require_verified(claim: Record) -> None:
-    """Checked before a write only: on another machine the claim may be in another state."""
+def require_verified(claim: Claim) -> None:
+    """Refuse a claim that is not verified. Replay does not call this: another machine may see the claim otherwise."""
     short, word = claim["id"][:8], entries.state_word(claim)
     on_a_files_word = (
         claim.get("importer", OPERATOR) != OPERATOR and claim["level"] != "confirmed" and not claim.get("check")
@@ -23,11 +24,12 @@ def require_verified(claim: Record) -> None:
 
 def _check_brief(state: State, event: Event) -> None:
     for fact in event.refs.get("facts", ()):
-        entries.find(state, fact, "claim")
+        CLAIMS.find(state, fact)
 
 
 def _apply_brief(state: State, event: Event) -> None:
-    entries.create(state, event, None, to=event.refs.get("to"))
+    brief: Brief = {**entries.new_entry(event, "brief"), "to": event.refs.get("to")}
+    entries.create(state, brief)
     state.touch(f"brief/{event.id}")
     if "to" in event.refs and "imported" not in event.refs:
         state.add(f"briefs/{event.refs['to']}", event.id)

@@ -13,11 +13,23 @@ from projections.rules import (
     rollups,
     seams,
 )
-from projections.state.state import Record, State
+from projections.rules.entry_records import (
+    CLAIMS,
+    CONTRADICTIONS,
+    ENTRIES,
+    GAPS,
+    STATEMENTS_AND_SEAMS,
+    Claim,
+    Entry,
+    EntryKind,
+    Level,
+)
+from projections.state.state import State
 
-_RANK = {"reported": 0, "partly": 1, "verified": 2, "confirmed": 3}
+_RANK: dict[Level, int] = {"reported": 0, "partly": 1, "verified": 2, "confirmed": 3}
 _CAPTURED = ("file", "run")
-CONFIRMABLE = ("claim", "decision", "order", "resolution", "import")
+_BASES = EntryKind[Entry]("claim", "decision", "order")
+_CONFIRMABLE = EntryKind[Entry](*_BASES.kinds, "resolution", "import")
 
 
 def shelf_for(section: str | None, author: str | None) -> str:
@@ -31,56 +43,58 @@ def require_section_open(section: str | None, event: Event) -> None:
 
 def _check_claim(state: State, event: Event) -> None:
     require_section_open(event.refs.get("section"), event)
-    entries.check_replacement(state, event)
+    entries.check_replacement(state, event, "claim")
     for basis in event.refs.get("based_on", ()):
-        entries.find(state, basis, "claim", "decision", "order")
+        _BASES.find(state, basis)
     if gap := event.refs.get("fills"):
-        entries.find(state, gap, "gap")
+        GAPS.find(state, gap)
 
 
 def _apply_claim(state: State, event: Event) -> None:
     refs, author = event.refs, entries.author_of(event)
-    level = "verified" if refs.get("proof") in _CAPTURED else "reported"
+    level: Level = "verified" if refs.get("proof") in _CAPTURED else "reported"
     if "imported" in refs and (marked := refs["imported"].get("state")) in _RANK:
         level = marked
     held = level == "confirmed" and event.actor != OPERATOR
     entries.replace_earlier(state, event)
     if author and "imported" in refs and not entries.is_history(event):
         project.note_presence(state, author, entries.date_of(event))
-    fields: Record = {"level": "reported" if held else level, "checked": entries.date_of(event) or event.time}
-    if "proof" in refs:
-        fields["proof"] = refs["proof"]
-    if refs.get("based_on"):
-        bases = list(dict.fromkeys(refs["based_on"]))
-        fields.update(based_on=bases, shaky=[basis for basis in bases if entries.is_unsound(state[basis])])
+    claim: Claim = {**entries.new_entry(event, "claim"), "checked": entries.date_of(event) or event.time}
+    claim["level"] = "reported" if held else level
+    if bases := list(dict.fromkeys(refs.get("based_on", ()))):
+        claim["based_on"] = bases
+        claim["shaky"] = [basis for basis in bases if entries.is_unsound(ENTRIES.of(state, basis))]
         for basis in bases:
             entries.rest_on(state, basis, event.id)
-    entries.create(state, event, shelf_for(refs.get("section"), author), **fields)
+    inherited = CLAIMS.of(state, refs["replaces"]).get("fills", []) if "replaces" in refs else []
+    gaps = [GAPS.of(state, gap) for gap in ([refs["fills"]] if "fills" in refs else inherited)]
+    if gaps := [gap for gap in gaps if gap["status"] == entries.LIVE]:
+        claim["fills"] = [gap["id"] for gap in gaps]
+    entries.create(state, claim, shelf_for(refs.get("section"), author))
     if held:
         decisions.await_operator(state, event)
-    _pin(state, event.id, event)
-    inherited = state[refs["replaces"]].get("fills", ()) if "replaces" in refs else ()
-    for gap in [refs["fills"]] if "fills" in refs else inherited:
-        if state[gap]["status"] == entries.LIVE:
-            state.update(event.id, fills=[*state[event.id].get("fills", ()), gap])
-            entries.withdraw(state, gap, event, "filled", filled_by=event.id)
+    if refs.get("pinned"):
+        _pin(state, event.id, event)
+    for gap in gaps:
+        entries.withdraw(state, gap | {"status": "filled", "filled_by": event.id}, event)
     if refs.get("section") == "genesis":
         paged_documents.append(state, paged_documents.CHRONICLE, event.id)
         if "imported" not in refs:
             rollups.suggest(state, "a milestone was reached")
-    state.update("tally", claims=(state.get("tally") or {}).get("claims", 0) + 1)
+    tally = entries.TALLY.get(state) or entries.Tally()
+    entries.TALLY.put(state, "", tally | {"claims": tally.get("claims", 0) + 1})
 
 
 def _check_confirmation(state: State, event: Event) -> None:
     short, proof = event.refs["target"][:8], event.refs.get("proof")
-    if (state.get(event.refs["target"]) or {}).get("kind") == "contradiction":
-        entries.require_live(state[event.refs["target"]])
+    if contradiction := CONTRADICTIONS.get(state, event.refs["target"]):
+        entries.require_live(contradiction)
         asking = "" if event.actor == OPERATOR else "ask the operator to run: "
         raise Refused(
             f"{short} is a contradiction, which the operator settles.",
             f"{asking}handoff resolve {short} --uphold claim|contradiction|neither",
         )
-    entry = entries.find(state, event.refs["target"], *CONFIRMABLE)
+    entry = _CONFIRMABLE.find(state, event.refs["target"])
     entries.require_live(entry)
     if event.actor == OPERATOR:
         return
@@ -99,69 +113,70 @@ def _check_confirmation(state: State, event: Event) -> None:
 
 
 def _apply_confirmation(state: State, event: Event) -> None:
-    entry, refs = state[event.refs["target"]], event.refs
+    entry, refs = ENTRIES.of(state, event.refs["target"]), event.refs
     if refs.get("proof") == "failed":
         state.add(f"history/{entry['id']}", event.id)
     elif entry["kind"] == "import":
         for held in state.oldest(f"held/{entry['id']}"):
-            _confirm(state, state[held], event)
+            _confirm(state, held, event)
     elif event.actor == OPERATOR and (entry["kind"] != "claim" or not refs.get("partly")):
-        _confirm(state, entry, event)
+        _confirm(state, entry["id"], event)
     else:
-        level = "partly" if refs.get("partly") else "verified"
+        level: Level = "partly" if refs.get("partly") else "verified"
         if level == "partly" and _RANK[entry["level"]] > _RANK[level]:
             # A check of some of it neither undoes a check of the whole, nor makes that one fresh.
-            entries.change(state, entry["id"], event)
+            entries.change(state, entry, event)
         else:
             _record_check(state, entry, event, max(level, entry["level"], key=_RANK.__getitem__))
         if event.actor != entry["author"]:
-            state.update("tally", cross_checked=True)
+            entries.note_cross_check(state)
 
 
-def _confirm(state: State, entry: Record, event: Event) -> None:
-    decisions.stop_awaiting(state, entry["id"])
+def _confirm(state: State, entry_id: str, event: Event) -> None:
+    entry = decisions.stop_awaiting(state, entry_id)
     if entry["status"] != entries.LIVE:
         return
     if entry["kind"] == "resolution":
-        contradictions.settle(state, entry["id"], event)
+        contradictions.settle(state, entry_id, event)
         return
     _record_check(state, entry, event, "confirmed")
     if entry.get("shelf") == "unconfirmed-orders":
-        handshake_layout.place(state, entry["id"], "orders")
+        handshake_layout.place(state, entry_id, "orders")
 
 
-def _record_check(state: State, entry: Record, event: Event, level: str) -> None:
-    entries.change(state, entry["id"], event, level=level, checked=event.time, check=event.id, changed=False)
-    if entry["kind"] == "claim":
-        _pin(state, entry["id"], event)
-        if entry.get("changed") and not event.refs.get("pinned"):
-            # Someone checked it against the file as it is now, so the old pin has had its say.
-            state.update(entry["id"], pins=None)
-            state.remove("pinned", entry["id"])
+def _record_check(state: State, entry: Entry, event: Event, level: Level) -> None:
+    entries.change(state, entry | {"level": level, "check": event.id}, event)
+    if claim := CLAIMS.get(state, entry["id"]):
+        fresh = CLAIMS.put(state, claim["id"], claim | {"checked": event.time, "changed": False})
+        if event.refs.get("pinned"):
+            _pin(state, claim["id"], event)
+        elif claim.get("changed"):
+            # Someone checked it against the file as it is now, so the old pin no longer matters.
+            CLAIMS.put(state, claim["id"], fresh | {"pins": None})
+            state.remove("pinned", claim["id"])
 
 
-def _pin(state: State, entry_id: str, event: Event) -> None:
-    if event.refs.get("pinned"):
-        state.update(entry_id, pins=event.id)
-        state.move_to_end("pinned", entry_id)
+def _pin(state: State, claim_id: str, event: Event) -> None:
+    CLAIMS.put(state, claim_id, CLAIMS.of(state, claim_id) | {"pins": event.id})
+    state.move_to_end("pinned", claim_id)
 
 
 def _check_retraction(state: State, event: Event) -> None:
     short = event.refs["target"][:8]
-    if (state.get(event.refs["target"]) or {}).get("kind") == "contradiction":
+    if CONTRADICTIONS.get(state, event.refs["target"]):
         raise Refused(
             "A contradiction stays until the operator resolves it.",
             f"ask the operator to run: handoff resolve {short} --uphold claim",
         )
-    entry = entries.find(state, event.refs["target"], *entries.STATEMENTS, "seam")
+    entry = STATEMENTS_AND_SEAMS.find(state, event.refs["target"])
     entries.require_author(entry, event, "retract")
     entries.require_live(entry)
     seams.require_not_complete(entry)
 
 
 def _apply_retraction(state: State, event: Event) -> None:
-    decisions.stop_awaiting(state, event.refs["target"])
-    entries.withdraw(state, event.refs["target"], event, "retracted", withdrawal=event.id)
+    entry = decisions.stop_awaiting(state, event.refs["target"])
+    entries.withdraw(state, entry | {"status": "retracted"}, event)
 
 
 RULES = {

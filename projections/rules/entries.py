@@ -1,15 +1,19 @@
-"""What every entry has, whatever its kind: an owner, a state and a history. Its record's key is its event's id."""
+"""What can happen to an entry of any kind: it is created, changed, withdrawn, or put in doubt by what it rests on.
+
+`change` and `withdraw` take the entry's new record, as in `seam | {"ack": ack.id}`. Make that from a record that was
+read after any other change to the entry, or the other change is lost.
+"""
 
 from collections import deque
 from datetime import date, datetime, timedelta
-from typing import Any, Final, TypedDict
+from typing import TYPE_CHECKING, Final, TypedDict
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.rules import handshake_layout, paged_documents, reads
-from projections.rules.entry_records import Entry, Kind
+from projections.rules.entry_records import CLAIMS, ENTRIES, GAPS, Entry, EntryKind, Gap, Kind
 from projections.state.records import RecordKind
-from projections.state.state import Record, State
+from projections.state.state import State
 
 LIVE: Final = "live"
 NEWS = "news"
@@ -21,16 +25,27 @@ _DISCREDITED = ("retracted", "replaced", "overturned")
 _AGELESS_SHELVES = ("genesis", "primer", "protocol")
 
 
+if TYPE_CHECKING:  # Python 3.11 has no closed TypedDict
+
+    class NewEntry(Entry, closed=True):
+        """An entry with no fields of its kind yet. mypy lets only a closed type be spread into a wider one."""
+
+
 class Tally(TypedDict, total=False):
     claims: int
     cross_checked: bool  # whether anyone has checked or disputed another's entry
 
 
+class Freshness(TypedDict):
+    days: int  # how long a claim may go unchecked before it is stale
+
+
 TALLY = RecordKind[Tally]("tally")
+FRESHNESS = RecordKind[Freshness]("freshness")
 
 
 def author_of(event: Event) -> str | None:
-    """Whose words an event holds: its signer's, or for an import those of whoever the file named, if anyone."""
+    """Return the event's signer, or for an imported event the author that the file named, if any."""
     imported = event.refs.get("imported")
     return imported.get("by") if imported else event.actor
 
@@ -44,9 +59,9 @@ def is_history(event: Event) -> bool:
     return "imported" in event.refs and bool(event.refs["imported"].get("history"))
 
 
-def new_entry(event: Event, kind: Kind) -> Entry:
+def new_entry(event: Event, kind: Kind) -> "NewEntry":
     """Return the fields that every entry has. A kind adds its own: `{**new_entry(event, "brief"), "to": to}`."""
-    entry: Entry = {
+    entry: NewEntry = {
         "id": event.id,
         "kind": kind,
         "author": author_of(event),
@@ -61,29 +76,31 @@ def new_entry(event: Event, kind: Kind) -> Entry:
     return entry
 
 
-def create(state: State, event: Event, shelf: str | None, *, news: bool = True, **fields: Any) -> None:
-    entry = {"id": event.id, "kind": event.type, "author": author_of(event), "date": date_of(event), "status": LIVE}
-    if "imported" in event.refs:
-        entry["importer"] = event.actor
-    entry["level"] = "reported"
-    state.put(event.id, entry | fields)
-    if not is_history(event):
-        handshake_layout.place(state, event.id, shelf)
+def create(state: State, entry: Entry, shelf: str | None = None, *, news: bool = True) -> None:
+    """Store a new entry. Imported history goes on no shelf, and is not news."""
+    ENTRIES.put(state, entry["id"], entry)
+    if not entry.get("retired"):
+        handshake_layout.place(state, entry["id"], shelf)
         if news:
-            state.add(NEWS, event.id)
+            state.add(NEWS, entry["id"])
+
+
+def note_cross_check(state: State) -> None:
+    TALLY.put(state, "", (TALLY.get(state) or Tally()) | {"cross_checked": True})
 
 
 def show_in(state: State, entry_id: str, document: str) -> None:
     """Have a document touched whenever the entry changes."""
-    documents = state[entry_id].get("documents", [])
-    if document not in documents:
-        state.update(entry_id, documents=[*documents, document])
+    entry = ENTRIES.of(state, entry_id)
+    if document not in (documents := entry.get("documents", [])):
+        ENTRIES.put(state, entry_id, entry | {"documents": [*documents, document]})
 
 
-def change(state: State, entry_id: str, cause: Event | None, /, **changes: Any) -> Record:
-    """Change an entry and every document that shows it. With a `cause`, the change is part of its history, and news."""
-    before = state[entry_id]
-    entry = state.update(entry_id, **changes)
+def change(state: State, entry: Entry, cause: Event | None) -> None:
+    """Store an entry's new record and touch its documents. With a `cause`, the change joins its history and is news."""
+    entry_id = entry["id"]
+    before = ENTRIES.of(state, entry_id)
+    ENTRIES.put(state, entry_id, entry)
     if cause:
         state.add(f"history/{entry_id}", cause.id)
         if not is_history(cause):
@@ -91,50 +108,47 @@ def change(state: State, entry_id: str, cause: Event | None, /, **changes: Any) 
     _touch(state, entry)
     if (discredited := is_discredited(entry)) != is_discredited(before):
         if discredited and cause:
-            reads.owe_corrections(state, entry_id, cause)
+            reads.owe_corrections(state, entry, cause)
         _flag_dependents(state, entry_id)
     if is_unsound(entry) and state_word(entry) != state_word(before):
         for dependent_id in _dependents(state, entry_id):
-            handshake_layout.touch(state, state[dependent_id])  # its flag names this entry's state
-    return entry
+            handshake_layout.touch(state, ENTRIES.of(state, dependent_id))  # its flag names this entry's state
 
 
-def withdraw(state: State, entry_id: str, cause: Event, status: str, **changes: Any) -> None:
-    """Take an entry out of the handshake. Its text stays in history, and its contradictions stay open."""
-    handshake_layout.place(state, entry_id, None)
-    entry = change(state, entry_id, cause, status=status, **changes)
-    if entry.get("pins"):
-        state.remove("pinned", entry_id)
-    for gap in entry.get("fills", ()):
-        if state[gap].get("filled_by") == entry_id:
-            change(state, gap, cause, status=LIVE, filled_by=None)
-            handshake_layout.place(state, gap, "gaps")
+def withdraw(state: State, entry: Entry, cause: Event) -> None:
+    """Store an entry's new status, and take it out of the handshake. Its contradictions stay open."""
+    change(state, entry, cause)
+    handshake_layout.place(state, entry["id"], None)
+    if CLAIMS.includes(entry) and entry.get("pins"):
+        state.remove("pinned", entry["id"])
+    for gap in _gaps_filled_by(state, entry):
+        change(state, gap | {"status": LIVE, "filled_by": None}, cause)
+        handshake_layout.place(state, gap["id"], "gaps")
 
 
-def absorb(state: State, kept_id: str, duplicate_id: str, cause: Event) -> None:
+def absorb(state: State, kept_id: str, duplicate: Entry, cause: Event) -> None:
     """Merge a duplicate away. The gaps that it filled and the claims that rest on it now follow the kept entry."""
-    duplicate = state[duplicate_id]
-    if gaps := [gap for gap in duplicate.get("fills", ()) if state[gap].get("filled_by") == duplicate_id]:
-        state.update(kept_id, fills=[*state[kept_id].get("fills", ()), *gaps])
-        for gap in gaps:
-            state.update(gap, filled_by=kept_id)
-    withdraw(state, duplicate_id, cause, "merged", replaced_by=kept_id)
-    bases = duplicate.get("based_on", [])
+    duplicate_id, bases = duplicate["id"], duplicate.get("based_on", [])
+    for gap in _gaps_filled_by(state, duplicate):
+        kept = CLAIMS.of(state, kept_id)
+        CLAIMS.put(state, kept_id, kept | {"fills": [*kept.get("fills", ()), gap["id"]]})
+        GAPS.put(state, gap["id"], gap | {"filled_by": kept_id})
+    withdraw(state, duplicate | {"status": "merged", "replaced_by": kept_id}, cause)
     # In a circle of claims that rest on each other, a doubt would never lift.
     if kept_id not in bases and kept_id not in resting_on(state, duplicate_id):
-        state.update(duplicate_id, based_on=[*bases, kept_id])
+        ENTRIES.put(state, duplicate_id, ENTRIES.of(state, duplicate_id) | {"based_on": [*bases, kept_id]})
         rest_on(state, kept_id, duplicate_id)
         _flag_dependents(state, kept_id)
 
 
 def rest_on(state: State, basis_id: str, dependent_id: str) -> None:
     state.add(f"rests-on/{basis_id}", dependent_id)
-    if not state[basis_id].get("is_basis"):
-        state.update(basis_id, is_basis=True)
+    if not (basis := ENTRIES.of(state, basis_id)).get("is_basis"):
+        ENTRIES.put(state, basis_id, basis | {"is_basis": True})
 
 
 def resting_on(state: State, entry_id: str) -> list[str]:
-    """Every entry that rests on one, all the way down, nearest first."""
+    """Return every entry that rests on this one, directly or through others, nearest first."""
     queue, seen = [entry_id], {entry_id}
     for current in queue:
         for dependent in _dependents(state, current):
@@ -144,23 +158,20 @@ def resting_on(state: State, entry_id: str) -> list[str]:
     return queue[1:]
 
 
-def find(state: State, entry_id: str, *kinds: str) -> Record:
-    entry = state.get(entry_id)
-    if entry is None or entry["kind"] not in kinds:
-        wanted = " or ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
-        actual = f"is {_a(entry['kind'])}, not" if entry else "is not"
-        raise Refused(f"{entry_id[:8]} {actual} {_a(wanted)}.", f"handoff log --type {kinds[0]} -n 20")
-    return entry
-
-
-def require_live(entry: Record) -> None:
+def require_live(entry: Entry) -> None:
     if entry["status"] != LIVE:
         raise Refused(f"{entry['id'][:8]} is already {entry['status']}.", f"handoff show {entry['id'][:8]}")
 
 
-def require_author(entry: Record, event: Event, verb: str) -> None:
+def is_order_in_force(entry: Entry) -> bool:
+    """Return whether this is a live order that the operator gave or confirmed, and not imported history."""
+    is_order = entry["kind"] == "order" and not entry.get("retired")
+    return is_order and entry["status"] == LIVE and entry["level"] == "confirmed"
+
+
+def require_author(entry: Entry, event: Event, verb: str) -> None:
     # An order in force is the operator's, whoever an imported file says gave it.
-    owner = OPERATOR if entry.get("shelf") == "orders" else entry["author"] or entry["importer"]
+    owner = OPERATOR if is_order_in_force(entry) else entry["author"] or entry["importer"]
     # An import speaks in other people's names, so it may never act on what they really signed.
     if owner != event.actor or ("imported" in event.refs and "importer" not in entry):
         short = entry["id"][:8]
@@ -173,43 +184,44 @@ def require_operator(event: Event, action: str, remedy: str) -> None:
         raise Refused(f"Only the operator can {action}.", remedy)
 
 
-def check_replacement(state: State, event: Event) -> None:
+def check_replacement(state: State, event: Event, kind: Kind) -> None:
     if replaced := event.refs.get("replaces"):
-        entry = find(state, replaced, event.type)
+        entry = EntryKind[Entry](kind).find(state, replaced)
         require_author(entry, event, "replace")
         require_live(entry)
 
 
 def replace_earlier(state: State, event: Event) -> None:
     if replaced := event.refs.get("replaces"):
-        withdraw(state, replaced, event, "replaced", replaced_by=event.id)
+        withdraw(state, ENTRIES.of(state, replaced) | {"status": "replaced", "replaced_by": event.id}, event)
 
 
-def is_discredited(entry: Record) -> bool:
+def is_discredited(entry: Entry) -> bool:
     return bool(entry.get("disputes")) or entry["status"] in _DISCREDITED
 
 
-def is_unsound(entry: Record) -> bool:
+def is_unsound(entry: Entry) -> bool:
     return is_discredited(entry) or bool(entry.get("shaky"))
 
 
-def state_word(entry: Record) -> str:
-    """An entry's state in a plain word. An open contradiction outranks every other."""
+def state_word(entry: Entry) -> str:
+    """Return an entry's state in a plain word. An open contradiction outranks every other."""
     if entry.get("disputes") or (entry["kind"] == "contradiction" and entry["status"] == LIVE):
         return "contradicted"
     if entry["status"] != LIVE:
-        return str(entry["status"])
+        return entry["status"]
     if entry["kind"] == "gap":
         return "gap"
-    return "partly verified" if entry["level"] == "partly" else str(entry["level"])
+    return "partly verified" if entry["level"] == "partly" else entry["level"]
 
 
 def stale_days(state: State) -> int:
-    return int((state.get("settings") or {}).get("stale-days", DEFAULT_STALE_DAYS))
+    setting = FRESHNESS.get(state)
+    return setting["days"] if setting else DEFAULT_STALE_DAYS
 
 
-def has_aged(state: State, entry: Record, now: str) -> bool:
-    if entry["kind"] != "claim" or not entry.get("shelf") or entry["shelf"] in _AGELESS_SHELVES:
+def has_aged(state: State, entry: Entry, now: str) -> bool:
+    if not CLAIMS.includes(entry) or not entry.get("shelf") or entry["shelf"] in _AGELESS_SHELVES:
         return False
     checked = entry["checked"]
     try:
@@ -222,32 +234,33 @@ def has_aged(state: State, entry: Record, now: str) -> bool:
     return age >= timedelta(days=stale_days(state))
 
 
+def _gaps_filled_by(state: State, entry: Entry) -> list[Gap]:
+    gaps = [GAPS.of(state, gap) for gap in entry.get("fills", ())] if CLAIMS.includes(entry) else []
+    return [gap for gap in gaps if gap.get("filled_by") == entry["id"]]
+
+
 def _dependents(state: State, entry_id: str) -> list[str]:
-    """Few entries have any, and the record is quicker to ask than the list."""
-    return state.oldest(f"rests-on/{entry_id}") if state[entry_id].get("is_basis") else []
+    """Return the entries that rest directly on one. Few have any, so the record is asked before the list."""
+    return state.oldest(f"rests-on/{entry_id}") if ENTRIES.of(state, entry_id).get("is_basis") else []
 
 
-def _touch(state: State, entry: Record) -> None:
+def _touch(state: State, entry: Entry) -> None:
     handshake_layout.touch(state, entry)
     paged_documents.touch(state, entry)
     for document in entry.get("documents", ()):
         state.touch(document)
     # A contradiction says what has become of the entry that it disputes.
     for contradiction in entry.get("disputes", ()):
-        handshake_layout.touch(state, state[contradiction])
+        handshake_layout.touch(state, ENTRIES.of(state, contradiction))
 
 
 def _flag_dependents(state: State, entry_id: str) -> None:
     queue = deque([entry_id])
     while queue:
         for dependent_id in _dependents(state, queue.popleft()):
-            dependent = state[dependent_id]
-            shaky = [basis for basis in dependent["based_on"] if is_unsound(state[basis])]
+            dependent = ENTRIES.of(state, dependent_id)
+            shaky = [basis for basis in dependent["based_on"] if is_unsound(ENTRIES.of(state, basis))]
             if shaky != dependent.get("shaky", []):
-                _touch(state, state.update(dependent_id, shaky=shaky))
+                _touch(state, ENTRIES.put(state, dependent_id, dependent | {"shaky": shaky}))
                 if bool(shaky) != bool(dependent.get("shaky")):
                     queue.append(dependent_id)
-
-
-def _a(noun: str) -> str:
-    return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"

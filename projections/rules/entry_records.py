@@ -1,7 +1,7 @@
 """The state's record of each kind of entry, and the typed ways to look one up.
 
-An entry's key is the id of the event that made it. All the kinds are declared here, since rules of one subject read
-the entries of another. A field that is not required is absent until some rule sets it.
+An entry's key is the id of the event that made it. The kinds are declared here, since rules of one subject read the
+entries of another. A field that is not required is absent until some rule sets it.
 """
 
 from typing import Literal, NotRequired, TypedDict, TypeGuard, TypeVar, get_args
@@ -66,7 +66,7 @@ class Entry(TypedDict):
 
 
 class Claim(Entry):
-    checked: NotRequired[str]  # when it was last checked, if that is not its `date`
+    checked: str  # when it was made or last checked
     pins: NotRequired[str | None]  # the event whose body holds its pins
     changed: NotRequired[bool]  # whether a seam has found that the pinned lines changed
     fills: NotRequired[list[str]]  # the gaps that it filled
@@ -93,6 +93,7 @@ class Seam(Entry):
     label: str  # the short id in its file's name; an imported seam keeps its file's
     to: str | None
     session: str | None  # the key of the session that wrote it
+    worked_by: list[str]
     automatic: NotRequired[bool]
     brief: NotRequired[str]
     declined: NotRequired[list[str]]  # the ACKs that said no
@@ -156,6 +157,7 @@ class EntryKind(RecordKind[Shape]):
 ENTRIES = EntryKind[Entry](*get_args(Kind))
 CLAIMS = EntryKind[Claim]("claim")
 DECISIONS = EntryKind[Entry]("decision")
+ORDERS = EntryKind[Entry]("order")
 GAPS = EntryKind[Gap]("gap")
 STATEMENTS = EntryKind[Entry]("claim", "decision", "order", "gap")
 CONTRADICTIONS = EntryKind[Contradiction]("contradiction")

@@ -6,8 +6,9 @@ write changes one page however large the ledger is. Rules cannot see text, so th
 
 from typing import TypedDict
 
+from projections.rules.entry_records import ENTRIES, Entry
 from projections.state.records import RecordKind
-from projections.state.state import Record, State
+from projections.state.state import State
 
 HANDSHAKE = "handshake"
 ROSTER = "roster"
@@ -40,8 +41,6 @@ _WORDS_OTHERWISE = 50
 _WORDS_AN_AGENT = 40
 _WORDS_THAT_FIT = 1300
 _UNSPILLED = "shelves/unspilled"
-_NO_LOAD = {"words": 0, "agents": 0, "own": 0}
-_EMPTY = {"count": 0, "added": 0, "spilled": False}
 
 
 class Shelf(TypedDict):
@@ -74,17 +73,16 @@ def lines_each(shelf: str) -> int:
     return _LINES_EACH.get(shelf, 1)
 
 
-def info(state: State, shelf: str) -> Record:
-    return state.get(f"shelf/{shelf}") or _EMPTY
+def info(state: State, shelf: str) -> Shelf:
+    return SHELVES.get(state, shelf) or {"count": 0, "added": 0, "spilled": False}
 
 
 def count(state: State, shelf: str) -> int:
-    return int(info(state, shelf)["count"])
+    return info(state, shelf)["count"]
 
 
-def load(state: State) -> Record:
-    """Totals over the handshake: the `words` that it may need, its `agents`, and the entries on their `own` shelves."""
-    return state.get("shelves/load") or _NO_LOAD
+def load(state: State) -> Load:
+    return _LOAD.get(state) or {"words": 0, "agents": 0, "own": 0}
 
 
 def note_new_agent(state: State) -> None:
@@ -98,23 +96,23 @@ def touch_roster(state: State) -> None:
         state.touch(ROSTER)
 
 
-def newest(state: State, shelf: str, limit: int | None = None) -> list[Record]:
-    return [state[key] for key in state.newest(f"shelf/{shelf}", limit)] if count(state, shelf) else []
+def newest(state: State, shelf: str, limit: int | None = None) -> list[Entry]:
+    return [ENTRIES.of(state, key) for key in state.newest(f"shelf/{shelf}", limit)] if count(state, shelf) else []
 
 
 def page_count(state: State, shelf: str) -> int:
-    return -(-int(info(state, shelf)["added"]) // PAGE_SIZE)
+    return -(-info(state, shelf)["added"] // PAGE_SIZE)
 
 
 def place(state: State, entry_id: str, shelf: str | None) -> None:
     """Put an entry at the end of a shelf, or with None take it out of the handshake."""
-    entry = state[entry_id]
+    entry = ENTRIES.of(state, entry_id)
     if old := entry.get("shelf"):
         touch(state, entry)
         state.remove(f"shelf/{old}", entry_id)
         state.remove(f"page/{old}/{entry['page']}", entry_id)
-        state.update(f"shelf/{old}", count=count(state, old) - 1)
-        state.update(entry_id, shelf=None)
+        SHELVES.put(state, old, info(state, old) | {"count": count(state, old) - 1})
+        ENTRIES.put(state, entry_id, entry | {"shelf": None, "former_shelf": old})
         _weigh(state, old, -1)
     if shelf:
         before = info(state, shelf)
@@ -122,17 +120,17 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
             state.add("shelves", shelf)
             state.add(_UNSPILLED, shelf)
         page = before["added"] // PAGE_SIZE + 1
-        state.put(f"shelf/{shelf}", {**before, "count": before["count"] + 1, "added": before["added"] + 1})
+        SHELVES.put(state, shelf, before | {"count": before["count"] + 1, "added": before["added"] + 1})
         state.add(f"shelf/{shelf}", entry_id)
         state.add(f"page/{shelf}/{page}", entry_id)
-        touch(state, state.update(entry_id, shelf=shelf, page=page, section=section_of(shelf)))
+        touch(state, ENTRIES.put(state, entry_id, entry | {"shelf": shelf, "page": page}))
         _weigh(state, shelf, 1)
         _spill_what_may_not_fit(state)
         if before["spilled"] and before["added"] % PAGE_SIZE == 0:
             state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
 
 
-def touch(state: State, entry: Record) -> None:
+def touch(state: State, entry: Entry) -> None:
     if shelf := entry.get("shelf"):
         state.touch(HANDSHAKE)
         if info(state, shelf)["spilled"]:
@@ -147,9 +145,7 @@ def touch_pages(state: State, shelf: str) -> None:
 
 def _add_load(state: State, words: int, *, agents: int = 0, own: int = 0) -> None:
     now = load(state)
-    state.put(
-        "shelves/load", {"words": now["words"] + words, "agents": now["agents"] + agents, "own": now["own"] + own}
-    )
+    _LOAD.put(state, "", {"words": now["words"] + words, "agents": now["agents"] + agents, "own": now["own"] + own})
 
 
 def _weigh(state: State, shelf: str, change: int) -> None:
@@ -157,12 +153,12 @@ def _weigh(state: State, shelf: str, change: int) -> None:
 
 
 def _spill_what_may_not_fit(state: State) -> None:
-    """Any shelf can be crowded out by the others, so each that has not spilled is looked at."""
+    """Look at every shelf that has not spilled, since any of them can be crowded out by the others."""
     totals = load(state)
     crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
     for shelf in state.oldest(_UNSPILLED):
         if count(state, shelf) and (crowded or _section_is_full(state, section_of(shelf), shelf)):
-            state.update(f"shelf/{shelf}", spilled=True)
+            SHELVES.put(state, shelf, info(state, shelf) | {"spilled": True})
             state.remove(_UNSPILLED, shelf)
             touch_pages(state, shelf)
             touch_roster(state)  # it links to each agent's pages
@@ -172,4 +168,4 @@ def _section_is_full(state: State, section: str, shelf: str) -> bool:
     siblings = SECTIONS.get(section, (shelf,))
     fixed = load(state)["agents"] + 2 if section == "§ SHIP STATE" else _FIXED_LINES.get(section, 0)
     # Each shelf is left two lines for a pointer.
-    return bool(fixed + sum(count(state, name) * lines_each(name) + 2 for name in siblings) >= MAX_LINES)
+    return fixed + sum(count(state, name) * lines_each(name) + 2 for name in siblings) >= MAX_LINES

@@ -6,7 +6,7 @@ from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
-from projections.rules import entries, handshake_layout
+from projections.rules import entries, project
 from projections.rules.entry_records import Pointer
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -32,27 +32,28 @@ VOIDED = RecordKind[Voided]("void/")
 
 
 def operators(state: State) -> list[str]:
-    """Every key that was validly listed as the operator's, the revoked ones too."""
+    """Return every key that was validly listed as the operator's, the revoked ones too."""
     return list(dict.fromkeys([*state.store.first_event().refs["operators"], *state.oldest("operators")]))
 
 
 def is_revoked(state: State, key: str) -> bool:
-    return state.get(f"revoked/{key}") is not None
+    return REVOKED.get(state, key) is not None
 
 
 def note_credential(state: State, event: Event) -> None:
-    """Of a chain's first event. Its credential counts only if the operator had issued it."""
-    if issued := state.get(f"credential/{event.refs.get('credential')}"):
-        state.update(f"chain/{event.chain}", credential=event.refs["credential"])
-        state.update(f"credential/{event.refs['credential']}", chains=issued["chains"] + 1)
+    """Record the credential that a chain's first event names, if the operator had issued it."""
+    key = str(event.refs.get("credential"))
+    if issued := CREDENTIALS.get(state, key):
+        project.CHAINS.put(state, event.chain, project.CHAINS.of(state, event.chain) | {"credential": key})
+        CREDENTIALS.put(state, key, issued | {"chains": issued["chains"] + 1})
 
 
 def is_vouched_for(state: State, chain: str) -> bool:
-    return "credential" in state[f"chain/{chain}"]
+    return "credential" in project.CHAINS.of(state, chain)
 
 
 def voided(state: State) -> dict[str, str]:
-    return {event_id: state[f"void/{event_id}"]["by"] for event_id in state.oldest(VOID)}
+    return {event_id: VOIDED.of(state, event_id)["by"] for event_id in state.oldest(VOID)}
 
 
 class Standing:
@@ -69,7 +70,7 @@ class Standing:
 
 
 def note_void(state: State, event: Event, revocation: str) -> None:
-    state.put(f"void/{event.id}", {"by": revocation})
+    VOIDED.put(state, event.id, {"by": revocation})
     state.add(VOID, event.id)
     if event.type != "read":
         state.add(f"{VOID}/by/{event.actor}", event.id)
@@ -92,26 +93,24 @@ def _apply_operator_key(state: State, event: Event) -> None:
 
 def _apply_credential(state: State, event: Event) -> None:
     key = event.refs["key"]
-    if state.get(f"credential/{key}") is None:
-        state.put(f"credential/{key}", {"id": event.id, "chains": 0})
+    if CREDENTIALS.get(state, key) is None:
+        CREDENTIALS.put(state, key, {"id": event.id, "chains": 0})
         state.add("credentials", key)
 
 
 def _apply_revocation(state: State, event: Event) -> None:
     key = event.refs["key"]
-    # Any of them may have lost an event to it, and a footer must lead to a moment at which that event is void.
+    # Any document may show an event that is now void, and its footer must name a moment at which that event is void.
     for document in state.oldest("documents"):
         state.touch(document)
     if is_revoked(state, key):
         return
-    state.put(f"revoked/{key}", {"id": event.id})
+    REVOKED.put(state, key, {"id": event.id})
     state.add("revoked", key)
     if state.has("machines/waiting", key):  # turned away, so nobody is asked about it again
         state.remove("machines/waiting", key)
         for event_id in state.oldest(f"waiting/{key}"):
-            if state.has("waiting", event_id):
-                state.remove("waiting", event_id)
-                state.touch(handshake_layout.HANDSHAKE)
+            project.stop_waiting(state, event_id)
 
 
 RULES = {

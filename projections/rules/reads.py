@@ -5,6 +5,7 @@ from typing import TypedDict
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
+from projections.rules.entry_records import ENTRIES, Entry
 from projections.state.records import RecordKind
 from projections.state.state import State
 
@@ -28,33 +29,32 @@ def was_told(state: State, entry_id: str, reader: str) -> bool:
     return state.has(f"told/{entry_id}", reader)
 
 
-def owe_corrections(state: State, entry_id: str, cause: Event) -> None:
-    readers = state.oldest(f"told/{entry_id}")
-    state.update(entry_id, misled=readers, discredited_by=cause.id)
+def owe_corrections(state: State, entry: Entry, cause: Event) -> None:
+    """Note that everyone who was shown an entry must be told that `cause` has discredited it."""
+    readers = state.oldest(f"told/{entry['id']}")
+    ENTRIES.put(state, entry["id"], entry | {"misled": readers, "discredited_by": cause.id})
     for reader in readers:
         if reader != cause.actor:
-            state.move_to_end(f"corrections/{reader}", entry_id)
+            state.move_to_end(f"corrections/{reader}", entry["id"])
 
 
 def _record_read(state: State, event: Event) -> None:
     reader = event.actor
-    corrected = event.refs.get("corrected", ())
-    for entry_id in corrected:
+    for entry_id in event.refs.get("corrected", ()):
         state.remove(f"corrections/{reader}", entry_id)
     for entry_id in event.refs.get("shown", ()):
-        if state.get(entry_id) and not was_told(state, entry_id, reader):
+        if (entry := ENTRIES.get(state, entry_id)) and not was_told(state, entry_id, reader):
             state.add(f"told/{entry_id}", reader)
-            state.put(f"told/{entry_id}/{reader}", {"time": event.time, "event": event.id})
+            TOLD.put(state, f"{entry_id}/{reader}", {"time": event.time})
             # It may have been disputed between the reading and this record of it, or on a machine not yet heard from.
-            entry = state[entry_id]
             if entry.get("discredited_by") and not _had_seen(state, event.refs["through"], entry["discredited_by"]):
-                state.update(entry_id, misled=[*entry.get("misled", ()), reader])
+                ENTRIES.put(state, entry_id, entry | {"misled": [*entry.get("misled", ()), reader]})
                 state.move_to_end(f"corrections/{reader}", entry_id)
-    state.put(f"reader/{reader}", {"event": event.refs["through"], "read": event.id})
+    READERS.put(state, reader, {"event": event.refs["through"], "read": event.id})
 
 
 def _had_seen(state: State, newest_id: str, other_id: str) -> bool:
-    """By clocks, which can only err towards silence for a concurrent event; that one then shows as a change."""
+    """Compare clocks. A concurrent event may wrongly count as seen; the reader is then shown it as a change."""
     return state.event(other_id).clock <= state.event(newest_id).clock
 
 

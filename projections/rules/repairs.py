@@ -12,8 +12,6 @@ def _check_redaction(state: State, event: Event) -> None:
 
 def _apply_redaction(state: State, event: Event) -> None:
     state.add("redactions", event.id)
-    for target in event.refs["targets"]:
-        state.put(f"erased/{target}", {"by": event.id})
     # Any document may quote a target. Touching them all also makes every earlier rendering an older one.
     for document in state.oldest("documents"):
         state.touch(document)

@@ -1,4 +1,4 @@
-"""Rollups. One covers the handoffs that it names, all of which it had seen: a late arrival stays uncovered."""
+"""Rollups. A rollup covers only the handoffs that it names, so one that arrives late stays uncovered."""
 
 from typing import TypedDict
 
@@ -6,9 +6,10 @@ from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import decisions, entries, handshake_layout, paged_documents, seams, sessions
+from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS, Entry, EntryKind, Rollup, Seam
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
-from projections.state.state import Record, State
+from projections.state.state import State
 
 UNCOVERED = "rollups/uncovered"
 SUGGESTED_PAST = 15
@@ -18,77 +19,101 @@ class Overtaken(TypedDict):
     by: str  # the rollup that had already covered some of this one's handoffs
 
 
+class _Suggestion(TypedDict):
+    reason: str | None
+
+
+class _Copies(TypedDict):
+    count: int
+
+
 OVERTAKEN = RecordKind[Overtaken]("overtaken/")
+_SUGGESTION = RecordKind[_Suggestion]("rollup-due")
+_COPIES = RecordKind[_Copies]("rollup-name/")
+_OPEN_ITEMS = EntryKind[Entry]("order", "contradiction", "gap", "seam")
 
 
-def suggest(state: State, reason: str) -> None:
-    state.put("rollup-due", {"reason": reason})
+def suggest(state: State, reason: str | None) -> None:
+    _SUGGESTION.put(state, "", {"reason": reason})
 
 
 def newest(state: State) -> list[str]:
-    """The rollup to read first, if there is one. An imported rollup tells of the time before the ledger's own."""
+    """Return the rollup to read first, if any. An imported rollup tells of the time before the ledger's own."""
     uncovered = state.newest(UNCOVERED)
-    return ([key for key in uncovered if "importer" not in state[key]] or uncovered)[:1]
+    return ([key for key in uncovered if "importer" not in ROLLUPS.of(state, key)] or uncovered)[:1]
 
 
 def due(state: State) -> str | None:
-    """Why a rollup is due, if one is."""
+    """Return why a rollup is due, if one is."""
     uncovered = state.count(seams.UNCOVERED)
     if uncovered > SUGGESTED_PAST:
         return f"{uncovered} handoffs are not covered"
-    return str(state["rollup-due"]["reason"]) if uncovered and state.get("rollup-due") else None
+    suggestion = _SUGGESTION.get(state)
+    return suggestion["reason"] if uncovered and suggestion else None
 
 
 def _check_rollup(state: State, event: Event) -> None:
     refs = event.refs
-    cited = [entries.find(state, seam_id, "seam") for seam_id in refs.get("covers", ())]
-    cited += [entries.find(state, rollup_id, "rollup") for rollup_id in refs.get("rollups", ())]
+    cited: list[Entry] = [SEAMS.find(state, seam_id) for seam_id in refs.get("covers", ())]
+    cited += [ROLLUPS.find(state, rollup_id) for rollup_id in refs.get("rollups", ())]
     if "imported" in refs and any("importer" not in entry for entry in cited):
         raise Refused("An imported rollup covers only imported handoffs.")
-    for key, kinds in (("decisions", ("decision",)), ("abandoned", ("seam",))):
+    for key, kind in (("decisions", DECISIONS), ("abandoned", SEAMS), ("open", _OPEN_ITEMS)):
         for entry_id in refs.get(key, ()):
-            entries.find(state, entry_id, *kinds)
-    for entry_id in refs.get("open", ()):
-        entries.find(state, entry_id, "order", "contradiction", "gap", "seam")
+            kind.find(state, entry_id)
     if "through" in refs:
-        entries.find(state, refs["through"], "seam")
+        SEAMS.find(state, refs["through"])
 
 
-def _previous_clock(state: State, refs: Record) -> int:
-    """A session is often closed just to let a rollup through, so it is the rollup after that one which drops it."""
-    return max((state.event(rollup_id).clock for rollup_id in refs.get("rollups", ())), default=0)
+def _forget_unhanded(state: State, rollup: Event) -> None:
+    """Stop listing the sessions that ended with no seam before the previous rollup.
+
+    A session is often closed just to let a rollup through, so that rollup is too early to forget it.
+    """
+    previous = max((state.event(rollup_id).clock for rollup_id in rollup.refs.get("rollups", ())), default=0)
+    for key in state.oldest(sessions.UNHANDED):
+        ended = SESSIONS.of(state, key)["ended"]
+        if ended and state.event(ended["event"]).clock <= previous:
+            state.remove(sessions.UNHANDED, key)
+
+
+def _cover(state: State, entry: Seam | Rollup, rollup: Event, uncovered: str) -> None:
+    if not entry.get("rolled_up_into"):
+        covered = entry.copy()
+        covered["rolled_up_into"] = rollup.id
+        entries.change(state, covered, None)
+        state.add(f"history/{entry['id']}", rollup.id)
+        state.remove(uncovered, entry["id"])
+        if "imported" in rollup.refs and entry.get("shelf") == "under-way":
+            handshake_layout.place(state, entry["id"], None)
 
 
 def _apply_rollup(state: State, event: Event) -> None:
     refs = event.refs
-    name = f"rollup-name/{(entries.date_of(event) or '')[:10]}/{refs['name']}"
-    copy = state.update(name, count=(state.get(name) or {}).get("count", 0) + 1)["count"]
-    entries.create(state, event, None, copy=copy, through=refs.get("through"))
+    name = f"{(entries.date_of(event) or '')[:10]}/{refs['name']}"
+    copy = (_COPIES.get(state, name) or {"count": 0})["count"] + 1
+    _COPIES.put(state, name, {"count": copy})
+    rollup: Rollup = {**entries.new_entry(event, "rollup"), "copy": copy, "through": refs.get("through")}
+    entries.create(state, rollup)
     state.touch(f"rollup/{event.id}")
-    rival = next(filter(None, (state[key].get("rolled_up_into") for key in refs.get("covers", ()))), None)
+    rival = next(filter(None, (SEAMS.of(state, key).get("rolled_up_into") for key in refs.get("covers", ()))), None)
     if rival and "imported" not in refs:
-        state.put(f"overtaken/{event.id}", {"by": rival})
+        OVERTAKEN.put(state, event.id, {"by": rival})
         state.add("overtaken", event.id)
         state.add(f"overtaken/by/{event.actor}", event.id)
-    for key, uncovered in (("covers", seams.UNCOVERED), ("rollups", UNCOVERED)):
-        for entry_id in refs.get(key, ()):
-            if not state[entry_id].get("rolled_up_into"):
-                entries.change(state, entry_id, None, rolled_up_into=event.id)
-                state.add(f"history/{entry_id}", event.id)
-                state.remove(uncovered, entry_id)
-                if "imported" in refs and state[entry_id].get("shelf") == "under-way":
-                    handshake_layout.place(state, entry_id, None)
+    for seam_id in refs.get("covers", ()):
+        _cover(state, SEAMS.of(state, seam_id), event, seams.UNCOVERED)
+    for rollup_id in refs.get("rollups", ()):
+        _cover(state, ROLLUPS.of(state, rollup_id), event, UNCOVERED)
     for decision in refs.get("decisions", ()):
         state.remove(decisions.UNROLLED_DECISIONS, decision)
     for name in (paged_documents.INDEX, paged_documents.CHRONICLE):
         paged_documents.append(state, name, event.id)
     if not entries.is_history(event):
         state.add(UNCOVERED, event.id)
-        state.put("rollup-due", None)
-        for key in [] if "imported" in refs else state.oldest(sessions.UNHANDED):
-            ended = SESSIONS.of(state, key)["ended"]
-            if ended and state.event(ended["event"]).clock <= _previous_clock(state, refs):
-                state.remove(sessions.UNHANDED, key)
+        suggest(state, None)
+        if "imported" not in refs:
+            _forget_unhanded(state, event)
         state.touch(handshake_layout.HANDSHAKE)
 
 

@@ -13,16 +13,18 @@ from projections.rules import (
     session_records,
     sessions,
 )
-from projections.rules.entry_records import Pointer
+from projections.rules.entry_records import BRIEFS, CLAIMS, SEAMS, Entry, Pointer, Seam
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
-from projections.state.state import Record, State
+from projections.state.state import State
 
 UNCOVERED = "seams/uncovered"
 LABELS = RecordKind[Pointer]("label/")
+_AUTOMATIC = RecordKind[Pointer | None]("automatic-seam/")
+"""For an agent, the automatic seam that the handshake shows."""
 
 
-def status(seam: Record) -> str:
+def status(seam: Seam) -> str:
     if seam.get("complete"):
         return "complete"
     if seam["status"] != entries.LIVE:
@@ -30,32 +32,35 @@ def status(seam: Record) -> str:
     return "pending-ack" if seam["to"] or seam.get("ack") else "streaming"
 
 
-def index_status(seam: Record) -> str:
+def index_status(seam: Seam) -> str:
     if seam.get("rolled_up_into"):
         return "ROLLED_UP"
     standing = "RESUMED" if seam.get("ack") else "CLOSED" if seam.get("retired") else "ACTIVE"
     return {"complete": "CLOSED", "abandoned": "ABANDONED"}.get(status(seam), standing)
 
 
-def next_owner(seam: Record) -> str | None:
-    owner: str | None = seam.get("taker") or seam["to"] or seam["author"]
-    return owner
+def next_owner(seam: Seam) -> str | None:
+    return seam.get("taker") or seam["to"] or seam["author"]
 
 
-def standing_step(state: State, agent: str, session: str | None) -> Record | None:
-    """The handoff that says what an agent was to do next: one that it is working on, else its session's own."""
+def standing_step(state: State, agent: str, session: str | None) -> Seam | None:
+    """Return the handoff that says what an agent was to do next: one that it is working on, else its session's own."""
     record = SESSIONS.get(state, session) if session else None
     own = record.get("deliberate_seam") if record else None
-    seams = (state[seam_id] for seam_id in [*state.newest(f"work/{agent}"), *filter(None, [own])])
+    seams = (SEAMS.of(state, seam_id) for seam_id in [*state.newest(f"work/{agent}"), *filter(None, [own])])
     return next((seam for seam in seams if seam["status"] == entries.LIVE), None)
 
 
-def require_not_complete(entry: Record) -> None:
-    if entry.get("complete"):
+def is_complete(entry: Entry) -> bool:
+    return SEAMS.includes(entry) and "complete" in entry
+
+
+def require_not_complete(entry: Entry) -> None:
+    if is_complete(entry):
         raise Refused(f"Handoff {entry['id'][:8]} is complete, and stays so.", f"handoff show {entry['id'][:8]}")
 
 
-def set_live(state: State, seam: Record, is_live: bool) -> None:
+def set_live(state: State, seam: Seam, is_live: bool) -> None:
     """Make an imported handoff history, or bring one back from there."""
     seam_id = seam["id"]
     for name in ("seams", "seams/history", UNCOVERED, f"work/{seam.get('worker')}"):
@@ -64,12 +69,9 @@ def set_live(state: State, seam: Record, is_live: bool) -> None:
     state.add("seams" if is_live else "seams/history", seam_id)
     if is_live and not seam.get("rolled_up_into"):
         state.add(UNCOVERED, seam_id)
-        if seam["to"] and not seam.get("complete") and not seam.get("ack"):
-            handshake_layout.place(state, seam_id, "awaiting")
-        elif not seam.get("complete"):
-            _start_work(state, seam_id, f"imported/{seam['author']}")
+        _place_unfinished(state, seam, f"imported/{seam['author']}")
     state.touch(handshake_layout.HANDSHAKE)
-    entries.change(state, seam_id, None)  # its own file and the index give its status
+    entries.change(state, SEAMS.of(state, seam_id), None)  # its own file and the index give its status
 
 
 def _check_seam(state: State, event: Event) -> None:
@@ -80,94 +82,106 @@ def _check_seam(state: State, event: Event) -> None:
     if event.refs.get("imported", {}).get("state") == "abandoned" and not entries.is_history(event):
         raise Refused("A handoff that is imported as abandoned is history.")
     if "brief" in event.refs:
-        entries.find(state, event.refs["brief"], "brief")
+        BRIEFS.find(state, event.refs["brief"])
+
+
+def _new_seam(state: State, event: Event) -> Seam:
+    refs, marked = event.refs, event.refs.get("imported", {}).get("state")
+    seam: Seam = {
+        **entries.new_entry(event, "seam"),
+        # An imported handoff keeps the id that its file gave it, unless another has that one already.
+        "label": refs["label"] if "label" in refs and not LABELS.get(state, refs["label"]) else event.id[:8],
+        "to": refs.get("to") or (project.ANYONE if marked == "pending-ack" else None),
+        "session": sessions.key_of(event),
+        "worked_by": list(dict.fromkeys(filter(None, [entries.author_of(event), *refs.get("worked_by", ())]))),
+        "documents": [f"seam/{event.id}"],
+    }
+    if "brief" in refs:
+        seam["brief"] = refs["brief"]
+    if marked == "complete":
+        seam["complete"] = event.id
+    if marked == "abandoned":
+        seam["status"] = marked
+    if refs.get("automatic"):
+        seam["automatic"] = True
+    return seam
 
 
 def _apply_seam(state: State, event: Event) -> None:
-    refs, author = event.refs, entries.author_of(event)
-    marked = refs.get("imported", {}).get("state")
-    to = refs.get("to") or (project.ANYONE if marked == "pending-ack" else None)
-    fields: Record = {"to": to, "session": sessions.key_of(event), "documents": [f"seam/{event.id}"]}
-    fields["worked_by"] = list(dict.fromkeys([*filter(None, [author]), *refs.get("worked_by", ())]))
-    # An imported handoff keeps the id that its file gave it, unless another has that one already.
-    label = refs.get("label")
-    fields["label"] = label if label and not state.get(f"label/{label}") else event.id[:8]
-    state.put(f"label/{fields['label']}", {"id": event.id})
-    if "brief" in refs:
-        fields["brief"] = refs["brief"]
-    if marked == "complete":
-        fields["complete"] = event.id
-    if marked == "abandoned":
-        fields["status"] = marked
-    if entries.is_history(event):
-        fields["retired"] = True
-    if refs.get("automatic"):
-        fields["automatic"] = True
-    entries.create(state, event, None, **fields)
+    seam, is_live = _new_seam(state, event), not entries.is_history(event)
+    LABELS.put(state, seam["label"], {"id": event.id})
+    entries.create(state, seam)
     state.touch(f"seam/{event.id}")
     paged_documents.append(state, paged_documents.INDEX, event.id)
-    state.add(UNCOVERED if not entries.is_history(event) else "seams/history", event.id)
-    worker = f"imported/{author}" if "imported" in refs else event.actor
-    if refs.get("automatic") and not entries.is_history(event):
-        _stand_beside(state, event, worker, fields["session"])
-    elif fields["session"]:
-        session = SESSIONS.of(state, fields["session"])
-        session_records.save(state, session | {"seam": event.id, "deliberate_seam": event.id})
-    if fields["session"]:
-        session_pages.show_seam(state, fields["session"])
-    if not entries.is_history(event) and not refs.get("automatic"):
+    state.add(UNCOVERED if is_live else "seams/history", event.id)
+    worker = f"imported/{seam['author']}" if "importer" in seam else event.actor
+    if is_live and seam.get("automatic"):
+        _place_automatic(state, event, worker, seam["session"])
+    elif seam["session"]:
+        session_records.save(state, SESSIONS.of(state, seam["session"]) | {"deliberate_seam": event.id})
+    if seam["session"]:
+        session_pages.show_seam(state, seam["session"])
+    if is_live and not seam.get("automatic"):
         state.add("seams", event.id)
         _stop_work(state, worker)
-        if to and marked != "complete":
-            handshake_layout.place(state, event.id, "awaiting")
-        elif marked != "complete":
-            _start_work(state, event.id, worker)
+        _place_unfinished(state, seam, worker)
     for key, changed in (("changed", True), ("unchanged", False)):
-        for claim_id in refs.get(key, ()):
-            if state.has("pinned", claim_id) and bool(state[claim_id].get("changed")) != changed:
-                entries.change(state, claim_id, event, changed=changed)
+        for claim_id in event.refs.get(key, ()):
+            if state.has("pinned", claim_id) and (claim := CLAIMS.of(state, claim_id)).get("changed", False) != changed:
+                entries.change(state, claim | {"changed": changed}, event)
 
 
-def _stand_beside(state: State, event: Event, agent: str, session: str | None) -> None:
-    """An automatic seam adds to what the agent said, and takes the place of nothing but its last automatic one."""
+def _place_unfinished(state: State, seam: Seam, worker: str) -> None:
+    if is_complete(seam):
+        return
+    if seam["to"] and not seam.get("ack"):
+        handshake_layout.place(state, seam["id"], "awaiting")
+    else:
+        _start_work(state, seam["id"], worker)
+
+
+def _place_automatic(state: State, event: Event, agent: str, session: str | None) -> None:
+    """Show an automatic seam beside the agent's own. It replaces only that agent's last automatic seam."""
     if session:
         record = session_records.save(state, SESSIONS.of(state, session) | {"automatic_seam": event.id})
-        if (own := record.get("deliberate_seam")) and state[own]["status"] == entries.LIVE:
+        if (own := record.get("deliberate_seam")) and SEAMS.of(state, own)["status"] == entries.LIVE:
             session_records.save(state, record | {"seam": own})
             session_lineage.announce(state, session)
     if standing_step(state, agent, session) is None:
         state.add("seams", event.id)
     _drop_automatic(state, agent)
-    state.put(f"automatic-seam/{agent}", {"id": event.id})
+    _AUTOMATIC.put(state, agent, {"id": event.id})
     handshake_layout.place(state, event.id, "under-way")
 
 
 def _drop_automatic(state: State, agent: str) -> None:
-    if last := state.get(f"automatic-seam/{agent}"):
-        state.put(f"automatic-seam/{agent}", None)
-        if state[last["id"]].get("shelf") == "under-way" and not state[last["id"]].get("ack"):
+    if last := _AUTOMATIC.get(state, agent):
+        _AUTOMATIC.put(state, agent, None)
+        seam = SEAMS.of(state, last["id"])
+        if seam.get("shelf") == "under-way" and not seam.get("ack"):
             handshake_layout.place(state, last["id"], None)
 
 
 def _stop_work(state: State, agent: str) -> None:
-    """An agent's new seam says where it now stands, so the steps that it had taken on are no longer under way."""
+    """Take an agent's steps off the under-way shelf, because its new seam says where it now stands."""
     _drop_automatic(state, agent)
     for seam_id in state.oldest(f"work/{agent}"):
         state.remove(f"work/{agent}", seam_id)
-        if state[seam_id].get("shelf") == "under-way":
+        if SEAMS.of(state, seam_id).get("shelf") == "under-way":
             handshake_layout.place(state, seam_id, None)
 
 
 def _start_work(state: State, seam_id: str, agent: str) -> None:
-    if earlier := state[seam_id].get("worker"):
+    seam = SEAMS.of(state, seam_id)
+    if earlier := seam.get("worker"):
         state.remove(f"work/{earlier}", seam_id)
-    state.update(seam_id, worker=agent)
+    SEAMS.put(state, seam_id, seam | {"worker": agent})
     state.add(f"work/{agent}", seam_id)
     handshake_layout.place(state, seam_id, "under-way")
 
 
 def _check_ack(state: State, event: Event) -> None:
-    seam = entries.find(state, event.refs["target"], "seam")
+    seam = SEAMS.find(state, event.refs["target"])
     short = seam["id"][:8]
     if "imported" in event.refs and seam.get("importer") != event.actor:
         raise Refused("An imported ACK belongs to a handoff that was imported with it.")
@@ -189,16 +203,16 @@ def _check_ack(state: State, event: Event) -> None:
 
 
 def _apply_ack(state: State, event: Event) -> None:
-    seam = state[event.refs["target"]]
+    seam = SEAMS.of(state, event.refs["target"])
     if event.refs["confirmed"]:
         _take(state, seam, event)
     else:
-        entries.change(state, seam["id"], event, declined=[*seam.get("declined", ()), event.id])
+        entries.change(state, seam | {"declined": [*seam.get("declined", ()), event.id]}, event)
 
 
-def _take(state: State, seam: Record, ack: Event) -> None:
+def _take(state: State, seam: Seam, ack: Event) -> None:
     taker = entries.author_of(ack)
-    entries.change(state, seam["id"], ack, ack=ack.id, taker=taker)
+    entries.change(state, seam | {"ack": ack.id, "taker": taker}, ack)
     if seam.get("complete") or entries.is_history(ack):
         return
     _start_work(state, seam["id"], taker or ack.actor)
@@ -210,7 +224,7 @@ def _take(state: State, seam: Record, ack: Event) -> None:
 
 
 def _check_completion(state: State, event: Event) -> None:
-    seam = entries.find(state, event.refs["target"], "seam")
+    seam = SEAMS.find(state, event.refs["target"])
     if event.actor != OPERATOR:
         entries.require_author(seam, event, "complete")
     require_not_complete(seam)
@@ -221,7 +235,7 @@ def _check_completion(state: State, event: Event) -> None:
         raise Refused(f"Handoff {seam['id'][:8]} has not been acknowledged.", "wait for the receiver's: handoff ack")
 
 
-def _may_take(seam: Record, ack: Event) -> bool:
+def _may_take(seam: Seam, ack: Event) -> bool:
     if ack.id == seam.get("ack"):
         return True
     own = seam["session"] and seam["session"] == sessions.key_of(ack)
@@ -229,10 +243,10 @@ def _may_take(seam: Record, ack: Event) -> bool:
 
 
 def _apply_completion(state: State, event: Event) -> None:
-    seam = state[event.refs["target"]]
+    seam = SEAMS.of(state, event.refs["target"])
     if seam.get("ack") != event.refs["ack"]:
         _take(state, seam, state.event(event.refs["ack"]))
-    entries.change(state, seam["id"], event, complete=event.id, status=entries.LIVE)
+    entries.change(state, SEAMS.of(state, seam["id"]) | {"complete": event.id, "status": entries.LIVE}, event)
     state.remove(f"to-complete/{seam['author']}", seam["id"])
 
 

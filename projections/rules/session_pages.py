@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from ledger.format.events import OPERATOR, Event
-from projections.rules import session_records
+from projections.rules import entries, session_records
 from projections.rules.session_records import SESSIONS, Session
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -73,8 +73,8 @@ def show_seam(state: State, key: str) -> None:
     """Have a session's documents, if it has any, rewritten whenever its seam changes."""
     session = SESSIONS.of(state, key)
     if session.get("published") and (seam_id := session.get("seam")):
-        documents = [*state[seam_id]["documents"], f"session/{key}", f"stream/{key}"]
-        state.update(seam_id, documents=list(dict.fromkeys(documents)))
+        entries.show_in(state, seam_id, f"session/{key}")
+        entries.show_in(state, seam_id, f"stream/{key}")
 
 
 def add_action(state: State, key: str, note_id: str) -> None:

@@ -7,6 +7,7 @@ from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, project, session_lineage, session_pages, session_records, task_runs
+from projections.rules.entry_records import SEAMS
 from projections.rules.session_records import SESSIONS, Ending, Session, save
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -140,7 +141,7 @@ def _note_handoff(state: State, event: Event, key: str) -> None:
                 state.remove(UNHANDED, earlier)
         session_lineage.announce(state, key)
     takes = event.type == "ack" and event.refs["confirmed"] and "imported" not in event.refs
-    if takes and (parent := state[event.refs["target"]]["session"]):
+    if takes and (parent := SEAMS.of(state, event.refs["target"])["session"]):
         session_lineage.follow(state, key, parent)
 
 

@@ -8,15 +8,15 @@ from typing import TypedDict
 
 from ledger.format.events import Event
 from projections.rules import entries, session_records
+from projections.rules.entry_records import Pointer
 from projections.rules.session_records import SESSIONS, EndReason
 from projections.state.records import RecordKind
-from projections.state.state import Record, State
+from projections.state.state import State
 
 TASKS_JSON, PROGRESS, STATE_YAML = "tasks/tasks", "tasks/progress", "tasks/state"
 NEXT_SESSION, STUCK_REPORT = "tasks/next-session", "tasks/stuck-report"
 
 CURRENT = "task-run"
-_UNWATCHED = "task-run/unwatched"
 _SHOWN_TYPES = ("decision", "claim", "seam")
 _LOOKED_BACK = 50
 _FULL = 50
@@ -50,96 +50,95 @@ class Member(TypedDict):
 
 
 RUN = RecordKind[TaskRun](CURRENT)
+_MEMBERS = RecordKind[Member]("task-run-member/")
+_UNWATCHED = RecordKind[Pointer | None]("task-run/unwatched")
 
 
-def current(state: State) -> Record | None:
-    return state.get(CURRENT)
+def current(state: State) -> TaskRun | None:
+    return RUN.get(state)
 
 
-def listing(run: Record, what: str) -> str:
-    """The name of a run's list of `tasks`, `sessions`, `checks`, `decision`s, `claim`s or `seam`s."""
+def listing(run: TaskRun, what: str) -> str:
+    """Return the name of a run's list of `tasks`, `sessions`, `checks`, `decision`s, `claim`s or `seam`s."""
     return f"task-run/{run['number']}/{what}"
 
 
-def member(state: State, run: Record, session_key: str | None) -> Record | None:
-    """What a session did in a run, if it recorded any task event there."""
-    return state.get(listing(run, f"session/{session_key}"))
+def member(state: State, run: TaskRun, session_key: str | None) -> Member | None:
+    """Return what a session did in a run, if it recorded any task event there."""
+    return _MEMBERS.get(state, f"{run['number']}/{session_key}")
 
 
-def run_for(state: State, task: Event) -> Record:
-    """The run that a new task joins. Features that two machines began at once share one, so that neither is hidden."""
+def open_for(state: State, task: Event) -> None:
+    """Start a new run if a new task needs one. Features begun at once on two machines share a run, so both show."""
     run, feature = current(state), task.id if task.refs.get("names_feature") else None
     if run is None or (not run["unfinished"] and (feature or run["size"] >= _FULL)):
-        earlier = run or {"number": 0, "feature": None}
-        fresh = {"number": earlier["number"] + 1, "feature": feature or earlier["feature"]}
-        state.put(CURRENT, {**fresh, "size": 0, "unfinished": 0, "sessions": 0, "latest": None})
-    elif feature and not run["feature"]:
-        state.update(CURRENT, feature=feature)
-    return state[CURRENT]
+        number, feature = (run["number"] + 1, feature or run["feature"]) if run else (1, feature)
+        run = TaskRun(number=number, feature=feature, size=0, unfinished=0, sessions=0, latest=None, importing=False)
+    RUN.put(state, "", run | {"feature": run["feature"] or feature})
 
 
-def count(state: State, **more: int) -> None:
-    run = state[CURRENT]
-    state.update(CURRENT, **{name: run[name] + step for name, step in more.items()})
-
-
-def note_task_event(state: State, event: Event, session_key: str | None) -> None:
+def note_task_event(state: State, event: Event, session_key: str | None, *, unfinished: int) -> None:
+    """Record a task's event in the current run. `unfinished` is the change in the number of unfinished tasks."""
     for document in (TASKS_JSON, PROGRESS, STATE_YAML, NEXT_SESSION):
         state.touch(document)
-    run = state[CURRENT]
+    run, imported = RUN.of(state), "imported" in event.refs
+    RUN.put(state, "", run | {"importing": imported, "unfinished": run["unfinished"] + unfinished})
     if event.type in ("task-done", "task-fail"):
         state.add(listing(run, "checks"), event.id)
-    imported = "imported" in event.refs
-    state.update(CURRENT, importing=imported)
     # What an importer reads from a file is not the work of the session that it runs in.
     if session_key is None or imported != _is_imported(state, session_key):
         return
-    joined = member(state, run, session_key) or _join(state, run, session_key)
+    joined = member(state, run, session_key) or _join(state, session_key)
     if event.type == "task-done":
-        state.update(listing(run, f"session/{session_key}"), completed=[*joined["completed"], event.refs["target"]])
+        _save_member(state, run, joined | {"completed": [*joined["completed"], event.refs["target"]]})
     if event.type in ("task-start", "task-done", "task-fail"):
         state.add(listing(run, f"work/{session_key}"), event.id)
-    state.update(CURRENT, latest=session_key)
+    RUN.put(state, "", RUN.of(state) | {"latest": session_key})
 
 
 def note_activity(state: State, event: Event, session_key: str) -> None:
-    """Hears of each event in a session before its rule applies, and of the event that ends the session."""
+    """Record in the current run an event of a session, or one that ends it. Call this before the event's rule."""
     run = current(state)
     if run is None:
         return
-    if (unwatched := state.get(_UNWATCHED)) and unwatched["id"] != event.id:
-        _watch(state, unwatched["id"])
-        state.put(_UNWATCHED, None)
+    if (unwatched := _UNWATCHED.get(state)) and unwatched["id"] != event.id:
+        entries.show_in(state, unwatched["id"], NEXT_SESSION)
+        _UNWATCHED.put(state, "", None)
     joined = member(state, run, session_key)
     ends = event.type == "session-end" and event.refs["session"] == session_key
     if joined is None and ends and run["importing"] and _is_imported(state, session_key):
-        joined = _join(state, run, session_key)  # a hand-kept history also lists sessions that finished no task
+        joined = _join(state, session_key)  # a hand-kept history also lists sessions that finished no task
     if joined is None:
         return
     if ends or joined["ended"]:
-        ending = {"event": event.id, "time": entries.date_of(event), "reason": event.refs["reason"]} if ends else None
-        state.update(listing(run, f"session/{session_key}"), ended=ending)
+        ended = MemberEnding(event=event.id, time=entries.date_of(event), reason=event.refs["reason"]) if ends else None
+        _save_member(state, run, joined | {"ended": ended})
         # Closing a session that died long ago must not displace the account of the one that worked last.
         if ends and event.refs["reason"] != "died":
-            state.update(CURRENT, latest=session_key)
+            RUN.put(state, "", RUN.of(state) | {"latest": session_key})
         state.touch(STATE_YAML)
         state.touch(NEXT_SESSION)
     if _is_shown(event):
         state.add(listing(run, event.type), event.id)
         # Its entry does not exist yet, so it is watched from the next event on: none sooner can change it.
-        state.put(_UNWATCHED, {"id": event.id})
+        _UNWATCHED.put(state, "", {"id": event.id})
         state.touch(NEXT_SESSION)
 
 
-def _join(state: State, run: Record, key: str) -> Record:
+def _join(state: State, key: str) -> Member:
+    run = RUN.of(state)
+    RUN.put(state, "", run | {"sessions": run["sessions"] + 1})
     state.add(listing(run, "sessions"), key)
-    count(state, sessions=1)
     for event_id in reversed(session_records.newest_events(state, key, _LOOKED_BACK)):
         if _is_shown(earlier := state.event(event_id)):
             state.add(listing(run, earlier.type), event_id)
-            _watch(state, event_id)
-    joined = {"key": key, "started": SESSIONS.of(state, key)["since"], "imported": _is_imported(state, key)}
-    return state.update(listing(run, f"session/{key}"), **joined, ended=None, completed=[])
+            entries.show_in(state, event_id, NEXT_SESSION)
+    started, imported = SESSIONS.of(state, key)["since"], _is_imported(state, key)
+    return _save_member(state, run, Member(key=key, started=started, imported=imported, ended=None, completed=[]))
+
+
+def _save_member(state: State, run: TaskRun, joined: Member) -> Member:
+    return _MEMBERS.put(state, f"{run['number']}/{joined['key']}", joined)
 
 
 def _is_imported(state: State, session_key: str) -> bool:
@@ -149,8 +148,3 @@ def _is_imported(state: State, session_key: str) -> bool:
 
 def _is_shown(event: Event) -> bool:
     return event.type in _SHOWN_TYPES and not {"imported", "automatic"} & event.refs.keys()
-
-
-def _watch(state: State, entry_id: str) -> None:
-    """Have next-session.md rewritten when an entry that it shows is contradicted, replaced or retracted."""
-    entries.show_in(state, entry_id, NEXT_SESSION)

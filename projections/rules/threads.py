@@ -1,41 +1,40 @@
 """Threads: a message, its replies, and what they established. A message waits in an inbox until it is answered."""
 
-from typing import Any
-
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
 from projections.rules import entries, project, sessions
-from projections.state.state import Record, State
+from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS, Entry, Message, Post
+from projections.state.state import State
 
-PARTS = ("message", "reply", "finding")
 
-
-def _find(state: State, event: Event, *kinds: str) -> Record:
-    target = entries.find(state, event.refs["target"], *kinds)
+def _require_joinable(target: Entry, event: Event) -> None:
     if "imported" in event.refs and "importer" not in target:
         raise Refused("What is imported can join only an imported thread.")
-    return target
 
 
-def _join(state: State, event: Event, thread: str, **fields: Any) -> None:
-    entries.create(state, event, None, thread=thread, news=False, **fields)
-    state.add(f"thread/{thread}", event.id)
-    state.touch(f"thread/{thread}")
+def _thread_of(state: State, event: Event) -> str:
+    return POSTS.of(state, event.refs["target"])["thread"] if "target" in event.refs else event.id
+
+
+def _add_post(state: State, post: Post) -> None:
+    entries.create(state, post, news=False)
+    state.add(f"thread/{post['thread']}", post["id"])
+    state.touch(f"thread/{post['thread']}")
 
 
 def _check_message(state: State, event: Event) -> None:
     if "target" in event.refs:
-        _find(state, event, *PARTS)
+        _require_joinable(POSTS.find(state, event.refs["target"]), event)
     for claim in event.refs.get("claims", ()):
-        entries.find(state, claim, "claim")
+        CLAIMS.find(state, claim)
 
 
 def _apply_message(state: State, event: Event) -> None:
-    refs = event.refs
-    thread = state[refs["target"]]["thread"] if "target" in refs else event.id
+    refs, thread, session = event.refs, _thread_of(state, event), sessions.key_of(event)
     to = refs.get("to", project.ANYONE)
-    _join(state, event, thread, to=to, session=sessions.key_of(event))
+    message: Message = {**entries.new_entry(event, "message"), "thread": thread, "to": to, "session": session}
+    _add_post(state, message)
     for claim in refs.get("claims", ()):
         entries.show_in(state, claim, f"thread/{thread}")
     if "imported" not in refs:
@@ -44,12 +43,12 @@ def _apply_message(state: State, event: Event) -> None:
 
 
 def _check_reply(state: State, event: Event) -> None:
-    _find(state, event, "message")
+    _require_joinable(MESSAGES.find(state, event.refs["target"]), event)
 
 
 def _apply_reply(state: State, event: Event) -> None:
-    message = state[event.refs["target"]]
-    _join(state, event, message["thread"])
+    message = MESSAGES.of(state, event.refs["target"])
+    _add_post(state, {**entries.new_entry(event, "reply"), "thread": message["thread"]})
     state.add(f"history/{message['id']}", event.id)
     if "imported" in event.refs:
         return
@@ -63,19 +62,19 @@ def _apply_reply(state: State, event: Event) -> None:
     )
     told = [party for party in parties if party not in (event.actor, message["author"])]
     if message["session"] != sessions.key_of(event):
-        told.append(message["author"])
+        told += filter(None, [message["author"]])
     for party in told:
         state.add(f"replies/{party}", event.id)
     if event.actor not in message.get("repliers", ()):
-        state.update(message["id"], repliers=[*message.get("repliers", ()), event.actor])
+        MESSAGES.put(state, message["id"], message | {"repliers": [*message.get("repliers", ()), event.actor]})
 
 
 def _check_finding(state: State, event: Event) -> None:
-    _find(state, event, *PARTS)
+    _require_joinable(POSTS.find(state, event.refs["target"]), event)
 
 
 def _apply_finding(state: State, event: Event) -> None:
-    _join(state, event, state[event.refs["target"]]["thread"])
+    _add_post(state, {**entries.new_entry(event, "finding"), "thread": _thread_of(state, event)})
 
 
 RULES = {

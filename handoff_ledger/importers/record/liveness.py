@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from handoff_ledger.importers.found import FoundHandoff
 from handoff_ledger.results import Json
-from projections.rules import entries, project
+from projections.rules import entries, imports
+from projections.rules.entry_records import DECISIONS, SEAMS, Entry
 from projections.state.state import State
 
 
@@ -28,7 +29,7 @@ def choose(state: State, candidates: Iterable[Candidate]) -> Candidate | None:
         return None
     for seam in live_seams(state):
         source = state.body(state.event(seam).refs["imported"]["source"])
-        date = state[seam]["date"] or source.optional("commit_date")
+        date = SEAMS.of(state, seam)["date"] or source.optional("commit_date")
         precision = min(len(date), len(best.date))
         is_newer = date[:precision] > best.date[:precision] or (not best.is_present and date >= best.date)
         if is_newer and source.optional("path") not in best.paths:
@@ -37,28 +38,28 @@ def choose(state: State, candidates: Iterable[Candidate]) -> Candidate | None:
 
 
 def live_seams(state: State) -> list[str]:
-    return [key for key in state.oldest("seams") if project.can_retire(state, state[key])]
+    return [key for key in state.oldest("seams") if imports.can_retire(state, SEAMS.of(state, key))]
 
 
 def succession(state: State, earlier: list[str], seam: str, handoff: FoundHandoff) -> Json:
     """The refs that make `seam` live, with its decisions, in place of the `earlier` ones and theirs."""
     retired = [key for key in earlier if key != seam]
-    revived = [seam] if handoff.status != "abandoned" and project.can_revive(state, state[seam]) else []
+    revived = [seam] if handoff.status != "abandoned" and imports.can_revive(SEAMS.of(state, seam)) else []
     sources = {state.event(key).refs["imported"]["source"] for key in retired}
     standing = {decision.text for decision in handoff.decisions}
-    same_words: dict[str, list[str]] = defaultdict(list)
+    same_words: dict[str, list[Entry]] = defaultdict(list)
     for event in state.store.select("WHERE type = 'decision' ORDER BY clock, id"):
-        entry = state.get(event.id)
+        entry = DECISIONS.get(state, event.id)
         if not entry or "importer" not in entry or entry["status"] != entries.LIVE:
             continue
         if (text := state.body(event.id).optional("text")) in standing:
-            same_words[text].append(event.id)
+            same_words[text].append(entry)
             continue
         # One that was revived has an older source than the handoff that it stood in.
         stood_in_them = event.refs["imported"]["source"] in sources or (sources and entry.get("retired") is False)
-        if stood_in_them and entry.get("shelf") and project.can_retire(state, entry):
+        if stood_in_them and entry.get("shelf") and imports.can_retire(state, entry):
             retired.append(event.id)
-    for keys in same_words.values():
-        if not any(state[key].get("shelf") for key in keys) and project.can_revive(state, state[keys[-1]]):
-            revived.append(keys[-1])
+    for alike in same_words.values():
+        if not any(entry.get("shelf") for entry in alike) and imports.can_revive(alike[-1]):
+            revived.append(alike[-1]["id"])
     return {"retires": retired, "revives": revived} if retired or revived else {}
