@@ -10,6 +10,7 @@ from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
 from projections.rules import entries
+from projections.rules.entry_records import GAPS
 from projections.state.state import Record
 
 
@@ -33,7 +34,7 @@ class ClaimActions(EvidenceActions):
             with self._reading() as view:
                 earlier = {} if replaces is None else view.state.get(self._resolve(view.state, replaces)) or {}
                 if fills is not None:
-                    _require_unfilled(entries.find(view.state, self._resolve(view.state, fills), "gap"), earlier)
+                    _require_unfilled(GAPS.find(view.state, self._resolve(view.state, fills)), earlier)
             shelf = earlier.get("shelf")
             if section is None and shelf in CLAIM_SECTIONS and (shelf != "protocol" or self._actor == OPERATOR):
                 place = shelf

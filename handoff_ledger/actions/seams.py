@@ -13,6 +13,7 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
 from projections.rules import entries, rollups, seams
+from projections.rules.entry_records import SEAMS
 
 _PINS_CHECKED = 200
 _CONCRETE = r"""(?x)
@@ -109,7 +110,7 @@ class SeamActions(WorkspaceCore):
     def complete(self, target: Id) -> Recorded:
         """Close one's own handoff once it has been acknowledged. The operator may, for a sender that is gone."""
         with self._writing() as transaction:
-            seam = entries.find(transaction.state, self._resolve(transaction.state, target), "seam")
+            seam = SEAMS.find(transaction.state, self._resolve(transaction.state, target))
             short = seam["id"][:8]
             if not seam.get("ack") and not seam.get("complete"):
                 raise Refused(

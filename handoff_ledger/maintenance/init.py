@@ -23,6 +23,7 @@ from ledger.store.database import Store
 from ledger.writing.writer import Writer
 from projections import history
 from projections.rules import keys
+from projections.rules.project import CHAINS
 
 
 def start_ledger(
@@ -111,7 +112,7 @@ def _has_lost_its_operator(store: Store, layout: Layout, home: Home) -> bool:
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         return True
     place = home.place(layout.database)
-    is_throwaway = place is not None and "credential" in (state.get(f"chain/{place.chain}") or {})
+    is_throwaway = place is not None and "credential" in (CHAINS.get(state, place.chain) or {})
     return not is_throwaway and not Keyring(home.keys_folder(store.ledger_id())).path(OPERATOR).exists()
 
 

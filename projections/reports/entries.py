@@ -6,7 +6,7 @@ from ledger.format.events import Event
 from projections import catalog
 from projections.quoting import quote_argument
 from projections.reports.keys import short
-from projections.rules import entries, project, seams
+from projections.rules import entries, handshake_layout, project, seams
 from projections.state.state import Record, State
 from projections.text import clip, minute, one_line
 from projections.views import wording
@@ -52,7 +52,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
         status=entry["status"],
         stale=any(flag.startswith("stale") for flag in flags),
         flags=flags,
-        section=entry.get("section") if entry.get("shelf") else None,
+        section=handshake_layout.section_of(shelf) if (shelf := entry.get("shelf")) else None,
         contradictions=entry.get("disputes", []),
         based_on=entry.get("based_on", []),
         rests_on_unsound=entry.get("shaky", []),
