@@ -15,7 +15,7 @@ def ask(folder: Path, *arguments: str, timeout: float = 20) -> str:
 
 
 def position(folder: Path) -> dict[str, str]:
-    """`branch` and `commit`, as far as there are any."""
+    """The checkout's `branch` and `commit`. Either is left out if there is none."""
     if checkout_top(folder) is None:
         return {}
     commit, _, branch = ask(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").strip().partition("\n")

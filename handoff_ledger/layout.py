@@ -1,4 +1,4 @@
-"""Where a workspace keeps things, and finding it from a folder inside it."""
+"""Finds a workspace from any folder inside it, and knows where its files are."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -21,12 +21,12 @@ _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
 def looks_like_id(when: When) -> bool:
-    """`3d` is both hexadecimal and three days. Up to three digits and a d is read as days."""
+    """Whether `when` is an event id. `3d` could be one, but up to three digits and a d are read as days."""
     return isinstance(when, str) and bool(re.fullmatch("(?![0-9]{1,3}d$)[0-9a-f]{1,64}", when.strip().lower()))
 
 
 def parse_time(when: When, now: datetime, *, start_of_day: bool = False) -> str:
-    """A day with no time means its end, or with `start_of_day` its start."""
+    """Convert `when` to the ledger's time format. A bare day means its end, or with `start_of_day` its start."""
     try:
         moment = when if isinstance(when, datetime) else _read(when.strip().lower(), now, start_of_day)
         return format_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))

@@ -145,24 +145,20 @@ def holds_lock(path: Path) -> bool:
     return (threading.get_ident(), path) in _holders
 
 
-class locked:
+@contextmanager
+def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
     """Hold the lock file at `path`. The system releases it if the process dies."""
-
-    def __init__(self, path: Path, patience: float = LOCK_PATIENCE) -> None:
-        self._path = path
-        self._patience = patience
-
-    def __enter__(self) -> None:
-        self._holder = (threading.get_ident(), self._path)
-        if self._holder in _holders:
-            message = "This thread has a batch open on the same ledger, and would wait for itself."
-            raise Refused(message, "do it after the batch")
-        self._release = _take_lock(self._path, self._patience)
-        _holders.add(self._holder)
-
-    def __exit__(self, *error: object) -> None:
-        _holders.discard(self._holder)
-        self._release()
+    holder = (threading.get_ident(), path)
+    if holder in _holders:
+        message = "This thread has a batch open on the same ledger, and would wait for itself."
+        raise Refused(message, "do it after the batch")
+    release = _take_lock(path, patience)
+    _holders.add(holder)
+    try:
+        yield
+    finally:
+        _holders.discard(holder)
+        release()
 
 
 def _take_lock(path: Path, patience: float) -> Callable[[], None]:

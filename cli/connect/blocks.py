@@ -8,7 +8,7 @@ def newline_of(text: str) -> str:
 
 
 def append(text: str, block: str) -> str:
-    """`block` has no final newline, and gets one only if the text had one: that is how `cut` knows."""
+    """Add `block` after a blank line. It ends in a newline only if the text did, so that `cut` can restore the text."""
     newline = newline_of(text)
     block = block.replace("\n", newline)
     if not text:
@@ -24,7 +24,7 @@ def cut(text: str, start: int, end: int) -> str:
 
 
 def between(text: str, first: str, last: str) -> tuple[int, int] | None:
-    """Where the lines from `first` to `last` are. A ValueError if it is unclear which lines those are."""
+    """Find the span from the line `first` to the line `last`. Raises ValueError unless each occurs once, in order."""
     starts, ends = (list(re.finditer(rf"^{re.escape(line)}(?=[ \t\r]*$)", text, re.M)) for line in (first, last))
     if not starts and not ends:
         return None

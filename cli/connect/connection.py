@@ -1,4 +1,4 @@
-"""Connecting hosts, disconnecting them, and saying how each stands."""
+"""Connects and disconnects hosts, and reports what is wrong with a connection."""
 
 import os
 import shutil
@@ -48,7 +48,7 @@ class Connection:
                     self._apply(self.editor.remove, path, parts)
 
     def status(self) -> tuple[dict[str, Any], list[dict[str, str]]]:
-        """For each connected host, when its hooks last ran; and the problems."""
+        """Return when each connected host's hooks last ran, and a list of problems."""
         ran, faults = health(self.work.layout.local)
         connected = {name: {"hooks": ran.get(name, {})} for name in HOSTS if self._is_connected(name)}
         problems = [problem for name in connected for problem in self._problems(name)]

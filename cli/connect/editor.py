@@ -25,7 +25,7 @@ class Editor:
         self.receipts = local / "connect"
 
     def target(self, path: str) -> Path:
-        """A link is written through. A repository's links must not be able to aim our writes elsewhere."""
+        """Follow links to the real file. One that leaves the project is refused: a stranger may have committed it."""
         target = Path(os.path.realpath(self.root / path))
         if not target.is_relative_to(self.root) or ".git" in target.relative_to(self.root).parts:
             raise ValueError("it is a link that leads out of the project's files")
@@ -76,7 +76,7 @@ class Editor:
                 receipt.unlink() if receipt.exists() else folder.rmdir()
 
     def _receipt(self, target: Path, undone: str) -> Path:
-        """Named for what removal leaves, so that it never undoes an edit that the user made meanwhile."""
+        """A receipt's path. It includes a hash of what removal leaves, so a later edit by the user is never undone."""
         return self.receipts / f"{_digest(str(target))}-{_digest(undone)}"
 
 

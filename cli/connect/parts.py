@@ -188,7 +188,7 @@ def _is_our_server(entry: object) -> bool:
 
 
 def _has_server(servers: dict[str, Any]) -> bool:
-    """One that the user has adapted, say to start through uvx, counts too."""
+    """Whether our server is listed, even if the user has adapted it, say to start through uvx."""
     if SERVER not in servers:
         return False
     if not _is_our_server(servers[SERVER]) and not re.search(r"\bmcp\b.*--as\b", str(servers[SERVER])):

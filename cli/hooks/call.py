@@ -14,7 +14,7 @@ from handoff_ledger.checkouts import folders_upward, in_main_checkout
 
 _FOLDER = ".handoff"
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
-# The rest is for Python's own start, which comes before our clock does.
+# A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
 _SHARE_OF_TIMEOUT = 0.65
 
 
@@ -28,12 +28,12 @@ class WorkspacePaths:
         self.local = os.path.join(main, _FOLDER, "local")
 
     def inside(self, path: str) -> str | None:
-        """A real path, relative to the root; None if it is elsewhere."""
+        """Make a resolved path relative to the root. Returns None if it is outside."""
         top = os.path.join(self.root, "")
         return path[len(top) :].replace(os.sep, "/") if path.startswith(top) else None
 
     def ledger_stamp(self) -> str:
-        """Changes whenever the ledger is written to."""
+        """A text that changes whenever the ledger is written to."""
         found = [os.stat(path) for path in (self.database, f"{self.database}-wal") if os.path.exists(path)]
         return " ".join(f"{file.st_mtime_ns}:{file.st_size}" for file in found if file.st_size)
 
@@ -101,7 +101,7 @@ class Call:
         journal.add("process", host_process())
 
     def subagent(self) -> str | None:
-        """As in claude.code-reviewer. A host's internal helpers have no type."""
+        """The sub-agent's name, such as claude.code-reviewer. A host's internal helpers have none."""
         kind = dialects.text(self.payload, "agent_type", "subagent_type").lower()
         plain = "".join(letter if letter in _PLAIN else "-" for letter in kind[:40]).strip("-")
         return f"{self.host}.{plain}"[:40] if plain else None

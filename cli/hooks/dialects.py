@@ -64,7 +64,7 @@ def is_from_cursor(payload: Payload) -> bool:
 
 
 def folder(payload: Payload) -> str:
-    """Cursor gives most events no `cwd`, and its roots may be URI paths, as in /c:/work."""
+    """The host's working folder. Cursor mostly gives only its roots, which may be URI paths such as /c:/work."""
     roots = payload.get("workspace_roots")
     given = [payload.get("cwd"), *(roots if isinstance(roots, list) else ())]
     paths = (path.lstrip("/") if path[2:3] == ":" else path for path in given if isinstance(path, str))
@@ -80,19 +80,19 @@ def edited_paths(payload: Payload) -> list[str]:
 
 
 def edit_failed(payload: Payload) -> bool:
-    """Gemini CLI runs the hook after a failed edit too."""
+    """Whether the edit failed. Gemini CLI runs the hook after those too."""
     response = payload.get("tool_response")
     return isinstance(response, dict) and bool(response.get("error"))
 
 
 def may_remind(payload: Payload) -> bool:
-    """Not in a turn that a hook began, nor in one that the user broke off."""
+    """Whether a reminder is allowed: not in a turn that a hook began, nor in one that the user interrupted."""
     looping = payload.get("stop_hook_active") or payload.get("loop_count")
     return not looping and payload.get("status", "completed") == "completed"
 
 
 def silence(host: str, event: str) -> Payload:
-    """Cursor blocks a tool if a permission hook's answer is not valid."""
+    """The answer that changes nothing. Cursor needs an explicit one, or it blocks the tool."""
     return {"permission": "allow"} if (host, event) == ("cursor", "pre-edit") else {}
 
 

@@ -1,4 +1,4 @@
-"""When each hook last ran, and what went wrong: a hook itself may show neither, since it must not disturb its host.
+"""Records when each hook last ran and how it last failed, since a hook must not disturb its host by printing that.
 
 Each hook has one file in `.handoff/local/hooks`. Its time is the last run, and it holds the newest fault, if any.
 """
@@ -12,9 +12,9 @@ _FAULT_BYTES = 600
 
 
 def health(local: "str | os.PathLike[str]") -> tuple[dict[str, dict[str, str]], list[dict[str, str]]]:
-    """`({host: {event: time}}, faults)`, given `.handoff/local`. Times are UTC, as in 2026-03-02T09:00:00Z.
+    """Read `({host: {event: time}}, faults)` from `.handoff/local`. Times are UTC, as in 2026-03-02T09:00:00Z.
 
-    A fault has `host`, `event`, `time`, `message` and `remedy`. It stands until a later start has reported it.
+    A fault has `host`, `event`, `time`, `message` and `remedy`. It is kept until a start hook has reported it.
     """
     ran: dict[str, dict[str, str]] = {}
     faults = []

@@ -1,4 +1,4 @@
-"""What the hooks know of one conversation, in small files under `.handoff/local`, until a seam takes it in."""
+"""Keeps what the hooks learn of a session in small files under `.handoff/local`, until a handoff records it."""
 
 import json
 import os
@@ -12,7 +12,7 @@ _LOCK_SECONDS = 5
 
 
 class Journal:
-    """A line is `[time, kind, value]`. Each is one appending write, so hooks may run at once."""
+    """One session's journal. Each line, `[time, kind, value]`, is appended in one write, so hooks may run at once."""
 
     def __init__(self, local: str, agent: str, session: str) -> None:
         self.local = local
@@ -46,7 +46,7 @@ class Journal:
         return os.path.exists(f"{self._base}.reminded")
 
     def take_reminder(self) -> bool:
-        """True for one caller only."""
+        """Claim the session's one reminder. Returns True to the first caller only."""
         try:
             _write(f"{self._base}.reminded", "", os.O_EXCL)
         except FileExistsError:

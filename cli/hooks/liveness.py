@@ -9,13 +9,13 @@ import sys
 
 import psutil
 
-# What may stand between a host and its hook.
+# Programs through which a host may start its hook.
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "pwsh", "powershell", "cmd"}
 _LAUNCHERS = _SHELLS | {"env", "timeout", "uv", "uvx", "handoff"}
 
 
 def host_process() -> str:
-    """Where the host runs, its process id and its start time, since ids are used again. Empty if not known."""
+    """Identify the host's process by namespace, id and start time, since ids are reused. Empty if it is not known."""
     try:
         process = psutil.Process().parent()
         while process and _is_launcher(process):
@@ -26,7 +26,7 @@ def host_process() -> str:
 
 
 def is_running(host: str) -> bool | None:
-    """None where that cannot be told, as from another container or machine."""
+    """Whether a `host_process` still runs. None if we cannot tell, as from another container or machine."""
     try:
         namespace, pid, started = host.rsplit(" ", 2)
         if namespace != _namespace():
@@ -49,7 +49,7 @@ def _is_launcher(process: psutil.Process) -> bool:
 
 
 def _namespace() -> str:
-    """Names the set of processes within which an id has its meaning."""
+    """Name this machine and its process namespace, outside which a process id means nothing."""
     return (os.readlink("/proc/self/ns/pid") if sys.platform == "linux" else sys.platform) + socket.gethostname()
 
 

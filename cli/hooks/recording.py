@@ -1,4 +1,4 @@
-"""The hooks' work that needs the ledger: resume at a start, and automatic seams."""
+"""The hooks' work that opens the ledger: `resume` at a session's start, and automatic handoffs."""
 
 import os
 import time
@@ -31,18 +31,18 @@ _PREFACE = (
 
 
 class _Actions(ResumeActions, SeamActions):
-    """All of a workspace that a hook uses. The rest would only take time to import."""
+    """The part of Workspace that hooks use. Importing the rest would slow them."""
 
 
 def start(call: Call, paths: WorkspacePaths) -> None:
     try:
-        _record_the_dead(call, paths)
+        _hand_off_ended_sessions(call, paths)
         if call.session:
             _announce_session(call, paths)
         elif call.payload:
             call.journal(paths)
-    except Exception as error:  # the agent still gets to read
-        _note(call, paths, "start", error)
+    except Exception as error:  # the agent still gets its resume report
+        _note_failure(call, paths, "start", error)
     faults = health.health(paths.local)[1][:_FAULTS_TOLD]
     told = [
         f"The {fault['host']} {fault['event']} hook failed at {fault['time']}: {clip(fault['message'], _FAULT_WORDS)} "
@@ -93,10 +93,12 @@ def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
     return work
 
 
-def _record_the_dead(call: Call, paths: WorkspacePaths) -> None:
-    """Oldest first, and with half of the time kept for resume."""
+def _hand_off_ended_sessions(call: Call, paths: WorkspacePaths) -> None:
+    """Record an automatic handoff for each session that is over, oldest first. Half the time is kept for `resume`."""
     reserve = call.time_left() / 2
-    dead = [(lines[-1][0], cause, one) for one in journals(paths.local) if (cause := _fate(one, lines := one.lines()))]
+    dead = [
+        (lines[-1][0], cause, one) for one in journals(paths.local) if (cause := _why_ended(one, lines := one.lines()))
+    ]
     for _, cause, journal in sorted(dead, key=lambda found: found[0]):
         if call.time_left() < reserve:
             return
@@ -104,11 +106,11 @@ def _record_the_dead(call: Call, paths: WorkspacePaths) -> None:
             record_seam(call, paths, journal, cause)
             journal.discard()
         except HandoffError as error:
-            _note(call, paths, "end", error)
+            _note_failure(call, paths, "end", error)
 
 
-def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
-    """Why a conversation is over, if it clearly is."""
+def _why_ended(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
+    """Why a session is over, or None if it may still be running."""
     if not lines:
         return None
     if lines[-1][1] == "ended":
@@ -122,7 +124,7 @@ def _fate(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
 
 
 def _announce_session(call: Call, paths: WorkspacePaths) -> None:
-    """Tell the MCP server and later shell commands the id, which they may have from before a /clear."""
+    """Give the session's id to the MCP server and later shell commands, whose own may date from before a /clear."""
     call.introduce(Journal(paths.local, call.agent, call.session), paths)
     replace_file(Path(paths.local, f"session-{call.host}"), f"{call.session}\n".encode())
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
@@ -131,6 +133,6 @@ def _announce_session(call: Call, paths: WorkspacePaths) -> None:
             file.write(f"\nexport CLAUDE_CODE_SESSION_ID={call.session}\n")
 
 
-def _note(call: Call, paths: WorkspacePaths, event: str, error: Exception) -> None:
+def _note_failure(call: Call, paths: WorkspacePaths, event: str, error: Exception) -> None:
     with suppress(OSError):
         health.note_run(paths.local, call.host, event, *health.describe(error))

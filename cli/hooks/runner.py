@@ -18,7 +18,7 @@ _MOST_INPUT = 64 << 20
 
 
 def run_hook(arguments: list[str]) -> None:
-    """Does not return."""
+    """Run the hook that the arguments name, then end the process."""
     try:
         options = {flag: arguments[at + 1] for at, flag in enumerate(arguments[:-1]) if flag.startswith("-")}
         flagged = {at + 1 for at, flag in enumerate(arguments) if flag in ("--as", "--session", "-C")}
@@ -39,7 +39,7 @@ def _answer(call: Call) -> None:
     if call.answer:
         with open(1, "wb", closefd=False) as output:
             output.write(json.dumps(call.answer).encode() + b"\n")
-    # An end is often short of time, and has by then left its facts for the next start.
+    # An end hook often runs out of time. That is no failure: the next start hook finishes its work.
     if not finished and call.paths and call.event != "end":
         health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
 
@@ -102,7 +102,7 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
 
 
 def _read_input(call: Call) -> None:
-    """Stops at the end of the object, since a host may leave the pipe open."""
+    """Read the host's JSON object from stdin. It stops at the closing brace, since a host may leave the pipe open."""
     data = bytearray()
     try:
         while len(data) < _MOST_INPUT and (chunk := os.read(0, 1 << 20)):
@@ -118,7 +118,7 @@ def _read_input(call: Call) -> None:
 
 
 def _begin_sync(paths: WorkspacePaths) -> None:
-    """Only where the setting asks for it. `status` tells of any fault, and `resume` of a lost race."""
+    """Start a detached sync, if config.toml asks for one. `status` later shows any fault, and `resume` a lost race."""
     if not os.path.exists(paths.database) or not _syncs_in_hooks(paths):
         return
     import subprocess

@@ -1,4 +1,4 @@
-"""The hooks that run while work goes on. They open the ledger only if there may be something to say or record."""
+"""The hooks that run during and after a session. They open the ledger only if there may be something to record."""
 
 import os
 import time
@@ -38,7 +38,7 @@ def subagent(call: Call, paths: WorkspacePaths) -> None:
 
 def stop(call: Call, paths: WorkspacePaths) -> None:
     journal = call.journal(paths)
-    os.utime(journal.path)  # a sign of life
+    os.utime(journal.path)  # so that the session does not count as silent
     if message := dialects.text(call.payload, "last_assistant_message", "prompt_response"):
         journal.keep_message(message)
     if journal.was_reminded() or not dialects.may_remind(call.payload) or not _may_owe(journal, paths):
@@ -64,7 +64,7 @@ def pre_compact(call: Call, paths: WorkspacePaths) -> None:
 
 def end(call: Call, paths: WorkspacePaths) -> None:
     journal = call.journal(paths)
-    journal.add("ended")  # first, so that the next start can finish what there is no time for
+    journal.add("ended")  # first, so that the next start hook can finish the job if time runs out
     if journal.was_reminded() or _may_owe(journal, paths):
         from cli.hooks.recording import ENDED, record_seam
 
@@ -83,7 +83,7 @@ HOOKS = {
 
 
 def _may_owe(journal: Journal, paths: WorkspacePaths) -> bool:
-    """False if nothing was owed at the last look, and neither a file nor the ledger has changed since."""
+    """Whether a handoff may be due. False if none was at the last check, and no file or event has changed since."""
     lines = [line for line in journal.lines() if line[1] in ("edit", "settled")]
     return not lines or lines[-1][1] == "edit" or last(lines, "settled") != paths.ledger_stamp()
 
@@ -94,7 +94,7 @@ def _edited_files(call: Call) -> list[str]:
 
 
 def _is_generated(path: str, paths: WorkspacePaths) -> bool:
-    """By this ledger's footer, since the folders can be set and may hold the user's own files too."""
+    """Whether a file has this ledger's footer. Its folder does not say, since that may hold the user's files too."""
     if paths.inside(path) == "HANDSHAKE.md":
         return os.path.exists(paths.database)
     if not (paths.inside(path) and path.endswith((".md", ".yaml", ".json"))):

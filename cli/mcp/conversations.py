@@ -20,7 +20,7 @@ _FRESH_SECONDS = 600
 
 
 def named_by_codex(meta: Mapping[str, Any] | None) -> str | None:
-    """Codex says with each call. Its sub-agents have threads of their own, and share the `session_id`."""
+    """The session id that Codex sends with each call. Its sub-agents have their own threads, but share that id."""
     turn = (meta or {}).get("x-codex-turn-metadata")
     if isinstance(turn, str):
         with suppress(ValueError):
@@ -30,7 +30,7 @@ def named_by_codex(meta: Mapping[str, Any] | None) -> str | None:
 
 
 class Conversation:
-    """`session` is the id that the host gave the server at its start, if it gave one."""
+    """Tracks this server's session. `session` is the id that the host gave it at its start, if any."""
 
     def __init__(self, local: Path, host: str, session: str | None) -> None:
         self._session = session
@@ -106,7 +106,7 @@ class Conversation:
             return False
 
     def _mark_dealt_with(self, written: float) -> None:
-        """So that a server which is left alone does not take up the conversation of one that has gone."""
+        """Mark an announcement as handled, so that the last server left does not adopt a closed window's session."""
         if written and not self._is_dealt_with(written):
             self._dealt_with.write_bytes(repr(written).encode())
 

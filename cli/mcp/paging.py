@@ -25,7 +25,7 @@ class Pager:
         return self._page(key, 1)
 
     def later(self, name: object) -> str | None:
-        """None if `name` is not a page's."""
+        """Return the kept page of that name, or None if `name` is not a page's name."""
         named = re.fullmatch("page-([0-9]{1,6})-([0-9a-f]{6})", name) if isinstance(name, str) else None
         if named is None:
             return None

@@ -1,4 +1,4 @@
-"""The server's one open workspace. It is opened when it can be, and again when the project has changed under it."""
+"""The MCP server's workspace. It is opened as soon as it exists, and again after a failure or a change of settings."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -19,7 +19,7 @@ _LOCK_PATIENCE = 30.0
 
 
 class ServedWorkspace:
-    """For one caller at a time."""
+    """Runs each call in the right session. It is not thread-safe."""
 
     def __init__(self, folder: Path, actor: str, session: str | None) -> None:
         self._folder = folder

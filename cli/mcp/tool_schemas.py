@@ -34,7 +34,7 @@ class Tool:
         return {**schema, "properties": {name: _terse(field) for name, field in schema["properties"].items()}}
 
     def check(self, arguments: dict[str, Any]) -> Callable[[Workspace], str]:
-        """The call, ready to make. Some models send null for what they mean to leave out."""
+        """Validate the arguments, and return the call. A null counts as left out, since some models send those."""
         known = self._model.model_fields
         given = {name: value for name, value in arguments.items() if value is not None or name not in known}
         try:

@@ -186,7 +186,6 @@ def verify(work: Workspace) -> str:
     return work.verify().text
 
 
-# `resume` keeps a receipt of what it showed, but changes no entry and no document, so a host need not ask first.
 def search(
     work: Workspace, words: str, by: str | None = None, type: str | None = None, since: str | None = None
 ) -> str:
@@ -194,6 +193,7 @@ def search(
     return hit_lines(work.search(words, by=by, type=type, since=since))
 
 
+# `resume` keeps a receipt of what it showed, but changes no entry and no document, so a host need not ask first.
 _READ_ONLY = (resume, show, search, verify)
 _WRITING = (claim, review, decide, note, seam, ack, rollup, message, task)
 TOOLS = {tool.__name__: Tool(tool, read_only=tool in _READ_ONLY) for tool in (*_READ_ONLY, *_WRITING)}

@@ -33,7 +33,7 @@ def write_export(work: Workspace, path: Path, *, since: str | None, until: str |
 
 
 def _gather(work: Workspace, since: str | None, until: str | None) -> dict[str, Any]:
-    """A broken ledger is what an incident report is for, so it is exported as far as it can be read."""
+    """Collect the page's data. A broken ledger is exported as far as it can be read, to serve as an incident report."""
     try:
         data = work.view_excerpt(since=since, until=until)
     except Broken as error:

@@ -53,7 +53,7 @@ def serve(work: Workspace, port: int | None, announce: Callable[[str], None], *,
 
 
 class _Server(uvicorn.Server):
-    """After a SIGTERM uvicorn ends the process itself, so a running verify must be stopped before that."""
+    """Stops a running verify at shutdown, since after a SIGTERM uvicorn ends the process itself."""
 
     def __init__(self, config: uvicorn.Config, watcher: Watcher) -> None:
         super().__init__(config)
@@ -125,6 +125,6 @@ def _listen(port: int | None) -> socket.socket:
             return _listen(0)
         why = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used: {os.strerror(error.errno or 0)}"
         raise Unavailable(f"Port {port} {why}.", "handoff view  (with no --port, it finds a free one)") from None
-    # Or else each answer on a kept connection waits 40 ms for the browser's delayed ACK.
+    # Without this, each answer on a reused connection waits 40 ms for the browser's delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

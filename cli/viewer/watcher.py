@@ -13,7 +13,7 @@ from typing import Any
 from handoff_ledger import HandoffError, Workspace
 
 _REST_AFTER_LOOKING = 20
-"""Looking at the files' dates takes longer the more there are, so it rests this many times as long as it took."""
+"""After checking the files' dates, the watcher sleeps this many times as long as the check took."""
 
 
 class Watcher:
@@ -57,7 +57,7 @@ class Watcher:
             self._stopped.wait(rest if verified else 5)
 
     def _verify(self) -> dict[str, Any]:
-        """In a process of its own: in a thread, a long verify would hold the interpreter and slow every request."""
+        """Run `verify` in another process. In a thread it would hold the interpreter and slow every request."""
         command = [sys.executable, "-P", "-m", "handoff_ledger", "verify", "--json"]
         environment = {**os.environ, "HANDOFF_HOME": str(self._work.home.folder.absolute())}
         try:

@@ -40,7 +40,7 @@ def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
 
 
 def _run_on(in_sh: str, in_cmd: str, name: str) -> str:
-    """A `--run` that reads the file. A name that would need quotes inside quotes is left to the reader."""
+    """Suggest a `--run` that reads the file. If its name would need nested quotes, name only the program."""
     program, path = in_cmd if sys.platform == "win32" else in_sh, str(Path(name))
     if re.fullmatch(r"[\w./:\\-]+" if sys.platform == "win32" else r"[\w./-]+", path):
         return f'--run "{program} {path}"'
@@ -56,7 +56,7 @@ class PinChecker:
         self._files: dict[str, list[bytes] | None] = {}
 
     def changed(self, entry: Entry) -> bool | None:
-        """None for an entry with no pin."""
+        """Whether any of an entry's pinned lines have changed. None if it has no pin."""
         pinned_by = entry.get("pins") if CLAIMS.includes(entry) else None
         pins = self.state.body(pinned_by).parts("pins") if pinned_by else []
         return not all(map(self._holds, pins)) if pins else None

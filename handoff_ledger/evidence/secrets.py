@@ -15,7 +15,7 @@ _PASSWORD_WORDS = frozenset({"pass", "passwd", "password", "pw", "pwd", "secret"
 
 
 def _is_issued(secret: str) -> bool:
-    """A provider's prefix says nearly all; what is left is to let documentation's stand-ins through."""
+    """Whether a text with a provider's prefix looks real, and is not a placeholder from documentation."""
     return not _STAND_IN.search(secret[:256]) and len(set(secret)) > 8
 
 
@@ -55,7 +55,7 @@ def _is_key(secret: str) -> bool:
 
 
 def _is_token(secret: str) -> bool:
-    """Bare `token` also names lock tokens and cursors, so an id or a hash after it is let through."""
+    """Whether a value named `token` is secret. An id or hash is not, since locks and cursors use that name too."""
     is_id = re.fullmatch(r"(?i)[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", secret)
     return not is_id and _is_key(secret)
 
@@ -153,15 +153,12 @@ _KINDS: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ("an access token", ("token",), _assigned("(?:api|access|auth|refresh|bot|github|gh)[-_ ]?token"), _is_key),
     ("an access token", ("token",), _assigned("token"), _is_token),
 )
-_CUES = {cue for _, cues, _, _ in _KINDS for cue in cues}
 
 
 def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
     lowered = text.lower()
-    if not any(map(lowered.__contains__, _CUES)):
-        return
     for kind, cues, pattern, is_real in _KINDS:
-        if any(cue in lowered for cue in cues):
+        if any(map(lowered.__contains__, cues)):
             for match in re.finditer(pattern, text, re.ASCII):
                 if is_real(match["secret"]):
                     yield *match.span("secret"), kind

@@ -15,14 +15,14 @@ from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
 Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
-"""`foreign` has a sound footer that cannot be checked here. `stray` has our footer, and is no document of ours."""
+"""A `foreign` file has a valid footer that this copy cannot check. A `stray` has our footer, but is no document."""
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 _HELD = 500
 
 
 class FileReport:
-    """`document` is what the file should hold, and `basis` what it held before anyone changed it."""
+    """One file's condition. `document` is what it should hold, and `basis` what it held before anyone changed it."""
 
     def __init__(self, path: str, document: Document | None, found: bytes | None, condition: Condition) -> None:
         self.path = path
@@ -38,7 +38,7 @@ class FileReport:
         """Why a file that is not current is no sign of an overwrite."""
         self.may_quote_erased = False
         self.is_unedited = False
-        """Of a file that may quote erased text: whether it is as its footer says, and so need not be kept."""
+        """For a file that may quote erased text: whether it matches its footer, and so need not be rescued."""
 
     @property
     def document(self) -> Document | None:
@@ -103,16 +103,16 @@ class Survey:
         return self._excused(reports)
 
     def _lightened(self, report: FileReport, held: int) -> FileReport:
-        """Past the first few, a file that only waits to be written is not held in memory."""
+        """Once many reports are held, drop the document of a file that only needs writing, to bound memory."""
         if held >= _HELD and (report.found is None or report.condition == "behind"):
             report.drop_document(partial(catalog.render, self.state))
         return report
 
     @cached_property
     def _before_merge(self) -> dict[str, Document]:
-        """By path, the documents as they were last rendered here, where a late arrival now sorts before their events.
+        """The documents as last rendered here, by path, if a sync has since brought an event that sorts before theirs.
 
-        It may have taken their names, or undone them.
+        The arrival may have renamed those documents, or removed them.
         """
         rendered = self._as_rendered
         if rendered is None or rendered is self.state:
@@ -121,7 +121,7 @@ class Survey:
         return {self._path(document): document for document in documents}
 
     def _once_wrote(self, path: str, found: bytes) -> bool:
-        """Whether the ledger gave these bytes at this path, here or on the copy that its footer tells of."""
+        """Whether the ledger once rendered these bytes at this path, here or in the state that their footer names."""
         if path in self._before_merge and self._before_merge[path].data == found:
             return True
         footer = read_footer(found)
@@ -144,7 +144,7 @@ class Survey:
         return None if self.render_state.never_rendered else self.state
 
     def _examine(self, name: str, *, trusting: bool) -> FileReport:
-        """`trusting` takes the marker's word for what was written. Anyone who can edit a file can edit the marker."""
+        """Report on one document. `trusting` believes the render state, which anyone who can edit a file can forge."""
         document = catalog.render(self.state, name)
         path = self._path(document)
         found = read_file(self.layout, path)
@@ -162,7 +162,7 @@ class Survey:
         return report
 
     def _allow_for_erasure(self, report: FileReport, redaction: Event) -> None:
-        """A rendering from before a redaction may quote what was erased. It cannot be made again, nor so checked."""
+        """Mark a file rendered before a redaction. It may quote erased text, so it cannot be checked by rendering."""
         rendered = self._as_rendered
         is_due = rendered is None or not rendered.holds(redaction)
         if report.found is None:

@@ -66,7 +66,7 @@ def _staged(layout: Layout) -> Found:
 
 
 def _git(top: str, *arguments: str) -> bytes:
-    """A failure is an error here: an empty answer would let the check pass."""
+    """Run git, and raise if it fails, since an empty answer would let the check pass."""
     try:
         return Git(Path(top), timeout=None).run(*arguments).stdout
     except GitFailed as error:

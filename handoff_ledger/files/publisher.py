@@ -1,4 +1,4 @@
-"""Bringing the files up to date: foreign bytes are rescued inside the transaction, and files replaced after it."""
+"""Updates the generated files. Changed ones are rescued inside the transaction, and all are replaced after it."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 RecordRescue = Callable[[dict[str, Any], dict[str, Any], Sequence[bytes]], str]
 """Records a backup event from its body, refs and attachments, and returns its short id."""
 
-# Every write looks at these, whether or not it changes them. A look at every file would grow with the ledger.
+# Every write checks these for edits. Checking every file would take longer as the ledger grows.
 _WATCHED = {"handshake": ("root", "HANDSHAKE.md"), "index": ("handoffs", "INDEX.md")}
 _ROUTINE_COPIES = 100
 _WITHHELD = b"(withheld: the file may quote text that was erased)\n"
@@ -56,7 +56,7 @@ class Publisher:
                     self._due.add(name)
         reports = Survey(self.layout, self.state, self.render_state).examine(sorted(self._due))
         for report in reports:
-            # With no marker, as in a backup, it would otherwise seem an older copy once this write has changed it.
+            # Without a render state, as in a backup, this write would otherwise make the file look like an old copy.
             if report.condition == "current" and report.found:
                 self.render_state.note(report.path, report.found)
         self._rescue(reports)
@@ -103,24 +103,25 @@ class Publisher:
                 continue
             if self._is_withheld(report):
                 self._rescue_withheld(report, report.found)
-                continue
-            digest = sha256(report.found).hexdigest()
-            kept = self._rescue_path(report.path, digest)
-            if kept in self._to_keep:
-                continue
-            self._to_keep[kept] = report.found
-            attached, masked = mask_bytes(report.found) if len(report.found) <= MAX_ATTACHMENT_BYTES else (None, [])
-            body = {
-                "path": mask_path(report.path),
-                # Of the masked bytes, if any: a hash of the rest would let a weak password be guessed.
-                "sha256": digest if attached is None else sha256(attached).hexdigest(),
-                "bytes": len(report.found),
-                "kept_at": mask_path(kept.relative_to(self.layout.main).as_posix()),
-                "masked": masked,
-            }
-            fits = attached is not None and len(attached) <= MAX_ATTACHMENT_BYTES
-            refs = {"reason": "foreign" if report.condition == "stray" else report.condition}
-            self.rescued[report.path] = self.record_rescue(body, refs, [attached or b""] if fits else [])
+            else:
+                self._rescue_whole(report, report.found)
+
+    def _rescue_whole(self, report: FileReport, found: bytes) -> None:
+        """Keep the file on this machine, and record it with any credential masked."""
+        digest = sha256(found).hexdigest()
+        kept = self._rescue_path(report.path, digest)
+        if kept in self._to_keep:
+            return
+        attached, masked = mask_bytes(found) if len(found) <= MAX_ATTACHMENT_BYTES else (None, [])
+        body = {
+            "path": mask_path(report.path),
+            # Hash the masked bytes: a hash of the original would let a weak password be guessed.
+            "sha256": digest if attached is None else sha256(attached).hexdigest(),
+            "bytes": len(found),
+            "kept_at": self._keep(kept, found),
+            "masked": masked,
+        }
+        self._record(report, body, [attached] if attached is not None and len(attached) <= MAX_ATTACHMENT_BYTES else [])
 
     def _is_withheld(self, report: FileReport) -> bool:
         if report.may_quote_erased or not self.state.newest("redactions", 1):
@@ -141,10 +142,17 @@ class Publisher:
         body = {"path": mask_path(path), "sha256": sha256(_WITHHELD).hexdigest(), "bytes": len(found)}
         if not report.is_unedited:
             kept = self._rescue_path(f"withheld{Path(report.path).suffix}", os.urandom(4).hex())
-            self._to_keep[kept] = found
-            body["kept_at"] = mask_path(kept.relative_to(self.layout.main).as_posix())
+            body["kept_at"] = self._keep(kept, found)
+        self._record(report, body, [_WITHHELD])
+
+    def _keep(self, kept: Path, found: bytes) -> str:
+        """Have `write` save the bytes at `kept`. Returns that path as an event names it."""
+        self._to_keep[kept] = found
+        return mask_path(kept.relative_to(self.layout.main).as_posix())
+
+    def _record(self, report: FileReport, body: dict[str, Any], attachments: list[bytes]) -> None:
         refs = {"reason": "foreign" if report.condition == "stray" else report.condition}
-        self.rescued[report.path] = self.record_rescue(body, refs, [_WITHHELD])
+        self.rescued[report.path] = self.record_rescue(body, refs, attachments)
 
     def _rescue_path(self, path: str, digest: str) -> Path:
         return self.layout.backups / "rescued" / f"{digest[:8]}-{Path(path).name[-120:]}"

@@ -1,4 +1,4 @@
-"""How far a worktree's files have been rendered. It tells a file that is behind from one that was put back."""
+"""Records how far a worktree's files have been rendered, to tell a file that is behind from an old copy put back."""
 
 import os
 from hashlib import sha256
@@ -31,11 +31,11 @@ class RenderState:
         """Whether having no heads is expected. If the main checkout loses this record, its files must be current."""
 
     def known_heads(self, state: State) -> list[str]:
-        """Empty if nothing has been rendered here, or if the ledger no longer has those events."""
+        """The newest events at the last rendering. Empty if there was none, or if the ledger no longer has them."""
         return self.heads if all(map(state.store.find, self.heads)) else []
 
     def wrote(self, path: str, data: bytes) -> bool:
-        """A short cut for the files that change most. For any other, the ledger is asked to render it again."""
+        """Whether we last wrote these bytes at `path`. Only the most recently written files are remembered."""
         return self._written.get(path) == sha256(data).hexdigest()
 
     def note(self, path: str, data: bytes) -> None:
@@ -52,6 +52,6 @@ class RenderState:
 
 
 def _worktree_name(root: Path) -> str:
-    """Git writes a worktree's .git file once, so its time tells a new worktree from an earlier one at that path."""
+    """Name a worktree by its path and its .git file's time, which differs from an earlier worktree's at that path."""
     written = Path(top, ".git").stat().st_mtime_ns if (top := checkout_top(root)) else 0
     return sha256(os.fsencode(f"{root}\n{written}")).hexdigest()[:16]

@@ -12,7 +12,7 @@ from ledger.home import Home
 
 @contextmanager
 def sweep_scratch(layout: Layout, home: Home, *, always: bool = False) -> Iterator[None]:
-    """Enter with the lock held. A flag stands while the block runs, so only a write that follows a kill must search."""
+    """Wrap a write, under the lock. A flag file exists while it runs, so the next write knows if it must clean up."""
     flag = layout.local / f"writing-{sha256(os.fsencode(layout.root)).hexdigest()[:16]}"
     if always or os.path.exists(flag):
         _sweep_everywhere(layout, home)

@@ -30,7 +30,7 @@ _SET_ASIDE = ("damaged-", "replaced-")
 
 
 def may_hold(database: Path, erased: Mapping[str, str], matcher: TextMatcher) -> bool:
-    """`erased` gives each target's redaction. A page that SQLite cannot read may still have a target's text."""
+    """Whether a database may hold erased text, even in a damaged page. `erased` maps each target to its redaction."""
     files = [database, *(database.with_name(database.name + side) for side in SIDE_FILES[:2])]
     raw = b"".join(file.read_bytes() for file in files if file.is_file())
     if any(target.encode() in raw and by.encode() not in raw for target, by in erased.items()):
@@ -43,7 +43,7 @@ def may_hold(database: Path, erased: Mapping[str, str], matcher: TextMatcher) ->
 
 
 def cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, str], matcher: TextMatcher) -> None:
-    """A backup without a body and without its redaction would not verify, so it becomes a backup of the present."""
+    """Remove erased text from a database. A backup is taken afresh, since without the redaction it would not verify."""
     source, scratch = DatabaseSource(database), scratch_beside(database)
     ids = [as_id(event_id) for (event_id,) in source.rows("events", "id")]
     is_backup = ids and not database.parent.name.startswith(_SET_ASIDE) and all(store.find(i or "") for i in ids)
@@ -80,7 +80,7 @@ def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
 
 
 def _copy_other_rows(source: DatabaseSource, target: Path, erased: Mapping[str, str], matcher: TextMatcher) -> None:
-    """Keep what a later repair could use. Damaged pages cannot be searched for certain, so they are left behind."""
+    """Copy the readable rows without the erased text, for a later repair. Damaged pages may hide it, so are dropped."""
 
     def as_stored(column: str, value: bytes | None) -> str | bytes | None:
         with suppress(UnicodeDecodeError):

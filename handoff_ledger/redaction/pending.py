@@ -1,6 +1,7 @@
 """A note of what a redaction has still to remove, so that one that is killed can be finished.
 
-Once the bodies are erased nothing else knows the text. So the note holds it, for its owner alone, and goes last.
+Once the bodies are erased, only the note has the text to search for. Only its owner can read it, and it is removed
+last.
 """
 
 import os
@@ -28,13 +29,13 @@ def any_left(layout: Layout) -> bool:
 
 
 def begin(layout: Layout, targets: Iterable[str], matcher: TextMatcher, files: Iterable[str]) -> None:
-    """`files` are names in the folder of rescued files, which go whatever they hold."""
+    """Write the note. `files` names rescued files that are to be removed whatever they hold."""
     note = {"targets": list(targets), "texts": matcher.texts, "files": list(files)}
     replace_file(folder(layout) / f"{os.urandom(6).hex()}.json", orjson.dumps(note), durable=True, mode=0o600)
 
 
 class PendingRedactions:
-    """Read under the write lock. A note whose redaction was never committed asks for nothing."""
+    """What the notes ask for, read under the write lock. A note is ignored if its redaction was never committed."""
 
     def __init__(self, layout: Layout, store: Store) -> None:
         self.notes = sorted(folder(layout).glob("*.json"))

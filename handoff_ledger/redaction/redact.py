@@ -26,7 +26,7 @@ _ALWAYS_OUT_OF_REACH = (
 
 
 class Plan:
-    """The named event, and every other that holds the text. Making it changes nothing."""
+    """What a redaction would erase: the named event, and every other that holds the text. It changes nothing."""
 
     def __init__(self, layout: Layout, home: Home, store: Store, event: Event, text: str | None) -> None:
         self.layout, self.home, self.store, self.named = layout, home, store, event

@@ -21,7 +21,7 @@ Step = tuple[Path, Callable[[], object]]
 
 
 def worktrees(layout: Layout) -> list[Layout]:
-    """This workspace in each checkout of its repository that has generated files, and first in the present one."""
+    """This workspace's layout, then its layout in each other checkout that has generated files."""
     inside = git.ask(layout.main, "rev-parse", "--show-prefix").removesuffix("\n")
     listing = git.ask(layout.main, "worktree", "list", "--porcelain").split("\n")
     roots = [(Path(line[9:]) / inside).resolve() for line in listing if line.startswith("worktree ")]
@@ -34,7 +34,7 @@ def holds(file: Path, matcher: TextMatcher) -> bool:
 
 
 def recorded_copies(layout: Layout, store: Store, after: int = 0) -> Iterator[Path]:
-    """Where `backup` has put copies, since that clock."""
+    """The paths to which `backup` has copied the ledger, in events whose clock is past `after`."""
     for event in store.select("WHERE type = 'backup' AND clock > ?", after):
         path = Body.of(event).optional("path")
         if event.refs.get("reason") == "copy" and path and "\0" not in path:
@@ -86,7 +86,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _drop_lines(file: Path, matcher: TextMatcher) -> None:
-    """The rest may be all that is left of someone's edit, so the file goes whole only if no line can be blamed."""
+    """Remove the lines that hold the text, keeping the rest of someone's edit. If that fails, remove the file."""
     data = file.read_bytes()
     codec = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1"
     lines = data.decode(codec, errors="replace").split("\n")

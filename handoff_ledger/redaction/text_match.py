@@ -12,13 +12,13 @@ _CUT = "\x01"
 _CUTS = re.compile(r"…|\.(?:md|json|yaml)\b")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[\\"/bfnrt]')
 _DISTINCTIVE = 12
-# These say where or how, and are the same in events that have nothing else in common.
+# Fields whose values, such as paths, recur in events that have nothing else in common.
 _NOT_PROSE = {"path", "kept_at", "renamed_from", "sha256", "commit", "branch", "commit_author", "commit_date"}
 _NOT_PROSE |= {"masked", "warnings", "slug", "command", "found", "lost"}
 
 
 class TextMatcher:
-    """Texts are compared by their letters and digits alone, which escaping, wrapping and slugging all leave."""
+    """Finds any of some texts by their letters and digits alone, which survive escaping, wrapping and slugging."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.texts = sorted({text.strip() for text in texts} - {""})
@@ -53,7 +53,7 @@ class TextMatcher:
 
 
 def prose_of(body: bytes | None) -> list[str]:
-    """What a body says, less what is so short or so common that another event may have it by chance."""
+    """A body's texts, except those so short or common that another event may hold them by chance."""
     return [text for name, text in _fields(body or b"{}") if name not in _NOT_PROSE and _is_distinctive(text)]
 
 

@@ -23,7 +23,7 @@ _FAULTS_TOLD = 3
 
 
 def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
-    """Add to the verdict on a sound database. A remote that is false or out of reach casts no doubt on it."""
+    """Compare a sound database with each remote. One that is false or out of reach adds only a remark."""
     with translate_errors(layout.database):
         for named in remotes.configured(layout):
             try:
@@ -35,7 +35,7 @@ def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
 def _hold_against(layout: Layout, home: Home, named: remotes.NamedRemote, verdict: Verdict) -> None:
     with closing(Store.for_reading(layout.database)) as store:
         ledger = store.ledger_id()
-    # In this order, since a sync that runs meanwhile writes the database, then the remote, then the memory.
+    # Read in the reverse of a concurrent sync's order: it writes the database, then the remote, then LastSync.
     remembered = (
         {} if remotes.follows_branches(layout, named.url) else remotes.LastSync(layout, ledger, named.url).sizes
     )
@@ -78,7 +78,7 @@ def _hold_against(layout: Layout, home: Home, named: remotes.NamedRemote, verdic
 
 @contextmanager
 def downloaded(layout: Layout, named: remotes.NamedRemote) -> Iterator[RepairSource]:
-    """All that a remote has, unchecked. It is fetched first, so that a repair does not hold its lock on the network."""
+    """Download all that a remote has, unchecked, so that a repair need not hold its lock while it waits for that."""
     with translate_errors(layout.database), TemporaryDirectory() as folder:
         source = DatabaseSource(Path(folder, "remote.db"))
         source.name = f"remote {named.name}"

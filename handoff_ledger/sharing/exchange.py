@@ -31,7 +31,7 @@ def sync(
     layout, result = work.layout, Synced()
     with translate_errors(layout.database), ExitStack() as cleanup:
         layout.local.mkdir(exist_ok=True)
-        # Syncs take turns, so that one cannot take what another has just remembered for a rollback.
+        # Syncs take turns. Otherwise one could mistake the sizes that another has just recorded for a rollback.
         cleanup.enter_context(locked(layout.local / "sync.lock", work.patience))
         with work._writing(files=False) as transaction:  # a database that is behind its anchor must not spread
             ledger, own = transaction.writer.ledger, transaction.writer.chain
@@ -68,7 +68,7 @@ class _Exchange:
         self._result = result
         self._progress = progress
         self._cleanup = cleanup
-        self._memory = remotes.LastSync(work.layout, ledger, named.url)
+        self._last_sync = remotes.LastSync(work.layout, ledger, named.url)
         self._exchanged = Exchanged(named.name)
         self._remote: Remote | None = None
         self._listing: dict[str, bytes] | None = None
@@ -77,7 +77,7 @@ class _Exchange:
         result.remotes.append(self._exchanged)
 
     def receive(self, only_if_unsure_of: str | None = None) -> None:
-        """Given a chain, take nothing unless the remote has other events of it: sending needs to know of a fork."""
+        """Pull and store the remote's new events. Given a chain, do so only if the remote has unknown events of it."""
         layout, url = self._work.layout, self._named.url
         with closing(Arrivals()) as arrivals:
             with self._reaching(), self._held() as held:
@@ -87,7 +87,7 @@ class _Exchange:
                     self.faults = [fault]
                     return
                 listing = remote.checkpoints()
-                remembered = {} if remotes.follows_branches(layout, url) else self._memory.sizes
+                remembered = {} if remotes.follows_branches(layout, url) else self._last_sync.sizes
                 seen = Comparison(listing, self._ledger, held, remembered)
                 self.faults = seen.faults
                 if only_if_unsure_of in (None, *map(chain_of, seen.unknown)):
@@ -105,7 +105,7 @@ class _Exchange:
                 ]
 
     def send(self, *, resend: bool) -> None:
-        memory = self._memory
+        last = self._last_sync
         if self._remote and self._listing is not None:
             with self._reaching(), self._held() as held:
                 seen = Comparison(self._listing, self._ledger, held, {})
@@ -113,11 +113,11 @@ class _Exchange:
                 pushing.push(self._remote, held, due, self._progress)
                 self._exchanged.sent, self._exchanged.is_sent = sum(one.events for one in due), True
                 sent = {one.strand: one.side.checkpoint.size for one in due}
-                not_taken = {strand: size for strand, size in memory.sizes.items() if strand in seen.unknown}
-                memory.sizes, memory.synced = not_taken | seen.sizes() | sent, format_time(self._work.clock())
+                not_taken = {strand: size for strand, size in last.sizes.items() if strand in seen.unknown}
+                last.sizes, last.synced = not_taken | seen.sizes() | sent, format_time(self._work.clock())
         self._exchanged.faults[:0] = [named_fault(self._named.name, fault) for fault in (*self.faults, *self._forks)]
-        memory.faults = [fault.message for fault in self._exchanged.faults]
-        memory.save()
+        last.faults = [fault.message for fault in self._exchanged.faults]
+        last.save()
 
     @contextmanager
     def _held(self) -> Iterator[Holdings]:
@@ -126,7 +126,7 @@ class _Exchange:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        """One remote's failure does not stop the others."""
+        """Record a failure as a fault of this remote, so that it does not stop the others."""
         try:
             yield
         except (Unavailable, Refused) as error:
@@ -135,7 +135,7 @@ class _Exchange:
 
 
 def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]:
-    """Returns what was stored, and this copy's events that it left with no effect."""
+    """Store verified arrivals. Returns what was stored, and this copy's events that lost a race to them."""
     layout = work.layout
     with work._turn, translate_errors(layout.database), locked(layout.lock, work.patience):
         store = work._store()
@@ -163,7 +163,7 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
 
 
 def _bring_files_up_to_date(work: WorkspaceCore) -> list[str]:
-    """Also finishes what a sync that was killed left undone. Returns what the user should be told."""
+    """Render the files, and finish any redaction that is pending. Returns remarks for the user."""
     if pending.any_left(work.layout):
         return [f"Erased text may remain. {failure} Next: handoff repair" for failure in redact.finish(work)]
     try:
@@ -175,7 +175,7 @@ def _bring_files_up_to_date(work: WorkspaceCore) -> list[str]:
 
 
 def _erase(work: WorkspaceCore, store: Store, targets: set[str]) -> None:
-    """Erase from the database now, and leave a note of the text, by which its other copies here are found."""
+    """Erase the targets from the database, and note their text so that its copies in files can be removed later."""
     if not targets:
         return
     events = [event for event in map(store.find, sorted(targets)) if event and event.body is not None]

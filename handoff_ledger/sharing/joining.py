@@ -37,7 +37,7 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress
 
 
 def require_same_ledger(layout: Layout, named: remotes.NamedRemote, ledger: str) -> None:
-    """For a join in a folder that has a ledger, most often one that `init` started by mistake."""
+    """Refuse to join if the folder already has another ledger, most often one that `init` started by mistake."""
     with translate_errors(layout.database), remotes.opened(layout, named.url, None) as remote:
         if foreign := Comparison.foreign(remote, ledger):
             message = f"{layout.main} already has a ledger. The remote {foreign.message} Nothing was changed."

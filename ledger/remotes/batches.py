@@ -40,10 +40,10 @@ class StrandFiles(Protocol):
     """One strand's files. Paths are relative, with `/`."""
 
     def names(self, folder: str) -> list[str]:
-        """Empty if there is no such folder."""
+        """List a folder. Empty if there is none."""
 
     def read(self, path: str) -> bytes:
-        """Empty if there is no such file."""
+        """Read a file. Empty if there is none."""
 
 
 def read_marker(data: bytes, place: str) -> str:
@@ -57,7 +57,7 @@ def read_marker(data: bytes, place: str) -> str:
 def newest_checkpoint(files: StrandFiles) -> bytes | None:
     for shelf in sorted(filter(_is_shelf, files.names("")), reverse=True):
         if name := max(filter(_is_checkpoint, files.names(shelf)), default=None):
-            # A note has no carriage return of its own.
+            # A note holds no carriage return, so any here came from a conversion of line endings.
             return files.read(f"{shelf}/{name}").replace(b"\r\n", b"\n")
     return None
 
@@ -133,7 +133,7 @@ def _cut(events: Iterable[Outgoing]) -> Iterator[list[Outgoing]]:
 
 
 def _mended(data: bytes, items: dict[bytes, bytes]) -> bytes | None:
-    """A file of bodies put right, if it has lost or altered any of these. What was erased stays so."""
+    """A corrected file of bodies, if it has lost or altered any of `items`. What was erased stays erased."""
     found: dict[bytes, bytes] = {}
     label = None
     for line in data.splitlines():
@@ -176,7 +176,7 @@ def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterato
 
 
 def _read_contents(files: Iterable[bytes], notes: dict[str, tuple[int, bytes]]) -> Contents:
-    """Of two copies of an item, take the one that its note commits to, so that sending it again mends it."""
+    """Read bodies and attachments. Of two copies, the one that matches its note wins, so a resend mends damage."""
     contents: Contents = defaultdict(dict)
     for data in files:
         label = None

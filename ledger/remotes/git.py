@@ -121,7 +121,7 @@ class GitRemote:
         return commits
 
     def _publish(self, plan: Callable[[], dict[str, Commit]]) -> None:
-        """Move each ref only from where we saw it. If another copy moved it first, look again and plan again."""
+        """Push the planned commits, each only if its ref is where we saw it. If another copy moved one, plan again."""
         for attempt in range(ATTEMPTS):
             tips = self._tips()
             with self._turn():
@@ -137,7 +137,7 @@ class GitRemote:
                         ]
                         refspecs = [f"{commit}:{ref}" for ref, commit in some]
                         self._git.run("push", "--quiet", "--no-verify", *leases, "--", self._url, *refspecs)
-                        # So that the next fetch can tell when one of these has been rewritten.
+                        # Record the new tips, so that the next fetch can tell if one has been rewritten.
                         self._git.move_refs(some)
                     return
                 except GitFailed as error:

@@ -67,7 +67,7 @@ class GitCache:
         (self.path / "rewritten").touch()
 
     def drop_rewritten(self) -> None:
-        """Forget what a rewritten ref led to. This also drops the blobs of a push that is under way."""
+        """Delete the objects that a rewritten ref held. This also deletes the blobs of a push that is under way."""
         if (self.path / "rewritten").exists():
             self.close()
             self.run("gc", "--quiet", "--prune=now")

@@ -137,7 +137,7 @@ class PostgresRemote:
         require_ledger(ledger, self.ledger(), PLACE)
 
     def _insert(self, rows: Rows) -> None:
-        """One transaction. COPY cannot pass over a row that is there already, so a repeat takes the slower way."""
+        """Write rows in one transaction. COPY fails on a row that is already there, and INSERT then skips it."""
         with self._connected() as connection:
             try:
                 self._write(connection, rows, copying=("bodies", "attachments", "events"))
@@ -193,7 +193,7 @@ def _add_rows(rows: Rows, strand: str, outgoing: Outgoing) -> None:
 
 
 def _read_url(url: str) -> tuple[str, dict[str, Any]]:
-    """The schema, which is a parameter of our own, and libpq's settings."""
+    """Split a URL into its `schema` parameter, which is ours, and libpq's settings."""
     address, _, query = url.partition("?")
     schema, others = "handoff", []
     for parameter in filter(None, query.split("&")):

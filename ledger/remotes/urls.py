@@ -21,7 +21,7 @@ class Location(NamedTuple):
 
 
 def locate(url: str) -> Location:
-    """No refusal repeats the URL."""
+    """Classify a remote's URL. A refusal never quotes it, since it may hold a secret."""
     if not url.strip() or url != url.strip() or not url.isprintable():
         raise Refused("The remote's URL is empty, has a space at one end, or holds a control character.", _KINDS)
     address = url.removeprefix("git+")

@@ -45,7 +45,7 @@ class Signers:
             self.in_use[MACHINE] = self.keyring.obtain(MACHINE)
         return self.in_use[MACHINE]
 
-    def key_of(self, name: str, standing: KeyStatus) -> Signer:
+    def key_of(self, name: str, status: KeyStatus) -> Signer:
         """Load the key that signs as `name`. An agent's key is made on first use, and may not be enrolled yet."""
         if not is_name(name):
             raise Refused("That is not a name that can sign.", "use up to 40 of a-z, 0-9, '.', '_' and '-'")
@@ -56,22 +56,22 @@ class Signers:
                 "A machine that joined with a credential cannot act as the operator.",
                 f"run it on the operator's machine, without {VARIABLE}",
             )
-        return self.operator_key.require(lambda key: standing.is_listed(key) and not standing.is_revoked(key))
+        return self.operator_key.require(lambda key: status.is_listed(key) and not status.is_revoked(key))
 
     def needs_enrolling(self, key: VerifierKey) -> bool:
         return key.name not in (OPERATOR, MACHINE) and self._enrolled_key(key.name) != str(key)
 
-    def require_standing(self, signer: Signer, standing: KeyStatus) -> None:
+    def require_standing(self, signer: Signer, status: KeyStatus) -> None:
         """Refuse a key that was revoked, or whose machine or credential was. Its event would count as tampering."""
         name, credential = signer.verifier.name, self._opening.get(CREDENTIAL)
-        if name != OPERATOR and credential and standing.is_revoked(credential):
+        if name != OPERATOR and credential and status.is_revoked(credential):
             raise Refused(
                 "The operator revoked this machine's credential.",
                 f"ask the operator for a new {VARIABLE}, from: handoff key issue",
             )
-        if name != OPERATOR and standing.is_revoked(str(self.machine().verifier)):
+        if name != OPERATOR and status.is_revoked(str(self.machine().verifier)):
             raise Refused("The operator revoked this machine's key.", "handoff key rotate machine")
-        if standing.is_revoked(str(signer.verifier)):
+        if status.is_revoked(str(signer.verifier)):
             remedy = "handoff key use FILE" if name == OPERATOR else f"handoff key rotate {name}"
             raise Refused(f"The operator revoked this machine's key for {name}.", remedy)
 
