@@ -137,30 +137,14 @@ class PostgresRemote:
         require_ledger(ledger, self.ledger(), PLACE)
 
     def _insert(self, rows: Rows) -> None:
-        """Write rows in one transaction. COPY fails on a row that is already there, and INSERT then skips it."""
-        with self._connected() as connection:
-            try:
-                self._write(connection, rows, copying=("bodies", "attachments", "events"))
-            except (errors.UniqueViolation, errors.DeadlockDetected):
-                self._write(connection, rows, copying=())
-
-    def _write(self, connection: psycopg.Connection[Any], rows: Rows, copying: tuple[str, ...]) -> None:
-        with connection.transaction(), connection.cursor() as cursor:
+        """Write rows in one transaction, passing over any that are already there."""
+        with self._connected() as connection, connection.transaction(), connection.cursor() as cursor:
             for table, columns in postgres_schema.WRITTEN.items():
-                if not rows[table]:
-                    continue
-                # Writers that take their rows in one order cannot deadlock.
-                ordered = sorted(rows[table], key=lambda row: row[:3])
-                target = f"{{schema}}.{table} ({', '.join(columns)})"
-                if table in copying:
-                    with cursor.copy(self._sql(f"COPY {target} FROM STDIN")) as copy:
-                        for row in ordered:
-                            copy.write_row(row)
-                else:
-                    values = ", ".join(["%s"] * len(columns))
-                    cursor.executemany(
-                        self._sql(f"INSERT INTO {target} VALUES ({values}) ON CONFLICT DO NOTHING"), ordered
-                    )
+                if rows[table]:
+                    names, values = ", ".join(columns), ", ".join(["%s"] * len(columns))
+                    insert = f"INSERT INTO {{schema}}.{table} ({names}) VALUES ({values}) ON CONFLICT DO NOTHING"
+                    # Writers that take their rows in one order cannot deadlock.
+                    cursor.executemany(self._sql(insert), sorted(rows[table], key=lambda row: row[:3]))
 
     def _query(self, text: str, *parameters: object) -> list[Any]:
         with self._connected() as connection:
