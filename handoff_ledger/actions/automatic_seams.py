@@ -11,6 +11,7 @@ from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.git import ask, position
 from ledger.format.events import NAME_PATTERN, format_time
 from projections.rules import entries, session_records, sessions
+from projections.rules.entry_records import SEAMS
 from projections.rules.session_records import SESSIONS, Session
 from projections.state.state import State
 from projections.text import clip, plural
@@ -55,7 +56,7 @@ def _sessions(state: State, actor: str, session: str | None, since: datetime | N
 
 
 def _last_seam_time(state: State, session: Session) -> str:
-    seams = [state[key] for key in (session.get("seam"), session.get("automatic_seam")) if key]
+    seams = [SEAMS.of(state, key) for key in (session.get("seam"), session.get("automatic_seam")) if key]
     return max((state.event(seam["id"]).time for seam in seams if seam["status"] == entries.LIVE), default="")
 
 

@@ -10,8 +10,8 @@ from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
 from projections.rules import entries
-from projections.rules.entry_records import GAPS
-from projections.state.state import Record
+from projections.rules.entry_records import ENTRIES, GAPS, Entry, Gap
+from projections.views import wording
 
 
 class ClaimActions(EvidenceActions):
@@ -32,10 +32,10 @@ class ClaimActions(EvidenceActions):
         place = None if section is None else section_named(section, self._actor)
         if replaces is not None or fills is not None:
             with self._reading() as view:
-                earlier = {} if replaces is None else view.state.get(self._resolve(view.state, replaces)) or {}
+                earlier = None if replaces is None else ENTRIES.get(view.state, self._resolve(view.state, replaces))
                 if fills is not None:
                     _require_unfilled(GAPS.find(view.state, self._resolve(view.state, fills)), earlier)
-            shelf = earlier.get("shelf")
+            shelf = earlier.get("shelf") if earlier else None
             if section is None and shelf in CLAIM_SECTIONS and (shelf != "protocol" or self._actor == OPERATOR):
                 place = shelf
         return self._record_with_evidence(
@@ -78,17 +78,17 @@ class ClaimActions(EvidenceActions):
     def _others_pins(self, target: Id) -> list[Json]:
         """The pins on another's claim, while they hold. A new pin joins them, or it would hide a change to them."""
         with self._reading() as view:
-            entry = view.state.get(self._resolve(view.state, target))
-            if not entry or entry.get("author") == self._actor or self._pin_check(view)(entry["id"]) is not False:
+            entry = ENTRIES.get(view.state, self._resolve(view.state, target))
+            if not entry or entry["author"] == self._actor or self._pin_check(view)(entry["id"]) is not False:
                 return []
-            return [pin.fields for pin in view.state.body(entry["pins"]).parts("pins")]
+            return [pin.fields for pin in wording.pins(view.state, entry)]
 
     def _what_a_check_left(self, view: View, target: Id, *, partly: bool) -> Iterator[str]:
         """A check that is recorded may still not do what its author hoped."""
         from projections.reports.entries import pin_again
 
         state = view.state
-        entry = state[self._resolve(state, target)]
+        entry = ENTRIES.of(state, self._resolve(state, target))
         short = entry["id"][:8]
         if disputes := entry.get("disputes"):
             command = f"handoff resolve {disputes[0][:8]} --uphold claim"
@@ -132,12 +132,12 @@ class ClaimActions(EvidenceActions):
         return self._record("resolution", {"note": note}, {"uphold": uphold or ""}, ids={"target": target})
 
 
-def _require_unfilled(gap: Record, replaced: Record) -> None:
+def _require_unfilled(gap: Gap, replaced: Entry | None) -> None:
     """Checked before a write only: on two machines, two claims may honestly fill one gap."""
     filler = gap.get("filled_by")
     if filler is None:
         entries.require_live(gap)
-    elif filler != replaced.get("id"):
+    elif replaced is None or filler != replaced["id"]:
         raise Refused(
             f"Gap {gap['id'][:8]} is already filled, by {filler[:8]}.",
             f'leave out --fills; or, if that claim is wrong: handoff contradict {filler[:8]} "what you found"',

@@ -6,6 +6,7 @@ from typing import Any
 from handoff_ledger.core import View, WorkspaceCore
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
+from projections.rules.entry_records import CLAIMS
 
 DEFAULT_TIMEOUT = 120
 Files = str | Sequence[str]
@@ -45,7 +46,7 @@ class EvidenceActions(WorkspaceCore):
         checker = PinChecker(view.state, self.root)
 
         def changed(entry_id: str) -> bool | None:
-            entry = None if view.is_past else view.state.get(entry_id)
+            entry = None if view.is_past else CLAIMS.get(view.state, entry_id)
             return checker.changed(entry) if entry else None
 
         return changed

@@ -35,7 +35,7 @@ class ImportActions(WorkspaceCore):
         actor = None if dry_run else self._actor
         given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
         with self._reading() as view:
-            ledger = view.state["settings"]["init"]
+            ledger = view.state.store.ledger_id()
         with closing(Intake(self.layout)) as intake:
             places = [self.folder / path for path in given] or [self.root]
             intake.read(places, ledger, git_history=git_history, progress=progress)

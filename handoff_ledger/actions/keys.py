@@ -14,7 +14,7 @@ from ledger.keys.credentials import CREDENTIAL
 from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import OperatorKey, is_private, pointer_to, public_key, read_key_file
 from projections.reports.keys import key_list, short
-from projections.rules import keys
+from projections.rules import keys, project
 
 
 class KeyActions(WorkspaceCore):
@@ -111,7 +111,7 @@ class KeyActions(WorkspaceCore):
 
     def _rotate_agent(self, name: str) -> Recorded:
         with self._writing() as transaction:
-            known = name == self._actor or transaction.state.get(f"agent/{name}")
+            known = name == self._actor or project.AGENTS.get(transaction.state, name)
             if not known and not transaction.writer.keyring.path(name).exists():
                 raise NotFound(f"This machine has no key for {name}.", "handoff key list")
             transaction.writer.keyring.replace(Signer(name))
@@ -169,7 +169,7 @@ class KeyActions(WorkspaceCore):
 
     def _operator_key(self) -> OperatorKey:
         with self._reading() as view:
-            return OperatorKey(self.home.keys_folder(view.state["settings"]["init"]), self.home.unlocker)
+            return OperatorKey(self.home.keys_folder(project.ledger_id(view.state)), self.home.unlocker)
 
     def _held_operator(self) -> Signer:
         return self._operator_key().require(self._is_operators)

@@ -42,7 +42,7 @@ class ProjectActions(WorkspaceCore):
         with self._reading(at) as view:
             state = view.state
             return [
-                {"name": name, **_profile(state, name), "last_active": state[f"agent/{name}"]["last"] or None}
+                {"name": name, **_profile(state, name), "last_active": project.AGENTS.of(state, name)["last"] or None}
                 for name in sorted(state.oldest("agents"))
             ]
 
@@ -58,7 +58,8 @@ class ProjectActions(WorkspaceCore):
         from ledger.keys.keyring import Keyring
 
         with self._reading() as view:
-            return os.path.exists(Keyring(self.home.keys_folder(view.state["settings"]["init"])).path(fold_name(agent)))
+            keyring = Keyring(self.home.keys_folder(project.ledger_id(view.state)))
+        return os.path.exists(keyring.path(fold_name(agent)))  # pathlib would raise where a sandbox closes the folder
 
     def status(self, *, at: When | Id | None = None) -> Json:
         """Counts of what is open, and a quick look at the anchor and HANDSHAKE.md. `verify` is the full check."""
@@ -66,7 +67,7 @@ class ProjectActions(WorkspaceCore):
             state = view.state
             counted = [name for name in state.oldest("shelves") if name not in handshake_layout.NOT_CLAIMS]
             return {
-                "ledger": state["settings"]["init"],
+                "ledger": project.ledger_id(state),
                 "name": project.about(state, "name")[0],
                 "root": str(self.root),
                 "agent": self.agent,
@@ -110,7 +111,8 @@ class ProjectActions(WorkspaceCore):
 
 
 def _profile(state: State, name: str) -> dict[str, str | None]:
-    event_id = (state.get(f"agent/{name}") or {}).get("profile")
+    agent = project.AGENTS.get(state, name)
+    event_id = agent.get("profile") if agent else None
     return {
         field: (event_id and state.body(event_id).optional(field)) or None for field in ("display", "role", "engine")
     }

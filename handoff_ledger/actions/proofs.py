@@ -10,7 +10,8 @@ from ledger.errors import Broken, Refused
 from ledger.format.events import Event
 from ledger.store.database import Store
 from ledger.store.erasure import ever_redacted
-from projections.rules import entries
+from projections.rules import entries, keys, project
+from projections.rules.entry_records import STATEMENTS
 from projections.state.state import State
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class ProofActions(WorkspaceCore):
 
 def _require_statement(state: State, event: Event) -> None:
     name = event.id[:8]
-    if void := state.get(f"void/{event.id}"):
+    if void := keys.VOIDED.get(state, event.id):
         raise Refused(
             f"Event {name} was voided by revocation {void['by'][:8]}: its key was no longer trusted.",
             f"handoff show {void['by'][:8]}",
@@ -80,11 +81,11 @@ def _left_unsaid(state: State, event: Event, machine: str) -> list[str]:
     """What the ledger knows against an event, and its proof cannot show."""
 
     facts = []
-    if ignored := state.get(f"ignored/{event.id}"):
+    if ignored := project.IGNORED.get(state, event.id):
         facts.append(f"it had no effect: {ignored['why'].rstrip('.')}")
     if state.has(f"waiting/{machine}", event.id):
         facts.append("its machine has not been admitted")
-    entry = state.get(event.id)
-    if entry and entry.get("kind") in entries.STATEMENTS and (entry["status"] != entries.LIVE or entry.get("disputes")):
+    entry = STATEMENTS.get(state, event.id)
+    if entry and (entry["status"] != entries.LIVE or entry.get("disputes")):
         facts.append(f"it is now {entries.state_word(entry)}")
     return [f"The proof does not show that {fact}." for fact in facts]

@@ -13,7 +13,7 @@ from ledger.format.events import Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.entries import entry_lines
-from projections.rules import handshake_layout, rollups
+from projections.rules import handshake_layout, project, rollups, seams, tasks
 from projections.state.state import State
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class ReadingActions(EvidenceActions):
                 return Shown(text, {"name": document.name, "path": path, "text": text})
             if isinstance(what, str) and (shelf := _find_shelf(state, what)):
                 return _show_shelf(view, shelf)
-            if isinstance(what, str) and what.isascii() and (task := state.get(f"task-label/{what.lower()}")):
+            if isinstance(what, str) and what.isascii() and (task := tasks.labelled(state, what.lower())):
                 return self._show_event(view, task["id"])
             if isinstance(what, Recorded) or re.fullmatch("[0-9a-fA-F]+", what.strip()):
                 return self._show_event(view, self._resolve(state, what))
@@ -132,7 +132,7 @@ def find_document(state: State, given: str) -> Document | None:
     if "." not in filename and "-" not in filename:
         return None
     for label in re.findall("(?<=_)[0-9a-f]{8}(?=_)", filename):
-        if seam := state.get(f"label/{label}"):
+        if seam := seams.LABELS.get(state, label):
             return catalog.render(state, f"seam/{seam['id']}")
         for name in (f"{kind}/{key}" for key in state.store.matching(label) for kind in ("thread", "brief")):
             if catalog.exists(state, name):
@@ -162,7 +162,7 @@ def _find_shelf(state: State, given: str) -> str | None:
     if not agent.isascii() or (agent == heading and re.fullmatch("[0-9a-f]+", agent)):
         return None
     shelf = handshake_layout.own(agent)
-    return shelf if state.get(f"shelf/{shelf}") or state.get(f"agent/{agent}") else None
+    return shelf if handshake_layout.SHELVES.get(state, shelf) or project.AGENTS.get(state, agent) else None
 
 
 def _show_shelf(view: View, shelf: str) -> Shown:

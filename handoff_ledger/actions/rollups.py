@@ -8,6 +8,7 @@ from handoff_ledger.results import Recorded, Shown
 from ledger.errors import Refused
 from projections.documents import catalog
 from projections.rules import decisions, entries, handshake_layout, project, rollups, seams, sessions
+from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS
 from projections.rules.session_records import last_wrote
 from projections.state.state import State
 from projections.text import minute, slug
@@ -81,20 +82,20 @@ def _coverage(state: State) -> dict[str, Any]:
     covers, earlier = state.oldest(seams.UNCOVERED), state.oldest(rollups.UNCOVERED)
     if not covers and len(earlier) < 2:
         raise Refused("There is no uncovered handoff to roll up.", 'handoff seam --goal "…" --stopped "…" --next "…"')
-    candidates = [*filter(None, (state[rollup_id]["through"] for rollup_id in earlier)), *covers]
+    candidates = [*filter(None, (ROLLUPS.of(state, rollup_id)["through"] for rollup_id in earlier)), *covers]
     # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
-    own = [seam_id for seam_id in candidates if "importer" not in state[seam_id]]
-    still_open = [
-        entry["id"] for shelf in _OPEN_SHELVES for entry in handshake_layout.newest(state, shelf, _OPEN_CITED)[::-1]
-    ]
+    own = [seam_id for seam_id in candidates if "importer" not in SEAMS.of(state, seam_id)]
+    still_open = [key for shelf in _OPEN_SHELVES for key in state.newest(f"shelf/{shelf}", _OPEN_CITED)[::-1]]
     return {
         "covers": covers,
         "rollups": earlier,
-        "through": (own or candidates or [None])[-1],
+        "through": next(reversed(own or candidates), None),
         "decisions": [
-            key for key in state.oldest(decisions.UNROLLED_DECISIONS) if state[key]["status"] == entries.LIVE
+            key
+            for key in state.oldest(decisions.UNROLLED_DECISIONS)
+            if DECISIONS.of(state, key)["status"] == entries.LIVE
         ],
-        "abandoned": [seam_id for seam_id in covers if state[seam_id]["status"] != entries.LIVE],
+        "abandoned": [seam_id for seam_id in covers if SEAMS.of(state, seam_id)["status"] != entries.LIVE],
         "open": still_open,
         "more_open": sum(handshake_layout.count(state, shelf) for shelf in _OPEN_SHELVES) - len(still_open) or None,
     }

@@ -13,7 +13,8 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
 from projections.rules import entries, rollups, seams
-from projections.rules.entry_records import SEAMS
+from projections.rules.entry_records import CLAIMS, SEAMS
+from projections.rules.project import AGENTS
 
 _PINS_CHECKED = 200
 _CONCRETE = r"""(?x)
@@ -52,9 +53,11 @@ class SeamActions(WorkspaceCore):
             refs["worked_by"] += automatic_seams.subagents(self.layout.local, self._actor, self.session)
             found = PinChecker(state, self.root).survey(_PINS_CHECKED)
             for key, changed in (("changed", True), ("unchanged", False)):
-                refs[key] = [c for c, now in found.items() if now == changed != bool(state[c].get("changed"))]
-            is_stranger = refs["to"] not in (None, "anyone", "operator", self.agent) and not state.get(
-                f"agent/{refs['to']}"
+                refs[key] = [
+                    c for c, now in found.items() if now == changed != CLAIMS.of(state, c).get("changed", False)
+                ]
+            is_stranger = refs["to"] not in (None, "anyone", "operator", self.agent) and not AGENTS.get(
+                state, refs["to"]
             )
             recorded = self._record("seam", body, refs, ids={"brief": brief})
             if is_stranger and (known := state.newest("agents", 8))[1:]:

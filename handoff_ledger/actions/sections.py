@@ -8,6 +8,7 @@ from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import Refused
 from projections.rules import handshake_layout
+from projections.rules.entry_records import ENTRIES
 
 CLAIM_SECTIONS = {
     "manifold": ("active manifold", "active", "status", "state"),
@@ -48,8 +49,9 @@ class SectionActions(WorkspaceCore):
     def move(self, target: Id, section: str, *, why: str | None = None) -> Recorded:
         """Move a claim to a section, or with "own" back to its author's."""
         with self._reading() as view:
-            author = (view.state.get(self._resolve(view.state, target)) or {}).get("author")
-        return self._record("move", {"why": why}, {"section": section_named(section, author)}, ids={"target": target})
+            entry = ENTRIES.get(view.state, self._resolve(view.state, target))
+        place = section_named(section, entry["author"] if entry else None)
+        return self._record("move", {"why": why}, {"section": place}, ids={"target": target})
 
     def merge(self, keep: Id, duplicates: Id | Sequence[Id], *, why: str | None = None) -> Recorded:
         """Take duplicates out of the handshake in favour of one entry. They stay in history."""

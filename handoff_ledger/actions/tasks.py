@@ -14,7 +14,8 @@ from ledger.format.events import OPERATOR, format_time
 from projections.reports import closing
 from projections.reports import tasks as reports
 from projections.rules import task_runs, tasks
-from projections.state.state import Record, State
+from projections.rules.tasks import TASKS, Task
+from projections.state.state import State
 from projections.text import clip
 from projections.views.tasks import describe, done_command
 
@@ -181,12 +182,12 @@ class TaskActions(EvidenceActions):
 
     def _hold(self, state: State, task_id: str, kind: str) -> str | None:
         """The start that an attempt rests on. A task that is free is taken now, which saves the caller a step."""
-        task = state[task_id]
+        task = TASKS.of(state, task_id)
         if task["status"] == tasks.STUCK and kind == "task-fail":
             return None
         is_own = task["status"] == tasks.IN_PROGRESS and task["holder"] == self._actor
         if is_own and not tasks.is_abandoned(state, task, format_time(self.clock())):
-            return str(task["start"])
+            return task["start"]
         return self.start_task(task_id).id
 
     def _uncommitted_files(self) -> list[str]:
@@ -202,11 +203,11 @@ class TaskActions(EvidenceActions):
         with self._writing() as transaction:
             recorded, state = self._record(event_type, body, refs), transaction.state
             # On a machine that is not yet admitted the event has no effect, so a new task has no record.
-            task = state.get(refs.get("target", recorded.id))
+            task = TASKS.get(state, refs.get("target", recorded.id))
             told = (describe(state, task), reports.outcome(state, task, recorded.id)) if task else ({}, "")
             return TaskRecorded(recorded, *told)
 
-    def _find_task(self, state: State, given: Id) -> Record:
+    def _find_task(self, state: State, given: Id) -> Task:
         text = given.strip().lower() if isinstance(given, str) else given.id
         if re.fullmatch("[0-9a-f]{4,64}", text):
             event = state.event(self._resolve(state, text))
@@ -218,7 +219,7 @@ class TaskActions(EvidenceActions):
     def _task_ids(self, state: State, given: Id | Sequence[Id]) -> list[str]:
         return [self._find_task(state, one)["id"] for one in one_or_more(given)]
 
-    def _task_or_own(self, state: State, given: Id | None) -> Record:
+    def _task_or_own(self, state: State, given: Id | None) -> Task:
         if given is not None:
             return self._find_task(state, given)
         actor = self._actor
@@ -254,7 +255,7 @@ def _is_new_feature(state: State, feature: str | None) -> bool:
     return True
 
 
-def _next_free(state: State, now: str) -> Record:
+def _next_free(state: State, now: str) -> Task:
     if free := tasks.available(state, now):
         return free[0]
     run = task_runs.current(state)

@@ -8,7 +8,7 @@ from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
 from projections.rules import briefs
-from projections.rules.entry_records import CLAIMS
+from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS
 
 Texts = str | Sequence[str]
 
@@ -51,15 +51,12 @@ class ThreadActions(WorkspaceCore):
         with self._writing() as transaction:
             state = transaction.state
             part = state.event(self._resolve(state, target))
-            message = part.refs["target"] if part.type == "reply" and state.get(part.id) else part.id
-            asked = state.get(message) or {}
-            was_waiting = state.has(f"inbox/{asked.get('to')}", message)
+            message = part.refs["target"] if part.type == "reply" and POSTS.get(state, part.id) else part.id
+            asked = MESSAGES.get(state, message)
+            was_waiting = asked and state.has(f"inbox/{asked['to']}", message)
             recorded = self._record("reply", body, {"target": message})
-            if (
-                was_waiting
-                and asked["author"] == self._actor
-                and asked["session"] == f"{self._actor}/{recorded.session}"
-            ):
+            own = (self._actor, f"{self._actor}/{recorded.session}")
+            if asked and was_waiting and (asked["author"], asked["session"]) == own:
                 again = f'handoff message "…" --thread {message[:8]} --to {asked["to"]}'
                 recorded.warnings.append(
                     f"Replying to your own message closes it. If you still need an answer: {again}"

@@ -221,7 +221,7 @@ def _overview(state: State) -> Json:
     with suppress(Broken):  # the verdict tells of it, and the other events can still be shown
         name = project.about(state, "name")[0]
     return {
-        "ledger": state["settings"]["init"],
+        "ledger": project.ledger_id(state),
         "name": name,
         "first": 1,
         "last": state.position,

@@ -6,11 +6,13 @@ from typing import TypedDict
 
 from projections.documents.handshake import MAX_LINES
 from projections.reports.entries import dependents, pin_again
-from projections.rules import handshake_layout, keys, project, rollups, session_records, sessions
+from projections.rules import entries, handshake_layout, keys, project, rollups, session_records, sessions
+from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, SEAMS
 from projections.rules.session_records import SESSIONS, Session
-from projections.state.state import Record, State
-from projections.text import clip, minute, plural
+from projections.state.state import State
+from projections.text import minute, plural
 from projections.views import wording
+from projections.views.wording import quote
 
 SILENT_FOR = timedelta(hours=2)
 """A session with unhanded work that has been silent this long is taken to have died."""
@@ -36,7 +38,7 @@ def audit(state: State, now: str, pins_changed: Mapping[str, bool]) -> list[Find
     ]
 
 
-def has_died(state: State, session: Session, now: str) -> bool:
+def _has_died(state: State, session: Session, now: str) -> bool:
     return session["active"] and sessions.silence(state, session["key"], now) > SILENT_FOR
 
 
@@ -44,65 +46,56 @@ def _finding(kind: str, event_id: str | None, message: str, remedy: str) -> Find
     return {"kind": kind, "id": event_id, "message": message, "remedy": remedy}
 
 
-def _quote(state: State, entry_id: str) -> str:
-    return f'{entry_id[:8]} "{clip(wording.gist(state.body(entry_id)), 16)}"'
-
-
-def _shelf(state: State, name: str) -> list[Record]:
-    return handshake_layout.newest(state, name)[::-1]
+def _some_ids(ids: list[str]) -> str:
+    return ", ".join(each[:8] for each in ids[:10]) + ", …" * (len(ids) > 10)
 
 
 def _open_matters(state: State) -> Iterator[Finding]:
-    for entry in _shelf(state, "contradictions"):
+    for key in state.oldest("shelf/contradictions"):
+        entry = CONTRADICTIONS.of(state, key)
         target = entry.get("target")
-        message = f"{entry['author'] or 'Someone'} disputes {_quote(state, target) if target else 'a claim'}"
-        message += f" by {entry['against'] or 'an unknown author'}: {_quote(state, entry['id'])}"
+        message = f"{entry['author'] or 'Someone'} disputes {quote(state, target) if target else 'a claim'}"
+        message += f" by {entry['against'] or 'an unknown author'}: {quote(state, key)}"
         if resting := dependents(state, target) if target else []:
-            message += f"; resting on it: {', '.join(other[:8] for other in resting[:10])}" + ", …" * (
-                len(resting) > 10
-            )
-        remedy = f"handoff resolve {entry['id'][:8]} --uphold claim|contradiction|neither"
-        yield _finding("contradiction", entry["id"], message, remedy)
-    for entry in _shelf(state, "awaiting"):
-        message = f"{_quote(state, entry['id'])}, offered to {entry['to']} {minute(entry['date'])}, has no ACK"
-        taker = "" if entry["to"] == project.ANYONE else f"ask {entry['to']} to run: "
-        yield _finding("unacknowledged", entry["id"], message, taker + wording.ack_command(entry["id"]))
-    for entry in _shelf(state, "gaps"):
-        yield _finding("gap", entry["id"], _quote(state, entry["id"]), f'handoff claim "…" --fills {entry["id"][:8]}')
+            message += f"; resting on it: {_some_ids(resting)}"
+        remedy = f"handoff resolve {key[:8]} --uphold claim|contradiction|neither"
+        yield _finding("contradiction", key, message, remedy)
+    for key in state.oldest("shelf/awaiting"):
+        seam = SEAMS.of(state, key)
+        message = f"{quote(state, key)}, offered to {seam['to']} {minute(seam['date'])}, has no ACK"
+        taker = "" if seam["to"] == project.ANYONE else f"ask {seam['to']} to run: "
+        yield _finding("unacknowledged", key, message, taker + wording.ack_command(key))
+    for key in state.oldest("shelf/gaps"):
+        yield _finding("gap", key, quote(state, key), f'handoff claim "…" --fills {key[:8]}')
     for entry_id in state.oldest("held"):
-        message = f"imported {state[entry_id]['kind']} {_quote(state, entry_id)} awaits the operator's confirmation"
+        kind = ENTRIES.of(state, entry_id)["kind"]
+        message = f"imported {kind} {quote(state, entry_id)} awaits the operator's confirmation"
         yield _finding("unconfirmed", entry_id, message, f"handoff confirm {entry_id[:8]}")
 
 
 def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) -> Iterator[Finding]:
     for shelf in state.oldest("shelves"):
-        lines = 0
-        for entry in _shelf(state, shelf):
-            lines += handshake_layout.lines_each(shelf)
-            short = entry["id"][:8]
-            for flag in wording.flags(state, entry, now, file_changed=pins_changed.get(entry["id"])):
+        for key in state.oldest(f"shelf/{shelf}"):
+            entry, short = ENTRIES.of(state, key), key[:8]
+            for flag in wording.flags(state, entry, now, file_changed=pins_changed.get(key)):
                 if flag.startswith("stale"):
-                    is_pin = pins_changed.get(entry["id"], entry.get("changed"))
+                    is_pin = wording.pins_have_changed(entry, pins_changed.get(key))
                     remedy = pin_again(state, entry) if is_pin else f'handoff confirm {short} --run "COMMAND"'
-                    yield _finding("stale", entry["id"], f"{_quote(state, entry['id'])} is {flag}", remedy)
+                    yield _finding("stale", key, f"{quote(state, key)} is {flag}", remedy)
                 elif flag.startswith("rests on"):
-                    yield _finding(
-                        "unsound", entry["id"], f"{_quote(state, entry['id'])} {flag}", f"handoff show {short}"
-                    )
+                    yield _finding("unsound", key, f"{quote(state, key)} {flag}", f"handoff show {short}")
             if not entry["author"] and shelf != "resolved":
-                message = f"{_quote(state, entry['id'])} has no known author"
-                yield _finding(
-                    "unattributed", entry["id"], message, f"claim it afresh, then: handoff section prune {short}"
-                )
-        if lines > MAX_LINES and shelf != "resolved":
-            held = handshake_layout.count(state, shelf)
+                remedy = f"claim it afresh, then: handoff section prune {short}"
+                yield _finding("unattributed", key, f"{quote(state, key)} has no known author", remedy)
+        held = handshake_layout.count(state, shelf)
+        if held * handshake_layout.lines_each(shelf) > MAX_LINES and shelf != "resolved":
             message = f"{handshake_layout.section_of(shelf)} holds {held} entries, more than it can show"
             yield _finding("overlong", None, message, f"handoff show {shelf}, then: handoff section prune ID…")
 
 
 def _sessions(state: State, now: str) -> Iterator[Finding]:
     for key in state.oldest(sessions.ACTIVE):
-        if has_died(state, session := SESSIONS.of(state, key), now):
+        if _has_died(state, session := SESSIONS.of(state, key), now):
             last = minute(session_records.last_wrote(state, key))
             message = f"session {key} went silent {last} with work that no seam hands off"
             yield _finding("dead-session", session["first"], message, f"handoff session end {key} --reason died")
@@ -111,7 +104,7 @@ def _sessions(state: State, now: str) -> Iterator[Finding]:
 def _upkeep(state: State) -> Iterator[Finding]:
     if reason := rollups.due(state):
         yield _finding("rollup-due", None, f"a rollup is due: {reason}", "handoff rollup")
-    tally = state.get("tally") or {}
+    tally = entries.TALLY.get(state) or {}
     if tally.get("claims", 0) >= _UNCHECKED_CLAIMS and not tally.get("cross_checked"):
         message = f"no agent has ever checked another's claim, in {plural(tally['claims'], 'claim')}"
         yield _finding("no-cross-checks", None, message, 'handoff confirm ID --evidence "what you checked"')
@@ -119,15 +112,16 @@ def _upkeep(state: State) -> Iterator[Finding]:
 
 def _events(state: State) -> Iterator[Finding]:
     for event_id in state.oldest("ignored"):
-        broken = state[f"ignored/{event_id}"]
+        broken = project.IGNORED.of(state, event_id)
         message = f"{broken['actor']}'s {broken['type']} {event_id[:8]} broke a rule and has no effect: {broken['why']}"
         yield _finding("broke-a-rule", event_id, message, f"handoff show {event_id[:8]}")
     by_revocation: dict[str, list[str]] = {}
     for event_id, revocation in keys.voided(state).items():
         by_revocation.setdefault(revocation, []).append(event_id)
     for revocation, void in by_revocation.items():
-        listed = ", ".join(event_id[:8] for event_id in void[:10]) + ", …" * (len(void) > 10)
-        message = f"revocation {revocation[:8]} voids {plural(len(void), 'event')} that it had not seen: {listed}"
+        message = (
+            f"revocation {revocation[:8]} voids {plural(len(void), 'event')} that it had not seen: {_some_ids(void)}"
+        )
         yield _finding("void", void[0], message, f"handoff show {void[0][:8]}, and record again what is true")
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         yield _finding("no-operator", None, "the operator's keys have all been revoked", "handoff init --new")

@@ -64,11 +64,13 @@ def _title_line(title: tuple[str, str]) -> str:
 def _claimants(state: State, date: str) -> list[str]:
     """The sessions that have been called HANDOFF-{date}: one, unless machines began that day unknown to each other."""
     firsts = session_pages.firsts_of_day(state, date)
-    return [first["key"] for first in firsts[:1]] + [
-        first["key"]
-        for first in firsts[1:]
-        if SESSIONS.of(history.at_events(state, [first["event"]]), first["key"]).get("name") == date
-    ]
+    keys = [first["key"] for first in firsts[:1]]
+    for first in firsts[1:]:
+        # A session that began before its machine was admitted did not exist then, and so had no name.
+        then = SESSIONS.get(history.at_events(state, [first["event"]]), first["key"])
+        if then and then.get("name") == date:
+            keys.append(first["key"])
+    return keys
 
 
 def _tell_apart(claimants: list[Stream], above: str, below: str) -> str:

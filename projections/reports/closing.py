@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.rules import entries, sessions, task_runs, tasks
+from projections.rules import sessions, task_runs, tasks
 from projections.rules.session_records import Session
+from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip
 from projections.views.bodies import Body
+from projections.views.sessions import Stream
 from projections.views.tasks import Run, recommended_fix, title
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
@@ -17,8 +19,8 @@ _LISTED = 10
 def closing(state: State, key: str, now: str, tasks_folder: str) -> dict[str, Any]:
     session, record = sessions.find(state, key), task_runs.current(state)
     run = Run(state) if record and (record["unfinished"] or task_runs.member(state, record, key)) else None
-    seam = state[session["seam"]] if "seam" in session else None
-    handed = state.body(seam["id"]) if seam and seam["status"] == entries.LIVE else Body(None)
+    seam = Stream(state, key).seam
+    handed = state.body(seam["id"]) if seam else Body(None)
     ending = state.body(session["ended"]["event"]) if session["ended"] else Body(None)
     return {
         "session": key,
@@ -78,7 +80,7 @@ def _commit_message(state: State, key: str, run: Run | None, handed: Body, endin
             return None
         progress, following = handed.optional("stopped") or summary, handed.optional("next") or "none stated"
         return f"{clip(summary, 10)}\n\nProgress: {clip(progress, 30)}\nNext: {clip(following, 30)}"
-    done = [state[task_id] for task_id in joined["completed"]]
+    done = [TASKS.of(state, task_id) for task_id in joined["completed"]]
     subject = state.body(done[0]["id"]).text() if len(done) == 1 else summary or run.feature or "Work on the task list"
     listed = "".join(f"- {title(state, task)}\n" for task in done[-_LISTED:]) + "\n" if done[1:] else ""
     following = title(state, run.next_up[0]) if run.next_up else clip(handed.optional("next"), 30) or "nothing left"

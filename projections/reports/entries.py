@@ -6,9 +6,11 @@ from ledger.format.events import Event
 from projections import catalog
 from projections.quoting import quote_argument
 from projections.reports.keys import short
-from projections.rules import entries, handshake_layout, project, seams
-from projections.state.state import Record, State
-from projections.text import clip, minute, one_line
+from projections.rules import entries, handshake_layout, keys, project, reads, seams
+from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, POSTS, RESOLUTIONS, SEAMS, STATEMENTS, Entry
+from projections.rules.tasks import TASKS
+from projections.state.state import State
+from projections.text import clip, one_line
 from projections.views import wording
 from projections.views.bodies import Body
 
@@ -41,8 +43,8 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
 
 def describe(state: State, event: Event, now: str, file_changed: bool | None) -> dict[str, Any]:
     described = log_entry(state, event)
-    entry = state.get(event.id)
-    if entry is None or "kind" not in entry:
+    entry = ENTRIES.get(state, event.id)
+    if entry is None:
         return described
     body = state.body(event.id)
     flags = wording.flags(state, entry, now, file_changed=file_changed)
@@ -60,7 +62,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
         told=_told(state, entry),
         history=[log_entry(state, state.event(other)) for other in _history(state, event.id)],
     )
-    if entry["kind"] == "seam":
+    if SEAMS.includes(entry):
         described.update({name: body.optional(name) or None for name in ("goal", "stopped", "next")})
         described.update({name: entry.get(name) for name in ("to", "taker", "worked_by", "rolled_up_into", "label")})
         described["automatic"] = bool(entry.get("automatic"))
@@ -74,24 +76,25 @@ def standing(
     """The event's state in a word or two, and each reason for doubt that the state does not give."""
     if not in_effect:
         return "no effect", []
-    entry = _entry(state, event.id)
+    entry = ENTRIES.get(state, event.id)
     flags = wording.flags(state, entry, now, file_changed=file_changed) if entry else []
     if entry and entry.get("disputes") and entry["status"] != entries.LIVE:
         flags.insert(0, entry["status"])
-    if (entry or {}).get("retired", entries.is_history(event)):
+    if entry["retired"] if entry and "retired" in entry else entries.is_history(event):
         flags.insert(0, "history, no longer current")
     return _word(state, event, entry), flags + _fallen_subjects(state, event, entry)
 
 
 def dependents(state: State, entry_id: str) -> list[str]:
     """The standing claims that rest on an entry, all the way down, nearest first."""
-    return [other for other in entries.resting_on(state, entry_id) if state[other]["status"] == entries.LIVE]
+    return [key for key in entries.resting_on(state, entry_id) if ENTRIES.of(state, key)["status"] == entries.LIVE]
 
 
-def pin_again(state: State, entry: Record) -> str:
+def pin_again(state: State, entry: Entry) -> str:
     """The command that makes a claim fresh once its pinned lines have changed."""
-    pins = state.body(entry["pins"]).parts("pins") if entry.get("pins") else []
-    files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in pins[:3]] or ["PATH"]
+    files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in wording.pins(state, entry)[:3]] or [
+        "PATH"
+    ]
     return f"handoff confirm {entry['id'][:8]} --file {' --file '.join(files)}"
 
 
@@ -103,11 +106,11 @@ def _history(state: State, entry_id: str) -> list[str]:
     return list(dict.fromkeys(reversed(state.newest(f"history/{entry_id}", _LISTED))))
 
 
-def _told(state: State, entry: Record) -> list[dict[str, Any]]:
+def _told(state: State, entry: Entry) -> list[dict[str, Any]]:
     return [
         {
             "agent": reader,
-            "time": state[f"told/{entry['id']}/{reader}"]["time"],
+            "time": reads.TOLD.of(state, f"{entry['id']}/{reader}")["time"],
             "before_it_was_disputed": reader in entry.get("misled", ()),
             "owed_a_correction": state.has(f"corrections/{reader}", entry["id"]),
         }
@@ -116,14 +119,14 @@ def _told(state: State, entry: Record) -> list[dict[str, Any]]:
 
 
 def _lack_of_effect(state: State, event: Event) -> str | None:
-    if void := state.get(f"void/{event.id}"):
+    if void := keys.VOIDED.get(state, event.id):
         return f"void, since revocation {void['by'][:8]} had not seen it: {clip(wording.gist(Body.of(event)), 30)}"
-    if ignored := state.get(f"ignored/{event.id}"):
+    if ignored := project.IGNORED.get(state, event.id):
         return f"no effect: {ignored['why']}"
     if not catalog.knows(event) or state.has("unreadable", event.id):
         return "of a newer kind: upgrade to read"
-    machine = (state.get(f"chain/{event.chain}") or {}).get("machine")
-    if state.has(f"waiting/{machine}", event.id):
+    chain = project.CHAINS.get(state, event.chain)
+    if chain and state.has(f"waiting/{chain['machine']}", event.id):
         return f"from a machine not yet admitted: {clip(wording.gist(Body.of(event)), 30)}"
     return None
 
@@ -131,7 +134,7 @@ def _lack_of_effect(state: State, event: Event) -> str | None:
 def _summary(state: State, event: Event, body: Body) -> str:
     refs, gist = event.refs, clip(wording.gist(body), 40)
     target = refs.get("target", "")
-    about = f'{target[:8]} "{clip(wording.gist(state.body(target)), _TARGET_WORDS)}"' if state.get(target) else ""
+    about = wording.quote(state, target, _TARGET_WORDS) if ENTRIES.get(state, target) else ""
     match event.type:
         case "seam":
             to = f" → {refs['to']}" if refs.get("to") else ""
@@ -144,7 +147,7 @@ def _summary(state: State, event: Event, body: Body) -> str:
         case "contradiction" if about:
             return f"{about} vs {gist}"
         case "rollup":
-            through = f" through {minute(state[refs['through']]['date'])}" if "through" in refs else ""
+            through = wording.through(state, refs.get("through"))
             return f"{gist}: covers {len(refs.get('covers', ())) + len(refs.get('rollups', ()))}{through}"
         case "import" if "retires" in refs or "revives" in refs:
             return f"{gist} has the newest handoff; earlier ones are history"
@@ -188,44 +191,37 @@ def offered(body: Body) -> str:
     return captured or clip(body.optional("evidence"), 30) or (pinned and f"pinned {pinned}")
 
 
-def _entry(state: State, event_id: str | None) -> Record | None:
-    entry = state.get(event_id) if event_id else None
-    return entry if entry and "kind" in entry else None
-
-
-def _word(state: State, event: Event, entry: Record | None) -> str:
+def _word(state: State, event: Event, entry: Entry | None) -> str:
     if event.refs.get("proof") == "failed" and event.type == "confirmation":
         return "failed"
     if event.type == "ack" and not event.refs["confirmed"]:
         return "declined"
     if entry is None:
         return "recorded"
-    match entry["kind"]:
-        case "contradiction" if entry["status"] == entries.LIVE:
-            return "open"
-        case "contradiction" if "resolution" in entry:
-            uphold = state[entry["resolution"]]["uphold"]
-            return {"contradiction": "upheld", "claim": "rejected", "neither": "rejected"}.get(uphold, "resolved")
-        case "resolution" if entry["uphold"]:
-            return f"upholds {entry['uphold']}"
-        case "seam" if not entry.get("disputes") and entry["status"] != "overturned":
-            return seams.status(entry)
-        case "task":
-            return str(entry["status"])
-        case kind if kind in (*entries.STATEMENTS, "contradiction", "seam", "finding"):
-            return entries.state_word(entry)
-    return "recorded"
+    if CONTRADICTIONS.includes(entry) and entry["status"] == entries.LIVE:
+        return "open"
+    if CONTRADICTIONS.includes(entry) and "resolution" in entry:
+        uphold = RESOLUTIONS.of(state, entry["resolution"])["uphold"]
+        return "resolved" if uphold is None else "upheld" if uphold == "contradiction" else "rejected"
+    if RESOLUTIONS.includes(entry) and entry["uphold"]:
+        return f"upholds {entry['uphold']}"
+    if SEAMS.includes(entry) and not entry.get("disputes") and entry["status"] != "overturned":
+        return seams.status(entry)
+    if entry["kind"] == "task":
+        return entry["status"]
+    has_state = entry["kind"] in (*STATEMENTS.kinds, "contradiction", "seam", "finding")
+    return entries.state_word(entry) if has_state else "recorded"
 
 
-def _fallen_subjects(state: State, event: Event, entry: Record | None) -> list[str]:
+def _fallen_subjects(state: State, event: Event, entry: Entry | None) -> list[str]:
     """A check, a reason or an answer often repeats the words of what it is about, so it must say when that fell."""
     subjects = [event.refs.get("target"), *event.refs.get("facts", ()), *event.refs.get("claims", ())]
-    if entry and "thread" in entry:
+    if entry and POSTS.includes(entry):
         subjects += state.event(entry["thread"]).refs.get("claims", ())
     flags = []
-    for subject in filter(None, (_entry(state, each) for each in dict.fromkeys(subjects))):
+    for subject in filter(None, (ENTRIES.get(state, each or "") for each in dict.fromkeys(subjects))):
         short = subject["id"][:8]
-        if event.type == "task-done" and subject.get("outcome") != event.id:
+        if event.type == "task-done" and TASKS.includes(subject) and subject["outcome"] != event.id:
             flags.append(f"{subject['label']} has been reopened or finished again since")
         elif event.type == "contradiction" and subject["status"] in (entries.LIVE, "overturned"):
             continue  # its own state says as much

@@ -1,5 +1,8 @@
 """The events that lost a race: to a rival that sorts first, to a revocation, or to another rollup."""
 
+from projections.rules.keys import VOIDED
+from projections.rules.project import IGNORED
+from projections.rules.rollups import OVERTAKEN
 from projections.state.state import State
 
 
@@ -14,10 +17,10 @@ def losers_by(state: State, actor: str, limit: int) -> list[str]:
 
 def why_lost(state: State, event_id: str) -> str | None:
     """What follows an event's name in a sentence."""
-    if ignored := state.get(f"ignored/{event_id}"):
+    if ignored := IGNORED.get(state, event_id):
         return f"had no effect: {ignored['why']}"
-    if void := state.get(f"void/{event_id}"):
+    if void := VOIDED.get(state, event_id):
         return f"had no effect: the operator had revoked its key ({void['by'][:8]})."
-    if overtaken := state.get(f"overtaken/{event_id}"):
+    if overtaken := OVERTAKEN.get(state, event_id):
         return f"came second: rollup {overtaken['by'][:8]} had covered some of the same handoffs. Both stand."
     return None

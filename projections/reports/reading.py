@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from projections.reports.budget import Item, Part
 from projections.rules import entries, handshake_layout, seams
-from projections.state.state import Record, State
-from projections.text import clip, day, minute
+from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry
+from projections.state.state import State
+from projections.text import clip, day
 from projections.views import wording
 
 LOOKED_AT = 60
@@ -23,34 +24,37 @@ class Reading(NamedTuple):
 
     def line(self, entry_id: str, words: int) -> Item:
         """An entry on one line: its id, state and author come first, where its text cannot imitate them."""
-        state, entry = self.state, self.state[entry_id]
+        state, entry = self.state, ENTRIES.of(self.state, entry_id)
         body, kind = state.body(entry_id), entry["kind"]
         text = clip(wording.gist(body), words * 3 if kind == "order" else words)
         if kind == "decision":
             text = f"decided: {text}, because {clip(body.text('because'), words)}"
         elif kind == "gap":
             text += f" (recover from {clip(body.text('source'), 8)})"
-        elif kind == "contradiction":
+        elif CONTRADICTIONS.includes(entry):
             disputed = wording.gist(state.body(entry["target"])) if "target" in entry else body.text("claim")
             text = f'{entry.get("target", "")[:8]} "{clip(disputed, words)}" vs "{text}"'.strip()
-        elif kind == "seam":
+        elif SEAMS.includes(entry):
             step = clip(body.text("next"), words // 2) or "none stated"
             text = f"{clip(body.text('goal'), words // 3)}. Next, for {seams.next_owner(entry) or 'anyone'}: {step}"
         elif kind == "brief":
             text += f" (handoff show {entry_id[:8]})"
-        elif kind == "rollup":
-            through = f" through {minute(state[entry['through']]['date'])}" if entry["through"] else ""
+        elif ROLLUPS.includes(entry):
+            through = wording.through(state, entry["through"])
             built = body.optional("state") or body.optional("built")
             text = f"{text}{through}{': ' + clip(built, words) if built else ''} (handoff show {entry_id[:8]})"
         return Item(f"- {self.label(entry)} {text}", entry_id)
 
-    def flags(self, entry: Record) -> list[str]:
+    def is_own(self, session: str | None) -> bool:
+        return session is not None and session == self.session
+
+    def flags(self, entry: Entry) -> list[str]:
         return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"]))
 
-    def label(self, entry: Record) -> str:
+    def label(self, entry: Entry) -> str:
         word = entries.state_word(entry)
         if entry["kind"] in ("seam", "rollup") and word != "contradicted":
-            word = seams.status(entry) if entry["kind"] == "seam" else "rollup"
+            word = seams.status(entry) if SEAMS.includes(entry) else "rollup"
         marks = "; ".join(["brief" if entry["kind"] == "brief" else word, *self.flags(entry)])
         return f"{self.state.store.short_id(entry['id'])} [{wording.who(entry)} | {day(entry['date'])} | {marks}]"
 

@@ -9,7 +9,9 @@ from projections.reports import races, sessions, tasks, threads
 from projections.reports.budget import Item, Part, fit
 from projections.reports.reading import LOOKED_AT, Reading
 from projections.rules import entries, handshake_layout, project, rollups, seams
-from projections.state.state import Record
+from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Seam
+from projections.rules.reads import READERS
+from projections.state.state import State
 from projections.text import clip, count_tokens, minute
 from projections.views import wording
 from projections.views.sessions import Stream
@@ -30,7 +32,7 @@ def compose(reading: Reading, budget: int) -> dict[str, Any]:
     frame = [title, *closing, ask.format("0" * 30)] if roomy else []
     command = "handoff resume -" if reading.resumed else "handoff resume"
     blocks = fit(parts, budget - count_tokens("\n\n".join(frame) + "\n\n"), command)
-    shown = [item.id for part in parts for item in part.items if item.id and "kind" in (state.get(item.id) or {})]
+    shown = [item.id for part in parts for item in part.items if item.id and ENTRIES.get(state, item.id)]
     to_check = _to_check(reading, shown) if roomy else []
     if to_check:
         closing.insert(0, ask.format(", ".join(key[:8] for key in to_check)))
@@ -83,7 +85,7 @@ def _to_check(reading: Reading, shown: list[str]) -> list[str]:
     """A few of the claims just shown that others made and nobody has lately verified."""
     if reading.reader in (None, OPERATOR):
         return []
-    claims = [entry for entry in map(reading.state.get, shown) if entry and entry["kind"] == "claim"]
+    claims = filter(None, (CLAIMS.get(reading.state, key) for key in shown))
     doubtful = [
         entry["id"]
         for entry in claims
@@ -95,34 +97,33 @@ def _to_check(reading: Reading, shown: list[str]) -> list[str]:
     return doubtful[:_TO_CHECK]
 
 
-def _next_seam(reading: Reading) -> Record | None:
+def _next_seam(reading: Reading) -> Seam | None:
     """The handoff to act on: one offered to this reader, one that it has taken, one open to anyone, or the newest."""
     state, reader = reading.state, reading.reader
     if reading.resumed:
         return Stream(state, reading.resumed).seam
-    offered = [seam for seam in handshake_layout.newest(state, "awaiting", LOOKED_AT) if _may_take(reading, seam)]
-    working = [state[seam_id] for seam_id in state.newest(f"work/{reader}", LOOKED_AT)]
+    offered = [seam for seam in _seams(state, "shelf/awaiting") if _may_take(reading, seam)]
+    working = _seams(state, f"work/{reader}")
     # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
-    newest = sorted((state[key] for key in state.newest("seams", LOOKED_AT)), key=lambda seam: "importer" in seam)
+    newest = sorted(_seams(state, "seams"), key=lambda seam: "importer" in seam)
     choices = ([s for s in offered if s["to"] == reader], working, offered, newest)
     return next((seam for choice in choices for seam in choice if seam["status"] == entries.LIVE), None)
 
 
-def _may_take(reading: Reading, seam: Record) -> bool:
-    own = seam["session"] is not None and seam["session"] == reading.session
-    return (
-        not own
-        and not seam.get("ack")
-        and not seam.get("complete")
-        and seam["to"] in (None, project.ANYONE, reading.reader)
-    )
+def _seams(state: State, listing: str, limit: int = LOOKED_AT) -> list[Seam]:
+    return [SEAMS.of(state, key) for key in state.newest(listing, limit)]
+
+
+def _may_take(reading: Reading, seam: Seam) -> bool:
+    is_open = not seam.get("ack") and not seam.get("complete")
+    return is_open and not reading.is_own(seam["session"]) and seam["to"] in (None, project.ANYONE, reading.reader)
 
 
 def _next_step(reading: Reading) -> Part:
     seam = _next_seam(reading)
 
     def show(seam_id: str, words: int) -> Item:
-        entry, body = reading.state[seam_id], reading.state.body(seam_id)
+        entry, body = SEAMS.of(reading.state, seam_id), reading.state.body(seam_id)
         lines = [f"  {clip(body.text('next'), words * 4) or 'none stated'}"]
         told = (("Goal", "goal"), ("Stopped at", "stopped"))
         lines += [f"  {title}: {clip(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
@@ -146,12 +147,12 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         return
 
     def correction(entry_id: str, words: int) -> Item:
-        entry = state[entry_id]
+        entry = ENTRIES.of(state, entry_id)
         counter = "".join(f" (by {other[:8]})" for other in entry.get("disputes", [])[:1])
         successor = f" → {entry['replaced_by'][:8]}" if entry.get("replaced_by") else ""
         return Item(reading.line(entry_id, words).text + counter + successor, entry_id)
 
-    wrong = [key for key in state.newest(f"corrections/{reader}") if entries.is_discredited(state[key])]
+    wrong = [key for key in state.newest(f"corrections/{reader}") if entries.is_discredited(ENTRIES.of(state, key))]
     title = "You were told these, and they have since been contradicted or withdrawn"
     yield Part(
         "corrections", title, wrong[:LOOKED_AT], correction, fetch="handoff resume", total=len(wrong), urgent=True
@@ -161,7 +162,7 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         entry_id = key.removeprefix("own/")
         if why_lost := races.why_lost(state, entry_id):
             return Item(f"- your {state.event(entry_id).type} {entry_id[:8]} {why_lost}", key)
-        seam, short = state[entry_id], entry_id[:8]
+        seam, short = SEAMS.of(state, entry_id), entry_id[:8]
         if key == entry_id:
             return Item(f"{reading.line(entry_id, words).text} → handoff ack {short}", entry_id)
         if seam.get("ack"):
@@ -169,18 +170,20 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         why = clip(state.body(seam["declined"][-1]).text("understood"), words)
         return Item(f"- {state.event(seam['declined'][-1]).actor} could not take your handoff {short}: {why}", key)
 
-    waiting = handshake_layout.newest(state, "awaiting", LOOKED_AT)
+    waiting = _seams(state, "shelf/awaiting")
     keys = [seam["id"] for seam in waiting if _may_take(reading, seam)]
     keys += [f"own/{seam['id']}" for seam in waiting if seam["author"] == reader and seam.get("declined")]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
-    keys += [f"own/{key}" for key in state.newest(f"to-complete/{reader}", 3) if state[key]["status"] == entries.LIVE]
+    keys += [
+        f"own/{seam['id']}" for seam in _seams(state, f"to-complete/{reader}", 3) if seam["status"] == entries.LIVE
+    ]
     yield Part("awaiting-you", "Awaiting you", keys, duty, fetch="handoff audit", urgent=True)
 
 
 def _newly_lost(reading: Reading, reader: str) -> list[str]:
     """By what the reader had seen, not by position: a race is lost at an early position, and learnt of at a sync."""
     state = reading.state
-    lost, last = races.losers_by(state, reader, 5), state.get(f"reader/{reader}")
+    lost, last = races.losers_by(state, reader, 5), READERS.get(state, reader)
     if not lost or not last:
         return lost
     then = at_events(state, [last["read"]])
@@ -189,7 +192,7 @@ def _newly_lost(reading: Reading, reader: str) -> list[str]:
 
 def _changes(reading: Reading) -> Iterator[Part]:
     state = reading.state
-    if last_read := state.get(f"reader/{reading.reader}"):
+    if last_read := reading.reader and READERS.get(state, reading.reader):
         since = position_of(state, last_read["event"])
         recent = state.newest(entries.NEWS, LOOKED_AT, after=since)
         keys = [
@@ -206,7 +209,7 @@ def _changes(reading: Reading) -> Iterator[Part]:
 
 def _known(reading: Reading) -> Part:
     state = reading.state
-    recent = (state[key] for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
+    recent = (ENTRIES.of(state, key) for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
     keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in handshake_layout.TOLD_APART]
     total = sum(
         handshake_layout.count(state, shelf)

@@ -1,18 +1,20 @@
 """Sessions as `session show` and `resume` give them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from projections.reports.budget import Item, Part
 from projections.reports.reading import LOOKED_AT, Reading
 from projections.rules import session_lineage, session_records
+from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS
 from projections.rules.sessions import ACTIVE, UNHANDED
-from projections.state.state import Record
 from projections.text import clip, minute, one_line
 from projections.views import sessions
 from projections.views.sessions import Stream
 
 _LAST_ACTIONS = 10
+_RECORDED = EntryKind[Entry]("claim", "decision", "gap")
 
 
 def leading_parts(reading: Reading, stream: Stream) -> Iterator[Part]:
@@ -50,8 +52,8 @@ def leading_parts(reading: Reading, stream: Stream) -> Iterator[Part]:
 
 
 def recorded_part(reading: Reading, stream: Stream) -> Part:
-    recent = map(reading.state.get, session_records.newest_events(reading.state, stream.key, LOOKED_AT))
-    keys = [entry["id"] for entry in recent if entry and entry.get("kind") in ("claim", "decision", "gap")]
+    recent = session_records.newest_events(reading.state, stream.key, LOOKED_AT)
+    keys = [key for key in recent if _RECORDED.get(reading.state, key)]
     fetch = f"handoff log --by {stream.record['actor']}"
     return Part("recorded", "Recorded in that session", keys, reading.line, fetch=fetch)
 
@@ -86,7 +88,7 @@ def unfinished_part(reading: Reading) -> Part:
     return Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
 
 
-def describe(stream: Stream) -> Record:
+def describe(stream: Stream) -> dict[str, Any]:
     """All of a session, with nothing left out."""
     state = stream.state
     return {
@@ -121,7 +123,7 @@ def describe(stream: Stream) -> Record:
     }
 
 
-def tell(told: Record) -> str:
+def tell(told: dict[str, Any]) -> str:
     lines = [f"Session {told['key']}, {told['status']}: {told['handoff']}"]
     facts = {name: told[name] for name in ("title", "goal", "context", "phase", "branch")} | told["phoenix"]
     lines += [f"{name}: {one_line(text)}" for name, text in facts.items() if text]

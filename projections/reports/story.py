@@ -5,6 +5,7 @@ from typing import Any
 
 from projections.documents import catalog
 from projections.reports.entries import offered
+from projections.rules.entry_records import ENTRIES, POSTS
 from projections.state.state import State
 from projections.text import clip, minute, one_line, speaker, visible
 from projections.views import wording
@@ -17,7 +18,8 @@ _TITLES = {"stopped": "stopped at", "first_action": "first action", "source": "r
 
 def tell(state: State, told: dict[str, Any]) -> str:
     short = told["short_id"]
-    thread = (state.get(told["id"]) or {}).get("thread")
+    post = POSTS.get(state, told["id"])
+    thread = post and post["thread"]
     for document in (f"rollup/{told['id']}", f"brief/{told['id']}", f"thread/{thread}"):
         if catalog.exists(state, document):
             return "\n".join(text for text, _ in catalog.render(state, document).lines).rstrip()
@@ -47,17 +49,16 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name.replace("_into", "").replace("_", " "), value[:8] if name == "rolled_up_into" else value
     if told.get("worked_by", [])[1:]:
         yield "worked by", ", ".join(told["worked_by"])
+    refs = told["refs"] if told["in_effect"] else {}
     for label, ids in (
-        ("about", filter(state.get, [told["refs"].get("target", "")] if told["in_effect"] else [])),
-        ("brief", filter(state.get, [told["refs"].get("brief", "")] if told["in_effect"] else [])),
+        ("about", [refs.get("target", "")]),
+        ("brief", [refs.get("brief", "")]),
         ("based on", told.get("based_on", ())),
         ("supports", told.get("dependents", [])[:20]),
     ):
-        for other in ids:
-            yield (
-                label,
-                f'{other[:8]} [{wording.marked_state(state[other])}] "{clip(wording.gist(state.body(other)), 16)}"',
-            )
+        for key in ids:
+            if other := ENTRIES.get(state, key):
+                yield label, f'{key[:8]} [{wording.marked_state(other)}] "{clip(wording.gist(state.body(key)), 16)}"'
     for event in told.get("history", ()):
         who = speaker(event["author"], event["imported"])
         gist = _gist(state, event)

@@ -6,13 +6,14 @@ from typing import Any
 from projections.reports.budget import Item, Part
 from projections.reports.reading import Reading
 from projections.rules import task_runs, tasks
-from projections.state.state import Record, State
+from projections.rules.tasks import TASKS, Task
+from projections.state.state import State
 from projections.text import clip
 from projections.views import wording
 from projections.views.tasks import Run, attempt_summary, describe, done_command, standing, stuck_reason, title
 
 
-def outcome(state: State, task: Record, event_id: str) -> str:
+def outcome(state: State, task: Task, event_id: str) -> str:
     """What to tell whoever has just recorded a task event."""
     label, body, kind = task["label"], state.body(task["id"]), state.event(event_id).type
     lines = [f"{title(state, task)}: {standing(state, task)}."]
@@ -40,7 +41,7 @@ def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dic
         nothing: dict[str, Any] = {"feature": None, "status": None, "progress": None, "tasks": []}
         return 'There are no tasks. To add one: handoff task add "NAME"', nothing
     run = Run(state)
-    listed = [state[key] for key in state.oldest("tasks")] if include_earlier else run.tasks
+    listed = [TASKS.of(state, key) for key in state.oldest("tasks")] if include_earlier else run.tasks
     free = {task["id"] for task in tasks.available(state, now)}
     lines = [f"{clip(run.feature or 'Tasks', 20)}: {run.progress}"]
     for task in listed:
@@ -61,7 +62,7 @@ def awaiting(reading: Reading) -> Iterator[Part]:
     stuck = [task["id"] for task in run.having(tasks.STUCK)]
 
     def show(key: str, words: int) -> Item:
-        task = state[key]
+        task = TASKS.of(state, key)
         line = f"- {task['label']} [{standing(state, task)}] {clip(state.body(key).text(), words)}"
         if key in mine:
             line += f" → {done_command(state, task)}"

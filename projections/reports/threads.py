@@ -6,6 +6,7 @@ from projections.documents.threads import INSTRUCTIONS, reply_command
 from projections.reports.budget import Item, Part
 from projections.reports.reading import LOOKED_AT, Reading
 from projections.rules import project, reads
+from projections.rules.entry_records import ENTRIES, MESSAGES
 from projections.text import clip, day
 
 _NEWEST = 20
@@ -15,7 +16,7 @@ def awaiting(reading: Reading) -> Iterator[Part]:
     state, reader = reading.state, reading.reader
 
     def message(message_id: str, words: int) -> Item:
-        entry, body, refs = state[message_id], state.body(message_id), state.event(message_id).refs
+        entry, body, refs = MESSAGES.of(state, message_id), state.body(message_id), state.event(message_id).refs
         text = (
             f"- {message_id[:8]} [{entry['author']} | {day(entry['date'])} | unanswered] {clip(body.text(), 2 * words)}"
         )
@@ -25,16 +26,16 @@ def awaiting(reading: Reading) -> Iterator[Part]:
         return Item(f"{text} → {reply_command(message_id, template)}", message_id)
 
     def reply(reply_id: str, words: int) -> Item:
-        entry, answered = state[reply_id], state.event(reply_id).refs["target"]
+        entry, answered = ENTRIES.of(state, reply_id), state.event(reply_id).refs["target"]
         text = clip(state.body(reply_id).text(), words)
-        whose = "your " * (state[answered]["author"] == reader)
+        whose = "your " * (ENTRIES.of(state, answered)["author"] == reader)
         return Item(
             f"- {reply_id[:8]} [{entry['author']} | {day(entry['date'])} | to {whose}{answered[:8]}] {text}", reply_id
         )
 
     direct = state.newest(f"inbox/{reader}", LOOKED_AT)
     recent = state.newest(f"inbox/{project.ANYONE}", LOOKED_AT)
-    keys = direct + [key for key in recent if reading.session is None or state[key]["session"] != reading.session]
+    keys = direct + [key for key in recent if not reading.is_own(MESSAGES.of(state, key)["session"])]
     total = len(keys) + state.count(f"inbox/{reader}") - len(direct)
     yield Part(
         "messages", "Messages for you", keys, message, fetch="handoff log --type message", total=total, urgent=True
@@ -47,7 +48,8 @@ def awaiting(reading: Reading) -> Iterator[Part]:
         listed = (key for name in lists for key in state.newest(name, _NEWEST))
         return [key for key in listed if not reads.was_told(state, key, reader)]
 
-    briefs = [key for key in unseen(f"briefs/{reader}", f"briefs/{project.ANYONE}") if state[key]["author"] != reader]
+    briefs = unseen(f"briefs/{reader}", f"briefs/{project.ANYONE}")
+    briefs = [key for key in briefs if ENTRIES.of(state, key)["author"] != reader]
     yield Part("briefs", "Briefs for you", briefs, reading.line, fetch="handoff log --type brief")
     yield Part(
         "replies", "Replies in your threads", unseen(f"replies/{reader}"), reply, fetch="handoff log --type reply"

@@ -8,6 +8,7 @@ from ledger.errors import Broken
 from ledger.format.events import Event
 from projections import history
 from projections.reports.entries import log_entry, standing
+from projections.rules.entry_records import ENTRIES
 from projections.state.state import State
 from projections.views import wording
 from projections.views.bodies import Body
@@ -94,7 +95,7 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
     if is_original := is_rescue and _keeps_the_original(state, event):
         logged["summary"] = f"kept {state.body(event_id).text('path')} as it was before the ledger began"
     linked = [*refs.get("covers", ()), *refs.get("rollups", ())] if event.type == "rollup" else [refs.get("target")]
-    links = sorted((history.position_of(state, other), other) for other in linked if other and state.get(other))
+    links = sorted((history.position_of(state, key), key) for key in linked if key and ENTRIES.get(state, key))
     body = state.body(event_id)
     gist = (body.optional("next") if event.type == "seam" else "") or wording.gist(body)
     kept = ("id", "short_id", "type", "actor", "author", "imported", "time", "date", "summary")

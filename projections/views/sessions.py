@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from ledger.format.events import Event
 from projections.rules import entries, seams, session_lineage, session_pages, session_records, streaming
+from projections.rules.entry_records import SEAMS, Seam
 from projections.rules.session_lineage import LineageRow
 from projections.rules.session_records import SESSIONS, Session, StreamList
-from projections.state.state import Record, State
+from projections.state.state import State
 from projections.views import titles
 
 RANKED_EVENTS = 40
@@ -28,6 +29,17 @@ class Listed(NamedTuple):
     source: str
 
 
+class Relative(TypedDict):
+    """A row of a session's lineage table."""
+
+    session: str
+    parent: str | None
+    branch: str
+    started: str
+    commits: str
+    summary: str
+
+
 class Stream:
     def __init__(self, state: State, key: str) -> None:
         self.state = state
@@ -39,9 +51,9 @@ class Stream:
         return f"HANDOFF-{session_pages.name(self.record)}"
 
     @property
-    def seam(self) -> Record | None:
+    def seam(self) -> Seam | None:
         """The session's newest handoff, unless that was withdrawn."""
-        seam = self.state[self.record["seam"]] if "seam" in self.record else None
+        seam = SEAMS.of(self.state, self.record["seam"]) if "seam" in self.record else None
         return seam if seam and seam["status"] == entries.LIVE else None
 
     @property
@@ -139,7 +151,7 @@ def time_of(event: Event) -> str:
     return entries.date_of(event) or ""
 
 
-def promotion(state: State, promotion_id: str) -> Record:
+def promotion(state: State, promotion_id: str) -> dict[str, str]:
     body, record = state.body(promotion_id), streaming.PROMOTIONS.of(state, promotion_id)
     return {
         "id": promotion_id,
@@ -152,15 +164,16 @@ def promotion(state: State, promotion_id: str) -> Record:
     }
 
 
-def merge(state: State, merge_id: str) -> Record:
+def merge(state: State, merge_id: str) -> dict[str, str]:
     event = state.event(merge_id)
     target = f"{event.actor}/{event.session}"
     return {"id": merge_id, "from": event.refs["source"], "to": target, "what": state.body(merge_id).text()}
 
 
-def lineage(stream: Stream) -> list[Record]:
+def lineage(stream: Stream) -> list[Relative]:
     """The session and its near relatives, in the order that they started."""
-    state, told = stream.state, []
+    state = stream.state
+    told: list[Relative] = []
     rows = [*session_lineage.relatives(state, stream.key), session_lineage.current_row(state, stream.record)]
     for row in sorted(rows, key=lambda row: row["since"]):
         git = row["git"]

@@ -6,7 +6,8 @@ from typing import Any
 
 from projections.quoting import quote_argument
 from projections.rules import entries, task_runs, tasks
-from projections.state.state import Record, State
+from projections.rules.tasks import TASKS, Task
+from projections.state.state import State
 from projections.text import clip, one_line
 from projections.views import wording
 from projections.views.bodies import Body
@@ -20,18 +21,18 @@ class Run:
 
     def __init__(self, state: State) -> None:
         self.state = state
-        self.record = state[task_runs.CURRENT]
+        self.record = task_runs.RUN.of(state)
         self.tasks = tasks.of_run(state)
         self.feature = state.body(self.record["feature"]).text("feature") if self.record["feature"] else None
 
-    def having(self, *statuses: str) -> list[Record]:
+    def having(self, *statuses: str) -> list[Task]:
         return [task for task in self.tasks if task["status"] in statuses]
 
     def newest(self, what: str, limit: int) -> list[str]:
         """The end of one of the run's lists, oldest first."""
         return self.state.newest(task_runs.listing(self.record, what), limit)[::-1]
 
-    def session(self, key: str | None) -> Record | None:
+    def session(self, key: str | None) -> task_runs.Member | None:
         return task_runs.member(self.state, self.record, key)
 
     @property
@@ -44,15 +45,15 @@ class Run:
         return f"{done}/{total} tasks complete ({100 * done // total}%)" + (f", {skipped} skipped" if skipped else "")
 
     @cached_property
-    def next_up(self) -> list[Record]:
+    def next_up(self) -> list[Task]:
         """The unfinished tasks: those under way, then the stuck, the ready and the waiting."""
         pending = sorted(self.having(tasks.PENDING), key=lambda task: not tasks.is_ready(self.state, task))
         return [*self.having(tasks.IN_PROGRESS), *self.having(tasks.STUCK), *pending]
 
     @property
-    def last_completed(self) -> Record | None:
-        done = self.having(tasks.DONE)
-        return max(done, key=lambda task: (self.state.event(task["outcome"]).clock, task["outcome"]), default=None)
+    def last_completed(self) -> Task | None:
+        done = {task["outcome"]: task for task in self.having(tasks.DONE) if task["outcome"]}
+        return done[max(done, key=lambda outcome: (self.state.event(outcome).clock, outcome))] if done else None
 
     @cached_property
     def groups(self) -> dict[str, int]:
@@ -65,16 +66,16 @@ class Run:
         return depths
 
 
-def describe(state: State, task: Record) -> dict[str, Any]:
+def describe(state: State, task: Task) -> dict[str, Any]:
     """A task as tasks.json and `--json` give it."""
     body = state.body(task["id"])
-    done = state.event(task["outcome"]) if task["status"] == tasks.DONE else None
+    done = state.event(task["outcome"]) if task["status"] == tasks.DONE and task["outcome"] else None
     return {
         "id": task["label"],
         "name": body.text(),
         "description": body.optional("description") or None,
         "files": body.texts("files"),
-        "dependencies": [state[key]["label"] for key in task["depends_on"]],
+        "dependencies": [TASKS.of(state, key)["label"] for key in task["depends_on"]],
         "verification_command": body.optional("verify") or None,
         "status": task["status"],
         "started_at": task["started"],
@@ -108,35 +109,35 @@ def attempt_summary(body: Body, words: int) -> str:
     return f"{said} ({shown})" if said and shown else said or shown or "no details"
 
 
-def stuck_reason(state: State, task: Record) -> str:
+def stuck_reason(state: State, task: Task) -> str:
     body = state.body(task["attempts"][-1])
     return clip(body.optional("text"), 40) or attempt_summary(body, 20)
 
 
-def recommended_fix(state: State, task: Record) -> str | None:
+def recommended_fix(state: State, task: Task) -> str | None:
     """The id of the newest attempt or finding that recommends one."""
     return next((key for key in (task["attempts"] + task["findings"])[::-1] if state.body(key).optional("fix")), None)
 
 
-def standing(state: State, task: Record) -> str:
+def standing(state: State, task: Task) -> str:
     """A task's status in words. It holds nothing that a user typed."""
     failed = f", {len(task['attempts'])} of {tasks.MOST_ATTEMPTS} attempts failed" if task["attempts"] else ""
-    if task["status"] == tasks.IN_PROGRESS:
+    if task["status"] == tasks.IN_PROGRESS and task["start"]:
         return f"in progress, held by {wording.who_said(state.event(task['start']))}{failed}"
     if task["status"] == tasks.PENDING:
         waiting = [other["label"] for other in tasks.waits_for(state, task)]
         more = f" and {len(waiting) - 5} more" if waiting[5:] else ""
         return (f"waits for {', '.join(waiting[:5])}{more}" if waiting else "ready") + failed
-    if task["status"] == tasks.DONE:
+    if task["status"] == tasks.DONE and task["outcome"]:
         return "done, " + ("captured" if state.event(task["outcome"]).refs["proof"] == "run" else "typed") + " evidence"
-    return str(task["status"])
+    return task["status"]
 
 
-def title(state: State, task: Record, words: int = 20) -> str:
+def title(state: State, task: Task, words: int = 20) -> str:
     return f"{task['label']} ({clip(state.body(task['id']).text(), words)})"
 
 
-def done_command(state: State, task: Record, *, in_document: bool = False) -> str:
+def done_command(state: State, task: Task, *, in_document: bool = False) -> str:
     """The stored verification is spelled out, so that whoever runs it has it before their eyes."""
     verify = state.body(task["id"]).optional("verify")
     fits = verify and verify == one_line(verify) and len(verify) <= _LONGEST_COMMAND

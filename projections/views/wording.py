@@ -2,8 +2,9 @@
 
 from ledger.format.events import Event
 from projections.rules import entries, seams
-from projections.state.state import Record, State
-from projections.text import day, speaker
+from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry
+from projections.state.state import State
+from projections.text import clip, day, minute, speaker
 from projections.views.bodies import Body
 
 MARKS = {
@@ -31,35 +32,36 @@ _GIST_FIELDS = (
 )
 
 
-def who(entry: Record) -> str:
-    return speaker(entry["author"], "importer" in entry) + (", automatic" if entry.get("automatic") else "")
+def who(entry: Entry) -> str:
+    is_automatic = SEAMS.includes(entry) and entry.get("automatic")
+    return speaker(entry["author"], "importer" in entry) + (", automatic" if is_automatic else "")
 
 
 def who_said(event: Event) -> str:
     return speaker(entries.author_of(event), "imported" in event.refs)
 
 
-def marked_state(entry: Record) -> str:
+def marked_state(entry: Entry) -> str:
     word = entries.state_word(entry)
-    if entry["kind"] == "seam" and word != "contradicted":
+    if SEAMS.includes(entry) and word != "contradicted":
         return seams.status(entry)
     return f"{MARKS[word]} {word}" if word in MARKS else word
 
 
-def attribution(entry: Record) -> str:
+def attribution(entry: Entry) -> str:
     """`[author | date | state]` and the short id. It holds nothing that a user typed."""
     signed = f"[{who(entry)} | {day(entry['date'])} | {marked_state(entry)}] `{entry['id'][:8]}`"
     return signed if entry["author"] else f"{UNKNOWN_ORIGIN} {signed}"
 
 
-def flags(state: State, entry: Record, now: str, *, file_changed: bool | None = None) -> list[str]:
+def flags(state: State, entry: Entry, now: str, *, file_changed: bool | None = None) -> list[str]:
     """Reasons for doubt that the state does not give. `file_changed` is what the working tree says, if it was asked."""
     found = []
-    if entry.get("changed") if file_changed is None else file_changed:
+    if pins_have_changed(entry, file_changed):
         found.append("stale: its pinned file has changed")
-    elif entries.has_aged(state, entry, now):
+    elif CLAIMS.includes(entry) and entries.has_aged(state, entry, now):
         found.append(f"stale: unchecked since {day(entry['checked'])}")
-    for basis in (state[basis_id] for basis_id in entry.get("shaky", [])[:2]):
+    for basis in (ENTRIES.of(state, basis_id) for basis_id in entry.get("shaky", [])[:2]):
         fault = entries.state_word(basis) if entries.is_discredited(basis) else "in doubt"
         found.append(f"rests on {basis['id'][:8]}, which is {fault}")
     if entry.get("held"):
@@ -67,9 +69,24 @@ def flags(state: State, entry: Record, now: str, *, file_changed: bool | None = 
     return found
 
 
+def pins_have_changed(entry: Entry, file_changed: bool | None) -> bool:
+    """Go by the working tree if it was asked, and otherwise by what the last handoff found."""
+    return CLAIMS.includes(entry) and entry.get("changed", False) if file_changed is None else file_changed
+
+
 def gist(body: Body) -> str:
     """The one text that stands for an event."""
     return next(filter(None, map(body.text, _GIST_FIELDS)), "")
+
+
+def quote(state: State, entry_id: str, words: int = 16) -> str:
+    """Give an entry's short id and the start of its text."""
+    return f'{entry_id[:8]} "{clip(gist(state.body(entry_id)), words)}"'
+
+
+def pins(state: State, entry: Entry) -> list[Body]:
+    source = entry.get("pins") if CLAIMS.includes(entry) else None
+    return state.body(source).parts("pins") if source else []
 
 
 def pin_label(pin: Body) -> str:
@@ -89,3 +106,8 @@ def ack_command(seam_id: str) -> str:
 def transcript(run: Body, remark: str = "") -> str:
     """Show a captured command as a terminal would, then how it ended."""
     return f"$ {run.text('command')}\n{run.optional('output')}".rstrip() + f"\n({run_outcome(run)}{remark})"
+
+
+def through(state: State, seam_id: str | None) -> str:
+    """Say how far a rollup reaches, given the last handoff that it covers."""
+    return f" through {minute(SEAMS.of(state, seam_id)['date'])}" if seam_id else ""

@@ -218,3 +218,19 @@ def test_a_waiting_machine_is_told_the_whole_command_that_admits_it(operator, fo
     level(newcomer, operator)
     operator.admit(warning.partition("handoff key admit ")[2])
     assert operator.status()["claims"] == 1
+
+
+def test_a_beacon_works_when_a_session_of_that_day_began_before_its_machine_was_admitted(
+    operator, claude, folder_url, join
+):
+    claude.start_session(goal="Calibrate the gauge")
+    operator.add_remote("team", folder_url)
+    operator.sync()
+    newcomer = join("newcomer", folder_url)
+    newcomer.start_session(goal="Restyle the page")
+    level(newcomer, operator)
+    operator.admit(operator.keys()["waiting"][0]["id"])
+    assert len(operator.sessions()) == 2
+    for session in operator.sessions():
+        beacon = operator.beacon(session["key"]).text
+        assert operator.resume(beacon=beacon)["session"] == session["key"]
