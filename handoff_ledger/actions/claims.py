@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files
+from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, Ids, Offer
 from handoff_ledger.actions.sections import CLAIM_SECTIONS, section_named
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
@@ -38,16 +38,9 @@ class ClaimActions(EvidenceActions):
             shelf = earlier.get("shelf") if earlier else None
             if section is None and shelf in CLAIM_SECTIONS and (shelf != "protocol" or self._actor == OPERATOR):
                 place = shelf
-        return self._record_with_evidence(
-            "claim",
-            {"text": text},
-            {"section": place},
-            {"based_on": one_or_more(based_on), "replaces": replaces, "fills": fills},
-            evidence=evidence,
-            file=file,
-            run=run,
-            timeout=timeout,
-        )
+        ids: Ids = {"based_on": one_or_more(based_on), "replaces": replaces, "fills": fills}
+        offer = Offer(evidence, file, run, timeout)
+        return self._record_with_evidence("claim", {"text": text}, {"section": place}, ids, offer)
 
     def confirm(
         self,
@@ -60,17 +53,9 @@ class ClaimActions(EvidenceActions):
         partly: bool = False,
     ) -> Recorded:
         """As an agent, verify an entry against evidence. As the operator, confirm it, or a whole import."""
-        recorded = self._record_with_evidence(
-            "confirmation",
-            {},
-            {"partly": True if partly else None},
-            {"target": target},
-            evidence=evidence,
-            file=file,
-            run=run,
-            timeout=timeout,
-            kept_pins=self._others_pins(target) if file else (),
-        )
+        offer, kept_pins = Offer(evidence, file, run, timeout), self._others_pins(target) if file else ()
+        refs = {"partly": True if partly else None}
+        recorded = self._record_with_evidence("confirmation", {}, refs, {"target": target}, offer, kept_pins)
         with self._reading() as view:
             recorded.warnings += self._what_a_check_left(view, target, partly=partly)
         return recorded
@@ -113,17 +98,8 @@ class ClaimActions(EvidenceActions):
         timeout: int = DEFAULT_TIMEOUT,
     ) -> Recorded:
         """Dispute anyone's entry. Both versions stay visible until the operator resolves it."""
-        return self._record_with_evidence(
-            "contradiction",
-            {"text": text},
-            {},
-            {"target": target},
-            evidence=evidence,
-            file=file,
-            run=run,
-            timeout=timeout,
-            pins_entry=False,
-        )
+        offer = Offer(evidence, file, run, timeout)
+        return self._record_with_evidence("contradiction", {"text": text}, {}, {"target": target}, offer)
 
     def resolve(
         self, target: Id, *, uphold: Literal["claim", "contradiction", "neither"], note: str | None = None

@@ -1,43 +1,51 @@
-"""Recording an event together with its evidence."""
+"""Recording an event together with its evidence, and checking whether pinned lines have changed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from handoff_ledger.core import View, WorkspaceCore
-from handoff_ledger.results import Id, Recorded, one_or_more
+from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
 from projections.rules.entry_records import CLAIMS
 
 DEFAULT_TIMEOUT = 120
 Files = str | Sequence[str]
+Ids = dict[str, Id | Sequence[Id] | None]
 
 
-def require_runnable(command: str, timeout: int) -> None:
-    if "\0" in command or timeout < 1:
-        raise Refused("The command holds a NUL, or its timeout is under a second.", '--run "COMMAND" --timeout 120')
+class Offer(NamedTuple):
+    """The evidence that a caller offers, before any file is read or any command is run."""
+
+    typed: str | None
+    files: Files
+    command: str | None
+    timeout: int
+
+    def require_runnable(self) -> None:
+        if self.command is not None and ("\0" in self.command or self.timeout < 1):
+            remedy = '--run "COMMAND" --timeout 120'
+            raise Refused("The command holds a NUL, or its timeout is under a second.", remedy)
 
 
 class EvidenceActions(WorkspaceCore):
-    def _gather(
-        self, evidence: str | None, file: Files, run: str | None, timeout: int
-    ) -> tuple[dict[str, Any], str | None]:
-        """The body's evidence fields, and the kind of proof that they make. The command runs with no lock held."""
-        fields: dict[str, Any] = {"evidence": evidence}
-        proof = None if evidence is None else "typed"
-        if run is not None:
+    def _gather(self, offer: Offer) -> tuple[Json, str | None]:
+        """Run the command and pin the files. Returns the body's evidence fields, and the kind of proof they make."""
+        fields: Json = {"evidence": offer.typed}
+        proof = None if offer.typed is None else "typed"
+        if offer.command is not None:
             from handoff_ledger.evidence.commands import run_command
 
-            fields["run"] = run_command(run, self.folder, timeout)
+            fields["run"] = run_command(offer.command, self.folder, offer.timeout)
             proof = "run" if fields["run"].get("exit") == 0 else "failed"
-        if file:
-            fields["pins"] = self._pins(file)
-            proof = proof if run else "file"
+        if offer.files:
+            fields["pins"] = self._pins(offer.files)
+            proof = proof if offer.command else "file"
         return fields, proof
 
-    def _pins(self, file: Files) -> list[dict[str, Any]]:
+    def _pins(self, files: Files) -> list[Json]:
         from handoff_ledger.evidence.pins import pin
 
-        return [pin(spec, self.folder, self.root) for spec in one_or_more(file)]
+        return [pin(spec, self.folder, self.root) for spec in one_or_more(files)]
 
     def _pin_check(self, view: View) -> Callable[[str], bool | None]:
         """Return a test of whether an entry's pinned lines have changed. It gives None in the past, or with no pin."""
@@ -46,57 +54,37 @@ class EvidenceActions(WorkspaceCore):
         checker = PinChecker(view.state, self.root)
 
         def changed(entry_id: str) -> bool | None:
-            entry = None if view.is_past else CLAIMS.get(view.state, entry_id)
-            return checker.changed(entry) if entry else None
+            claim = None if view.is_past else CLAIMS.get(view.state, entry_id)
+            return checker.changed(claim) if claim else None
 
         return changed
 
     def _record_with_evidence(
-        self,
-        event_type: str,
-        body: dict[str, Any],
-        refs: dict[str, Any],
-        ids: dict[str, Id | Sequence[Id] | None],
-        *,
-        evidence: str | None,
-        file: Files,
-        run: str | None,
-        timeout: int,
-        pins_entry: bool = True,
-        kept_pins: Sequence[dict[str, Any]] = (),
+        self, event_type: str, body: Json, refs: Json, ids: Ids, offer: Offer, kept_pins: Sequence[Json] = ()
     ) -> Recorded:
-        if run is not None:
-            self._rehearse(
-                event_type, {**body, "evidence": evidence, "pins": self._pins(file)}, refs, ids, run, timeout
-            )
-        fields, proof = self._gather(evidence, file, run, timeout)
+        """Gather the evidence with no lock held, so that a slow command holds up nobody, and then record."""
+        from handoff_ledger.transaction import check
+
+        if offer.command is not None:
+            # Make every foreseeable refusal before the command runs, since it may be slow or have effects.
+            planned: Json = {"evidence": offer.typed, "pins": self._pins(offer.files)}
+            planned["run"] = {"command": offer.command, "bytes": 0}
+            offer.require_runnable()
+            with self._reading() as view:
+                state = view.state
+                resolved = {**refs, **self._resolve_all(state, ids), "proof": "run"}
+                clock = state.event(state.last_id or "").clock + 1
+                check(state, self._actor, event_type, body | planned, resolved, self.session, view.now, clock)
+        fields, proof = self._gather(offer)
         if kept_pins:
             fields["pins"] += [pin for pin in kept_pins if pin not in fields["pins"]]
-        refs = {**refs, "proof": proof, "pinned": True if file and pins_entry else None}
-        recorded = self._record(event_type, {**body, **fields}, refs, ids=ids)
-        if proof == "failed" and pins_entry:
+        verifies = event_type != "contradiction"
+        refs = {**refs, "proof": proof, "pinned": True if offer.files and verifies else None}
+        recorded = self._record(event_type, body | fields, refs, ids=ids)
+        if proof == "failed" and verifies:
             status = fields["run"].get("exit")
-            outcome = f"was stopped after {timeout} s" if status is None else f"failed with exit {status}"
+            outcome = f"was stopped after {offer.timeout} s" if status is None else f"failed with exit {status}"
             recorded.warnings.append(
                 f"The command {outcome}, so it verifies nothing. Its output: handoff show {recorded.short_id}"
             )
         return recorded
-
-    def _rehearse(
-        self,
-        event_type: str,
-        body: dict[str, Any],
-        refs: dict[str, Any],
-        ids: dict[str, Id | Sequence[Id] | None],
-        run: str,
-        timeout: int,
-    ) -> None:
-        """Make every foreseeable refusal before a command runs, since it may be slow or have effects."""
-        from handoff_ledger.transaction import check
-
-        require_runnable(run, timeout)
-        with self._reading() as view:
-            refs = {**refs, **self._resolve_all(view.state, ids), "proof": "run"}
-            body = {**body, "run": {"command": run, "bytes": 0}}
-            clock = view.state.event(view.state.last_id or "").clock + 1
-            check(view.state, self._actor, event_type, body, refs, self.session, view.now, clock)

@@ -13,7 +13,7 @@ from ledger.format.events import Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.entries import entry_lines
-from projections.rules import handshake_layout, project, rollups, seams, tasks
+from projections.rules import handshake_layout, project, rollups, seams
 from projections.state.state import State
 
 if TYPE_CHECKING:
@@ -37,8 +37,11 @@ class ReadingActions(EvidenceActions):
                 return Shown(text, {"name": document.name, "path": path, "text": text})
             if isinstance(what, str) and (shelf := _find_shelf(state, what)):
                 return _show_shelf(view, shelf)
-            if isinstance(what, str) and what.isascii() and (task := tasks.labelled(state, what.lower())):
-                return self._show_event(view, task["id"])
+            if isinstance(what, str) and what.isascii() and what.lower().startswith("task-"):
+                from projections.rules.tasks import labelled
+
+                if task := labelled(state, what.lower()):
+                    return self._show_event(view, task["id"])
             if isinstance(what, Recorded) or re.fullmatch("[0-9a-fA-F]+", what.strip()):
                 return self._show_event(view, self._resolve(state, what))
             raise no_such_document(what)

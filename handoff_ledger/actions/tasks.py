@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from handoff_ledger import git
-from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, require_runnable
+from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, Offer
 from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
@@ -97,7 +97,7 @@ class TaskActions(EvidenceActions):
                 remedy = f'{done_command(view.state, found)}  (or, where nothing can be run: --evidence "…")'
                 raise Refused(f"{found['label']} is done only with evidence.", remedy)
             planned = view.state.body(found["id"]).optional("verify")
-        recorded = self._attempt("task-done", found["id"], {"text": note}, evidence, file, run, timeout)
+        recorded = self._attempt("task-done", found["id"], {"text": note}, Offer(evidence, file, run, timeout))
         if planned and planned != run and not recorded.failed:
             recorded.warnings.append(f"Its own verification was not what you ran: {clip(planned, 30)}")
         return recorded
@@ -118,7 +118,7 @@ class TaskActions(EvidenceActions):
             found = self._task_or_own(view.state, task)
         if not (why or run or evidence or (fix and found["status"] == tasks.STUCK)):
             raise Refused("A failed attempt says what went wrong.", f'handoff task fail {found["label"]} --why "…"')
-        return self._attempt("task-fail", found["id"], {"text": why, "fix": fix}, evidence, file, run, timeout)
+        return self._attempt("task-fail", found["id"], {"text": why, "fix": fix}, Offer(evidence, file, run, timeout))
 
     def skip_task(self, task: Id, *, why: str) -> TaskRecorded:
         """Give up a task. Those that depend on it no longer wait."""
@@ -156,28 +156,25 @@ class TaskActions(EvidenceActions):
             facts = closing.closing(view.state, session_key, view.now, self.layout.folders["tasks"])
             return Shown(closing.tell(facts), facts)
 
-    def _attempt(
-        self, kind: str, task_id: str, body: Json, evidence: str | None, file: Files, run: str | None, timeout: int
-    ) -> TaskRecorded:
+    def _attempt(self, kind: str, task_id: str, body: Json, offer: Offer) -> TaskRecorded:
         from handoff_ledger.transaction import check_content
 
         # Every foreseeable refusal comes before the task is taken, and before a command that may have effects.
-        if run is not None:
-            require_runnable(run, timeout)
-        self._pins(file)
-        texts = {name: text for name, text in {**body, "evidence": evidence}.items() if text is not None}
-        command = {} if run is None else {"run": {"command": run.strip(), "bytes": 0}}
+        offer.require_runnable()
+        self._pins(offer.files)
+        texts = {name: text for name, text in {**body, "evidence": offer.typed}.items() if text is not None}
+        command = {} if offer.command is None else {"run": {"command": offer.command.strip(), "bytes": 0}}
         check_content(kind, {**{name: text.strip() for name, text in texts.items()}, **command}, None)
-        if run is not None:
+        if command:
             with self._writing() as transaction:
                 self._hold(transaction.state, task_id, kind)
-        fields, proof = self._gather(evidence, file, run, timeout)
+        fields, proof = self._gather(offer)
         fields["changed"] = self._uncommitted_files()
         kind = "task-fail" if proof == "failed" else kind
         with self._writing() as transaction:
             refs = {"target": task_id, "start": self._hold(transaction.state, task_id, kind)}
             if kind == "task-done":
-                refs["proof"] = "typed" if run is None else "run"
+                refs["proof"] = "run" if command else "typed"
             return self._record_task(kind, {**body, **fields}, refs)
 
     def _hold(self, state: State, task_id: str, kind: str) -> str | None:

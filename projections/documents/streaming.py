@@ -88,8 +88,7 @@ def _add_tables(page: Page, stream: Stream) -> None:
     family = sessions.lineage(stream)
     if len(family) > 1 or family[0]["commits"]:
         columns = ("Session", "Parent", "Branch", "Started", "Commits", "Summary")
-        cells = [{**row, "started": row["started"][:16] + "Z" * ("T" in row["started"])} for row in family]
-        _add_table(page, "Session Lineage", columns, [([row[c.lower()] for c in columns], None) for row in cells])
+        _add_table(page, "Session Lineage", columns, [_lineage_row(relative) for relative in family])
         if len(family) >= session_lineage.MOST_ROWS:
             page.gap()
             page.add("These are the nearest. For all: `handoff session list --all`")
@@ -103,6 +102,11 @@ def _add_tables(page: Page, stream: Stream) -> None:
     promotions = [sessions.promotion(state, promotion_id) for promotion_id in stream.newest("promotions", _ROWS)]
     _add_table(page, "Promote Upstream", headings, [([p[c.lower()] for c in headings], p["id"]) for p in promotions])
     _count_the_rest(page, stream, "promotions", _ROWS)
+
+
+def _lineage_row(row: sessions.Relative) -> Row:
+    started = row["started"][:16] + "Z" * ("T" in row["started"])
+    return [row["session"], row["parent"] or "", row["branch"], started, row["commits"], row["summary"]], None
 
 
 def _title_rows(stream: Stream) -> list[Row]:

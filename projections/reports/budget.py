@@ -1,6 +1,7 @@
 """Fitting a report into a number of tokens. What is left out is counted, with the command that fetches it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from projections.text import count_tokens
@@ -12,32 +13,23 @@ class Item(NamedTuple):
     """The entry that the text shows. Each is shown once, in the first part that has room for it."""
 
 
+@dataclass
 class Part:
-    """`show(key, words)` makes the item for a key, with each text cut to about that many words."""
+    """A titled list in a report. `fit` fills in its items."""
 
-    def __init__(
-        self,
-        name: str,
-        title: str,
-        keys: Sequence[str],
-        show: Callable[[str, int], Item],
-        *,
-        fetch: str,
-        total: int | None = None,
-        urgent: bool = False,
-        at_least: bool = False,
-    ) -> None:
-        self.name = name
-        self.title = title
-        self.keys = keys
-        self.show = show
-        self.fetch = fetch
-        self.total = len(keys) if total is None else total
-        self.urgent = urgent
-        self.or_more = "+" * at_least
-        """Follows a number that comes from a count which stopped early."""
-        self.items: list[Item] = []
-        self.settled = 0
+    name: str
+    title: str
+    keys: Sequence[str]
+    show: Callable[[str, int], Item]  # makes the item for a key, with each text cut to about that many words
+    fetch: str  # the command that gives what is left out
+    total: int = 0  # how many there are, if that is more than `keys`
+    urgent: bool = False
+    or_more: str = ""  # "+" if the count of `total` stopped early
+    items: list[Item] = field(default_factory=list)
+    settled: int = 0  # how many keys have been shown, here or in an earlier part
+
+    def __post_init__(self) -> None:
+        self.total = self.total or len(self.keys)
 
     @property
     def left_out(self) -> int:

@@ -201,10 +201,10 @@ def _changes(reading: Reading) -> Iterator[Part]:
             if state.event((state.newest(f"history/{key}", 1) or [key])[0]).actor != reading.reader
         ]
         counted = state.count(entries.NEWS, after=since, most=_MOST_CHANGES_COUNTED)
-        total, at_least = len(keys) + counted - len(recent), counted == _MOST_CHANGES_COUNTED
+        total, or_more = len(keys) + counted - len(recent), "+" * (counted == _MOST_CHANGES_COUNTED)
         fetch = f"handoff diff {last_read['event'][:8]}"
         title = "Changed since you last looked"
-        yield Part("changes", title, keys, reading.line, fetch=fetch, total=total, at_least=at_least)
+        yield Part("changes", title, keys, reading.line, fetch=fetch, total=total, or_more=or_more)
 
 
 def _known(reading: Reading) -> Part:

@@ -60,22 +60,14 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
             if other := ENTRIES.get(state, key):
                 yield label, f'{key[:8]} [{wording.marked_state(other)}] "{clip(wording.gist(state.body(key)), 16)}"'
     for event in told.get("history", ()):
-        who = speaker(event["author"], event["imported"])
-        gist = _gist(state, event)
-        yield (
-            "then",
-            f"{minute(event['date'])} {event['type']} {event['short_id']} by {who}{': ' + gist if gist else ''}",
-        )
+        who, gist = speaker(event["author"], event["imported"]), _gist(state, event)
+        yield "then", f"{minute(event['date'])} {event['type']} {event['short_id']} by {who}{gist and ': ' + gist}"
     for reader in told.get("told", ()):
         before = ", before it was disputed" if reader["before_it_was_disputed"] else ""
-        yield (
-            "shown to",
-            f"{reader['agent']}, {minute(reader['time'])}{before}{', not yet corrected' * reader['owed_a_correction']}",
-        )
-    yield (
-        "signed",
-        f"by {told['actor']}, {told['time']}" + (f", in session {told['session']}" if told["session"] else ""),
-    )
+        owed = ", not yet corrected" if reader["owed_a_correction"] else ""
+        yield "shown to", f"{reader['agent']}, {minute(reader['time'])}{before}{owed}"
+    session = f", in session {told['session']}" if told["session"] else ""
+    yield "signed", f"by {told['actor']}, {told['time']}{session}"
     yield from _attachments(state, told["id"])
 
 
