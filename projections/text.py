@@ -13,28 +13,27 @@ _CHARACTERS_PER_WORD = 12
 
 def visible(text: str) -> str:
     """Spell out control codes and direction overrides, which could move a cursor or reorder a line."""
-    if text.replace("\n", "").isprintable():
-        return text
     return re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
+    """Put text on one line. Text that is all printable keeps its runs of spaces."""
     return text.strip() if text.isprintable() else " ".join(visible(text).split())
 
 
 def count_words(text: str) -> int:
-    """An upper estimate: in a script without spaces each character is a word, and a very long word is several."""
+    """Overestimate the words: in a script without spaces each character is a word, and a very long word is several."""
     words = max(len(text.split()), len(text) // _CHARACTERS_PER_WORD)
-    return words if text.isascii() else words + len(_NARROW.sub("", text))
+    return words + len(_NARROW.sub("", text))
 
 
 def count_tokens(text: str) -> int:
-    """An upper estimate for common tokenizers: 3 ASCII characters to a token, and 2 tokens to a CJK character."""
+    """Overestimate the tokens of common tokenizers: 3 ASCII characters to a token, and 2 tokens to a CJK character."""
     return -(-(2 * len(text) + 5 * (len(text.encode()) - len(text))) // 6)
 
 
 def clip(text: str, words: int | None) -> str:
-    """One line of at most that many words, ending in … where it was cut."""
+    """Return one line of at most that many words, ending in … where it was cut."""
     if words is None:
         return one_line(text)
     longest = (words + 1) * _CHARACTERS_PER_WORD
@@ -50,7 +49,7 @@ def clip(text: str, words: int | None) -> str:
 
 
 def slug(text: str, fallback: str) -> str:
-    """A few words that are safe in a file's name on any system."""
+    """Return a few words that are safe in a file's name on any system."""
     name = ""
     for word in re.findall("[a-z0-9]+", text[:400].lower()):
         if name and len(name) + len(word) >= 40:

@@ -7,7 +7,9 @@ is left alone, since these files are read as plain text as often as they are ren
 import re
 from functools import lru_cache
 
-from projections.text import clip, count_words, visible
+import orjson
+
+from projections.text import clip, visible
 
 # These are compiled on first use, which a read that shows no document never makes.
 _SPECIAL = r"""(?x)
@@ -26,42 +28,25 @@ _SPECIAL = r"""(?x)
     | %(?=%) | (?<=%)%                                                      # Obsidian's comments
     | [`\[\]|] | \\(?![A-Za-z0-9]) | \#(?=\#) | (?<=\#)\# | ~(?=~) | (?<=~)~ | (?<=:):(?=\s|$)
 """
-_MAY_BE_SPECIAL = r"[`\[\]|<>&*%\\#~]|__|::"
-"""Each match of _SPECIAL needs one of these, which are far quicker to look for."""
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _LABELS = "DECISION|BECAUSE|REJECTED|WITNESS|DATE|RESOLUTION"
 _OPENER = rf"^(?:\#(?=\s|$)|[>=]|[-+*_](?=\s)|[-+*_:](?=[-+*_:\s]*$))|^(?:\d{{1,9}}(?=[.)](?:\s|$))|(?:{_LABELS})(?=:))"
 _ITEM = r" {0,8}(?:[-*+]|\d{1,9}[.)]) +(?:\[[ xX]\] +)?(?=[^\s*_-]|[*_]{1,2}[^\s*_])"
 _FENCE = r"\s*(`{3,}|~{3,})\s*([\w+-]{0,20})\s*"
-_LONGEST_REMEMBERED = 2000
-_is_plain = re.compile(
-    r"(?![A-Z]{4}|[0-9]++[.)])[A-Za-z0-9](?:[ !\"$'()+,./0-9;=?@A-Za-z^{}-]++|_(?!_)|:(?!:))*+(?<! )"
-).fullmatch
-"""Most texts: one line of ASCII with nothing to escape, that opens with no label or number of a list."""
 
 
+@lru_cache(maxsize=512)  # each write renders nearly the same texts as the last
 def inline(text: str, words: int | None = None) -> str:
-    """Text for part of one line, a table's cell included."""
-    if _is_plain(text) and (words is None or count_words(text) <= words):
-        return text
-    return (_remembered if len(text) <= _LONGEST_REMEMBERED else _inline)(text, words)
-
-
-def _inline(text: str, words: int | None) -> str:
-    line = clip(text, words)
-    escaped = re.sub(_SPECIAL, _escape, line) if re.search(_MAY_BE_SPECIAL, line) else line
+    """Escape text for part of one line, such as a table's cell."""
+    escaped = re.sub(_SPECIAL, _escape, clip(text, words))
     opener = re.match(_OPENER, escaped)
     if opener is None:
         return escaped
     return f"{opener[0]}\\{escaped[opener.end() :]}" if escaped[0].isalnum() else f"\\{escaped}"
 
 
-# Each write renders nearly the same texts as the last.
-_remembered = lru_cache(maxsize=1024)(_inline)
-
-
 def block(text: str) -> list[str]:
-    """Lines for a section's body. Lists, paragraphs and fenced code keep their shape."""
+    """Return the lines for a section's body. Lists, paragraphs and fenced code keep their shape."""
     lines: list[str] = []
     source = iter(visible(text).strip().split("\n"))
     for line in source:
@@ -80,25 +65,23 @@ def block(text: str) -> list[str]:
 
 
 def fenced(text: str, language: str = "") -> list[str]:
-    """A code block. The space before each line, which a renderer drops, keeps a heading in it from looking like one."""
+    """Return a code block. Each line is indented, so that none reads as a heading in the plain file."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return [f" {fence}{language}", *(f" {line}".rstrip() for line in visible(text).split("\n")), f" {fence}"]
 
 
 def code(text: str, words: int | None = None) -> str:
-    """A path or command: as code where that is safe, else as escaped text."""
+    """Show a path or command as code where that is safe, else as escaped text."""
     span = f"`{clip(text, words)}`"
     match = re.fullmatch(_SPECIAL, span)
     return span if match and match["keep"] else inline(text, words)
 
 
 def yaml_value(text: str) -> str:
-    """A scalar for front matter: plain where that can mean nothing else, and otherwise quoted."""
+    """Return a YAML scalar: plain where that can mean nothing else, and otherwise quoted."""
     plain = re.fullmatch(r"[A-Za-z][\w./-]*|\d{4}-\d\d-\d\d_[\w.-]+", text, re.ASCII)
     if plain and text.lower() not in ("y", "n", "yes", "no", "on", "off", "true", "false", "null"):
         return text
-    import orjson
-
     return orjson.dumps(visible(text)).decode().replace("<", "\\u003c").replace(">", "\\u003e")
 
 

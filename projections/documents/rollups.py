@@ -88,23 +88,14 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
             break
         other = ROLLUPS.of(state, queue[0])
         text = state.body(other["id"]).optional(field)
-        lines = [_item(other, inline(text, 3 * _WORDS))] if text else _drafted(state, other["id"], field, draft)
+        lines = [_item(other, inline(text, 3 * _WORDS))] if text else list(draft(state, other["id"]))
         if len(earlier) + len(lines) > _EARLIER_LINES:
             break
         earlier = lines + earlier
         queue.popleft()
         queue += [] if text else reversed(state.event(other["id"]).refs.get("rollups", []))
     files = [rollup_filename(state, ROLLUPS.of(state, other_id)) for other_id in queue]
-    return [
-        *((f"- Earlier: [{file}]({file})", None) for file in files),
-        *earlier,
-        *_drafted(state, rollup_id, field, draft),
-    ]
-
-
-def _drafted(state: State, rollup_id: str, field: str, draft: _Draft) -> list[Line]:
-    """Up to forty later rollups ask for the same lines."""
-    return state.derived(f"{field}/{rollup_id}", lambda: list(draft(state, rollup_id)))
+    return [*((f"- Earlier: [{file}]({file})", None) for file in files), *earlier, *draft(state, rollup_id)]
 
 
 def _built(state: State, rollup_id: str) -> Iterator[Line]:

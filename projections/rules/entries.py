@@ -143,8 +143,6 @@ def absorb(state: State, kept_id: str, duplicate: Entry, cause: Event) -> None:
 
 def rest_on(state: State, basis_id: str, dependent_id: str) -> None:
     state.add(f"rests-on/{basis_id}", dependent_id)
-    if not (basis := ENTRIES.of(state, basis_id)).get("is_basis"):
-        ENTRIES.put(state, basis_id, basis | {"is_basis": True})
 
 
 def resting_on(state: State, entry_id: str) -> list[str]:
@@ -240,8 +238,7 @@ def _gaps_filled_by(state: State, entry: Entry) -> list[Gap]:
 
 
 def _dependents(state: State, entry_id: str) -> list[str]:
-    """Return the entries that rest directly on one. Few have any, so the record is asked before the list."""
-    return state.oldest(f"rests-on/{entry_id}") if ENTRIES.of(state, entry_id).get("is_basis") else []
+    return state.oldest(f"rests-on/{entry_id}")
 
 
 def _touch(state: State, entry: Entry) -> None:

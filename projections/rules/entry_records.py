@@ -56,7 +56,6 @@ class Entry(TypedDict):
     misled: NotRequired[list[str]]  # the agents who were shown it before that event
     based_on: NotRequired[list[str]]
     shaky: NotRequired[list[str]]  # those of `based_on` that are discredited, or that rest on one that is
-    is_basis: NotRequired[bool]  # whether any entry is based on it
     # The rest say where documents show it. No rule's check may depend on them.
     shelf: NotRequired[str | None]
     page: NotRequired[int]  # its overflow page on that shelf

@@ -1,15 +1,9 @@
 """Keeps in memory the events that a state has lately applied or read, since rendering will need them again."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.views.bodies import Body
 
-Value = TypeVar("Value")
-
-_MOST_DERIVED = 300
 _MOST_BYTES = 5_000_000
 _BYTES_AN_EVENT = 2500
 """What a parsed event takes beside its note and body."""
@@ -24,7 +18,6 @@ class EventCache:
         self._older: dict[str, Event] = {}
         self._bodies: dict[str, Body] = {}
         self._room = _MOST_BYTES
-        self._derived: dict[str, Any] = {}
 
     def keep(self, event: Event) -> Event:
         if self._room < 0:
@@ -42,12 +35,3 @@ class EventCache:
             body = Body.of(self.event(event_id))
             self._bodies[event_id] = body
         return body
-
-    def derived(self, key: str, derive: Callable[[], Value]) -> Value:
-        """Return `derive()`, remembered under `key`. It must depend on events' bodies alone, not on the state."""
-        if key not in self._derived:
-            if len(self._derived) >= _MOST_DERIVED:
-                del self._derived[next(iter(self._derived))]
-            self._derived[key] = derive()
-        value: Value = self._derived[key]
-        return value

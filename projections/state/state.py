@@ -82,7 +82,7 @@ class State:
         self.newest, self.oldest = self._lists.newest, self._lists.oldest
 
         self._events = EventCache(store)
-        self.event, self.body, self.derived = self._events.event, self._events.body, self._events.derived
+        self.event, self.body = self._events.event, self._events.body
 
     def get(self, key: str) -> Record | None:
         record: Record | None = self.records.get(key)
