@@ -26,7 +26,6 @@ SLOW = [
     "workspace/evidence/test_secrets.py",
     "workspace/importers/test_freeform.py",
     "workspace/importers/test_reading.py",
-    "workspace/importers/test_revisions.py",
     "workspace/sharing",
     # These would take the core tests past two minutes.
     "cli/connect/test_hand_edits.py",

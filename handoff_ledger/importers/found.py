@@ -5,9 +5,10 @@ A date is ISO 8601 text with only the precision stated: `2026-03`, `2026-03-04`,
 only if one was given. `line` counts from 1.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 State = Literal["confirmed", "verified", "reported", "partly", "contradicted"]
 # "own" is an agent's APPEND section; `FoundClaim.owner` says whose.
@@ -278,3 +279,16 @@ class FoundFile:
     task_notes: tuple[FoundTask, ...] = ()
     """What a file other than tasks.json says of the tasks."""
     other: tuple[FoundText, ...] = ()
+
+    def with_texts(self, change: Callable[[str], str]) -> "FoundFile":
+        """A copy with `change` applied to every text in it, however deep."""
+
+        def changed(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(changed, value))
+            if is_dataclass(value) and not isinstance(value, type):
+                return replace(value, **{part.name: changed(getattr(value, part.name)) for part in fields(value)})
+            return change(value) if isinstance(value, str) else value
+
+        file: FoundFile = changed(self)
+        return file

@@ -104,7 +104,7 @@ class Intake:
             self.warnings, self._lineages = history.warnings, history.lineages
             self._join_past_and_present()
         recovered = [name for lineage in self._lineages for name in lineage.names]
-        for folder in search.barren if must_find else ():
+        for folder in search.empty_folders if must_find else ():
             if not any(name.is_relative_to(real(folder)) for name in recovered):
                 self._present.append(self._keep(folder, nothing_in(folder), is_present=True))
 

@@ -4,20 +4,21 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path, PurePath
 
 from handoff_ledger.config import FOLDER
 from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.listing import is_passed_over
-from handoff_ledger.importers.find.repository import Change, Repository
+from handoff_ledger.importers.find.repository import Change, Repository, top_above
 from handoff_ledger.importers.find.search import is_among_handoffs, is_surely_named, refused
 from handoff_ledger.importers.found import FoundFile
+from handoff_ledger.importers.parse.text import MAX_BYTES
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from handoff_ledger.importers.readers.generated.marks import generator_in
 from handoff_ledger.results import Json
-from ledger.errors import Refused
+from ledger.errors import Refused, Unavailable
+from ledger.git import ObjectReader
 
 _COMMITS_NAMED = 5
 
@@ -30,6 +31,8 @@ def lines_of(data: bytes | None) -> Lines:
 
 
 class Losses:
+    """Counts the lines that a file's revisions wrote and dropped."""
+
     def __init__(self) -> None:
         self.revisions = 0
         self.rewrites = 0
@@ -91,17 +94,18 @@ class GitHistory:
         self._ledger = ledger or ""
         self._changes: list[tuple[Repository, list[Change]]] = []
         by_top: dict[Path, list[Path]] = defaultdict(list)
-        around = lru_cache(None)(Repository.around)
-        for path in map(real, paths):
-            if repository := around(path if os.path.isdir(path) else path.parent):
-                by_top[repository.top].append(path)
+        folders = {path: path if os.path.isdir(path) else path.parent for path in map(real, paths)}
+        tops = {folder: top_above(folder) for folder in set(folders.values())}
+        for path, folder in folders.items():
+            if top := tops[folder]:
+                by_top[top].append(path)
             else:
                 self.warnings.append(f"{path.name} is not in a git repository, so it has no history to import.")
         for top, asked in by_top.items():
             try:
                 self._list(Repository(top), asked, [real(path) for path in present])
-            except Refused as refusal:
-                self.warnings.append(f"{refusal.message} Next: {refusal.remedy}.")
+            except Unavailable:
+                self.warnings.append(f"git could not read the history of {top}. Next: run git log and git fsck there.")
 
     def __len__(self) -> int:
         return sum(len(changes) for _, changes in self._changes)
@@ -109,15 +113,15 @@ class GitHistory:
     def read(self, step: Callable[[], None]) -> Iterator[Revision]:
         """Oldest first, one at a time."""
         for repository, changes in self._changes:
-            with repository.blobs() as blob:
-                yield from self._revisions(repository.top, changes, lru_cache(2)(blob), step)
+            with ObjectReader(repository.git) as blobs:
+                yield from self._revisions(repository.top, changes, blobs, step)
 
     def _list(self, repository: Repository, asked: list[Path], present: list[Path]) -> None:
         top = repository.top
-        if not repository.has_commits:
+        if not repository.git.ask("rev-parse", "--verify", "HEAD"):
             self.warnings.append(f"The repository {top.name} has no commits yet, so it has no history to import.")
             return
-        if repository.is_shallow:
+        if repository.git.ask("rev-parse", "--is-shallow-repository").strip() == "true":
             self.warnings.append(
                 "This shallow clone lacks the older revisions. Next: git fetch --unshallow, and import again."
             )
@@ -128,13 +132,14 @@ class GitHistory:
         self._changes.append((repository, repository.changes(path.relative_to(top).as_posix() for path in paths)))
 
     def _revisions(
-        self, top: Path, changes: list[Change], blob: Callable[[str], bytes | None], step: Callable[[], None]
+        self, top: Path, changes: list[Change], blobs: ObjectReader, step: Callable[[], None]
     ) -> Iterator[Revision]:
         by_name: dict[str, Lineage] = {}
         for change in changes:
             step()
-            before = [lines_of(data) for data in map(blob, change.before) if not self._is_ours(data)]
-            data = blob(change.blob) if change.blob else None
+            parents = (blobs.read(blob, MAX_BYTES) for blob in change.before)
+            before = [lines_of(data) for data in parents if not self._is_ours(data)]
+            data = blobs.read(change.blob, MAX_BYTES) if change.blob else None
             if self._is_ours(data) or not (change.blob or change.name in by_name):
                 continue
             path, source = top / change.name, change.renamed_from

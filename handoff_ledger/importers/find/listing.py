@@ -3,27 +3,26 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
-from handoff_ledger import git
+from pathspec import GitIgnoreSpec
+
 from handoff_ledger.config import FOLDER
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from handoff_ledger.decoding import decode
+from handoff_ledger.importers.parse.text import load
+from ledger.errors import Refused
+from ledger.git import Git
 
 _FOREIGN = {".git", ".hg", ".svn", ".backups", ".cache", ".tox", ".venv", "node_modules", "site-packages", "venv"}
 _AGENT_FOLDERS = {".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"}
 # A handoff.md in one of these tells an agent how to write a handoff.
 _INSTRUCTIONS = {"agents", "command", "commands", "plugins", "prompts", "rules", "skills", "workflows", "worktrees"}
-_MOST_IGNORE_BYTES = 1 << 20
-
-Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]
 
 
-def list_files(root: Path, unreadable: Callable[[Path, OSError], None]) -> Iterator[Path]:
-    """Links to folders are not followed, so there is no loop to fall into."""
-    listed = git.ask(root, "ls-files", "--cached", "--others", "--exclude-standard", "-z", timeout=120)
+def list_files(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+    """The files under `root`. Links to folders are not followed. `unreadable` is told of each folder that fails."""
+    listed = Git(root, timeout=120).ask("ls-files", "--cached", "--others", "--exclude-standard", "-z")
     if not listed:  # no repository, or a folder that git ignores and that was named all the same
         return _walk(root, unreadable)
     names = sorted(set(listed.split("\0")) - {""})
@@ -40,40 +39,20 @@ def is_passed_over(folder: PurePath) -> bool:
     )
 
 
-def _walk(root: Path, unreadable: Callable[[Path, OSError], None]) -> Iterator[Path]:
-    pending: list[tuple[Path, Ignores]] = [(root, ())]
-    while pending:
-        folder, ignores = pending.pop()
-        try:
-            with os.scandir(folder) as scan:
-                children = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in scan)
-        except OSError as error:
-            unreadable(folder, error)
-            continue
-        ignores += _ignores_in(folder)
-        kept = [(folder / name, is_dir) for name, is_dir in children if not _is_ignored(folder / name, is_dir, ignores)]
-        yield from (path for path, is_dir in kept if not is_dir)
-        below = [path for path, is_dir in kept if is_dir and not is_passed_over(path.relative_to(root))]
-        pending += [(path, ignores) for path in reversed(below)]
-
-
-def _ignores_in(folder: Path) -> Ignores:
-    if not os.path.isfile(folder / ".gitignore"):
-        return ()
-    from pathspec import GitIgnoreSpec
-
-    try:
-        with (folder / ".gitignore").open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(_MOST_IGNORE_BYTES).splitlines()
-    except OSError:
-        return ()
-    return ((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
+def _walk(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+    ignores: dict[Path, GitIgnoreSpec] = {}
+    for name, folders, files in os.walk(root, onerror=unreadable):
+        folder = Path(name)
+        with suppress(Refused):
+            lines = decode(load(folder / ".gitignore")).text.splitlines()
+            ignores[folder] = GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
+        yield from (folder / file for file in sorted(files) if not _is_ignored(folder / file, "", ignores))
+        ours = (below for below in folders if not is_passed_over(folder.relative_to(root) / below))
+        folders[:] = sorted(below for below in ours if not _is_ignored(folder / below, "/", ignores))
 
 
 def _is_pattern(line: str) -> bool:
     """git passes over a malformed line, where pathspec would refuse the whole file."""
-    from pathspec import GitIgnoreSpec
-
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):
@@ -81,9 +60,8 @@ def _is_pattern(line: str) -> bool:
     return True
 
 
-def _is_ignored(path: Path, is_dir: bool, ignores: Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_dir).include
-        if verdict is not None:
-            return verdict
-    return False
+def _is_ignored(path: Path, suffix: str, ignores: dict[Path, GitIgnoreSpec]) -> bool:
+    """The nearest .gitignore that names the path decides. `suffix` is "/" for a folder."""
+    specs = ((ignores[above], path.relative_to(above).as_posix()) for above in path.parents if above in ignores)
+    verdicts = (spec.check_file(name + suffix).include for spec, name in specs)
+    return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -1,20 +1,18 @@
-"""What a git repository holds of some files' past. It takes a few runs of git, however many the revisions."""
+"""Asks git for the past of some files, in a few runs however many the revisions."""
 
 import os
 import re
-import subprocess
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from handoff_ledger import git
-from handoff_ledger.importers.parse.text import MAX_BYTES
-from ledger.errors import Refused
+from ledger.errors import Unavailable
 from ledger.format.events import format_time
+from ledger.git import READ_ONLY, Git
 
-_GIT = ("git", "--no-optional-locks", "--literal-pathspecs", "-c", "log.follow=false", "-c", "log.showRoot=true")
+_OPTIONS = (*READ_ONLY, "-c", "log.follow=false", "-c", "log.showRoot=true")
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--no-abbrev", "--encoding=UTF-8", "--raw", "-z")
 _FORMAT = "--format=%H %at %P%x00%aN"
 _LAST_SECOND = 253402300799
@@ -38,20 +36,8 @@ class Change:
 class Repository:
     def __init__(self, top: Path) -> None:
         self.top = top
-
-    @classmethod
-    def around(cls, path: Path) -> "Repository | None":
-        folder = next(above for above in (path, *path.parents) if os.path.isdir(above))
-        top = git.ask(folder, "rev-parse", "--show-toplevel").removesuffix("\n")
-        return cls(Path(top).resolve()) if top else None
-
-    @property
-    def has_commits(self) -> bool:
-        return bool(git.ask(self.top, "rev-parse", "--verify", "HEAD"))
-
-    @property
-    def is_shallow(self) -> bool:
-        return git.ask(self.top, "rev-parse", "--is-shallow-repository").strip() == "true"
+        # A partial clone would otherwise go to the network for each revision.
+        self.git = Git(top, _OPTIONS, {**os.environ, "GIT_NO_LAZY_FETCH": "1"}, timeout=None)
 
     def names_ever_in(self, folder: str) -> set[str]:
         added = self._log(["--full-history", "--no-renames", "--diff-filter=A"], ["HEAD", "--", folder])
@@ -71,7 +57,7 @@ class Repository:
             changes = _one_for_each_merge(change for change in logged if change.name in followed)
             born = {(one.commit, one.name) for one in changes if not one.before and not one.is_merge}
             if commits := {commit for commit, _ in born} - examined:
-                with suppress(Refused):  # a partial clone lacks the contents that would be compared
+                with suppress(Unavailable):  # a partial clone lacks the contents that would be compared
                     found = self._log(["--no-walk", "--find-renames", "--diff-filter=R"], sorted(commits))
                     renames.update({(one.commit, one.name): one for one in found})
                 examined |= commits
@@ -82,63 +68,16 @@ class Repository:
             followed |= earlier
         return []
 
-    @contextmanager
-    def blobs(self) -> Iterator[Callable[[str], bytes | None]]:
-        """A function that gives a blob's bytes, never more than one past the limit; None if the clone lacks it."""
-        processes = [self._start("cat-file", "--batch")]
-
-        def read(blob: str) -> bytes | None:
-            process = processes[0]
-            assert process.stdin and process.stdout
-            process.stdin.write(f"{blob}\n".encode())
-            process.stdin.flush()
-            header = process.stdout.readline().split()
-            size = int(header[2]) if len(header) == 3 else None
-            data = None if size is None else process.stdout.read(min(size, MAX_BYTES + 1))
-            if size is not None and data is not None and len(data) == size:
-                process.stdout.read(1)
-                return data
-            if header[1:] != [b"missing"]:  # git has died, or has more to say than we will hear
-                _stop(process)
-                processes[0] = self._start("cat-file", "--batch")
-            return data if data and len(data) > MAX_BYTES else None
-
-        try:
-            yield read
-        finally:
-            _stop(processes[0])
-
-    def _start(self, *arguments: str) -> "subprocess.Popen[bytes]":
-        # A partial clone would otherwise go to the network for each revision.
-        environment = {**os.environ, "GIT_NO_LAZY_FETCH": "1"}
-        pipe = subprocess.PIPE
-        return subprocess.Popen(
-            [*_GIT, *arguments], cwd=self.top, env=environment, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
-
     def _log(self, options: list[str], lines: list[str]) -> Iterator[Change]:
-        process = self._start(*_LOG, _FORMAT, *options, "--stdin")
-        assert process.stdin and process.stdout
-        try:
-            with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
-            yield from _parse(_fields(iter(lambda: process.stdout.read(1 << 16) if process.stdout else b"", b"")))
-            if process.wait():
-                raise Refused(f"git could not read the history of {self.top}.", "run git log and git fsck there")
-        finally:
-            _stop(process)
+        feed = os.fsencode("".join(f"{line}\n" for line in lines))
+        return _parse(iter(self.git.run(*_LOG, _FORMAT, *options, "--stdin", feed=feed).stdout.split(b"\0")))
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(BrokenPipeError), process:
-        process.kill()
-
-
-def _fields(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
-    for chunk in chunks:
-        *whole, rest = (rest + chunk).split(b"\0")
-        yield from whole
+def top_above(folder: Path) -> Path | None:
+    """The top of the repository that holds a folder, which need not exist any more."""
+    existing = next(above for above in (folder, *folder.parents) if os.path.isdir(above))
+    top = Git(existing).ask("rev-parse", "--show-toplevel").removesuffix("\n")
+    return Path(top).resolve() if top else None
 
 
 def _parse(fields: Iterator[bytes]) -> Iterator[Change]:
@@ -165,7 +104,7 @@ def _date(seconds: str) -> str | None:
 
 
 def _one_for_each_merge(changes: Iterable[Change]) -> list[Change]:
-    """git compares a merge with each parent in turn. One that only brings in the latest revision is no revision."""
+    """Join the changes that git lists for each parent of a merge. Drop a merge that only repeats the last revision."""
     joined: dict[tuple[str, str], Change] = {}
     for change in changes:
         earlier = joined.get((change.commit, change.name))
@@ -180,7 +119,7 @@ def _one_for_each_merge(changes: Iterable[Change]) -> list[Change]:
 
 
 def _without_namesakes(changes: list[Change], wanted: set[str]) -> list[Change]:
-    """A name that is followed only as a file's earlier one is another file's once the first has left it."""
+    """Drop the changes to any other file that took over a name after a wanted file was renamed from it."""
     names, kept = set(wanted), []
     for change in reversed(changes):
         if change.name in names:

@@ -48,31 +48,19 @@ class _Wanted(IntEnum):
     ALWAYS = 2
 
 
-def read_paths(paths: Iterable[str | os.PathLike[str]], skip: Callable[[Path], bool] | None = None) -> list[FoundFile]:
-    """Reads files and folders, and gives each folder's files in the order in which to record them.
-
-    A path that cannot be read comes back with the kind "refused". `skip` names the files and folders to pass over.
-    """
-    search = Search(map(Path, paths), skip=skip)
-    return [*search.read(), *map(nothing_in, search.barren)]
-
-
 class Search:
-    """What is named is taken; in a folder, what is likely. `ledger` is the id of one whose own files are left out."""
+    """Takes each file in `paths`, and the likely files in each folder. Files that `ledger` generated are left out."""
 
-    def __init__(
-        self, paths: Iterable[Path], *, ledger: str | None = None, skip: Callable[[Path], bool] | None = None
-    ) -> None:
-        self.barren: list[Path] = []
+    def __init__(self, paths: Iterable[Path], ledger: str | None = None) -> None:
+        self.empty_folders: list[Path] = []
         """Once all is read, the folders that gave nothing."""
         self._ledger = ledger or ""
-        self._skip = skip
         self._folders: dict[str, dict[Path, _Wanted]] = defaultdict(dict)
         self._seen: dict[str, tuple[str, Path]] = {}
         self._refused: list[FoundFile] = []
         for path in paths:
             if os.path.isdir(path):
-                self.barren.append(path)
+                self.empty_folders.append(path)
                 self._search(path)
             else:
                 self._want(path, _Wanted.ALWAYS)
@@ -81,17 +69,19 @@ class Search:
         return len(self._seen)
 
     def read(self, step: Callable[[], None] = lambda: None) -> Iterator[FoundFile]:
-        """Holds one folder's files at a time, since those must be checked against each other."""
+        """Read the files a folder at a time, and check each folder's files against each other."""
         for wanted in self._folders.values():
             files = []
             for path, how in wanted.items():
                 file = read_file(path)
                 step()
                 is_taken = file.kind == "index" if how == _Wanted.BESIDE_HANDOFFS else file.kind not in _UNREAD
-                if how == _Wanted.ALWAYS or is_taken or _is_at_home(path):
+                if how == _Wanted.ALWAYS or is_taken or _is_expected(path):
                     files.append(file)
             if any(wanted[file.path] != _Wanted.BESIDE_HANDOFFS for file in files):
-                self.barren = [root for root in self.barren if not any(f.path.is_relative_to(root) for f in files)]
+                self.empty_folders = [
+                    root for root in self.empty_folders if not any(f.path.is_relative_to(root) for f in files)
+                ]
                 yield from reconcile(files)
         yield from self._refused
 
@@ -99,14 +89,14 @@ class Search:
         by_folder: dict[Path, list[Path]] = defaultdict(list)
         for path in list_files(root, self._note_unreadable):
             is_text = path.suffix.lower() in (*PROSE, "") or path.name.lower() in TASK_DATA
-            if is_text and not self._is_skipped(path, root) and os.path.lexists(path) and not os.path.isdir(path):
+            if is_text and os.path.lexists(path) and not os.path.isdir(path):
                 by_folder[path.parent].append(path)
         before = len(self)
         for paths in by_folder.values():
             siblings = {path.name.lower() for path in paths}
             for path in paths:
                 self._offer(path, root, self._judge(path, siblings))
-        # A folder that was named for its files, which have names of the user's own. A project's top is not one.
+        # If nothing in the named folder looks likely, try all its prose, unless it is a project's top.
         if len(self) == before and not any(os.path.lexists(root / mark) for mark in (".git", ".handoff")):
             for path in filter(may_be_prose, by_folder[root]):
                 self._offer(path, root, None if generator_of(path) else _Wanted.IF_READABLE)
@@ -134,11 +124,8 @@ class Search:
         folder, first = self._seen.setdefault(os.path.realpath(path), (os.path.realpath(path.parent), path))
         self._folders[folder][first] = max(how, self._folders[folder].get(first, how))
 
-    def _is_skipped(self, path: Path, root: Path) -> bool:
-        below = (part for part in (path, *path.parents) if part != root and part.is_relative_to(root))
-        return self._skip is not None and any(map(self._skip, below))
-
-    def _note_unreadable(self, folder: Path, error: OSError) -> None:
+    def _note_unreadable(self, error: OSError) -> None:
+        folder = Path(error.filename)
         refusal = Refused(f"{folder} cannot be read: {error.strerror}.", "check its permissions")
         self._refused.append(refused(folder, refusal))
 
@@ -159,14 +146,14 @@ def refused(path: Path, refusal: Refused) -> FoundFile:
     return FoundFile(path=path, kind="refused", warnings=(f"{refusal.message} Next: {refusal.remedy}.",))
 
 
-def _is_at_home(path: Path) -> bool:
-    """Whether its place says that it was meant, so that a failure to read it must be told."""
+def _is_expected(path: Path) -> bool:
+    """Whether it lies in a task run or a handoffs folder, where an unreadable file is reported."""
     is_run = path.name.lower() in TASK_DATA and all(os.path.lexists(path.with_name(name)) for name in TASK_DATA[:2])
     return is_run or is_among_handoffs(path)
 
 
 def is_surely_named(path: PurePath) -> bool:
-    """Such a file is reported even if it turns out to be no handoff."""
+    """Whether it has a handoff's name. Such a file is reported even if it turns out to be no handoff."""
     is_text = path.suffix.lower() in PROSE or path.name in ("HANDOFF", "HANDOVER", "HANDSHAKE")
     return is_text and bool(_SURE_NAME.search(_plain(path.stem)))
 
@@ -182,7 +169,7 @@ def may_be_prose(path: PurePath) -> bool:
 
 
 def is_possible(path: Path, siblings: set[str]) -> bool:
-    """Such a file is kept only if a reader takes it. `siblings` are the folder's file names, in lower case."""
+    """Whether it is worth offering to the readers. `siblings` are the folder's file names, in lower case."""
     name = path.name.lower()
     if name in TASK_DATA:
         return bool(siblings & {*TASK_DATA, "next-session.md", "progress.md"} - {name})

@@ -4,13 +4,10 @@ import datetime
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
 
-from handoff_ledger.importers.parse.vocabulary import MONTHS, VOCABULARY
+from handoff_ledger.importers.parse.vocabulary import VOCABULARY
 
-_MONTHS = MONTHS | {
-    name: number for number, names in enumerate(VOCABULARY["dates"]["months"], 1) for name in names.split()
-}
+_MONTHS = {name: number for number, names in enumerate(VOCABULARY["dates"]["months"], 1) for name in names.split()}
 _MONTH = "(?P<name>" + "|".join(sorted(_MONTHS, key=len, reverse=True)) + r")(?![a-z])\.?"
 _DAY = r"(?P<day>\d\d?)(?!\d)(?:st|nd|rd|th|er|o)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
@@ -57,12 +54,7 @@ class WrittenDate:
 
 def find_date(text: str) -> WrittenDate | None:
     """The first thing in a field or title that is shaped like a date."""
-    return _find_date(text[:_LONGEST])
-
-
-@lru_cache(maxsize=4096)
-def _find_date(text: str) -> WrittenDate | None:
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = " ".join(unicodedata.normalize("NFKC", text[:_LONGEST]).split())
     if not _TWO_DIGITS.search(text):
         return None
     # Letter by letter, so that a place in one is the same place in the other.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from handoff_ledger.importers.found import State
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document, quoted
 from handoff_ledger.importers.parse.outline import BULLET, Line
-from handoff_ledger.importers.parse.vocabulary import STATE_MARKS, STATE_WORDS, meaning, name
+from handoff_ledger.importers.parse.source import SourceFile, quoted
+from handoff_ledger.importers.parse.vocabulary import STATE_MARKS, STATE_WORDS, name, role_of
 
 _MARK = r"(?P<wrap>[*_`]{0,2})\\?\[(?P<inside>[^\[\]]{3,200}?)\\?\](?P=wrap)"
 _LEADING = re.compile(_MARK + r"(?!\()(?::|\s[-–—](?=\s))?")
@@ -23,7 +23,7 @@ class Stamp:
     state: State = "reported"
 
 
-def take_stamp(text: str, line: int, source: Document) -> tuple[str, Stamp | None, bool]:
+def take_stamp(text: str, line: int, source: SourceFile) -> tuple[str, Stamp | None, bool]:
     """A line's text without its stamp, the stamp, and whether it stood first. One in mid-line is being quoted."""
     text = text.strip()
     if (match := _LEADING.match(text)) and (stamp := _read(match["inside"], line, source)):
@@ -34,7 +34,7 @@ def take_stamp(text: str, line: int, source: Document) -> tuple[str, Stamp | Non
     return text, None, False
 
 
-def _read(inside: str, line: int, source: Document) -> Stamp | None:
+def _read(inside: str, line: int, source: SourceFile) -> Stamp | None:
     if re.match(r"(?i)origin\s*:\s*(?:◌|\?|unknown|.{0,8}needs attribution)", inside):
         return Stamp()
     parts = [part.strip(" \t\\\u00a0") for part in re.split(r"[|｜]", inside)]
@@ -56,11 +56,11 @@ def _read(inside: str, line: int, source: Document) -> Stamp | None:
 
 def _state(part: str) -> State | None:
     marked = next((state for mark, state in STATE_MARKS.items() if mark in part), None)
-    return marked or meaning(re.sub(r"^[Σσ]\.?\S?\s", "", part), STATE_WORDS)
+    return marked or role_of(re.sub(r"^[Σσ]\.?\S?\s", "", part), STATE_WORDS)
 
 
 @dataclass
-class Entry:
+class Paragraph:
     """A paragraph or an item, with what is nested in it."""
 
     line: int
@@ -88,7 +88,7 @@ def unwrapped(lines: Sequence[Line]) -> str:
     return "".join(pieces).strip()
 
 
-def split_entries(lines: Sequence[Line], source: Document) -> list[Entry]:
+def split_entries(lines: Sequence[Line], source: SourceFile) -> list[Paragraph]:
     entries = list(_paragraphs_and_items(lines, source))
     _hand_out_lone_stamps(entries)
     return [entry for entry in entries if entry.lines]
@@ -104,9 +104,9 @@ def split_records(lines: Sequence[Line], opens: Callable[[Line], bool]) -> tuple
     return groups[0], groups[1:]
 
 
-def _paragraphs_and_items(lines: Sequence[Line], source: Document) -> Iterator[Entry]:
+def _paragraphs_and_items(lines: Sequence[Line], source: SourceFile) -> Iterator[Paragraph]:
     """A stamp on a line of its own comes out as an entry without lines."""
-    entry: Entry | None = None
+    entry: Paragraph | None = None
     indent, closed, after_break = 0, False, True
     for line in lines:
         if line.is_break:
@@ -114,7 +114,7 @@ def _paragraphs_and_items(lines: Sequence[Line], source: Document) -> Iterator[E
             continue
         if line.fenced:
             if entry is None or not entry.lines:
-                entry = Entry(line.number, follows_break=after_break)
+                entry = Paragraph(line.number, follows_break=after_break)
                 yield entry
             entry.lines.append(line)
             after_break = False
@@ -131,7 +131,7 @@ def _paragraphs_and_items(lines: Sequence[Line], source: Document) -> Iterator[E
         else:
             continues = nested or not (is_item or after_break or closed)
         if entry is None or not continues:
-            entry, indent = Entry(line.number, is_item=is_item, follows_break=after_break), depth
+            entry, indent = Paragraph(line.number, is_item=is_item, follows_break=after_break), depth
             yield entry
         if text:
             entry.lines.append(Line(line.number, line.text if continues and is_item else text))
@@ -139,7 +139,7 @@ def _paragraphs_and_items(lines: Sequence[Line], source: Document) -> Iterator[E
         closed, after_break = stamp is not None and not leads, False
 
 
-def _hand_out_lone_stamps(entries: list[Entry]) -> None:
+def _hand_out_lone_stamps(entries: list[Paragraph]) -> None:
     """A lone stamp belongs to the text that it touches; touching both or neither, it follows the section's habit."""
     stamps_trail = bool(entries) and bool(entries[0].lines) and not entries[-1].lines
     for place, lone in enumerate(entries):

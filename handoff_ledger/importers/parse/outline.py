@@ -7,15 +7,17 @@ line, an underline with no blank line above its text, a bare `NEXT STEPS:`.
 import re
 import textwrap
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 
 # The level of a heading that is only a bold or bare line: below every real one.
 IMPLIED = 7
+
+TitleTest = Callable[[str], bool]
 
 BULLET = re.compile(r"\s*(?:[-*+–—]\s+|[•◦▪▫‣●○■·・]\s*|\(?\d{1,3}(?:[.)]\s+|[．）、]\s*))(?:\[[ xX]\]\s+)?")
 _RULE = re.compile(r" {0,3}(?:[-=_*─━═] ?){3,}+\s*")
@@ -27,12 +29,6 @@ _YAML_KEY = re.compile(r"""\s*["']?[\w -]{1,40}["']?:(?:\s|$)""")
 
 # Link definitions and HTML would swallow the lines after them, and inline markup is of no use here.
 _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "text_join", "reference", "html_block"])
-# An unindented line after a blank one ends every open block but a fence.
-_FRESH_START = re.compile(r"(?<=\n\n)(?=\S)")
-_LONGEST_REMEMBERED = 4096
-
-Heading = tuple[str, int, int]
-"""Its title, level and number of lines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +44,10 @@ class Line:
         return not self.fenced and bool(not text.strip() or _RULE.fullmatch(text) or _CONFLICT.fullmatch(text))
 
     @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip())
+
+    @property
     def bare(self) -> str:
         """The text without its bullet or quotation mark."""
         text = self.text.strip().removeprefix("> ")
@@ -60,20 +60,48 @@ class Line:
         return (match["label"], bare[match.end() :]) if match else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Section:
+    """A heading and the lines under it, up to the next heading of any level."""
+
     title: str | None
     """None for what stands above the first heading."""
     level: int
-    heading: tuple[Line, ...]
-    body: tuple[Line, ...]
+    heading: list[Line]
+    body: list[Line] = field(default_factory=list)
+    value: str = ""
+    """What follows on the same line, where a label or a tag serves as the heading."""
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.heading + self.body
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.value and all(line.is_break for line in self.body)
 
 
 @dataclass(frozen=True)
 class Outline:
-    front_matter: tuple[Line, ...]
-    sections: tuple[Section, ...]
+    front_matter: list[Line]
+    sections: list[Section]
     has_conflict: bool
+
+    @property
+    def titles(self) -> list[str]:
+        return [section.title for section in self.sections if section.title]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for section in self.sections for line in section.lines]
+
+
+class _Heading(NamedTuple):
+    title: str
+    level: int
+    height: int = 1
+    is_certain: bool = False
+    """If not, it is a heading only to a reader that knows the title."""
 
 
 def text_of(lines: Iterable[Line]) -> str:
@@ -85,62 +113,71 @@ def text_of(lines: Iterable[Line]) -> str:
     return textwrap.dedent("\n".join(line.text.rstrip() for line in kept[filled[0] : filled[-1] + 1]))
 
 
-def read_outline(text: str, is_known_title: Callable[[str], bool]) -> Outline:
-    """`is_known_title` settles the lines that might be a heading and might be text."""
+def read_outlines(text: str, title_tests: Iterable[TitleTest]) -> dict[TitleTest, Outline]:
+    """The text's outline for each reader's test of titles, which settles the lines that may or may not be headings."""
     texts = text.split("\n")
-    if "```" in text or "~~~" in text:
-        _blank_outer_fence(texts)
-    has_conflict = "<<<<<<< " in text and _blank_conflict_dividers(texts)
-    span = _front_matter_span(texts, is_known_title)
-    front_matter = tuple(Line(place + 1, texts[place]) for place in span[1:-1])
-    texts[span.start : span.stop] = [""] * len(span)
-
-    lines, marked, possible = _lines_and_headings("\n".join(texts))
-    sections = []
-    title: str | None = None
-    level = start = body = 0
-    for place in possible:
-        if place >= body and (heading := marked.get(place) or _implied_heading(lines, place, is_known_title)):
-            sections.append(Section(title, level, tuple(lines[start:body]), tuple(lines[body:place])))
-            title, level, start, body = heading[0].strip(" \t*_:"), heading[1], place, place + heading[2]
-    sections.append(Section(title, level, tuple(lines[start:body]), tuple(lines[body:])))
-    return Outline(front_matter, tuple(sections), has_conflict)
+    _blank_outer_fence(texts)
+    has_conflict = _blank_conflict_dividers(texts)
+    spans = {is_known: _front_matter_span(texts, is_known) for is_known in title_tests}
+    distinct = set(spans.values())
+    parsed = {span: _parse([*texts[: span.start], *[""] * len(span), *texts[span.stop :]]) for span in distinct}
+    return {
+        is_known: Outline(
+            [Line(place + 1, texts[place]) for place in span[1:-1]], _sections(*parsed[span], is_known), has_conflict
+        )
+        for is_known, span in spans.items()
+    }
 
 
-@lru_cache(maxsize=1)
-def _lines_and_headings(text: str) -> tuple[list[Line], dict[int, Heading], list[int]]:
-    """What the readers' outlines of one text share: its lines, its real headings, and where any heading could be."""
-    fenced, marked = fences_and_headings(text)
-    lines = [Line(place + 1, line, place in fenced) for place, line in enumerate(text.split("\n"))]
-    possible = [place for place in range(len(lines)) if place in marked or _implied_heading(lines, place, _any_title)]
-    return lines, marked, possible
+def _sections(lines: list[Line], headings: dict[int, _Heading], is_known: TitleTest) -> list[Section]:
+    sections = [Section(None, 0, [])]
+    body = 0
+    for place, (title, level, height, is_certain) in sorted(headings.items()):
+        if place >= body and (is_certain or is_known(title.lstrip("#"))):
+            sections[-1].body = lines[body:place]
+            body = place + height
+            sections.append(Section(title.strip(" \t*_:"), level, lines[place:body]))
+    sections[-1].body = lines[body:]
+    return sections
 
 
-def _any_title(title: str) -> bool:
-    return True
+def _parse(texts: list[str]) -> tuple[list[Line], dict[int, _Heading]]:
+    """The lines, and every possible heading by its place among them."""
+    fenced: set[int] = set()
+    marked = {}
+    tokens = _MARKDOWN.parse("\n".join(texts))
+    for place, token in enumerate(tokens):
+        if token.map and token.type == "fence":
+            fenced.update(range(*token.map))
+        elif token.map and token.type == "heading_open" and token.level == 0:
+            title, height = tokens[place + 1].content, token.map[1] - token.map[0]
+            # A rule right under a paragraph, a field or a sentence is a rule, whatever CommonMark makes of it.
+            if height == 1 or (height == 2 and (token.markup == "=" or not re.search(r": |[.\]]$|.{80}", title))):
+                marked[token.map[0]] = _Heading(title, int(token.tag[1]), height, is_certain=True)
+    lines = [Line(place + 1, text, place in fenced) for place, text in enumerate(texts)]
+    implied = {place: heading for place in range(len(lines)) if (heading := _implied_heading(lines, place))}
+    return lines, implied | marked
 
 
-def _implied_heading(lines: list[Line], place: int, is_known: Callable[[str], bool]) -> Heading | None:
+def _implied_heading(lines: list[Line], place: int) -> _Heading | None:
     """A heading that CommonMark does not see."""
     line = lines[place]
     text = line.text.rstrip()
     if line.fenced or not 0 < len(text) <= 120 or text[0].isspace() or BULLET.match(text) or line.is_break:
         return None
     if bold := _BOLD.fullmatch(text):
-        return (bold[2], IMPLIED, 1) if is_known(bold[2]) or place == 0 or lines[place - 1].is_break else None
+        return _Heading(bold[2], IMPLIED, is_certain=place == 0 or lines[place - 1].is_break)
     if (pair := line.labelled()) and pair[1] and not text.upper().startswith("APPEND"):
         return None
     underline = _UNDERLINE.fullmatch(lines[place + 1].text) if place + 1 < len(lines) else None
     hashes = len(text) - len(text.lstrip("#"))
-    stands_out = hashes or underline or text[0] == "§" or text[-1] == ":" or text.split(" — ")[0].isupper()
-    if not stands_out or not is_known(text.lstrip("#")):
-        return None
     if underline:
-        return text, 1 if underline[1] else 2, 2
-    return text.lstrip("#"), hashes or IMPLIED, 1
+        return _Heading(text, 1 if underline[1] else 2, 2)
+    stands_out = hashes or text[0] == "§" or text[-1] == ":" or text.split(" — ")[0].isupper()
+    return _Heading(text.lstrip("#"), hashes or IMPLIED) if stands_out else None
 
 
-def _front_matter_span(texts: list[str], is_known_title: Callable[[str], bool]) -> range:
+def _front_matter_span(texts: list[str], is_known_title: TitleTest) -> range:
     """The lines of the front matter with its two rules. A title or a remark may have been put above it."""
     filled = [place for place, text in enumerate(texts[:40]) if text.strip()]
     for place, following in pairwise(filled[:6]):
@@ -181,51 +218,12 @@ def _blank_conflict_dividers(texts: list[str]) -> bool:
 
 
 def cells(text: str) -> list[str]:
-    """The cells of a table's row, with or without its outer bars."""
-    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", text.strip().strip("|"))]
+    """The cells of a table's row, with or without its outer bars.
+
+    It takes a row at a time because people leave out the rule under the head, or put blank lines between the rows.
+    """
+    return [cell.strip() for cell in escapedSplit(text.strip().strip("|"))]
 
 
 def is_table_rule(text: str) -> bool:
     return "|" in text and "-" in text and not text.strip(" \t|:-")
-
-
-class _Stretch(NamedTuple):
-    fences: tuple[range, ...]
-    headings: tuple[tuple[int, Heading], ...]
-    ends_in_fence: bool
-
-
-def fences_and_headings(text: str) -> tuple[set[int], dict[int, Heading]]:
-    """By their places among the lines, counted from 0."""
-    fenced: set[int] = set()
-    headings: dict[int, Heading] = {}
-    pieces = _FRESH_START.split(text)
-    start, count, line = 0, 1, 0
-    while start < len(pieces):
-        part = "".join(pieces[start : start + count])
-        stretch = (_remembered if len(part) <= _LONGEST_REMEMBERED else _parse)(part)
-        if stretch.ends_in_fence and start + count < len(pieces):
-            count *= 2  # doubling keeps the work in step with the size
-            continue
-        fenced.update(line + place for fence in stretch.fences for place in fence)
-        headings.update((line + place, heading) for place, heading in stretch.headings)
-        start, count, line = start + count, 1, line + part.count("\n")
-    return fenced, headings
-
-
-def _parse(text: str) -> _Stretch:
-    fences, headings, ends_in_fence = [], [], False
-    tokens = _MARKDOWN.parse(text)
-    for place, token in enumerate(tokens):
-        if token.map and token.type == "fence":
-            fences.append(range(*token.map))
-            ends_in_fence = token.level == 0 and token.map[1] >= text.count("\n")
-        elif token.map and token.type == "heading_open" and token.level == 0:
-            words, height = tokens[place + 1].content, token.map[1] - token.map[0]
-            # A rule right under a paragraph, a field or a sentence is a rule, whatever CommonMark makes of it.
-            if height == 1 or (height == 2 and (token.markup == "=" or not re.search(r": |[.\]]$|.{80}", words))):
-                headings.append((token.map[0], (words, int(token.tag[1]), height)))
-    return _Stretch(tuple(fences), tuple(headings), ends_in_fence)
-
-
-_remembered = lru_cache(maxsize=4096)(_parse)

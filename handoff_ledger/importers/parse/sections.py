@@ -6,16 +6,16 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from handoff_ledger.importers.found import FoundText, Row
-from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.entries import split_records, unwrapped
 from handoff_ledger.importers.parse.outline import BULLET, Line, cells, is_table_rule, text_of
+from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import is_nothing, words
 
 
 class Sheet:
     """`titles` and `labels` are as `words` gives them."""
 
-    def __init__(self, source: Document, titles: Collection[str], labels: Collection[str] = ()) -> None:
+    def __init__(self, source: SourceFile, titles: Collection[str], labels: Collection[str] = ()) -> None:
         self.parts: dict[str, list[Line]] = defaultdict(list)
         self.headings: list[str] = []
         self.repeats = False
@@ -28,7 +28,7 @@ class Sheet:
                 role, level = title, section.level
                 self.parts[role] += section.body
             elif role and section.level > level:
-                self.parts[role] += section.heading + section.body
+                self.parts[role] += section.lines
             else:
                 role = None
                 self.headings += [section.title] if section.title else []

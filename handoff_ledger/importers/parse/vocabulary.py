@@ -1,13 +1,15 @@
-"""The words by which headings, labels and values are known. A new spelling or language is one more phrase here."""
+"""Looks up headings, labels and values in vocabulary.toml, which holds every word that the readers know.
+
+A protocol's reader matches whole phrases (`role_of`). The free-form reader weighs cues within a title (`meaning_of`).
+"""
 
 import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from handoff_ledger.importers.found import State, Status
 
@@ -26,18 +28,18 @@ def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
-def meaning(title: str, phrases: Mapping[str, Role]) -> Role | None:
+def role_of(title: str, phrases: Mapping[str, Role]) -> Role | None:
     """The role of a heading or label, which may be numbered and may end in a remark: `2. Next steps (Monday)`."""
     title = title[:200]
     head = re.split(r"[(:—–]| - |(?i: as of )", title)[0]
     return phrases.get(re.sub(r"^(?:\d+ )+", "", words(head))) or phrases.get(words(title))
 
 
-def opening_meaning(title: str, phrases: Mapping[str, Role], at_least: int = 2) -> Role | None:
-    """As `meaning`, but more words may follow: `Next steps for Codex`. One word alone is seldom enough to go by."""
+def opening_role(title: str, phrases: Mapping[str, Role], at_least: int = 2) -> Role | None:
+    """As `role_of`, but more words may follow: `Next steps for Codex`. One word alone is seldom enough to go by."""
     opening = words(title[:200]).split()[:6]
     starts = (" ".join(opening[:count]) for count in range(len(opening), at_least - 1, -1))
-    return meaning(title, phrases) or next((phrases[start] for start in starts if start in phrases), None)
+    return role_of(title, phrases) or next((phrases[start] for start in starts if start in phrases), None)
 
 
 def name(text: str) -> str | None:
@@ -56,96 +58,20 @@ def is_nothing(text: str) -> bool:
     return len(text) < 40 and words(text) in _NOTHING
 
 
-def _phrases(roles: Mapping[Role, str]) -> dict[str, Role]:
+def _phrases(table: str) -> dict[str, Any]:
+    roles = VOCABULARY["phrases"][table]
     return {words(phrase): role for role, listed in roles.items() for phrase in listed.split(",")}
 
 
-_NOTHING = {"", "none", "none yet", "none so far", "none open", "nothing", "nothing yet", "empty", "n a", "null", "tbd"}
-
-HANDSHAKE_SECTIONS = _phrases(
-    {
-        "protocol": "handshake protocol",
-        "primer": "lx primer, primer",
-        "roster": "ship state, roster",
-        "manifold": "active manifold, manifold",
-        "orders": "standing orders, standing order",
-        "decisions": "reasoning archive",
-        "contradictions": "contradiction log, contradictions",
-        "gaps": "recovery gaps, recovery gap",
-        "genesis": "genesis record, genesis",
-        "manifest": "file manifest, manifest",
-    }
-)
-DECISION_LABELS = _phrases(
-    {
-        "decision": "decision",
-        "because": "because, reason, why, rationale",
-        "rejected": "rejected",
-        "witness": "witness, witnesses, witnessed by",
-        "date": "date",
-    }
-)
-ROSTER_COLUMNS = _phrases(
-    {
-        "name": "agent, agents, name, who",
-        "role": "role, roles, job",
-        "engine": "engine, model, host, tool",
-        "last_active": "last active, last activity, last seen",
-    }
-)
-HANDOFF_SECTIONS = _phrases(
-    {
-        "goal": "goal, goals, session goal, objective",
-        "state": "current state, state, current seam, current status",
-        "next": "next step, next steps, next, what's next, what's left",
-        "done": "done, completed, what was done, what got done, what was built",
-        "abandoned": "what did not work, what didn't work, abandoned, what was abandoned, what was abandoned and why",
-    }
-)
-HANDOFF_FIELDS = _phrases(
-    {
-        "label": "session, session id, id, id8",
-        "author": "author, agent, from",
-        "date": "date",
-        "invoked_by": "invoked by",
-        "worked_by": "worked by",
-        "status": "status",
-        "rolled_up_into": "rolled up into",
-        "type": "type",
-        "covers": "covers",
-        "through": "through, covered until",
-    }
-)
-STATUSES: dict[str, Status] = _phrases(
-    {
-        "active": "active, open",
-        "resumed": "resumed",
-        "closed": "closed, complete, completed",
-        "abandoned": "abandoned",
-        "rolled_up": "rolled up",
-    }
-)
-STATE_WORDS: dict[str, State] = _phrases(
-    {
-        "confirmed": "confirmed, confirmed by operator, confirmed by the operator",
-        "verified": "verified, verified against evidence",
-        "reported": "reported, unverified",
-        "partly": "partly, partly verified, partially verified, partial",
-        "contradicted": "contradicted, contradicted and unresolved, disputed",
-    }
-)
-STATE_MARKS: dict[str, State] = {
-    "⊤": "confirmed",
-    "✓": "verified",
-    "✔": "verified",
-    "▷": "reported",
-    "◐": "partly",
-    "⊠": "contradicted",
-}
-_MONTH_NAMES = "january february march april may june july august september october november december"
-MONTHS = {"sept": 9} | {
-    spelling: number for number, month in enumerate(_MONTH_NAMES.split(), 1) for spelling in (month, month[:3])
-}
+_NOTHING = {"", *_phrases("values")}
+HANDSHAKE_SECTIONS: dict[str, str] = _phrases("handshake_sections")
+DECISION_LABELS: dict[str, str] = _phrases("decision_labels")
+ROSTER_COLUMNS: dict[str, str] = _phrases("roster_columns")
+HANDOFF_SECTIONS: dict[str, str] = _phrases("handoff_sections")
+HANDOFF_FIELDS: dict[str, str] = _phrases("handoff_fields")
+STATUSES: dict[str, Status] = _phrases("statuses")
+STATE_WORDS: dict[str, State] = _phrases("state_words")
+STATE_MARKS: dict[str, State] = VOCABULARY["marks"]
 
 
 @dataclass(frozen=True)
@@ -154,19 +80,13 @@ class Meaning:
     weight: int
 
 
-@lru_cache(maxsize=4096)
-def _fold(text: str) -> str:
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+def fold(text: str) -> str:
+    """The opening words of a text, with no case, accents or punctuation."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200]).casefold())
     spaced = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", plain))
     return " ".join(re.findall(r"[^\W_]+", spaced))
 
 
-def fold(text: str) -> str:
-    """The opening words of a text, with no case, accents or punctuation."""
-    return _fold(text[:200])
-
-
-@cache
 def _pattern(cues: str) -> re.Pattern[str]:
     spaced, unspaced = [], []
     for cue in sorted(filter(None, map(str.strip, re.split("[,\n]", cues))), key=len, reverse=True):
@@ -178,9 +98,18 @@ def _pattern(cues: str) -> re.Pattern[str]:
     return re.compile("|".join([rf"\b(?:{'|'.join(spaced)})\b", *unspaced]))
 
 
+_CUES = {kind: _pattern(cues) for kind, cues in VOCABULARY["cues"].items()}
+_FIELDS = {name: _pattern(cues) for name, cues in VOCABULARY["fields"].items()}
+_ROLES = {
+    Meaning(role, _WEIGHTS[tier]): _pattern(cues)
+    for role, tiers in VOCABULARY["roles"].items()
+    for tier, cues in tiers.items()
+}
+
+
 def cue(kind: str, text: str) -> re.Match[str] | None:
     """The first cue of a kind in the folded text."""
-    return _pattern(VOCABULARY["cues"][kind]).search(fold(text))
+    return _CUES[kind].search(fold(text))
 
 
 def opens_with(kind: str, text: str) -> bool:
@@ -189,7 +118,7 @@ def opens_with(kind: str, text: str) -> bool:
 
 
 def is_only(kind: str, text: str) -> bool:
-    return _pattern(VOCABULARY["cues"][kind]).fullmatch(fold(text)) is not None
+    return _CUES[kind].fullmatch(fold(text)) is not None
 
 
 def split_remark(title: str) -> tuple[str, str]:
@@ -198,14 +127,13 @@ def split_remark(title: str) -> tuple[str, str]:
     return (title[: found.start()], title[found.start() :]) if found else (title, "")
 
 
-@lru_cache(maxsize=4096)
 def field_of(label: str) -> str | None:
     words = fold(split_remark(label)[0])
-    return next((name for name, cues in VOCABULARY["fields"].items() if _pattern(cues).fullmatch(words)), None)
+    return next((name for name, cues in _FIELDS.items() if cues.fullmatch(words)), None)
 
 
-@lru_cache(maxsize=4096)
 def meaning_of(title: str) -> Meaning | None:
+    """The role that the cues in a free-form heading suggest, and how strongly."""
     head, remark = split_remark(title)
     found = _best(head)
     if not found or found.weight == FAINT:
@@ -224,13 +152,9 @@ def meaning_of(title: str) -> Meaning | None:
 
 def _best(text: str) -> Meaning | None:
     words = fold(text)
-    found = [
-        (-_WEIGHTS[tier], match.start(), -match.end(), role)
-        for role, tiers in VOCABULARY["roles"].items()
-        for tier, cues in tiers.items()
-        if (match := _pattern(cues).search(words))
-    ]
-    if not found:
-        return None
-    weight, _, _, role = min(found)
-    return Meaning(role, -weight)
+    found = {
+        (-meaning.weight, match.start(), -match.end(), meaning.role): meaning
+        for meaning, cues in _ROLES.items()
+        if (match := cues.search(words))
+    }
+    return found[min(found)] if found else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from handoff_ledger.importers.found import FoundFile, FoundHandoff, FoundIndexRow, FoundRollup
-from handoff_ledger.importers.parse.document import quoted
+from handoff_ledger.importers.parse.source import quoted
 from handoff_ledger.importers.readers.task_files import join_run
 
 

@@ -1,19 +1,17 @@
 """The way in to the readers: bytes in, a `FoundFile` out. Nothing is written and nothing is run.
 
-A new format is a function from `Document` to `FoundFile | None`, added to `READERS`.
+A new format is a function from `SourceFile` to `FoundFile | None`, added to `READERS`.
 """
 
 import os
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from handoff_ledger.evidence.secrets import mask, mask_bytes
 from handoff_ledger.importers.found import FoundFile, FoundText
-from handoff_ledger.importers.parse.document import Document
-from handoff_ledger.importers.parse.outline import Outline, read_outline
+from handoff_ledger.importers.parse.outline import TitleTest, read_outlines
+from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.text import plain_text, require_importable_size
 from handoff_ledger.importers.parse.vocabulary import words
 from handoff_ledger.importers.readers import seam_notes, streaming, task_files
@@ -28,9 +26,6 @@ _MOST_WARNINGS = 50
 # Parsing costs far more time and memory than the text itself, so it stops here.
 MOST_LINES = 30_000
 MOST_CHARACTERS = 2 * 1024 * 1024
-# A file's revisions have most of their texts in common.
-_LONGEST_REMEMBERED = 4096
-_mask_remembered = lru_cache(maxsize=2048)(mask)
 
 
 def _is_title(title: str) -> bool:
@@ -38,7 +33,7 @@ def _is_title(title: str) -> bool:
 
 
 # Each reader, with the titles that it knows. The first that takes a file has it.
-READERS: tuple[tuple[Callable[[Document], FoundFile | None], Callable[[str], bool]], ...] = (
+READERS: tuple[tuple[Callable[[SourceFile], FoundFile | None], TitleTest], ...] = (
     (read_generated, _is_title),
     (task_files.read_task_file, _is_title),
     (read_handshake, is_handshake_title),
@@ -67,7 +62,7 @@ def read_bytes(path: str | os.PathLike[str], data: bytes) -> FoundFile:
             f"The file is too long to read in full: from line {line:,} on it is kept as plain text. "
             "Split it and import the parts."
         )
-    file: FoundFile = _masked(replace(unmasked, warnings=_at_most(warnings + own_warnings)), masked)
+    file = _masked(replace(unmasked, warnings=_at_most(warnings + own_warnings)), masked)
     notes = tuple(f"What looks like {kind} was masked. Change it if it is real." for kind in masked)
     # The rest was masked with the bytes, and no reader has changed it since.
     file = replace(file, other=(*file.other, FoundText(title=None, text=rest))) if rest.strip() else file
@@ -85,11 +80,9 @@ def _cut(text: str) -> tuple[str, str]:
 def _read_text(path: Path, text: str) -> tuple[FoundFile, list[str]]:
     if not text.strip():
         return FoundFile(path=path, kind="unknown"), ["The file is empty."]
-    outlines: dict[Callable[[str], bool], Outline] = {}
+    outlines = read_outlines(text, {is_known_title for _, is_known_title in READERS})
     for read, is_known_title in READERS:
-        if is_known_title not in outlines:
-            outlines[is_known_title] = read_outline(text, is_known_title)
-        source = Document(path, outlines[is_known_title], text=text)
+        source = SourceFile(path, outlines[is_known_title], text=text)
         if source.outline.has_conflict:
             source.warn("The file holds an unresolved merge conflict. Both sides are kept.")
         if file := read(source):
@@ -104,14 +97,12 @@ def _at_most(warnings: list[str]) -> tuple[str, ...]:
     return (*distinct[:_MOST_WARNINGS], f"Warnings left out: {left_out}.") if left_out > 0 else tuple(distinct)
 
 
-def _masked(value: Any, kinds: list[str]) -> Any:
-    """Masks what only reading laid bare, as when a wrapped line is joined, so that no found text is refused later."""
-    if isinstance(value, str):
-        text, found = (_mask_remembered if len(value) <= _LONGEST_REMEMBERED else mask)(value)
-        kinds += [kind for kind in found if kind not in kinds]
+def _masked(file: FoundFile, kinds: list[str]) -> FoundFile:
+    """Mask the credentials that show only after reading, as when a wrapped line is joined. Adds to `kinds`."""
+
+    def mask_one(text: str) -> str:
+        text, found = mask(text)
+        kinds.extend(kind for kind in found if kind not in kinds)
         return text
-    if isinstance(value, tuple):
-        return tuple(_masked(item, kinds) for item in value)
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{part.name: _masked(getattr(value, part.name), kinds) for part in fields(value)})
-    return value
+
+    return file.with_texts(mask_one)

@@ -8,17 +8,17 @@ import yaml
 
 from handoff_ledger.importers.found import FoundFile, FoundHandoff, FoundIndexRow, FoundRollup, FoundText, Status
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document, quoted
 from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, cells, text_of
+from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import (
     HANDOFF_FIELDS,
     HANDOFF_SECTIONS,
     STATUSES,
     is_nothing,
-    meaning,
     name,
     names,
-    opening_meaning,
+    opening_role,
+    role_of,
     words,
 )
 
@@ -51,20 +51,20 @@ class Page:
 
 
 def is_page_title(title: str) -> bool:
-    return meaning(title, HANDOFF_SECTIONS) is not None
+    return role_of(title, HANDOFF_SECTIONS) is not None
 
 
-def read_page(source: Document) -> Page:
+def read_page(source: SourceFile) -> Page:
     page = Page()
     _read_front_matter(page, source)
     role: str | None = None
     level = 0
     in_head = True
     for section in source.outline.sections:
-        own_role = opening_meaning(section.title, HANDOFF_SECTIONS) if section.title else None
+        own_role = opening_role(section.title, HANDOFF_SECTIONS) if section.title else None
         # Under a real heading, a bold `Done` is a part of that section, not the start of another.
         if role and section.level > level and (not own_role or section.level == IMPLIED):
-            page.parts[role] += section.heading + section.body
+            page.parts[role] += section.lines
             continue
         role, level = own_role, section.level
         if role:
@@ -85,7 +85,7 @@ def is_main_title(title: str) -> bool:
     return any(word in title.lower() for word in ("handoff", "hand-off", "rollup"))
 
 
-def _read_front_matter(page: Page, source: Document) -> None:
+def _read_front_matter(page: Page, source: SourceFile) -> None:
     lines = source.outline.front_matter
     if not lines:
         return
@@ -96,9 +96,9 @@ def _read_front_matter(page: Page, source: Document) -> None:
     else:
         unknown = []
         for key, values in fields.items():
-            if role := meaning(key, HANDOFF_FIELDS):
+            if role := role_of(key, HANDOFF_FIELDS):
                 page.fields[role] += values
-            elif role := meaning(key, HANDOFF_SECTIONS):
+            elif role := role_of(key, HANDOFF_SECTIONS):
                 page.parts[role] += [Line(lines[0].number, value) for value in values]
             else:
                 unknown.append(f"{key}: {', '.join(values)}")
@@ -107,17 +107,17 @@ def _read_front_matter(page: Page, source: Document) -> None:
         page.other.append(FoundText(title=None, text=rest))
 
 
-def _take_labelled(page: Page, lines: tuple[Line, ...]) -> list[Line]:
+def _take_labelled(page: Page, lines: list[Line]) -> list[Line]:
     """Moves `**status:** ACTIVE` and `Next step: …` into the page, and gives back the other lines."""
     rest: list[Line] = []
     target = rest
     open_list: str | None = None
     for line in lines:
         label, value = line.labelled() or ("", "")
-        if role := meaning(label, HANDOFF_FIELDS):
+        if role := role_of(label, HANDOFF_FIELDS):
             page.fields[role] += [value.strip("\"'`")] if value else []
             target, open_list = rest, None if value else role
-        elif role := meaning(label, HANDOFF_SECTIONS):
+        elif role := role_of(label, HANDOFF_SECTIONS):
             target, open_list = page.parts[role], None
             target.append(Line(line.number, value))
         elif open_list and not label and BULLET.match(line.text):
@@ -129,7 +129,7 @@ def _take_labelled(page: Page, lines: tuple[Line, ...]) -> list[Line]:
     return rest
 
 
-def read_handoff(source: Document) -> FoundFile | None:
+def read_handoff(source: SourceFile) -> FoundFile | None:
     named = _HANDOFF_NAME.fullmatch(source.path.stem)
     if not named and not _NAMES_ITS_AGENTS.search(source.text.casefold()):
         return None
@@ -165,7 +165,7 @@ def read_handoff(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,))
 
 
-def read_rollup(source: Document) -> FoundFile | None:
+def read_rollup(source: SourceFile) -> FoundFile | None:
     named = _ROLLUP_NAME.fullmatch(source.path.stem)
     if not named and "rollup" not in source.text.casefold():
         return None
@@ -198,7 +198,7 @@ def read_rollup(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="rollup", rollups=(rollup,))
 
 
-def read_index(source: Document) -> FoundFile | None:
+def read_index(source: SourceFile) -> FoundFile | None:
     if "index" not in words(source.path.stem).split():
         return None
     rows: list[FoundIndexRow] = []
@@ -215,12 +215,12 @@ def read_index(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="index", index=tuple(rows), other=tuple(other)) if rows else None
 
 
-def _index_row(line: Line, source: Document) -> FoundIndexRow | None:
+def _index_row(line: Line, source: SourceFile) -> FoundIndexRow | None:
     """`- DATE TIME | id8 | summary | STATUS`, as an item or as a table's row."""
     row = cells(line.bare)
     if line.fenced or len(row) < 3 or not find_date(row[0]) or not (label := _label(row[1])):
         return None
-    status = opening_meaning(row[-1], STATUSES, 1) if len(row) > 3 else STATUSES.get(words(row[-1]))
+    status = opening_role(row[-1], STATUSES, 1) if len(row) > 3 else STATUSES.get(words(row[-1]))
     summary = " | ".join(row[2:-1] if status else row[2:])
     date = source.date(row[0], line.number)
     return FoundIndexRow(line=line.number, label=label, date=date, summary=summary or None, status=status)
@@ -240,7 +240,7 @@ def _label(text: str) -> str | None:
     return stem[:8] if _LONG_ID.fullmatch(stem) else stem or None
 
 
-def _date(page: Page, named: re.Match[str] | None, source: Document) -> str | None:
+def _date(page: Page, named: re.Match[str] | None, source: SourceFile) -> str | None:
     """What the file says comes before its name, which may still add the time of day."""
     titles = [title for title in page.titles if is_main_title(title) and find_date(title)]
     written = page.value("date") or next(iter(titles), "")
@@ -258,9 +258,9 @@ def _date(page: Page, named: re.Match[str] | None, source: Document) -> str | No
     return stated
 
 
-def _status(page: Page, source: Document) -> Status | None:
+def _status(page: Page, source: SourceFile) -> Status | None:
     written = page.value("status")
-    status = meaning(written, STATUSES)
+    status = role_of(written, STATUSES)
     if status is None and not is_nothing(written):
         source.warn(f"The status {quoted(written)} is not a known one and is kept as plain text.")
         page.other.append(FoundText(title="Status", text=written))

@@ -4,9 +4,9 @@ import re
 
 from handoff_ledger.importers.found import FoundBrief, FoundClaim, FoundFile, FoundHandoff, FoundPost, FoundSession
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.outline import text_of
 from handoff_ledger.importers.parse.sections import Sheet, items
+from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import name, words
 
 SESSION_TITLES = ("session goal", "current seam", "next steps", "next step", "actions")
@@ -16,14 +16,14 @@ POST = re.compile(r"(?i)(?:\[(?P<set_off>[^\]]{1,40})\]|(?P<word>[\w.-]{1,40})) 
 _LABELS = ("author", "date", "title", "type")
 
 
-def read_session_page(source: Document) -> FoundFile | None:
+def read_session_page(source: SourceFile) -> FoundFile | None:
     sheet = Sheet(source, SESSION_TITLES, _LABELS)
     if sheet.repeats or "current seam" not in sheet.parts or not {"session goal", "actions"} & set(sheet.parts):
         return None
     return session_page_of(source)
 
 
-def session_page_of(source: Document) -> FoundFile:
+def session_page_of(source: SourceFile) -> FoundFile:
     sheet = Sheet(source, SESSION_TITLES, _LABELS)
     author, date = _signature(sheet, source)
     goal, actions = sheet.text("session goal"), []
@@ -44,7 +44,7 @@ def session_page_of(source: Document) -> FoundFile:
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,), sessions=(session,))
 
 
-def read_thread(source: Document) -> FoundFile | None:
+def read_thread(source: SourceFile) -> FoundFile | None:
     sections = source.outline.sections
     headed = [match for section in sections if (match := POST.fullmatch(section.title or ""))]
     has_findings = any(words(section.title or "") == FINDINGS for section in sections)
@@ -62,7 +62,7 @@ def read_thread(source: Document) -> FoundFile | None:
                 heading = sections[later].title or ""
                 if POST.fullmatch(heading) or words(heading) == FINDINGS:
                     break
-                lines += sections[later].heading + sections[later].body
+                lines += sections[later].lines
             if text := text_of(lines):
                 author, kind = name(match["set_off"] or match["word"]), match["kind"].lower()
                 posts.append(FoundPost(line=1, author=author, date=date, kind=kind, text=text, title=title))
@@ -71,7 +71,7 @@ def read_thread(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="thread", posts=tuple(posts))
 
 
-def read_brief(source: Document) -> FoundFile | None:
+def read_brief(source: SourceFile) -> FoundFile | None:
     sheet = Sheet(source, BRIEF_TITLES, _LABELS)
     objective = sheet.text("objective")
     is_titled = any(words(title).startswith("brief") for title in sheet.headings)
@@ -97,7 +97,7 @@ def read_brief(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="brief", briefs=(brief,), other=tuple(sheet.other))
 
 
-def _signature(sheet: Sheet, source: Document) -> tuple[str | None, str | None]:
+def _signature(sheet: Sheet, source: SourceFile) -> tuple[str | None, str | None]:
     titled = next((title for title in (*sheet.headings, source.path.stem) if find_date(title)), "")
     author, date = name(sheet.fields.get("author", "")), source.date(sheet.fields.get("date") or titled)
     for what, value in (("author", author), ("date", date)):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from handoff_ledger.importers.found import FoundAck, FoundFile, FoundHandoff, FoundSession, FoundText
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.entries import split_records
 from handoff_ledger.importers.parse.sections import Sheet, take_fields
+from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import name, words
 
 ACK = "ack handoff received"
@@ -17,7 +17,7 @@ _ALTITUDES = ("strategic", "tactical", "operational")
 _PHOENIX = {"operator altitude": _ALTITUDES, "system altitude": _ALTITUDES, "momentum": ("rising", "stable", "falling")}
 
 
-def read_stream(source: Document) -> FoundFile | None:
+def read_stream(source: SourceFile) -> FoundFile | None:
     sheet = Sheet(source, TITLES)
     marks = sum(title in sheet.parts for title in _OWN) + ("current context" in sheet.parts)
     has_fields = bool(re.search(r"(?i)\b(?:status|updated)\W{0,2}::", source.text[:2000]))
@@ -28,7 +28,7 @@ def read_stream(source: Document) -> FoundFile | None:
     return stream_of(source)
 
 
-def stream_of(source: Document) -> FoundFile:
+def stream_of(source: SourceFile) -> FoundFile:
     sheet = Sheet(source, TITLES, ("branch", "updated", "status", "author", "date", "goal"))
     fields, status = sheet.fields, words(sheet.fields.get("status", ""))
     titled = next((title for title in (*sheet.headings, source.path.stem) if find_date(title)), "")
@@ -81,7 +81,7 @@ def stream_of(source: Document) -> FoundFile:
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,), sessions=tuple(sessions))
 
 
-def read_acks(source: Document) -> tuple[FoundAck, ...]:
+def read_acks(source: SourceFile) -> tuple[FoundAck, ...]:
     acks = []
     lines = [line for section in source.outline.sections for line in (*section.heading, *section.body)]
     for heading, *body in split_records(lines, lambda line: words(line.text[:80]) == ACK)[1]:

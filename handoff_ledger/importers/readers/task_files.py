@@ -16,8 +16,8 @@ from handoff_ledger.importers.found import (
     FoundTask,
     FoundText,
 )
-from handoff_ledger.importers.parse.document import Document, quoted
 from handoff_ledger.importers.parse.sections import Sheet, take_fields
+from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import name, words
 
 _STUCK_TITLES = ("error details", "error output", "investigation done", "recommended fix", "files involved")
@@ -31,12 +31,12 @@ _DEEPEST = 20
 _LONGEST_YAML = 256 * 1024
 
 
-def read_task_file(source: Document) -> FoundFile | None:
+def read_task_file(source: SourceFile) -> FoundFile | None:
     readers = {"tasks json": _tasks, "state yaml": _state, "state yml": _state, "stuck report md": _stuck_report}
     return (readers | {"progress md": _progress}).get(words(source.path.name), _next_session)(source)
 
 
-def _tasks(source: Document) -> FoundFile | None:
+def _tasks(source: SourceFile) -> FoundFile | None:
     try:
         data = orjson.loads(source.text)
     except orjson.JSONDecodeError as error:
@@ -75,7 +75,7 @@ def _tasks(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="tasks", tasks=tuple(tasks.values()))
 
 
-def _state(source: Document) -> FoundFile | None:
+def _state(source: SourceFile) -> FoundFile | None:
     if len(source.text) > _LONGEST_YAML:
         return _unread(source, "It is over 256 KiB")
     try:
@@ -108,7 +108,7 @@ def _state(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="tasks", sessions=tuple(sessions))
 
 
-def _progress(source: Document) -> FoundFile | None:
+def _progress(source: SourceFile) -> FoundFile | None:
     if not re.search(r"(?i)progress\W{1,5}\d+/\d+ tasks", source.text):
         return None
     ticks = re.findall(r"(?im)^[^\w\n]{0,8}(?:\d+[.)] )?\[([ x])\] \W{0,2}([\w-]{1,40})\W{0,2}:", source.text)
@@ -116,7 +116,7 @@ def _progress(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="tasks", task_notes=tuple(notes))
 
 
-def _stuck_report(source: Document) -> FoundFile | None:
+def _stuck_report(source: SourceFile) -> FoundFile | None:
     sheet = Sheet(source, _STUCK_TITLES)
     fields, _ = take_fields(sheet.parts.get("error details", ()), ("task", "attempts"))
     label, attempts = re.search(r"[\w-]+", fields.get("task", "")), re.search(r"\d{1,4}", fields.get("attempts", ""))
@@ -135,7 +135,7 @@ def _stuck_report(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="tasks", task_notes=(note,))
 
 
-def _next_session(source: Document) -> FoundFile | None:
+def _next_session(source: SourceFile) -> FoundFile | None:
     sheet = Sheet(source, (*_OWN_TITLES, "current state", "next steps"), ("author", "date"))
     is_named = "next session" in words(source.path.stem)
     if not is_named or sheet.repeats or "next steps" not in sheet.parts or len({*_OWN_TITLES} & {*sheet.parts}) < 2:
@@ -159,12 +159,12 @@ def _next_session(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,), claims=claims)
 
 
-def _unread(source: Document, cause: str) -> FoundFile:
+def _unread(source: SourceFile, cause: str) -> FoundFile:
     source.warn(f"{cause}, so nothing was taken from it. Correct it and import it again.")
     return FoundFile(path=source.path, kind="unknown")
 
 
-def _text(mapping: dict[str, Any], key: str, source: Document) -> str | None:
+def _text(mapping: dict[str, Any], key: str, source: SourceFile) -> str | None:
     value = mapping.get(key)
     if isinstance(value, dict | list):
         source.warn(f'"{key}" should be text, and is kept only in the original file.')
@@ -172,7 +172,7 @@ def _text(mapping: dict[str, Any], key: str, source: Document) -> str | None:
     return None if value in (None, "null", "~") else str(value).encode(errors="replace").decode().strip() or None
 
 
-def _texts(mapping: dict[str, Any], key: str, source: Document) -> tuple[str, ...]:
+def _texts(mapping: dict[str, Any], key: str, source: SourceFile) -> tuple[str, ...]:
     values = mapping[key] if isinstance(mapping.get(key), list) else [mapping.get(key)]
     return tuple(filter(None, (_text({key: value}, key, source) for value in values)))
 

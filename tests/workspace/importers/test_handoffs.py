@@ -1,6 +1,6 @@
-from handoff_ledger.importers.find.search import read_paths
 from handoff_ledger.importers.found import FoundText
 from handoff_ledger.importers.readers.dispatch import read_bytes
+from tests.workspace.importers.reading import read_paths
 
 NAME = "2026-03-04_09-05_0012ab34_cache.md"
 ROLLUP = "2026-03-04_rollup_cache"

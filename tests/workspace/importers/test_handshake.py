@@ -1,7 +1,7 @@
 import pytest
 
-from handoff_ledger.importers.find.search import read_paths
 from handoff_ledger.importers.readers.dispatch import read_bytes
+from tests.workspace.importers.reading import read_paths
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import pytest
 
-from handoff_ledger.importers.parse.outline import read_outline, text_of
+from handoff_ledger.importers.parse.outline import read_outlines, text_of
 from handoff_ledger.importers.readers.handoff_folder import read_front_matter
 
 
 def sections(text):
-    outline = read_outline(text, lambda title: title.lower().rstrip(":") == "next")
+    (outline,) = read_outlines(text, [lambda title: title.lower().rstrip(":") == "next"]).values()
     return [(section.title, text_of(section.body)) for section in outline.sections]
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_ledger.importers.find.search import read_paths
 from handoff_ledger.importers.parse.text import MAX_BYTES
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
+from tests.workspace.importers.reading import read_paths
 
 HANDSHAKE = "## § ACTIVE MANIFOLD\n- café – open [ann | 2026-03-04]\n"
 
@@ -97,17 +97,18 @@ def test_one_bad_file_does_not_stop_the_rest(tmp_path):
     assert all(file.path.name in file.warnings[0] and "Next: " in file.warnings[0] for file in files[1:])
 
 
-def test_a_folder_search_leaves_other_documents_and_skipped_paths_alone(tmp_path):
-    for name in ("HANDSHAKE.md", ".git/HANDSHAKE.md", "generated/HANDSHAKE.md", "README.md"):
+def test_a_folder_search_leaves_other_documents_alone(tmp_path):
+    for name in ("HANDSHAKE.md", ".git/HANDSHAKE.md", "README.md"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(HANDSHAKE, encoding="utf-8")
-    files = read_paths([tmp_path], skip=lambda path: path.name == "generated")
+    files = read_paths([tmp_path])
     assert [file.path for file in files] == [tmp_path / "HANDSHAKE.md"]
 
 
-def test_a_folder_with_nothing_to_import_says_so(tmp_path):
-    (file,) = read_paths([tmp_path])
-    assert file.kind == "refused" and "no handshake and no handoffs" in file.warnings[0]
+def test_a_folder_with_nothing_to_import_says_so(root, codex):
+    (root / "empty").mkdir()
+    (file,) = codex.import_files("empty")["files"]
+    assert file["kind"] == "refused" and "no handshake and no handoffs" in file["warnings"][0]
 
 
 def test_a_lookalike_gives_no_entries_and_keeps_its_text(samples):

@@ -1,11 +1,10 @@
 """A file as a flat run of blocks, each opened by a heading, a tag, a line that stands out or a label."""
 
 import re
-from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, Outline
+from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, Outline, Section
 from handoff_ledger.importers.parse.vocabulary import FAINT, Meaning, cue, field_of, fold, meaning_of, opens_with
 
 # A tag ranks above every heading, and a label below.
@@ -18,16 +17,10 @@ _LABELLED = re.compile(r"(?P<label>[^:：`|]{1,70}?)[*_]{0,2} ?(?:：|::?(?=[\s*
 _HTML = {"details", "summary", "div", "table", "span", "code", "pre", "center", "strong", "figure", "sub", "tr", "td"}
 
 
-@dataclass
-class Block:
-    title: str | None
-    level: int
-    heading: list[Line]
-    body: list[Line] = field(default_factory=list)
-    value: str = ""
-    """What follows the label or tag on its own line."""
+class Block(Section):
+    """A section of a free-form file, whose role is judged by the cues in its title."""
 
-    @property
+    @cached_property
     def meaning(self) -> Meaning | None:
         if not self.title or self.is_field:
             return None
@@ -37,19 +30,16 @@ class Block:
             return None
         return found
 
-    @property
+    @cached_property
     def is_field(self) -> bool:
         label, value = (self.title or "", self.value) if self.value else labelled(self.title or "") or ("", "")
         kind = field_of(label)
         return bool(kind and value and (kind in ("author", "branch") or find_date(value)))
 
     @property
-    def lines(self) -> list[Line]:
-        return self.heading + self.body
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.value and all(line.is_break for line in self.body)
+    def content(self) -> list[Line]:
+        """The body, and a label's own line, since that holds its value."""
+        return self.lines if self.level == LABEL else self.body
 
 
 def labelled(text: str) -> tuple[str, str] | None:
@@ -64,7 +54,6 @@ def session_number(title: str) -> int | None:
     return int(number[1]) if number else None
 
 
-@lru_cache(maxsize=4096)
 def names_a_session(title: str) -> bool:
     """True of `Session 3`, `Update 04.03.2026` and `2026-03-04: the parser`."""
     meaning = meaning_of(title)
@@ -84,7 +73,7 @@ def names_a_session(title: str) -> bool:
 
 
 def read_blocks(outline: Outline) -> list[Block]:
-    lines = [line for section in outline.sections for line in section.heading + section.body]
+    lines = outline.lines
     headings = {section.heading[0].number: section for section in outline.sections if section.heading}
     closed = {found[1].lower() for line in lines if not line.fenced and (found := _closing(line))} - _HTML
     shouts = not any(character.islower() for line in lines[:200] for character in line.text[:200])
@@ -107,7 +96,7 @@ def read_blocks(outline: Outline) -> list[Block]:
         elif closing:
             blocks[-1].body.append(Line(line.number, text))
         elif (section := headings.get(line.number)) and section.level < IMPLIED:
-            blocks.append(Block(section.title, section.level, list(section.heading)))
+            blocks.append(Block(section.title, section.level, section.heading))
             height = len(section.heading)
         elif block := _implied(lines, place, shouts):
             blocks.append(block)

@@ -3,9 +3,9 @@
 import re
 
 from handoff_ledger.importers.found import FoundDecision
-from handoff_ledger.importers.parse.outline import BULLET, Line, text_of
+from handoff_ledger.importers.parse.outline import BULLET, Line, cells, text_of
 from handoff_ledger.importers.parse.vocabulary import VOCABULARY, cue, is_nothing
-from handoff_ledger.importers.readers.freeform.parts import Part
+from handoff_ledger.importers.readers.freeform.parts import Passage
 
 _WORDS = [word.strip() for word in re.split("[,\n]", VOCABULARY["cues"]["because"]) if word.strip()]
 # "Since" and "why" have other uses, so they count only as labels.
@@ -17,7 +17,7 @@ _BECAUSE = re.compile(
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 
 
-def read_decisions(part: Part, author: str | None, date: str | None) -> tuple[list[FoundDecision], list[Line]]:
+def read_decisions(part: Passage, author: str | None, date: str | None) -> tuple[list[FoundDecision], list[Line]]:
     """The decisions, and the lines that are none: a table's head, or a note that there are no decisions."""
     block = part.opening
     lines = [Line(block.heading[0].number, block.value), *part.lines] if block.value else part.lines
@@ -29,14 +29,14 @@ def read_decisions(part: Part, author: str | None, date: str | None) -> tuple[li
         text = text_of([Line(0, first.bare.lstrip("# ")), *item[1:]])
         because = ""
         if first.text.lstrip().startswith("|") and not first.fenced:
-            cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", first.text.strip().strip("|"))]
+            row = [cell.replace("|", "\\|") for cell in cells(first.text)]  # the cells are joined by bars again
             if len(item) > 1:
-                columns = cells
+                columns = row
                 rest += item
                 continue
             why = next((place for place, column in enumerate(columns) if cue("because", column)), None)
-            because = cells.pop(why) if why and why < len(cells) else ""
-            text = " | ".join(cells)
+            because = row.pop(why) if why and why < len(row) else ""
+            text = " | ".join(row)
         elif (link := _BECAUSE.search(text)) and link.start() > 3 and text[link.end() :].strip():
             text, because = text[: link.start()].rstrip(" \n,，、;—–-"), text[link.end() :].strip()
             if text.endswith(("(", "（")):
@@ -53,7 +53,7 @@ def read_decisions(part: Part, author: str | None, date: str | None) -> tuple[li
 
 def _items(lines: list[Line]) -> list[list[Line]]:
     filled = [line for line in lines if not line.is_break]
-    margin = min((len(line.text) - len(line.text.lstrip()) for line in filled), default=0)
+    margin = min((line.indent for line in filled), default=0)
     items: list[list[Line]] = []
     for line in filled:
         text = line.text[margin:]

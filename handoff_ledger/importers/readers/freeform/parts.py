@@ -21,7 +21,7 @@ _UNTICKED = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]) \[ \] ")
 
 
 @dataclass
-class Part:
+class Passage:
     """A block, with the blocks that belong under it."""
 
     opening: Block
@@ -46,10 +46,10 @@ class Part:
         return text_of([Line(0, block.value), *self.lines])
 
 
-def read_parts(blocks: list[Block], used: set[int]) -> list[Part]:
+def read_parts(blocks: list[Block], used: set[int]) -> list[Passage]:
     """`used` are the lines that have been taken as fields."""
-    parts: list[Part] = []
-    above: list[Part] = []
+    parts: list[Passage] = []
+    above: list[Passage] = []
     has_title = False
     for block in blocks:
         body = [line for line in block.body if line.number not in used]
@@ -63,7 +63,7 @@ def read_parts(blocks: list[Block], used: set[int]) -> list[Part]:
             parent.lines += block.heading + body
             parent.filled = parent.filled or not block.is_empty
             continue
-        part = Part(block, meaning.role if meaning else None, meaning.weight if meaning else 0, body)
+        part = Passage(block, meaning.role if meaning else None, meaning.weight if meaning else 0, body)
         part.filled = not block.is_empty
         if block.title and TAG < block.level < LABEL:
             names_file = _is_a_name(block) or (block.level == 1 and not any(one.is_title for one in parts[-3:]))
@@ -74,7 +74,7 @@ def read_parts(blocks: list[Block], used: set[int]) -> list[Part]:
             if parts and not parts[-1].role:
                 parts[-1].lines += block.heading + body
                 continue
-            part = Part(Block(None, LABEL, []), None, 0, block.heading + body)
+            part = Passage(Block(None, LABEL, []), None, 0, block.heading + body)
         parts.append(part)
         if part.role and not part.is_title:
             above.append(part)
@@ -87,7 +87,7 @@ def _is_a_name(block: Block) -> bool:
     return not is_section and cue("handoff", block.title or "") is not None
 
 
-def _make_title(part: Part) -> None:
+def _make_title(part: Passage) -> None:
     """`# Next session` names the file. Only a list right under it is a next step."""
     first = next((line for line in part.lines if not line.is_break), None)
     is_list = first is not None and BULLET.match(first.text) is not None
@@ -98,7 +98,7 @@ def _make_title(part: Part) -> None:
     part.is_title = True
 
 
-def _encloses(part: Part, block: Block) -> bool:
+def _encloses(part: Passage, block: Block) -> bool:
     opening, meaning = part.opening, block.meaning
     if opening.level == TAG:
         return block.level != TAG or (block.title is not None and meaning is None)
@@ -120,7 +120,7 @@ def _is_loud(block: Block) -> bool:
     return (block.title or "").isupper()
 
 
-def _breaks_out(block: Block, parent: Part) -> bool:
+def _breaks_out(block: Block, parent: Passage) -> bool:
     """Whether a block has a role of its own, although it stands under a heading that has one."""
     meaning = block.meaning
     if not meaning or meaning.weight == FAINT:
@@ -134,10 +134,10 @@ def _breaks_out(block: Block, parent: Part) -> bool:
     return meaning.role == "next" or (parent.opening.level != TAG and parent.role in ("state", "goal"))
 
 
-def gather(parts: list[Part]) -> tuple[dict[str, list[Part]], list[FoundText]]:
+def gather(parts: list[Passage]) -> tuple[dict[str, list[Passage]], list[FoundText]]:
     """The parts by role, and the text that has none. A faint cue gives the next step only where nothing else does."""
     has_next = any(part.role == "next" and part.weight >= LIKELY and part.text() for part in parts)
-    roles: dict[str, list[Part]] = {}
+    roles: dict[str, list[Passage]] = {}
     other = []
     for part in parts:
         text = part.text()
@@ -149,7 +149,7 @@ def gather(parts: list[Part]) -> tuple[dict[str, list[Part]], list[FoundText]]:
     return roles, other
 
 
-def joined(parts: list[Part]) -> str | None:
+def joined(parts: list[Passage]) -> str | None:
     return "\n\n".join(part.text(titled=place > 0) for place, part in enumerate(parts)) or None
 
 
@@ -159,14 +159,13 @@ def next_in_passing(blocks: list[Block]) -> str | None:
     found: list[Line] = []
     depth = None
     for line in lines:
-        indent = len(line.text) - len(line.text.lstrip())
         pair = labelled(line.bare.strip("| ").replace(" | ", ": ", 1))
         meaning = meaning_of(pair[0]) if pair and len(fold(pair[0]).split()) <= 5 else None
         if meaning and meaning.role == "next" and meaning.weight > FAINT:
             # The items of a label that is no item itself need no indent.
-            depth = indent if BULLET.match(line.text) or (pair and pair[1]) else indent - 1
+            depth = line.indent if BULLET.match(line.text) or (pair and pair[1]) else line.indent - 1
             found.append(line)
-        elif depth is not None and indent > depth and (indent or BULLET.match(line.text)):
+        elif depth is not None and line.indent > depth and (line.indent or BULLET.match(line.text)):
             found.append(line)
         elif not line.is_break:
             depth = None

@@ -1,27 +1,23 @@
 """From a free-form file to its handoffs, oldest first."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from handoff_ledger.importers.found import FoundDecision, FoundFile, FoundHandoff, FoundText
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.outline import Line, text_of
+from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import FAINT, cue, is_only
 from handoff_ledger.importers.readers.freeform.blocks import LABEL, Block, labelled, read_blocks
 from handoff_ledger.importers.readers.freeform.decisions import read_decisions
-from handoff_ledger.importers.readers.freeform.memory import Memory
-from handoff_ledger.importers.readers.freeform.parts import Part, gather, joined, next_in_passing, read_parts
-from handoff_ledger.importers.readers.freeform.sessions import Session, split_sessions
+from handoff_ledger.importers.readers.freeform.parts import Passage, gather, joined, next_in_passing, read_parts
+from handoff_ledger.importers.readers.freeform.sessions import split_sessions
 from handoff_ledger.importers.readers.freeform.stated import Stated, read_stated
-
-_EARLIER = Memory[FoundHandoff]()
 
 _BLANK = re.compile(r"(?i)\[[^\]]{3,}\]|<[^<>]+>|\{.*\}|\.{3}|…|tbd|y{4}-m{2}-d{2}.*|\|[ .…|]*\||_[^_]+_")
 
 
-def read_freeform(source: Document) -> FoundFile | None:
+def read_freeform(source: SourceFile) -> FoundFile | None:
     blocks = _front_matter_blocks(source.outline.front_matter) + read_blocks(source.outline)
     if not blocks:
         return None
@@ -33,7 +29,7 @@ def read_freeform(source: Document) -> FoundFile | None:
     if not sessions and is_template(source.path, blocks, stated):
         return _turned_away(source, "It is an unfilled template")
 
-    handoffs = [_earlier_handoff(source, one) for one in sessions[:-1]]
+    handoffs = [_handoff([one.blocks], one.stated, _date(source, one.stated)) for one in sessions[:-1]]
     if sessions:
         # What stands outside every session is kept up to date, so it goes with the newest.
         merged = _merged(sessions[-1].stated, stated)
@@ -50,18 +46,12 @@ def read_freeform(source: Document) -> FoundFile | None:
     return FoundFile(path=source.path, kind="handoff", handoffs=(*handoffs, newest))
 
 
-def _earlier_handoff(source: Document, session: Session) -> FoundHandoff:
-    date = _date(source, session.stated)
-    handoff, moved = _EARLIER.recall(session.wording, lambda: _handoff([session.blocks], session.stated, date))
-    return replace(handoff, decisions=tuple(replace(one, line=one.line + moved) for one in handoff.decisions))
-
-
-def _turned_away(source: Document, cause: str) -> FoundFile:
+def _turned_away(source: SourceFile, cause: str) -> FoundFile:
     source.warn(f"{cause}, so no entry is taken from it.")
     return FoundFile(path=source.path, kind="unknown", other=(FoundText(title=None, text=source.text.strip()),))
 
 
-def _front_matter_blocks(lines: tuple[Line, ...]) -> list[Block]:
+def _front_matter_blocks(lines: list[Line]) -> list[Block]:
     """Each key as a label. The YAML is never built, so an alias is only text."""
     blocks = [Block(None, LABEL, [])]
     for line in lines:
@@ -80,7 +70,7 @@ def _merged(own: Stated, whole: Stated) -> Stated:
     return Stated(written, True, own.author or whole.author, own.branch or whole.branch, set() if is_later else used)
 
 
-def _date(source: Document, stated: Stated) -> str | None:
+def _date(source: SourceFile, stated: Stated) -> str | None:
     return stated.date or (source.date(stated.written.written) if stated.written else None)
 
 
@@ -108,7 +98,7 @@ def _handoff(runs: list[list[Block]], stated: Stated, date: str | None) -> Found
     )
 
 
-def _next_step(parts: list[Part], blocks: list[Block]) -> str | None:
+def _next_step(parts: list[Passage], blocks: list[Block]) -> str | None:
     text = joined(parts)
     if parts and parts[0].weight > FAINT:
         return text
@@ -125,7 +115,7 @@ def is_called_a_handoff(path: Path, blocks: list[Block]) -> bool:
 def is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
     if stated.date and not cue("template", path.stem):
         return False
-    lines = [line for block in blocks for line in (block.lines if block.level == LABEL else block.body)]
+    lines = [line for block in blocks for line in block.content]
     texts = [line.bare[:300] for line in lines if not line.is_break and not line.fenced]
     values = [pair[1] if (pair := labelled(text)) else text for text in texts]
     blanks = sum(1 for value in values if _BLANK.fullmatch(value))

@@ -2,24 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
 from handoff_ledger.importers.parse.outline import IMPLIED
 from handoff_ledger.importers.parse.vocabulary import FAINT, cue, field_of
 from handoff_ledger.importers.readers.freeform.blocks import LABEL, TAG, Block, names_a_session, session_number
-from handoff_ledger.importers.readers.freeform.memory import Memory, Wording
 from handoff_ledger.importers.readers.freeform.stated import Stated, read_stated
 
 _Key = TypeVar("_Key", int, str)
-_STATED = Memory[Stated]()
 
 
 @dataclass
-class Session:
+class LoggedSession:
     blocks: list[Block]
-    wording: Wording
     stated: Stated
 
     @property
@@ -27,7 +24,7 @@ class Session:
         return self.blocks[0].title or ""
 
 
-def split_sessions(blocks: list[Block]) -> tuple[list[Block], list[Session]]:
+def split_sessions(blocks: list[Block]) -> tuple[list[Block], list[LoggedSession]]:
     """What belongs to the whole file, and its sessions from oldest to newest: none, unless it has several."""
     starts = _starts(blocks)
     if len(starts) < 2:
@@ -35,16 +32,10 @@ def split_sessions(blocks: list[Block]) -> tuple[list[Block], list[Session]]:
     shared = blocks[: starts[0]]
     sessions = []
     for start, end in pairwise([*starts, len(blocks)]):
-        own = _own_length(blocks[start:end])
-        sessions.append(_session(blocks[start : start + own]))
-        shared += blocks[start + own : end]
+        own = blocks[start : start + _own_length(blocks[start:end])]
+        sessions.append(LoggedSession(own, read_stated(own)))
+        shared += blocks[start + len(own) : end]
     return shared, _oldest_first(sessions)
-
-
-def _session(blocks: list[Block]) -> Session:
-    wording = Wording(blocks)
-    stated, moved = _STATED.recall(wording, lambda: read_stated(blocks))
-    return Session(blocks, wording, replace(stated, used={number + moved for number in stated.used}))
 
 
 def _starts(blocks: list[Block]) -> list[int]:
@@ -112,7 +103,7 @@ def _own_length(blocks: list[Block]) -> int:
     return len(blocks)
 
 
-def _oldest_first(sessions: list[Session]) -> list[Session]:
+def _oldest_first(sessions: list[LoggedSession]) -> list[LoggedSession]:
     dates = [one.stated.date[:16] for one in sessions if one.stated.date]
     numbers = [number for one in sessions if (number := session_number(one.title)) is not None]
     # Numbers that start again each day order nothing; otherwise they are surer than dates, which models get wrong.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from handoff_ledger.importers.parse.dates import WrittenDate, find_date
-from handoff_ledger.importers.parse.outline import Line
+from handoff_ledger.importers.parse.outline import Line, cells
 from handoff_ledger.importers.parse.vocabulary import cue, field_of, fold, is_only, name, split_remark
 from handoff_ledger.importers.readers.freeform.blocks import LABEL, TAG, Block, labelled
 
@@ -23,7 +23,7 @@ class Stated:
     author: str | None = None
     branch: str | None = None
     used: set[int] = field(default_factory=set)
-    """The lines that say nothing besides."""
+    """The numbers of the lines that hold only one of these fields."""
 
     @property
     def date(self) -> str | None:
@@ -59,7 +59,7 @@ def read_stated(blocks: list[Block]) -> Stated:
                 rank = (_UPDATED if kind == "updated" else _FIELD) if near_top else _FOOT
                 rank = _ELSEWHERE if rank == _FOOT and kind == "date" and line.number < last - 15 else rank
                 dates.append((rank, date, line.number if is_whole and fold(value) == fold(date.written) else None))
-        for line in block.lines if block.level == LABEL else block.body:
+        for line in block.content:
             if (in_head or line.number > last - 5) and not line.fenced and (date := _date_in_remark(line, in_head)):
                 dates.append((_HEAD if in_head else _FOOT, date, None))
     if dates:
@@ -82,12 +82,12 @@ def _fields(block: Block) -> Iterator[tuple[Line, str, str, bool]]:
             yield block.heading[0], *pair, False
         elif filled and not filled[0].fenced and not labelled(filled[0].bare):
             yield filled[0], block.title, filled[0].bare, False
-    for line in block.lines if block.level == LABEL else block.body:
+    for line in block.content:
         text = "" if line.fenced else line.bare[:600]
         if text.startswith("|"):
-            cells = [cell.strip(" *_:") for cell in text.strip("|").split("|")]
-            if len(cells) == 2 and not field_of(cells[1]):
-                yield line, cells[0], cells[1], False
+            row = [cell.strip(" *_:") for cell in cells(text)]
+            if len(row) == 2 and not field_of(row[1]):
+                yield line, row[0], row[1], False
         elif ":" in text or "：" in text:
             whole = labelled(text)
             pieces = [pair for piece in _BETWEEN_FIELDS.split(text) if (pair := labelled(piece))]

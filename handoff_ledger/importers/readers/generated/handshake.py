@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any, cast
 
 from handoff_ledger.importers import found
-from handoff_ledger.importers.parse.document import Document
 from handoff_ledger.importers.parse.entries import Stamp, take_stamp
 from handoff_ledger.importers.parse.outline import BULLET, Line
-from handoff_ledger.importers.parse.vocabulary import HANDSHAKE_SECTIONS, meaning
+from handoff_ledger.importers.parse.source import SourceFile
+from handoff_ledger.importers.parse.vocabulary import HANDSHAKE_SECTIONS, role_of
 from handoff_ledger.importers.readers.generated.marks import signature, state_of, without_evidence
 from handoff_ledger.importers.readers.handshake.sections import read_roster
 
@@ -22,12 +22,12 @@ _LISTS = ("manifold", "primer", "genesis", "manifest", "orders", "own")
 _LABELS = ("DECISION", "BECAUSE", "REJECTED", "WITNESS")
 
 
-def read_entries(source: Document, *, is_edited: bool) -> found.FoundFile:
+def read_entries(source: SourceFile, *, is_edited: bool) -> found.FoundFile:
     kept: dict[str, list[Any]] = defaultdict(list)
     project = None
     for section in source.outline.sections:
         title = section.title or ""
-        role = "own" if title.startswith("APPEND") else meaning(title, HANDSHAKE_SECTIONS)
+        role = "own" if title.startswith("APPEND") else role_of(title, HANDSHAKE_SECTIONS)
         if title.startswith("HANDSHAKE — "):
             project = found.FoundProject(line=1, name=title.removeprefix("HANDSHAKE — "))
         lines = [line for line in section.body if line.text.strip()]
@@ -49,7 +49,7 @@ def read_entries(source: Document, *, is_edited: bool) -> found.FoundFile:
     return found.FoundFile(path=source.path, kind="handshake", project=project, **entries)
 
 
-def _take_added(kept: dict[str, list[Any]], role: str, line: Line, source: Document) -> None:
+def _take_added(kept: dict[str, list[Any]], role: str, line: Line, source: SourceFile) -> None:
     text, stamp, _ = take_stamp(line.bare, line.number, source)
     stamp = stamp or Stamp()
     if text and role == "orders":

@@ -1,7 +1,6 @@
 """Undoing what rendering adds to an entry: its attribution, its flags and its escapes."""
 
 import re
-from dataclasses import fields, is_dataclass, replace
 from itertools import accumulate, islice
 from typing import Any
 
@@ -49,15 +48,9 @@ def state_of(marked: str) -> State:
     return next((state for mark, state in STATE_MARKS.items() if mark in marked), "reported")
 
 
-def unescaped(value: Any) -> Any:
-    """Every text in what was found, as its author wrote it."""
-    if isinstance(value, str):
-        return _ESCAPE.sub(lambda one: one["code"] or one["bar"] or one["mark"] or _ENTITIES[one["name"]], value)
-    if isinstance(value, tuple):
-        return tuple(map(unescaped, value))
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{part.name: unescaped(getattr(value, part.name)) for part in fields(value)})
-    return value
+def unescaped(text: str) -> str:
+    """A rendered text as its author wrote it."""
+    return _ESCAPE.sub(lambda one: one["code"] or one["bar"] or one["mark"] or _ENTITIES[one["name"]], text)
 
 
 def generator_in(data: bytes) -> str | None:

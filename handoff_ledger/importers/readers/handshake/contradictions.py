@@ -8,10 +8,10 @@ from typing import cast, get_args
 
 from handoff_ledger.importers.found import ClaimSection, FoundClaim, FoundContradiction, FoundResolution
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document, quoted
 from handoff_ledger.importers.parse.entries import split_records, take_stamp, unwrapped
 from handoff_ledger.importers.parse.outline import Line
-from handoff_ledger.importers.parse.vocabulary import HANDSHAKE_SECTIONS, is_nothing, meaning, name, words
+from handoff_ledger.importers.parse.source import SourceFile, quoted
+from handoff_ledger.importers.parse.vocabulary import HANDSHAKE_SECTIONS, is_nothing, name, role_of, words
 
 _OPENING = re.compile(
     r"(?P<who>.{0,120}?)\bcontradicts\b[*_`]{0,2}\s*+(?P<section>\[[^\]]{0,80}\]|[^:\[]{0,80}?)\s*+"
@@ -24,7 +24,7 @@ _STILL_OPEN = re.compile(r"(?i)\W*(?:still )?(?:pending|open|unresolved|not yet|
 _MOST_LOOSE_MATCHES = 200
 
 
-def read_contradictions(lines: Sequence[Line], source: Document) -> tuple[list[FoundContradiction], list[Line]]:
+def read_contradictions(lines: Sequence[Line], source: SourceFile) -> tuple[list[FoundContradiction], list[Line]]:
     """The contradictions, not yet linked to claims, and the lines that belong to none."""
     stray, records = split_records(lines, lambda line: _opening(line) is not None)
     found = []
@@ -58,7 +58,7 @@ def read_contradictions(lines: Sequence[Line], source: Document) -> tuple[list[F
 
 
 def link_to_claims(
-    contradictions: Sequence[FoundContradiction], claims: Sequence[FoundClaim], source: Document
+    contradictions: Sequence[FoundContradiction], claims: Sequence[FoundClaim], source: SourceFile
 ) -> tuple[FoundContradiction, ...]:
     by_wording: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     disputed: dict[str | None, dict[int, set[str]]] = defaultdict(dict)
@@ -108,11 +108,11 @@ def _opening(line: Line) -> re.Match[str] | None:
 
 
 def _section(text: str) -> ClaimSection | None:
-    role = "own" if words(text).startswith("append") else meaning(text, HANDSHAKE_SECTIONS)
+    role = "own" if words(text).startswith("append") else role_of(text, HANDSHAKE_SECTIONS)
     return cast(ClaimSection, role) if role in get_args(ClaimSection) else None
 
 
-def _name_and_date(text: str, line: int, source: Document) -> tuple[str | None, str | None]:
+def _name_and_date(text: str, line: int, source: SourceFile) -> tuple[str | None, str | None]:
     parts = re.findall(r"\[([^\[\]]*)\]", text)
     if len(parts) == 2:
         date, author = parts if find_date(parts[0]) or not find_date(parts[1]) else parts[::-1]
@@ -127,7 +127,7 @@ def _resolution_text(line: Line) -> str | None:
     return pair[1] if pair and words(pair[0]) in ("resolution", "resolved") else None
 
 
-def _resolution(lines: list[Line], source: Document) -> FoundResolution | None:
+def _resolution(lines: list[Line], source: SourceFile) -> FoundResolution | None:
     number = lines[0].number
     text = unwrapped([Line(number, _resolution_text(lines[0]) or ""), *lines[1:]])
     text, stamp, _ = take_stamp(text, number, source)

@@ -7,15 +7,15 @@ from typing import cast
 
 from handoff_ledger.importers import found
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document, quoted
-from handoff_ledger.importers.parse.entries import Entry, Stamp, split_entries
+from handoff_ledger.importers.parse.entries import Paragraph, Stamp, split_entries
 from handoff_ledger.importers.parse.outline import IMPLIED, Line, Section, text_of
+from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import (
     HANDSHAKE_SECTIONS,
     is_nothing,
-    meaning,
     name,
-    opening_meaning,
+    opening_role,
+    role_of,
     words,
 )
 from handoff_ledger.importers.readers.handshake.contradictions import link_to_claims, read_contradictions
@@ -43,7 +43,7 @@ def is_handshake_title(title: str) -> bool:
     return _role(title) is not None
 
 
-def read_handshake(source: Document) -> found.FoundFile | None:
+def read_handshake(source: SourceFile) -> found.FoundFile | None:
     """Takes a file by its name or title, or by two of the protocol's sections with their `§` or their capitals."""
     known = [title for section in source.outline.sections if (title := section.title) and _role(title)]
     marked = {_role(title) for title in known if "§" in title or title.lstrip().startswith("APPEND")}
@@ -59,7 +59,7 @@ def read_handshake(source: Document) -> found.FoundFile | None:
 def _role(title: str) -> str | None:
     if _APPEND.fullmatch(title[:120]):
         return "own"
-    return (opening_meaning if title.startswith("§") else meaning)(title, HANDSHAKE_SECTIONS)
+    return (opening_role if title.startswith("§") else role_of)(title, HANDSHAKE_SECTIONS)
 
 
 def _parts(sections: Sequence[Section]) -> Iterator[_Part]:
@@ -75,7 +75,7 @@ def _parts(sections: Sequence[Section]) -> Iterator[_Part]:
             role = None
         is_emphasis = section.level == IMPLIED and (part.role == "orders" or not text_of(section.body))
         if not role and part.role and (is_emphasis or (nested and part.role in ("decisions", "contradictions"))):
-            part.lines += section.heading + section.body
+            part.lines += section.lines
             continue
         yield part
         if role:
@@ -107,7 +107,7 @@ def _without_comments(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
 
 @dataclass
 class _Handshake:
-    source: Document
+    source: SourceFile
     is_prose: bool
     project: found.FoundProject | None = None
     agents: list[found.FoundAgent] = field(default_factory=list)
@@ -180,7 +180,7 @@ class _Handshake:
             first = next(line for line in stray if not line.is_break)
             source.warn(f"{quoted(first.text)} is not in its section's form and is kept as plain text.", first.number)
 
-    def _read_about(self, entries: list[Entry]) -> None:
+    def _read_about(self, entries: list[Paragraph]) -> None:
         if not entries:
             return
         project = self.project or found.FoundProject(line=entries[0].line)
@@ -191,7 +191,7 @@ class _Handshake:
             project, about=about, author=project.author or stamp.author, date=project.date or stamp.date
         )
 
-    def _read_entry(self, entry: Entry, part: _Part) -> None:
+    def _read_entry(self, entry: Paragraph, part: _Part) -> None:
         # An agent's own section vouches for what carries no stamp; `[ORIGIN: ◌]` is a stamp, and names nobody.
         stamp, text = entry.stamp or Stamp(author=part.owner), entry.text
         if is_nothing(text):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from handoff_ledger.importers.found import FoundAgent, FoundAlternative, FoundDecision, FoundGap
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.document import Document, quoted
 from handoff_ledger.importers.parse.entries import Stamp, split_entries, split_records, take_stamp, unwrapped
 from handoff_ledger.importers.parse.outline import BULLET, Line, cells, is_table_rule
-from handoff_ledger.importers.parse.vocabulary import DECISION_LABELS, ROSTER_COLUMNS, is_nothing, meaning, name, names
+from handoff_ledger.importers.parse.source import SourceFile, quoted
+from handoff_ledger.importers.parse.vocabulary import DECISION_LABELS, ROSTER_COLUMNS, is_nothing, name, names, role_of
 
 _USUAL_COLUMNS = ("name", "role", "engine", "last_active")
 _ITEM = re.compile(r"[*`@]{0,3}(?P<name>[\w.-]{1,40})[*`]{0,2}(?::\*{0,2}|\s[-–—|])\s(?P<rest>.+)")
@@ -18,7 +18,7 @@ _ITEM = re.compile(r"[*`@]{0,3}(?P<name>[\w.-]{1,40})[*`]{0,2}(?::\*{0,2}|\s[-�
 _MARK = re.compile(r"(?i)(?:◌ ?)?[*_`]{0,2}\[GAP\b(?P<note>[^\[\]]{0,160})\][*_`]{0,2}(?: ?◌)?:?")
 
 
-def read_roster(lines: Sequence[Line], source: Document) -> tuple[list[FoundAgent], list[Line]]:
+def read_roster(lines: Sequence[Line], source: SourceFile) -> tuple[list[FoundAgent], list[Line]]:
     """The agents, and the lines that say something else."""
     agents: list[FoundAgent] = []
     rest: list[Line] = []
@@ -35,7 +35,7 @@ def read_roster(lines: Sequence[Line], source: Document) -> tuple[list[FoundAgen
             signed = stamp
         elif is_table_rule(text):
             continue
-        elif len(row) > 1 and "name" in (meaning(cell, ROSTER_COLUMNS) for cell in row):
+        elif len(row) > 1 and "name" in (role_of(cell, ROSTER_COLUMNS) for cell in row):
             header = row
             continue
         elif len(row) > 1 and header:
@@ -67,7 +67,7 @@ def _by_column(header: list[str], row: list[str]) -> tuple[dict[str, str], list[
     extra = []
     for place, cell in enumerate(row):
         title = header[place] if place < len(header) else ""
-        column = meaning(title, ROSTER_COLUMNS)
+        column = role_of(title, ROSTER_COLUMNS)
         if column and column not in values and not is_nothing(cell):
             values[column] = cell
         elif not is_nothing(cell):
@@ -97,7 +97,7 @@ class _Draft:
         return [line for part, lines in self.parts if part == label for line in lines]
 
 
-def read_decisions(lines: Sequence[Line], source: Document) -> tuple[list[FoundDecision], list[Line]]:
+def read_decisions(lines: Sequence[Line], source: SourceFile) -> tuple[list[FoundDecision], list[Line]]:
     """The decisions, and the lines that belong to none."""
     drafts: list[_Draft] = []
     stray: list[Line] = []
@@ -134,10 +134,10 @@ def read_decisions(lines: Sequence[Line], source: Document) -> tuple[list[FoundD
 
 def _part(line: Line) -> tuple[str | None, str]:
     pair = Line(line.number, line.text.lstrip("# "), line.fenced).labelled()
-    return (meaning(pair[0], DECISION_LABELS), pair[1]) if pair else (None, "")
+    return (role_of(pair[0], DECISION_LABELS), pair[1]) if pair else (None, "")
 
 
-def _decision(draft: _Draft, source: Document) -> FoundDecision:
+def _decision(draft: _Draft, source: SourceFile) -> FoundDecision:
     stamp = draft.stamp or Stamp()
     text, because = draft.texts("decision")[0], "\n".join(draft.texts("because"))
     if not because:
@@ -164,7 +164,7 @@ def _alternatives(lines: list[Line]) -> list[FoundAlternative]:
     return found
 
 
-def read_gaps(lines: Sequence[Line], source: Document) -> list[FoundGap]:
+def read_gaps(lines: Sequence[Line], source: SourceFile) -> list[FoundGap]:
     """Every entry of the section is a gap; the mark only says who might fill it."""
     gaps: list[FoundGap] = []
     waits_for_text = False

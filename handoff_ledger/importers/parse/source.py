@@ -9,7 +9,7 @@ from handoff_ledger.importers.parse.vocabulary import is_nothing
 
 
 @dataclass(frozen=True)
-class Document:
+class SourceFile:
     path: Path
     outline: Outline
     warnings: list[str] = field(default_factory=list)
