@@ -1,4 +1,4 @@
-"""One run of `import`: which files, in what order, and which of them are history."""
+"""One run of `import`: reads the files and their revisions, then records them, oldest first."""
 
 import os
 import pickle
@@ -26,7 +26,7 @@ Progress = Callable[[int, int], None]
 
 @dataclass
 class _Version:
-    """A file as it is now, or as a commit left it. What was read of it waits in the spool, from `offset` on."""
+    """A file as it is now, or as a commit left it. Its `FoundFile` is pickled in the spool at `offset`."""
 
     path: Path
     offset: int | None
@@ -109,7 +109,7 @@ class Intake:
                 self._present.append(self._keep(folder, nothing_in(folder), is_present=True))
 
     def record(self, transaction: "Transaction | None", actor: str) -> Json:
-        """With no transaction it only counts."""
+        """Record all that was read, and give the report. With no transaction it only counts."""
         from handoff_ledger.importers.record.events import record_file
         from handoff_ledger.importers.record.recorder import FileRecorder
 
@@ -173,7 +173,7 @@ class Intake:
         file: FoundFile = pickle.load(self._spool)  # our own bytes, from a file that has no name
         if version.is_present:
             return file
-        # Of an old revision come its handoffs and the statements since dropped. Its orders and disputes bind nobody.
+        # An old revision gives its handoffs and the statements since dropped. Its orders and disputes are left out.
         return FoundFile(
             **{name: getattr(file, name) for name in ("path", "kind", "original", "masked", "warnings")},
             handoffs=tuple(handoff for handoff in file.handoffs if handoff.origin not in self._origins),
@@ -229,7 +229,7 @@ class Intake:
         has_changed: bool,
     ) -> None:
         state = transaction.state
-        # The same file again is no news: it does not take the place of one whose date is equal or unknown.
+        # Importing an unchanged file again must not revive its handoff in place of one with an equal or unknown date.
         if earlier and not has_changed and state.has("seams/history", seam):
             return
         if refs := liveness.succession(state, earlier, seam, live.handoff):
@@ -245,7 +245,7 @@ class Intake:
                 newest.pop(path, None)
 
     def _gather(self, reports: dict[object, Json], version: _Version, report: Json) -> None:
-        """One report for a file, however many its revisions. Of an old revision's warnings, those on secrets stay."""
+        """Merge a revision's report into its file's. Of earlier warnings, only those about masked secrets are kept."""
         report["path"] = self._shown(version.lineage.names[-1] if version.lineage else version.path)
         report["warnings"] = [warning.replace(f"{self.layout.root}{os.sep}", "") for warning in report["warnings"]]
         if earlier := reports.get(version.lineage or version.path):
@@ -280,7 +280,7 @@ class Intake:
 
 
 def _history(version: _Version, file: FoundFile, is_live: bool) -> Callable[[Any], bool]:
-    """Which of a file's entries are history. Another ledger's present documents come in as they stood there."""
+    """A test of whether an entry is history. Entries in another ledger's current documents keep their standing."""
 
     def parts(handoffs: Sequence[FoundHandoff]) -> set[int]:
         return {id(part) for handoff in handoffs for part in (handoff, *handoff.decisions, *handoff.acks)}

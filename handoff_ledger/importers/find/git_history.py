@@ -11,10 +11,9 @@ from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.listing import is_passed_over
 from handoff_ledger.importers.find.repository import Change, Repository, top_above
-from handoff_ledger.importers.find.search import is_among_handoffs, is_surely_named, refused
+from handoff_ledger.importers.find.search import is_among_handoffs, is_surely_named, read_file, refused
 from handoff_ledger.importers.found import FoundFile
 from handoff_ledger.importers.parse.text import MAX_BYTES
-from handoff_ledger.importers.readers.dispatch import read_bytes
 from handoff_ledger.importers.readers.generated.marks import generator_in
 from handoff_ledger.results import Json
 from ledger.errors import Refused, Unavailable
@@ -178,7 +177,4 @@ def _was_a_handoff(path: Path, folder: PurePath) -> bool:
 def _read(path: Path, data: bytes | None) -> FoundFile:
     if data is None:
         return refused(path, Refused("This clone lacks its contents.", "import from a full clone"))
-    try:
-        return read_bytes(path, data)
-    except Refused as refusal:
-        return refused(path, refusal)
+    return read_file(path, data)

@@ -130,9 +130,10 @@ class Search:
         self._refused.append(refused(folder, refusal))
 
 
-def read_file(path: Path) -> FoundFile:
+def read_file(path: Path, data: bytes | None = None) -> FoundFile:
+    """Read `data`, or else the file on disk. A refusal comes back as a file of the kind "refused"."""
     try:
-        return read_bytes(path, load(path))
+        return read_bytes(path, load(path) if data is None else data)
     except Refused as refusal:
         return refused(path, refusal)
 

@@ -8,7 +8,7 @@ from handoff_ledger.importers.found import State
 from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.outline import BULLET, Line
 from handoff_ledger.importers.parse.source import SourceFile, quoted
-from handoff_ledger.importers.parse.vocabulary import STATE_MARKS, STATE_WORDS, name, role_of
+from handoff_ledger.importers.parse.vocabulary import STATE_MARKS, STATE_WORDS, is_nothing, name, role_of
 
 _MARK = r"(?P<wrap>[*_`]{0,2})\\?\[(?P<inside>[^\[\]]{3,200}?)\\?\](?P=wrap)"
 _LEADING = re.compile(_MARK + r"(?!\()(?::|\s[-–—](?=\s))?")
@@ -102,6 +102,13 @@ def split_records(lines: Sequence[Line], opens: Callable[[Line], bool]) -> tuple
             groups.append([])
         groups[-1].append(line)
     return groups[0], groups[1:]
+
+
+def split_items(lines: Sequence[Line], opens: Callable[[Line], bool]) -> tuple[str, ...]:
+    """The text above a list and each item's text, without bullets and without those that say "none"."""
+    first, listed = split_records(lines, opens)
+    groups = [first, *([Line(item[0].number, item[0].bare), *item[1:]] for item in listed)]
+    return tuple(text for group in groups if not is_nothing(text := unwrapped(group)))
 
 
 def _paragraphs_and_items(lines: Sequence[Line], source: SourceFile) -> Iterator[Paragraph]:

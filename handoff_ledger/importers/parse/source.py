@@ -1,11 +1,12 @@
 """One file as a reader sees it, and the warnings that reading it gives."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.outline import Outline
-from handoff_ledger.importers.parse.vocabulary import is_nothing
+from handoff_ledger.importers.parse.vocabulary import is_nothing, words
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,15 @@ class SourceFile:
 
     def warn(self, message: str, line: int | None = None) -> None:
         self.warnings.append(f"Line {line}: {message}" if line else message)
+
+    def warn_of_missing(self, stated: dict[str, object]) -> None:
+        for what, value in stated.items():
+            if value is None:
+                self.warn(f"No {what} is stated.")
+
+    def titles_among(self, known: Collection[str]) -> list[str]:
+        """The file's titles, as `words` gives them, that are in `known`."""
+        return [title for title in map(words, self.outline.titles) if title in known]
 
     def date(self, text: str, line: int | None = None) -> str | None:
         """The date in text that is meant to hold one. If it cannot be told, a warning says why."""

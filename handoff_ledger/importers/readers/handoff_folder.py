@@ -1,14 +1,13 @@
 """The readers for the files in a folder of handoffs: a handoff, a rollup, and INDEX.md."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
 
 import yaml
 
 from handoff_ledger.importers.found import FoundFile, FoundHandoff, FoundIndexRow, FoundRollup, FoundText, Status
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, cells, text_of
+from handoff_ledger.importers.parse.outline import BULLET, Line, cells, text_of
+from handoff_ledger.importers.parse.sections import Sheet, by_role
 from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import (
     HANDOFF_FIELDS,
@@ -32,41 +31,16 @@ _LONG_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
 MAX_CHARACTERS = 256 * 1024
 
 
-@dataclass
-class Page:
-    titles: list[str] = field(default_factory=list)
-    """The headings above the first section that has a role."""
-    fields: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    parts: dict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
-    other: list[FoundText] = field(default_factory=list)
-
-    def value(self, role: str) -> str:
-        return next(iter(self.fields.get(role, [])), "")
-
-    def values(self, role: str) -> str:
-        return "\n".join(self.fields.get(role, []))
-
-    def part(self, role: str) -> str | None:
-        return text_of(self.parts.get(role, [])) or None
-
-
 def is_page_title(title: str) -> bool:
     return role_of(title, HANDOFF_SECTIONS) is not None
 
 
-def read_page(source: SourceFile) -> Page:
-    page = Page()
+def read_page(source: SourceFile) -> Sheet:
+    """As `read_sheet`, for pages whose titles and labels have many spellings and whose front matter is YAML."""
+    page = Sheet()
     _read_front_matter(page, source)
-    role: str | None = None
-    level = 0
     in_head = True
-    for section in source.outline.sections:
-        own_role = opening_role(section.title, HANDOFF_SECTIONS) if section.title else None
-        # Under a real heading, a bold `Done` is a part of that section, not the start of another.
-        if role and section.level > level and (not own_role or section.level == IMPLIED):
-            page.parts[role] += section.lines
-            continue
-        role, level = own_role, section.level
+    for role, section in by_role(source, lambda title: opening_role(title, HANDOFF_SECTIONS), bold_nests=True):
         if role:
             in_head = False
             _, colon, inline = (section.title or "").partition(": ")
@@ -74,7 +48,7 @@ def read_page(source: SourceFile) -> Page:
             page.parts[role] += section.body
             continue
         if in_head and section.title:
-            page.titles.append(section.title)
+            page.headings.append(section.title)
         text = text_of(_take_labelled(page, section.body) if in_head else section.body)
         if text or (section.title and not (in_head and is_main_title(section.title))):
             page.other.append(FoundText(title=section.title, text=text))
@@ -85,7 +59,7 @@ def is_main_title(title: str) -> bool:
     return any(word in title.lower() for word in ("handoff", "hand-off", "rollup"))
 
 
-def _read_front_matter(page: Page, source: SourceFile) -> None:
+def _read_front_matter(page: Sheet, source: SourceFile) -> None:
     lines = source.outline.front_matter
     if not lines:
         return
@@ -107,7 +81,7 @@ def _read_front_matter(page: Page, source: SourceFile) -> None:
         page.other.append(FoundText(title=None, text=rest))
 
 
-def _take_labelled(page: Page, lines: list[Line]) -> list[Line]:
+def _take_labelled(page: Sheet, lines: list[Line]) -> list[Line]:
     """Moves `**status:** ACTIVE` and `Next step: …` into the page, and gives back the other lines."""
     rest: list[Line] = []
     target = rest
@@ -144,11 +118,11 @@ def read_handoff(source: SourceFile) -> FoundFile | None:
     handoff = FoundHandoff(
         author=author,
         date=_date(page, named, source),
-        goal=page.part("goal"),
-        state=page.part("state"),
-        next=page.part("next"),
-        done=page.part("done"),
-        abandoned=page.part("abandoned"),
+        goal=page.text("goal"),
+        state=page.text("state"),
+        next=page.text("next"),
+        done=page.text("done"),
+        abandoned=page.text("abandoned"),
         other=_other(page, unused=("type", "covers", "through")),
         label=_label(named["label"] if named else page.value("label")),
         slug=named["slug"] if named else None,
@@ -159,9 +133,7 @@ def read_handoff(source: SourceFile) -> FoundFile | None:
     )
     if named and (stated := _label(page.value("label"))) not in (None, handoff.label):
         source.warn(f"The session is {quoted(stated or '')} in the file but {handoff.label} in its name, which holds.")
-    for what, value in (("author", handoff.author), ("date", handoff.date), ("next step", handoff.next)):
-        if value is None:
-            source.warn(f"No {what} is stated.")
+    source.warn_of_missing({"author": handoff.author, "date": handoff.date, "next step": handoff.next})
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,))
 
 
@@ -170,13 +142,13 @@ def read_rollup(source: SourceFile) -> FoundFile | None:
     if not named and "rollup" not in source.text.casefold():
         return None
     page = read_page(source)
-    titled = next((match for title in page.titles if (match := _ROLLUP_TITLE.fullmatch(title))), None)
+    titled = next((match for title in page.headings if (match := _ROLLUP_TITLE.fullmatch(title))), None)
     says_so = titled or words(page.value("type")) == "rollup"
     if not named and not (says_so and (page.value("covers") or page.value("through"))):
         return None
     status = _status(page, source)
     covers = (_label(item) for item in re.split(r"[,;\s]+", page.values("covers")))
-    if goal := page.part("goal"):
+    if goal := page.text("goal"):
         page.other.append(FoundText(title="Goal", text=goal))
     rollup = FoundRollup(
         name=source.path.stem,
@@ -187,14 +159,13 @@ def read_rollup(source: SourceFile) -> FoundFile | None:
         covers=tuple(dict.fromkeys(label for label in covers if label)),
         through=source.date(page.value("through")),
         status=status,
-        built=page.part("done"),
-        abandoned=page.part("abandoned"),
-        state=page.part("state"),
-        next=page.part("next"),
+        built=page.text("done"),
+        abandoned=page.text("abandoned"),
+        state=page.text("state"),
+        next=page.text("next"),
         other=_other(page, unused=("worked_by", "rolled_up_into")),
     )
-    if rollup.author is None:
-        source.warn("No author is stated.")
+    source.warn_of_missing({"author": rollup.author})
     return FoundFile(path=source.path, kind="rollup", rollups=(rollup,))
 
 
@@ -240,9 +211,9 @@ def _label(text: str) -> str | None:
     return stem[:8] if _LONG_ID.fullmatch(stem) else stem or None
 
 
-def _date(page: Page, named: re.Match[str] | None, source: SourceFile) -> str | None:
+def _date(page: Sheet, named: re.Match[str] | None, source: SourceFile) -> str | None:
     """What the file says comes before its name, which may still add the time of day."""
-    titles = [title for title in page.titles if is_main_title(title) and find_date(title)]
+    titles = [title for title in page.headings if is_main_title(title) and find_date(title)]
     written = page.value("date") or next(iter(titles), "")
     from_name = source.date(named["date"]) if named else None
     found = find_date(written)
@@ -258,7 +229,7 @@ def _date(page: Page, named: re.Match[str] | None, source: SourceFile) -> str | 
     return stated
 
 
-def _status(page: Page, source: SourceFile) -> Status | None:
+def _status(page: Sheet, source: SourceFile) -> Status | None:
     written = page.value("status")
     status = role_of(written, STATUSES)
     if status is None and not is_nothing(written):
@@ -267,7 +238,7 @@ def _status(page: Page, source: SourceFile) -> Status | None:
     return status
 
 
-def _other(page: Page, unused: tuple[str, ...]) -> tuple[FoundText, ...]:
+def _other(page: Sheet, unused: tuple[str, ...]) -> tuple[FoundText, ...]:
     """What has no role, with the fields that only the other kind of file has a use for."""
     return (*page.other, *(FoundText(title=role, text=page.values(role)) for role in unused if page.value(role)))
 

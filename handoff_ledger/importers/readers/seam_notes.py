@@ -3,9 +3,8 @@
 import re
 
 from handoff_ledger.importers.found import FoundBrief, FoundClaim, FoundFile, FoundHandoff, FoundPost, FoundSession
-from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.outline import text_of
-from handoff_ledger.importers.parse.sections import Sheet, items
+from handoff_ledger.importers.parse.sections import Sheet, dated_title, items, read_sheet
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import name, words
 
@@ -17,14 +16,14 @@ _LABELS = ("author", "date", "title", "type")
 
 
 def read_session_page(source: SourceFile) -> FoundFile | None:
-    sheet = Sheet(source, SESSION_TITLES, _LABELS)
-    if sheet.repeats or "current seam" not in sheet.parts or not {"session goal", "actions"} & set(sheet.parts):
+    titles = source.titles_among(SESSION_TITLES)
+    if len(titles) > len({*titles}) or "current seam" not in titles or not {"session goal", "actions"} & {*titles}:
         return None
     return session_page_of(source)
 
 
 def session_page_of(source: SourceFile) -> FoundFile:
-    sheet = Sheet(source, SESSION_TITLES, _LABELS)
+    sheet = read_sheet(source, SESSION_TITLES, _LABELS)
     author, date = _signature(sheet, source)
     goal, actions = sheet.text("session goal"), []
     for text in sheet.items("actions"):
@@ -46,14 +45,14 @@ def session_page_of(source: SourceFile) -> FoundFile:
 
 def read_thread(source: SourceFile) -> FoundFile | None:
     sections = source.outline.sections
-    headed = [match for section in sections if (match := POST.fullmatch(section.title or ""))]
-    has_findings = any(words(section.title or "") == FINDINGS for section in sections)
+    headed = list(filter(None, map(POST.fullmatch, source.outline.titles)))
+    has_findings = source.titles_among([FINDINGS])
     # "Commit Message" is a heading of many a handoff.
     is_exchange = {match["kind"].lower() for match in headed} == {"message", "reply"}
     if not headed or not (has_findings or is_exchange or any(match["set_off"] for match in headed)):
         return None
-    sheet = Sheet(source, (), _LABELS)
-    date, title = source.date(sheet.fields.get("date", "")), sheet.fields.get("title") or sheet.headings[0]
+    sheet = read_sheet(source, (), _LABELS)
+    date, title = source.date(sheet.value("date")), sheet.value("title") or sheet.headings[0]
     posts: list[FoundPost] = []
     for place, section in enumerate(sections):
         if match := POST.fullmatch(section.title or ""):
@@ -72,13 +71,14 @@ def read_thread(source: SourceFile) -> FoundFile | None:
 
 
 def read_brief(source: SourceFile) -> FoundFile | None:
-    sheet = Sheet(source, BRIEF_TITLES, _LABELS)
+    if not source.titles_among(["verified facts"]):
+        return None
+    sheet = read_sheet(source, BRIEF_TITLES, _LABELS)
     objective = sheet.text("objective")
-    is_titled = any(words(title).startswith("brief") for title in sheet.headings)
-    if not objective or "verified facts" not in sheet.parts or not (is_titled or "next decision" in sheet.parts):
+    heading = next((title for title in sheet.headings if words(title).startswith("brief")), "")[:300]
+    if not objective or not (heading or "next decision" in sheet.parts):
         return None
     author, date = _signature(sheet, source)
-    heading = next((title for title in sheet.headings if words(title).startswith("brief")), "")[:300]
     addressee = re.search(r"(?i)\s*\(for ([\w.-]+)\)$", heading)
     title = re.sub(r"(?i)^\W*brief\W*", "", heading[: addressee.start() if addressee else None])
     brief = FoundBrief(
@@ -86,7 +86,7 @@ def read_brief(source: SourceFile) -> FoundFile | None:
         author=author,
         date=date,
         text=objective,
-        title=title or sheet.fields.get("title") or None,
+        title=title or sheet.value("title") or None,
         to=name(addressee[1]) if addressee else None,
         facts=sheet.items("verified facts"),
         constraints=sheet.items("constraints"),
@@ -98,9 +98,6 @@ def read_brief(source: SourceFile) -> FoundFile | None:
 
 
 def _signature(sheet: Sheet, source: SourceFile) -> tuple[str | None, str | None]:
-    titled = next((title for title in (*sheet.headings, source.path.stem) if find_date(title)), "")
-    author, date = name(sheet.fields.get("author", "")), source.date(sheet.fields.get("date") or titled)
-    for what, value in (("author", author), ("date", date)):
-        if value is None:
-            source.warn(f"No {what} is stated.")
+    author, date = name(sheet.value("author")), source.date(sheet.value("date") or dated_title(sheet, source))
+    source.warn_of_missing({"author": author, "date": date})
     return author, date

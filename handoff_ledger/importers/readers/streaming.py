@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 
 from handoff_ledger.importers.found import FoundAck, FoundFile, FoundHandoff, FoundSession, FoundText
-from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.entries import split_records
-from handoff_ledger.importers.parse.sections import Sheet, take_fields
+from handoff_ledger.importers.parse.sections import dated_title, read_sheet, take_fields
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import name, words
 
@@ -18,23 +17,17 @@ _PHOENIX = {"operator altitude": _ALTITUDES, "system altitude": _ALTITUDES, "mom
 
 
 def read_stream(source: SourceFile) -> FoundFile | None:
-    sheet = Sheet(source, TITLES)
-    marks = sum(title in sheet.parts for title in _OWN) + ("current context" in sheet.parts)
+    titles = set(source.titles_among((*_OWN, "current context")))
     has_fields = bool(re.search(r"(?i)\b(?:status|updated)\W{0,2}::", source.text[:2000]))
-    if marks + has_fields < 2 or not ({"current context", "open threads"} & set(sheet.parts)):
-        return None
-    if "open threads" not in sheet.parts and not has_fields:
-        return None
-    return stream_of(source)
+    is_stream = "open threads" in titles or ("current context" in titles and has_fields)
+    return stream_of(source) if is_stream and len(titles) + has_fields >= 2 else None
 
 
 def stream_of(source: SourceFile) -> FoundFile:
-    sheet = Sheet(source, TITLES, ("branch", "updated", "status", "author", "date", "goal"))
-    fields, status = sheet.fields, words(sheet.fields.get("status", ""))
-    titled = next((title for title in (*sheet.headings, source.path.stem) if find_date(title)), "")
-    author, date = name(fields.get("author", "")), source.date(fields.get("updated") or fields.get("date") or titled)
-    if author is None:
-        source.warn("No author is stated.")
+    sheet = read_sheet(source, TITLES, ("branch", "updated", "status", "author", "date", "goal"))
+    status, author = words(sheet.value("status")), name(sheet.value("author"))
+    date = source.date(sheet.value("updated") or sheet.value("date") or dated_title(sheet, source))
+    source.warn_of_missing({"author": author})
     sessions = [
         FoundSession(
             line=1,
@@ -47,7 +40,7 @@ def stream_of(source: SourceFile) -> FoundFile:
         )
         for row in map(dict, sheet.rows("session lineage"))
     ]
-    branch = fields.get("branch") or None
+    branch = sheet.value("branch") or None
     own = next((one for one in reversed(sessions) if branch and one.branch == branch), None)
     if own is None:
         sessions.append(own := FoundSession(line=1, name=source.path.stem, author=author, date=date, branch=branch))
@@ -66,7 +59,7 @@ def stream_of(source: SourceFile) -> FoundFile:
     handoff = FoundHandoff(
         author=author,
         date=date,
-        goal=fields.get("goal"),
+        goal=sheet.value("goal") or None,
         state=sheet.text("current context"),
         next=sheet.text("open threads"),
         done=sheet.text("recent completions"),
@@ -83,8 +76,7 @@ def stream_of(source: SourceFile) -> FoundFile:
 
 def read_acks(source: SourceFile) -> tuple[FoundAck, ...]:
     acks = []
-    lines = [line for section in source.outline.sections for line in (*section.heading, *section.body)]
-    for heading, *body in split_records(lines, lambda line: words(line.text[:80]) == ACK)[1]:
+    for heading, *body in split_records(source.outline.lines, lambda line: words(line.text[:80]) == ACK)[1]:
         if body:
             fields, _ = take_fields(body, ("received by", "timestamp", "context confirmed", "first action"))
             answer = fields.get("context confirmed", "")

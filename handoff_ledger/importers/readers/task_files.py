@@ -1,4 +1,4 @@
-"""The readers for the five files of a task run. `task_run` then joins what they found."""
+"""The readers for the five files of a task run. `join_run` then joins what they found."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,7 @@ from handoff_ledger.importers.found import (
     FoundTask,
     FoundText,
 )
-from handoff_ledger.importers.parse.sections import Sheet, take_fields
+from handoff_ledger.importers.parse.sections import read_sheet, take_fields
 from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import name, words
 
@@ -117,7 +117,7 @@ def _progress(source: SourceFile) -> FoundFile | None:
 
 
 def _stuck_report(source: SourceFile) -> FoundFile | None:
-    sheet = Sheet(source, _STUCK_TITLES)
+    sheet = read_sheet(source, _STUCK_TITLES)
     fields, _ = take_fields(sheet.parts.get("error details", ()), ("task", "attempts"))
     label, attempts = re.search(r"[\w-]+", fields.get("task", "")), re.search(r"\d{1,4}", fields.get("attempts", ""))
     if not label:
@@ -136,13 +136,15 @@ def _stuck_report(source: SourceFile) -> FoundFile | None:
 
 
 def _next_session(source: SourceFile) -> FoundFile | None:
-    sheet = Sheet(source, (*_OWN_TITLES, "current state", "next steps"), ("author", "date"))
+    known = (*_OWN_TITLES, "current state", "next steps")
+    titles = source.titles_among(known)
+    repeats = len(titles) > len({*titles})
     is_named = "next session" in words(source.path.stem)
-    if not is_named or sheet.repeats or "next steps" not in sheet.parts or len({*_OWN_TITLES} & {*sheet.parts}) < 2:
+    if not is_named or repeats or "next steps" not in titles or len({*_OWN_TITLES} & {*titles}) < 2:
         return None
-    author, date = name(sheet.fields.get("author", "")), source.date(sheet.fields.get("date", ""))
-    if author is None:
-        source.warn("No author is stated.")
+    sheet = read_sheet(source, known, ("author", "date"))
+    author, date = name(sheet.value("author")), source.date(sheet.value("date"))
+    source.warn_of_missing({"author": author})
     reasoned = (re.split(r"(?i),? because |\s[-–—]\s", text, maxsplit=1) for text in sheet.items("key decisions made"))
     references = sheet.text("code references")
     handoff = FoundHandoff(

@@ -1,4 +1,4 @@
-"""Recording the entries of a handshake."""
+"""Turns each kind of entry that a reader finds into its events."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Of all the imported handoffs one is live, the newest. The rest are history: kept and found, but not put forward."""
+"""Chooses the one imported handoff that is live: the newest. The rest are history, which `resume` does not show."""
 
 from collections import defaultdict
 from collections.abc import Iterable

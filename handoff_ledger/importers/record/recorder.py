@@ -1,4 +1,4 @@
-"""Recording what the readers found. The importer signs; the file's word on who said it goes in `imported`."""
+"""Writes one file's events. The importer signs them, and the author that the file names goes in `imported`."""
 
 import os
 import re
@@ -26,8 +26,9 @@ _CUT = " [… shortened; the imported file has the rest]"
 
 
 class FileRecorder:
-    """With no transaction it only counts. `labels` maps the ids that the files use to our events' ids.
+    """Records one file's entries, or with no transaction only counts them.
 
+    `labels` maps the ids that the files use to our events' ids.
     `revision` holds further fields for the import event's body. `is_history` says which found entries are not live.
     """
 

@@ -38,11 +38,8 @@ def read_freeform(source: SourceFile) -> FoundFile | None:
         if not stated.is_labelled and (named := find_date(source.path.stem)) and named.iso:
             stated.written = named
         newest = _handoff([shared], stated, _date(source, stated))
-    for what, value in (("author", newest.author), ("next step", newest.next)):
-        if value is None:
-            source.warn(f"No {what} is stated.")
-    if not stated.written and not (sessions and sessions[-1].stated.written):
-        source.warn("No date is stated.")
+    written = stated.written or (sessions[-1].stated.written if sessions else None)
+    source.warn_of_missing({"author": newest.author, "next step": newest.next, "date": written})
     return FoundFile(path=source.path, kind="handoff", handoffs=(*handoffs, newest))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from handoff_ledger.importers.found import FoundFile, FoundHandoff, FoundIndexRow, FoundPost, FoundText, Status
 from handoff_ledger.importers.parse.outline import read_outlines
-from handoff_ledger.importers.parse.sections import Sheet
+from handoff_ledger.importers.parse.sections import read_sheet
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import names
 from handoff_ledger.importers.readers import seam_notes, streaming, task_files
@@ -87,28 +87,28 @@ def _index(source: SourceFile) -> FoundFile:
 
 
 def _seam(source: SourceFile) -> FoundFile:
-    sheet = Sheet(source, (*_SEAM_PARTS, "next step", "also in the file", streaming.ACK), _SEAM_FIELDS)
-    fields, signed = sheet.fields, next(filter(None, map(signature, source.text.split("\n"))), ("", {}, ""))
+    sheet = read_sheet(source, (*_SEAM_PARTS, "next step", "also in the file", streaming.ACK), _SEAM_FIELDS)
+    signed = next(filter(None, map(signature, source.text.split("\n"))), ("", {}, ""))
     date = source.date(sheet.headings[0])
     handoff = FoundHandoff(
-        author=fields.get("invoked by"),
+        author=sheet.value("invoked by") or None,
         date=date and f"{date}{'Z' * ('T' in date)}",
         goal=sheet.text("goal"),
         done=sheet.text("done"),
         abandoned=sheet.text("what did not work"),
         state=sheet.text("current seam"),
         next=sheet.text("next step"),
-        branch=fields.get("branch"),
+        branch=sheet.value("branch") or None,
         other=(FoundText(title=None, text=sheet.text("also in the file") or ""),),
-        label=named[1] if (named := re.search("_([0-9a-f]{8})_", source.path.name)) else fields.get("id"),
-        origin=fields.get("id"),
-        worked_by=names(fields.get("worked by", "")),
-        to=fields.get("to"),
+        label=named[1] if (named := re.search("_([0-9a-f]{8})_", source.path.name)) else sheet.value("id") or None,
+        origin=sheet.value("id") or None,
+        worked_by=names(sheet.value("worked by")),
+        to=sheet.value("to") or None,
         acks=streaming.read_acks(source),
-        automatic=fields.get("automatic") == "true",
-        is_history=fields.get("status") == "CLOSED" and signed[2] != "complete",
+        automatic=sheet.value("automatic") == "true",
+        is_history=sheet.value("status") == "CLOSED" and signed[2] != "complete",
         # The mark of a disputed handoff says only that it is disputed.
-        status=_ENDED.get(fields.get("status", "") if "contradicted" in signed[2] else signed[2]),
+        status=_ENDED.get(sheet.value("status") if "contradicted" in signed[2] else signed[2]),
     )
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,))
 

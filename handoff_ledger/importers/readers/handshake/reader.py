@@ -45,11 +45,10 @@ def is_handshake_title(title: str) -> bool:
 
 def read_handshake(source: SourceFile) -> found.FoundFile | None:
     """Takes a file by its name or title, or by two of the protocol's sections with their `§` or their capitals."""
-    known = [title for section in source.outline.sections if (title := section.title) and _role(title)]
+    known = list(filter(_role, source.outline.titles))
     marked = {_role(title) for title in known if "§" in title or title.lstrip().startswith("APPEND")}
     name = words(source.path.stem)
-    first_title = next((section.title for section in source.outline.sections if section.title), "")
-    is_titled = marked and words(first_title).startswith("handshake")
+    is_titled = marked and words(source.outline.titles[0]).startswith("handshake")
     has_name = name == "handshake" or (known and "handshake" in name.split()) or is_titled
     if not has_name and len(marked) < 2 and len({_role(title) for title in known}) < 4:
         return None

@@ -1,4 +1,4 @@
-"""The SHIP STATE of a handshake: the agents, as a table or as a list."""
+"""Reads the sections of a handshake that have a form of their own: the roster, the decisions and the gaps."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from handoff_ledger.importers.found import FoundAgent, FoundAlternative, FoundDecision, FoundGap
 from handoff_ledger.importers.parse.dates import find_date
-from handoff_ledger.importers.parse.entries import Stamp, split_entries, split_records, take_stamp, unwrapped
+from handoff_ledger.importers.parse.entries import Stamp, split_entries, split_items, take_stamp, unwrapped
 from handoff_ledger.importers.parse.outline import BULLET, Line, cells, is_table_rule
 from handoff_ledger.importers.parse.source import SourceFile, quoted
 from handoff_ledger.importers.parse.vocabulary import DECISION_LABELS, ROSTER_COLUMNS, is_nothing, name, names, role_of
@@ -155,13 +155,9 @@ def _decision(draft: _Draft, source: SourceFile) -> FoundDecision:
 
 
 def _alternatives(lines: list[Line]) -> list[FoundAlternative]:
-    first, items = split_records(lines, lambda line: bool(BULLET.match(line.text)))
-    found = []
-    for group in [first, *([Line(item[0].number, item[0].bare), *item[1:]] for item in items)]:
-        if not is_nothing(text := unwrapped(group)):
-            option, *why = re.split(r"—|\s(?:–|--?)\s", text, maxsplit=1)
-            found.append(FoundAlternative(option=option.strip(), why="".join(why).strip() or None))
-    return found
+    texts = split_items(lines, lambda line: bool(BULLET.match(line.text)))
+    halves = (re.split(r"—|\s(?:–|--?)\s", text, maxsplit=1) for text in texts)
+    return [FoundAlternative(option=option.strip(), why="".join(why).strip() or None) for option, *why in halves]
 
 
 def read_gaps(lines: Sequence[Line], source: SourceFile) -> list[FoundGap]:
