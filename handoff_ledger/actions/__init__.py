@@ -1,1 +1,1 @@
-"""The methods of `Workspace`, one module a subject. Heavy imports stay inside the methods that need them."""
+"""The methods of `Workspace`, one module a subject. An import stays inside a method if it would slow a common call."""

@@ -1,4 +1,4 @@
-"""What a session has not handed off, and the seam that is drafted for it."""
+"""Finds the work that a session has not handed off, and drafts an automatic handoff for it."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Owed(NamedTuple):
 def owed(
     state: State, actor: str, session: str | None, edits: Mapping[str, datetime], since: datetime | None
 ) -> Owed | None:
-    """The session that has work since its last seam, and the files edited since then, newest first."""
+    """Return the session that has work since its last handoff, and the files edited since then, newest first."""
     own = _sessions(state, actor, session, since)
     handed = max((_last_seam_time(state, record) for record in own), default="")
     files = sorted((path for path in edits if format_time(edits[path]) > handed), key=edits.__getitem__, reverse=True)
@@ -61,7 +61,7 @@ def _last_seam_time(state: State, session: Session) -> str:
 
 
 def subagents(local: Path, actor: str, session: str | None) -> list[str]:
-    """The sub-agents that a host's hooks have seen in a session."""
+    """Return the sub-agents that a host's hooks have seen in a session."""
     if session:
         with suppress(OSError):
             lines = (local / "worked-by" / f"{actor}.{session.replace(':', '_')}").read_text("ascii", "replace").split()
@@ -71,7 +71,7 @@ def subagents(local: Path, actor: str, session: str | None) -> list[str]:
 
 
 def git_state(root: Path) -> dict[str, str]:
-    """`branch` and `commit`, and in `status` the uncommitted files that are not our own."""
+    """Return `branch` and `commit`, and in `status` the uncommitted files that are not our own."""
     if not (found := position(root)):
         return {}
     listed = ask(root, "status", "--porcelain", "--no-renames", "-z", timeout=_GIT_SECONDS).split("\0")
@@ -82,7 +82,7 @@ def git_state(root: Path) -> dict[str, str]:
 def draft(
     cause: str, files: list[str], git: dict[str, str], last_message: str | None, step: str | None
 ) -> dict[str, str | None]:
-    """A seam's body. It cites the standing step by id, since a copy of its text would be out of redaction's reach."""
+    """Draft a handoff's body. It cites the earlier handoff by id, since redaction could not find a copy of its text."""
     stopped = [f"{_clean(cause)} The agent did not write this handoff."]
     if files:
         stopped.append(f"Edited: {_listed(files, _FILES_LISTED)}.")
@@ -108,5 +108,5 @@ def _listed(paths: list[str], most: int) -> str:
 
 
 def _clean(text: str) -> str:
-    """Mask before clipping: half a credential would no longer be known for one."""
+    """Mask credentials. Do this before clipping, since half a credential is not recognised."""
     return mask(text.encode(errors="replace").decode())[0]

@@ -61,7 +61,7 @@ class ClaimActions(EvidenceActions):
         return recorded
 
     def _others_pins(self, target: Id) -> list[Json]:
-        """The pins on another's claim, while they hold. A new pin joins them, or it would hide a change to them."""
+        """Return the unchanged pins of another's claim. A new pin that replaced them would hide a change to them."""
         with self._reading() as view:
             entry = ENTRIES.get(view.state, self._resolve(view.state, target))
             if not entry or entry["author"] == self._actor or self._pin_check(view)(entry["id"]) is not False:
@@ -69,7 +69,7 @@ class ClaimActions(EvidenceActions):
             return [pin.fields for pin in wording.pins(view.state, entry)]
 
     def _what_a_check_left(self, view: View, target: Id, *, partly: bool) -> Iterator[str]:
-        """A check that is recorded may still not do what its author hoped."""
+        """Yield a warning for each way in which a confirmation left its entry in doubt."""
         from projections.reports.entries import pin_again
 
         state = view.state
@@ -109,7 +109,7 @@ class ClaimActions(EvidenceActions):
 
 
 def _require_unfilled(gap: Gap, replaced: Entry | None) -> None:
-    """Checked before a write only: on two machines, two claims may honestly fill one gap."""
+    """Refuse to fill a gap twice. This is not a rule of replay, since two machines may each fill it before a sync."""
     filler = gap.get("filled_by")
     if filler is None:
         entries.require_live(gap)

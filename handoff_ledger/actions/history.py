@@ -60,7 +60,7 @@ class HistoryActions(ReadingActions):
             return list(islice(matching, limit and min(limit, state.position)))
 
     def blame(self, document: str = "handshake", *, at: When | Id | None = None) -> list[Json]:
-        """Each line of a document, with the `author`, `time` and `event` behind it. The frame's lines have none."""
+        """Each line of a document, with the `author`, `time` and `event` behind it. Fixed text has none."""
         with self._reading(at) as view:
             state = view.state
             found = find_document(state, document)

@@ -1,4 +1,4 @@
-"""Taking in hand-kept files."""
+"""Importing handoff files that were kept by hand."""
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -45,7 +45,7 @@ class ImportActions(WorkspaceCore):
                 return intake.record(transaction, actor)
 
     def _preview_import(self, intake: "Intake") -> Json:
-        """Record everything and undo it, which is the one sure way to know what is new. A batch cannot be undone."""
+        """Find what is new by recording everything and undoing it. Inside a batch, nothing is recorded."""
         with self._turn, suppress(_Undone):
             if self._transaction:
                 return intake.record(None, MACHINE)

@@ -78,7 +78,7 @@ def _require_statement(state: State, event: Event) -> None:
 
 
 def _left_unsaid(state: State, event: Event, machine: str) -> list[str]:
-    """What the ledger knows against an event, and its proof cannot show."""
+    """Warn of what counts against an event but does not show in its proof."""
 
     facts = []
     if ignored := project.IGNORED.get(state, event.id):

@@ -1,4 +1,4 @@
-"""Reading the present or any past: one document, one event, or what needs attention."""
+"""`show` and `audit`, for the present or for any past moment."""
 
 import re
 from pathlib import PurePath
@@ -73,7 +73,7 @@ class ReadingActions(EvidenceActions):
             if not paths or (paths[0] != paths[-1] and given not in known):  # none, or several of that name
                 return None
             versions = known[paths[0]]
-            # Where a generated file took its place, the imported one speaks only for the time before the ledger.
+            # If a generated file replaced it, the imported file is shown only for times before the ledger began.
             is_replaced = document and self.layout.relative(document.folder, document.filename) == paths[0]
             if at is None:
                 last = next((version for version in reversed(versions) if not version["deleted"]), versions[-1])

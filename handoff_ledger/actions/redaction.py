@@ -37,7 +37,7 @@ class RedactionActions(WorkspaceCore):
         if dry_run:
             with self._reading() as view:
                 return survey(view.state.store, self._resolve(view.state, event))[1]
-        # The files wait for the commit, so that an edit which holds the text is known for one and never taken in.
+        # The files wait for the commit, so that an outside edit which holds the text is never rescued.
         with self._writing(files=False) as transaction:
             store = transaction.writer.store
             plan, result = survey(store, self._resolve(transaction.state, event))
@@ -48,7 +48,7 @@ class RedactionActions(WorkspaceCore):
             else:
                 result["redaction"] = erasure.redacted(store)[plan.named.id]
             pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, plan.rescued)
-        self._last_write = None  # it remembers the bodies
+        self._last_write = None  # its state still has the erased bodies in memory
         result["failed"] = redact.finish(self)
         with translate_errors(self.root):
             result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.matcher, plan.imported_files())

@@ -83,7 +83,7 @@ def _coverage(state: State) -> dict[str, Any]:
     if not covers and len(earlier) < 2:
         raise Refused("There is no uncovered handoff to roll up.", 'handoff seam --goal "…" --stopped "…" --next "…"')
     candidates = [*filter(None, (ROLLUPS.of(state, rollup_id)["through"] for rollup_id in earlier)), *covers]
-    # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
+    # An imported handoff counts as older than the ledger's own, whenever it was imported.
     own = [seam_id for seam_id in candidates if "importer" not in SEAMS.of(state, seam_id)]
     still_open = [key for shelf in _OPEN_SHELVES for key in state.newest(f"shelf/{shelf}", _OPEN_CITED)[::-1]]
     return {

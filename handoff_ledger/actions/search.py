@@ -17,7 +17,7 @@ RANKED = 500
 """Only this many of the newest matches are ranked, so that a common word costs the same on any ledger."""
 
 _SHORTEST_ID = 6
-"""Or else a word such as "80" or "add" would find whichever events' ids start with it."""
+"""A shorter word, such as "80" or "add", is not looked up as the start of an id."""
 
 
 class SearchActions(HistoryActions):

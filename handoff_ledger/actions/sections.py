@@ -28,7 +28,7 @@ _OTHER_COMMANDS = {
 
 
 def section_named(given: str, owner: str | None) -> str | None:
-    """A claim's section from any usual spelling of it. None is the owner's own."""
+    """Return a claim's section from any usual spelling of it, or None for the owner's own section."""
     words = " ".join(re.findall(r"[^\W_]+", given.lower()))
     own = " ".join(re.findall(r"[^\W_]+", owner or ""))
     for section, others in CLAIM_SECTIONS.items():

@@ -65,7 +65,7 @@ class SessionActions(WorkspaceCore):
 
 
 def find_session(state: State, given: str, actor: str | None) -> str:
-    """A session's key, from that key, its id, a prefix of its id, or the name of its handoff file."""
+    """Return a session's key, given that key, its id, a prefix of its id, or the name of its handoff file."""
     for key in (given, f"{actor}/{given}"):
         if key.isascii() and SESSIONS.get(state, key):
             return key

@@ -117,7 +117,7 @@ class StreamingActions(WorkspaceCore):
             return Shown(tell(told), told)
 
     def _stream(self, state: State, named: str | None) -> Stream:
-        """The session named, or else the actor's latest, which may have ended: its last message has a beacon too."""
+        """Find the named session, or else the actor's latest. That may have ended: a last message has a beacon too."""
         if named is not None:
             return Stream(state, find_session(state, named, self.agent))
         if self.agent is None:

@@ -178,7 +178,7 @@ class TaskActions(EvidenceActions):
             return self._record_task(kind, {**body, **fields}, refs)
 
     def _hold(self, state: State, task_id: str, kind: str) -> str | None:
-        """The start that an attempt rests on. A task that is free is taken now, which saves the caller a step."""
+        """Return the event by which the actor holds a task. A free task is taken now, which saves the caller a step."""
         task = TASKS.of(state, task_id)
         if task["status"] == tasks.STUCK and kind == "task-fail":
             return None
@@ -188,7 +188,7 @@ class TaskActions(EvidenceActions):
         return self.start_task(task_id).id
 
     def _uncommitted_files(self) -> list[str]:
-        """What git shows as changed or new, less the generated files."""
+        """List the files that git shows as changed or new, except the generated files."""
         changed = git.ask(self.root, "diff", "--name-only", "--relative", "-z", "HEAD", "--")
         new = git.ask(self.root, "ls-files", "--others", "--exclude-standard", "-z")
         ours = (".handoff/", *(f"{folder}/" for folder in self.layout.folders.values()))

@@ -163,7 +163,7 @@ class ViewerActions(ReadingActions):
         return {"name": name, "path": path, "changed": DOCUMENTS.of(state, name)["time"]}
 
     def _versions(self, state: State, name: str, positions: list[int], lines: dict[tuple[Any, ...], int]) -> Json:
-        """Versions share most of their lines, so each holds only their numbers in `lines`."""
+        """List a document's versions. They share most lines, so each holds only numbers into `lines`."""
         versions = []
         for position in positions:
             version = _or_error(self._document, _moment(state, position), name)
@@ -196,7 +196,7 @@ class ViewerActions(ReadingActions):
         }
 
     def _overwrite(self, state: State, event_id: str, position: int) -> Json:
-        """What the ledger had in a file, and what was `found` there. That is None once it has been erased."""
+        """Compare what the ledger had in a file with what was `found` there, which is None once it is erased."""
         before, path = _moment(state, position - 1), state.body(event_id).text("path")
         document = find_document(before, path)
         data = next((state.store.attachment(each).data for each in state.event(event_id).attachments), None)
@@ -218,7 +218,7 @@ def _moment(state: State, position: int | None) -> State:
 
 def _overview(state: State) -> Json:
     name = "Handoff Ledger"
-    with suppress(Broken):  # the verdict tells of it, and the other events can still be shown
+    with suppress(Broken):  # the verdict reports the damage, and the other events can still be shown
         name = project.about(state, "name")[0]
     return {
         "ledger": project.ledger_id(state),

@@ -11,17 +11,6 @@ from projections.views import wording
 from projections.views.bodies import Body
 
 RESEARCH_ANSWERS = {"gaps": "Verified Gaps", "suggested": "Suggested Notes", "repairs": "Graph Repairs"}
-INSTRUCTIONS = {
-    "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "
-    "from what you propose (Suggested Notes, Graph Repairs).",
-    "verify": "Check these claims against the files, and record each result with `handoff confirm` or "
-    "`handoff contradict`.",
-}
-
-
-def reply_command(message_id: str, template: str | None) -> str:
-    lists = ' --gap "…" --suggest "…" --repair "…"' if template == "research" else ""
-    return f'handoff reply {message_id[:8]} "…"{lists}'
 
 
 def render_thread(state: State, thread_id: str, now: str) -> Page:
@@ -54,12 +43,12 @@ def _add_post(page: Page, state: State, post: Post) -> None:
         page.bullets(f"### {heading}", body.texts(field), post_id)
     if state.has(f"unanswered/{post['thread']}", post_id):
         page.gap()
-        page.add(f"Not yet answered: `{reply_command(post_id, template)}`")
+        page.add(f"Not yet answered: `{wording.reply_command(post_id, template)}`")
 
 
 def _add_request(page: Page, state: State, post_id: str, body: Body, template: str) -> None:
     page.heading(f"### Request: {template}", post_id)
-    page.add(INSTRUCTIONS[template])
+    page.add(wording.INSTRUCTIONS[template])
     page.gap()
     page.extend((f"- {inline(note)}" for note in body.texts("notes")), post_id)
     page.lines += [cited_claim(state, claim) for claim in state.event(post_id).refs.get("claims", ())]

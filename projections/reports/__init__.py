@@ -1,1 +1,1 @@
-"""Answers for one reader at one moment. Unlike documents, these are told the time and what the working tree says."""
+"""What the reading commands print. Unlike a document, a report may depend on the reader, the time and the pins."""

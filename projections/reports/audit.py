@@ -1,4 +1,4 @@
-"""What needs attention. The list depends on the events, the time and the pinned files, never on who asks."""
+"""Lists what needs attention. That depends on the events, the time and the pinned files, never on who asks."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from projections.views import wording
 from projections.views.wording import quote
 
 SILENT_FOR = timedelta(hours=2)
-"""A session with unhanded work that has been silent this long is taken to have died."""
+"""A session counts as dead once it has been silent this long with work that it has not handed off."""
 
 _CLOCK_SLACK = timedelta(minutes=10)
 _UNCHECKED_CLAIMS = 5

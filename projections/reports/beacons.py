@@ -1,4 +1,4 @@
-"""The beacon: the footer of an agent's messages, and finding its session again from a pasted one."""
+"""Writes the beacon that ends an agent's messages, and finds the session of a pasted one."""
 
 import re
 
@@ -34,7 +34,7 @@ def compose(stream: Stream, branch: str) -> str:
 
 
 def resolve(state: State, pasted: str) -> str:
-    """The key of the session that the last beacon in a text stands for."""
+    """Return the key of the session that the last beacon in a text names."""
     links = list(_LINK.finditer(pasted))
     if not links:
         raise Refused(
@@ -62,7 +62,7 @@ def _title_line(title: tuple[str, str]) -> str:
 
 
 def _claimants(state: State, date: str) -> list[str]:
-    """The sessions that have been called HANDOFF-{date}: one, unless machines began that day unknown to each other."""
+    """Return the sessions that have been named HANDOFF-{date}. Machines that had not synced may each have one."""
     firsts = session_pages.firsts_of_day(state, date)
     keys = [first["key"] for first in firsts[:1]]
     for first in firsts[1:]:
@@ -74,7 +74,7 @@ def _claimants(state: State, date: str) -> list[str]:
 
 
 def _tell_apart(claimants: list[Stream], above: str, below: str) -> str:
-    """By the beacon's title, and its branch. Where they do not settle it, nothing is guessed."""
+    """Pick the session whose title and branch match the beacon's, or refuse if that leaves several."""
     title = "".join(re.findall(r"current::([^\r\n]*)", above)[-1:]).strip()
     branch = "".join(re.findall(r"branch::([^\r\n]*)", below)[:1]).strip()
     by_title = [stream for stream in claimants if title in _titles_of(stream)]
@@ -94,7 +94,7 @@ def _recent(stream: Stream) -> list[str]:
 
 
 def _titles_of(stream: Stream) -> set[str]:
-    """Every title that the session may have had: the beacon can be older than its last event."""
+    """Return every title that the session may have had, since the beacon can be older than its last event."""
     state, events = stream.state, _recent(stream)
     found = {titles.sides(state.body(each).optional("title")) for each in events if state.body(each).optional("title")}
     mentions = [titles.mentions(state.event(each).type, state.body(each)) for each in events]

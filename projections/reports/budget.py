@@ -1,4 +1,4 @@
-"""Fitting a report into a number of tokens. What is left out is counted, with the command that fetches it."""
+"""Fits a report into a number of tokens. What is left out is counted, with the command that fetches it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class Part:
 
 
 def fit(parts: Sequence[Part], budget: int, command: str = "handoff resume") -> list[str]:
-    """A block of text for each part. Room is given out in rounds, so that no long list starves the ones below it."""
+    """Return a block of text for each part. Room is given out in rounds, so that one long list cannot take it all."""
     parts, tally = [part for part in parts if part.total], ""
     dropped: list[Part] = []
     # In a very small budget even the headings do not fit, so the last parts share one line of counts.

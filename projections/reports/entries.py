@@ -20,7 +20,7 @@ _NAMED_SUBJECTS = 3
 
 
 def log_entry(state: State, event: Event) -> dict[str, Any]:
-    """`time` is when it was recorded. `date` is when it was said, which differs for an import."""
+    """Describe an event for `log`. `time` is when it was recorded, and `date` when an import says it was written."""
     body = Body.of(event)
     effect = _lack_of_effect(state, event)
     imported = not effect and "imported" in event.refs
@@ -73,7 +73,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
 def standing(
     state: State, event: Event, now: str, *, in_effect: bool, file_changed: bool | None = None
 ) -> tuple[str, list[str]]:
-    """The event's state in a word or two, and each reason for doubt that the state does not give."""
+    """Return the event's state in a word or two, and any further reasons to doubt it."""
     if not in_effect:
         return "no effect", []
     entry = ENTRIES.get(state, event.id)
@@ -82,16 +82,16 @@ def standing(
         flags.insert(0, entry["status"])
     if entry["retired"] if entry and "retired" in entry else entries.is_history(event):
         flags.insert(0, "history, no longer current")
-    return _word(state, event, entry), flags + _fallen_subjects(state, event, entry)
+    return _word(state, event, entry), flags + _discredited_subjects(state, event, entry)
 
 
 def dependents(state: State, entry_id: str) -> list[str]:
-    """The standing claims that rest on an entry, all the way down, nearest first."""
+    """Return the live claims that are based on an entry, directly or not, nearest first."""
     return [key for key in entries.resting_on(state, entry_id) if ENTRIES.of(state, key)["status"] == entries.LIVE]
 
 
 def pin_again(state: State, entry: Entry) -> str:
-    """The command that makes a claim fresh once its pinned lines have changed."""
+    """Return the command that pins a claim again after its lines have changed."""
     files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in wording.pins(state, entry)[:3]] or [
         "PATH"
     ]
@@ -180,11 +180,11 @@ def _summary(state: State, event: Event, body: Body) -> str:
             follows = f", after ledger {refs['follows'][0]['ledger'][:8]}" if refs.get("follows") else ""
             return f"started the ledger of {clip(project.about(state, 'name')[0], 12)}{follows}"
     replaces = f" (replaces {refs['replaces'][:8]})" if "replaces" in refs else ""
-    return ": ".join(filter(None, [about, gist or offered(body)])) + replaces
+    return ": ".join(filter(None, [about, gist or evidence_summary(body)])) + replaces
 
 
-def offered(body: Body) -> str:
-    """An event's evidence in a few words, for one that has no text of its own."""
+def evidence_summary(body: Body) -> str:
+    """Summarise an event's evidence, for an event that has no text of its own."""
     run = body.part("run")
     captured = f"captured {clip(run.text('command'), 12)}, {wording.run_outcome(run)}" if run.fields else ""
     pinned = ", ".join(clip(wording.pin_label(pin), 6) for pin in body.parts("pins")[:3])
@@ -213,8 +213,8 @@ def _word(state: State, event: Event, entry: Entry | None) -> str:
     return entries.state_word(entry) if has_state else "recorded"
 
 
-def _fallen_subjects(state: State, event: Event, entry: Entry | None) -> list[str]:
-    """A check, a reason or an answer often repeats the words of what it is about, so it must say when that fell."""
+def _discredited_subjects(state: State, event: Event, entry: Entry | None) -> list[str]:
+    """Flag an event that is about a discredited entry. It often repeats that entry's words, and could mislead."""
     subjects = [event.refs.get("target"), *event.refs.get("facts", ()), *event.refs.get("claims", ())]
     if entry and POSTS.includes(entry):
         subjects += state.event(entry["thread"]).refs.get("claims", ())
@@ -224,7 +224,7 @@ def _fallen_subjects(state: State, event: Event, entry: Entry | None) -> list[st
         if event.type == "task-done" and TASKS.includes(subject) and subject["outcome"] != event.id:
             flags.append(f"{subject['label']} has been reopened or finished again since")
         elif event.type == "contradiction" and subject["status"] in (entries.LIVE, "overturned"):
-            continue  # its own state says as much
+            continue  # the contradiction's own state already says so
         elif entries.is_discredited(subject):
             fate = "contradicted" if subject["status"] == entries.LIVE else subject["status"]
             flags.append(f"about {short}, which is {fate}")

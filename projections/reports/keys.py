@@ -1,4 +1,4 @@
-"""Every key that the ledger names, and how it stands."""
+"""Lists every key that the ledger names: in force, waiting or revoked."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def _named(key: str) -> dict[str, str]:
 
 
 def _agents(state: State, machines: set[str]) -> list[dict[str, Any]]:
-    """Those of chains opened with a credential are left out: there may be thousands, and they end with it."""
+    """List the agents' keys, except on chains opened with a credential, of which there may be thousands."""
     found: dict[str, dict[str, Any]] = {}
     newest: dict[tuple[str, str], str] = {}
     for event in state.store.select("WHERE type = 'enrol' ORDER BY clock, id"):

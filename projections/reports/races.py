@@ -7,7 +7,7 @@ from projections.state.state import State
 
 
 def losers(state: State, after: int) -> list[str]:
-    """Those that lost after that position."""
+    """Return the events that lost a race after that position."""
     return [key for name in ("ignored", "void", "overtaken") for key in state.newest(name, after=after)]
 
 
@@ -16,7 +16,7 @@ def losers_by(state: State, actor: str, limit: int) -> list[str]:
 
 
 def why_lost(state: State, event_id: str) -> str | None:
-    """What follows an event's name in a sentence."""
+    """Say why an event lost, as a clause to follow its name. Returns None if it did not lose."""
     if ignored := IGNORED.get(state, event_id):
         return f"had no effect: {ignored['why']}"
     if void := VOIDED.get(state, event_id):

@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     resumed: str | None  # the key of the session that a pasted beacon named
 
     def line(self, entry_id: str, words: int) -> Item:
-        """An entry on one line: its id, state and author come first, where its text cannot imitate them."""
+        """Show an entry on one line. Its id, author and state come first, so that its text cannot imitate them."""
         state, entry = self.state, ENTRIES.of(self.state, entry_id)
         body, kind = state.body(entry_id), entry["kind"]
         text = clip(wording.gist(body), words * 3 if kind == "order" else words)

@@ -82,7 +82,7 @@ def _parts(reading: Reading) -> list[Part]:
 
 
 def _to_check(reading: Reading, shown: list[str]) -> list[str]:
-    """A few of the claims just shown that others made and nobody has lately verified."""
+    """Pick a few of the claims just shown that others made and nobody has lately verified."""
     if reading.reader in (None, OPERATOR):
         return []
     claims = filter(None, (CLAIMS.get(reading.state, key) for key in shown))
@@ -98,13 +98,13 @@ def _to_check(reading: Reading, shown: list[str]) -> list[str]:
 
 
 def _next_seam(reading: Reading) -> Seam | None:
-    """The handoff to act on: one offered to this reader, one that it has taken, one open to anyone, or the newest."""
+    """Pick the next handoff: one offered to this reader, one that it took, one open to anyone, or the newest."""
     state, reader = reading.state, reading.reader
     if reading.resumed:
         return Stream(state, reading.resumed).seam
     offered = [seam for seam in _seams(state, "shelf/awaiting") if _may_take(reading, seam)]
     working = _seams(state, f"work/{reader}")
-    # Imported handoffs tell of the time before the ledger's own, whenever they were imported.
+    # An imported handoff counts as older than the ledger's own, whenever it was imported.
     newest = sorted(_seams(state, "seams"), key=lambda seam: "importer" in seam)
     choices = ([s for s in offered if s["to"] == reader], working, offered, newest)
     return next((seam for choice in choices for seam in choice if seam["status"] == entries.LIVE), None)
@@ -181,7 +181,10 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
 
 
 def _newly_lost(reading: Reading, reader: str) -> list[str]:
-    """By what the reader had seen, not by position: a race is lost at an early position, and learnt of at a sync."""
+    """Return the reader's events that have lost a race since its last read.
+
+    Positions cannot tell, since a sync can reveal a loss at an early position. So this asks the state of that read.
+    """
     state = reading.state
     lost, last = races.losers_by(state, reader, 5), READERS.get(state, reader)
     if not lost or not last:

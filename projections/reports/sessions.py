@@ -18,7 +18,7 @@ _RECORDED = EntryKind[Entry]("claim", "decision", "gap")
 
 
 def leading_parts(reading: Reading, stream: Stream) -> Iterator[Part]:
-    """What the successor of a session needs before anything else."""
+    """Yield what a session's successor needs first: its goal, its last actions and its open threads."""
     state, key, fetch = reading.state, stream.key, f"handoff session show {stream.key}"
     facts = {"Goal": stream.goal.text or "none stated", "Context": stream.told("context").text}
     facts["Phase"] = stream.told("phase").text
@@ -82,14 +82,14 @@ def unfinished_part(reading: Reading) -> Part:
     ended = [key for key in state.newest(UNHANDED, LOOKED_AT) if not is_carried_on(key)]
     unfinished = [*state.newest(ACTIVE, LOOKED_AT), *ended]
     keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
-    # Beside the session of a beacon, others are only counted, so that their actions cannot be taken for its own.
+    # With a beacon, other sessions are only counted, so that the reader cannot confuse their actions with its own.
     shown = [] if reading.resumed else keys[:5]
     fetch = "handoff session list" + " --all" * bool(ended)
     return Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
 
 
 def describe(stream: Stream) -> dict[str, Any]:
-    """All of a session, with nothing left out."""
+    """Return all the facts about a session, with no list shortened."""
     state = stream.state
     return {
         "key": stream.key,

@@ -1,10 +1,10 @@
-"""An event's story as text. Every line of an agent's words is indented, so that none can pass for one of our labels."""
+"""The text of `show ID`. Every line that an agent wrote is indented, so that none can imitate one of our labels."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from projections.documents import catalog
-from projections.reports.entries import offered
+from projections.reports.entries import evidence_summary
 from projections.rules.entry_records import ENTRIES, POSTS
 from projections.state.state import State
 from projections.text import clip, minute, one_line, speaker, visible
@@ -75,7 +75,7 @@ def _gist(state: State, event: dict[str, Any]) -> str:
     body = state.body(event["id"])
     if event["type"] == "resolution":
         return str(event["summary"]).partition(": ")[2]
-    return clip(wording.gist(body), 40) or offered(body)
+    return clip(wording.gist(body), 40) or evidence_summary(body)
 
 
 def _body(body: Body) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from projections.views.tasks import Run, attempt_summary, describe, done_command
 
 
 def outcome(state: State, task: Task, event_id: str) -> str:
-    """What to tell whoever has just recorded a task event."""
+    """Return the message for whoever has just recorded a task event."""
     label, body, kind = task["label"], state.body(task["id"]), state.event(event_id).type
     lines = [f"{title(state, task)}: {standing(state, task)}."]
     if kind == "task-start":
@@ -36,7 +36,7 @@ def outcome(state: State, task: Task, event_id: str) -> str:
 
 
 def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dict[str, Any]]:
-    """`task list`, as text and as data."""
+    """Return `task list`, as text and as data."""
     if task_runs.current(state) is None:
         nothing: dict[str, Any] = {"feature": None, "status": None, "progress": None, "tasks": []}
         return 'There are no tasks. To add one: handoff task add "NAME"', nothing

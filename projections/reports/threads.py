@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from projections.documents.threads import INSTRUCTIONS, reply_command
 from projections.reports.budget import Item, Part
 from projections.reports.reading import LOOKED_AT, Reading
 from projections.rules import project, reads
 from projections.rules.entry_records import ENTRIES, MESSAGES
 from projections.text import clip, day
+from projections.views.wording import INSTRUCTIONS, reply_command
 
 _NEWEST = 20
 
@@ -44,7 +44,7 @@ def awaiting(reading: Reading) -> Iterator[Part]:
         return
 
     def unseen(*lists: str) -> list[str]:
-        """Going by what was shown, and not by when, keeps what a small budget left out for the next time."""
+        """Return what the reader has not been shown, which includes what an earlier, small budget left out."""
         listed = (key for name in lists for key in state.newest(name, _NEWEST))
         return [key for key in listed if not reads.was_told(state, key, reader)]
 

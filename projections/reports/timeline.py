@@ -1,4 +1,4 @@
-"""Events by their position in replay order, a page at a time. No query here reads more for a longer ledger."""
+"""The viewer's timeline: events in replay order, a page at a time. A page costs the same on any ledger."""
 
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
@@ -21,7 +21,7 @@ REACH = 2000
 def window(
     state: State, around: int, *, by: str | None, kind: str | None, first: int, last: int, times: tuple[str, str]
 ) -> dict[str, Any]:
-    """The matching events nearest to a position, and the positions `earlier` and `later` at which more may be."""
+    """Return the matching events nearest to a position, and the positions of the `earlier` and `later` pages."""
     around = max(first, min(around, last))
 
     def matching(start: int, end: int, order: str) -> list[int]:
@@ -51,7 +51,7 @@ def window(
 
 
 def positions_between(state: State, since: str, until: str) -> tuple[int, int]:
-    """The first and last positions that may hold an event recorded in that span."""
+    """Return the first and last positions that may hold an event recorded in that span."""
 
     def latest(position: int) -> str:
         return str(state.caches.execute("SELECT latest FROM replay WHERE position = ?", (position,)).fetchone()[0])
@@ -65,7 +65,7 @@ def positions_between(state: State, since: str, until: str) -> tuple[int, int]:
 
 
 def card(state: State, position: int) -> dict[str, Any]:
-    """An event in brief. One that was tampered with is marked, and none of its words are given."""
+    """Summarise an event. One that was tampered with is marked, and its text is left out."""
     event_id, latest = state.caches.execute("SELECT id, latest FROM replay WHERE position = ?", (position,)).fetchone()
     try:
         return _card(state, position, event_id)
@@ -73,7 +73,7 @@ def card(state: State, position: int) -> dict[str, Any]:
         told = dict.fromkeys(("author", "actor", "state", "to")) | {"imported": False, "flags": [], "links": []}
         told |= {"id": event_id, "short_id": event_id[:8], "position": position, "time": latest, "date": latest}
         with suppress(Broken):
-            # The damage may be in an event that this one is about, and must not be laid at this one's door.
+            # The damage may be in an event that this one is about, and then this one is still shown.
             event = state.event(event_id)
             if "imported" not in event.refs:
                 gist = wording.gist(Body.of(event))[:200]
@@ -113,7 +113,7 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
 
 
 def _keeps_the_original(state: State, rescue: Event) -> bool:
-    """`init` imports a hand-kept file and then rescues it. If the same bytes come back later, that is an overwrite."""
+    """Whether this is the rescue that `init` makes of the file it imported, and so not an overwrite."""
     first_rescue = state.store.value("SELECT id FROM events WHERE type = 'backup' ORDER BY clock, id LIMIT 1")
     if first_rescue != rescue.id:
         return False

@@ -1,4 +1,4 @@
-"""Reading an event's body for display. It may have been erased, or be of any shape: neither may stop a rendering."""
+"""Reads an event's body for display. An erased or misshapen body gives placeholders, never an error."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ class Body:
             return cls(None)
 
     def text(self, name: str = "text") -> str:
-        """A field that the body must have."""
+        """Return a required text field, or a placeholder if the body was erased."""
         return ERASED if self.erased else self.optional(name)
 
     def optional(self, name: str) -> str:

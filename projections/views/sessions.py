@@ -1,4 +1,4 @@
-"""Reading one session: what its documents, its beacon and `resume` all show. Plain text: the caller escapes it."""
+"""One session, as its documents, its beacon and `resume` show it. Plain text: the caller escapes it."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,6 +17,8 @@ RANKED_EVENTS = 40
 
 
 class Told(NamedTuple):
+    """A text, and the event that holds it."""
+
     text: str
     source: str | None = None
 
@@ -77,7 +79,7 @@ class Stream:
         return {name: self.last_wrote if name == "last" else self.record.get(name) for name in names}
 
     def told(self, name: Literal["context", "phase"]) -> Told:
-        """The context or the phase, as it was last set."""
+        """Return the context or the phase, as it was last set."""
         source = self.record.get(name)
         return Told(self.state.body(source).text(name), source) if source else Told("")
 
@@ -104,7 +106,7 @@ class Stream:
         return session_records.count(self.state, self.key, name)
 
     def newest(self, name: StreamList, limit: int | None) -> list[str]:
-        """The newest of one of the session's lists, oldest first."""
+        """Return the end of one of the session's lists, oldest first."""
         return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1]
 
     def threads(self, limit: int | None = None) -> list[Listed]:
@@ -114,7 +116,7 @@ class Stream:
         return [self._listed(*item.split("/")) for item in self.newest("done", limit)]
 
     def files(self, limit: int | None = None) -> dict[str, Told]:
-        """Each key file, with the last thing said of it."""
+        """Return each key file, with its newest note."""
         found: dict[str, Told] = {}
         for item in self.newest("files", limit):
             source, _, number = item.partition(".")
@@ -124,7 +126,7 @@ class Stream:
         return found
 
     def followed(self) -> "list[Stream]":
-        """This session and those whose open threads it has taken on."""
+        """Return this session and those whose open threads it has taken on."""
         return [Stream(self.state, key) for key in session_lineage.followed(self.state, self.key)]
 
     def _listed(self, field: str, item: str) -> Listed:
@@ -135,7 +137,7 @@ class Stream:
 
 
 def first_told(state: State, field: str, sources: Sequence[str | None]) -> Told:
-    """A field's text in the first of these events that has it."""
+    """Return a field's text in the first of these events that has it."""
     for source in sources:
         if source and (text := state.body(source).optional(field)):
             return Told(text, source)
@@ -171,7 +173,7 @@ def merge(state: State, merge_id: str) -> dict[str, str]:
 
 
 def lineage(stream: Stream) -> list[Relative]:
-    """The session and its near relatives, in the order that they started."""
+    """Return the session and its near relatives, in the order that they started."""
     state = stream.state
     told: list[Relative] = []
     rows = [*session_lineage.relatives(state, stream.key), session_lineage.current_row(state, stream.record)]

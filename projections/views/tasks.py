@@ -29,7 +29,7 @@ class Run:
         return [task for task in self.tasks if task["status"] in statuses]
 
     def newest(self, what: str, limit: int) -> list[str]:
-        """The end of one of the run's lists, oldest first."""
+        """Return the end of one of the run's lists, oldest first."""
         return self.state.newest(task_runs.listing(self.record, what), limit)[::-1]
 
     def session(self, key: str | None) -> task_runs.Member | None:
@@ -67,7 +67,7 @@ class Run:
 
 
 def describe(state: State, task: Task) -> dict[str, Any]:
-    """A task as tasks.json and `--json` give it."""
+    """Describe a task as tasks.json and `--json` give it."""
     body = state.body(task["id"])
     done = state.event(task["outcome"]) if task["status"] == tasks.DONE and task["outcome"] else None
     return {
@@ -90,13 +90,13 @@ def describe(state: State, task: Task) -> dict[str, Any]:
 
 
 def output(body: Body) -> str:
-    """The command and what it printed, or else what was typed in its place."""
+    """Return the captured command and its output, or else the typed evidence."""
     run = body.part("run")
     return f"{run.text('command')}\n{run.optional('output')}".strip() if run.fields else body.text("evidence")
 
 
 def check_summary(body: Body, words: int) -> str:
-    """Evidence on one line, which starts by saying whether it was captured or only typed."""
+    """Put evidence on one line, which starts by saying whether it was captured or only typed."""
     if (run := body.part("run")).fields:
         last_line = clip(run.optional("output").rpartition("\n")[2], words)
         ending = f": {last_line}" if last_line else ""
@@ -115,12 +115,12 @@ def stuck_reason(state: State, task: Task) -> str:
 
 
 def recommended_fix(state: State, task: Task) -> str | None:
-    """The id of the newest attempt or finding that recommends one."""
+    """Return the id of the newest attempt or finding that recommends a fix."""
     return next((key for key in (task["attempts"] + task["findings"])[::-1] if state.body(key).optional("fix")), None)
 
 
 def standing(state: State, task: Task) -> str:
-    """A task's status in words. It holds nothing that a user typed."""
+    """Put a task's status into words. The result holds nothing that a user typed."""
     failed = f", {len(task['attempts'])} of {tasks.MOST_ATTEMPTS} attempts failed" if task["attempts"] else ""
     if task["status"] == tasks.IN_PROGRESS and task["start"]:
         return f"in progress, held by {wording.who_said(state.event(task['start']))}{failed}"
@@ -138,7 +138,7 @@ def title(state: State, task: Task, words: int = 20) -> str:
 
 
 def done_command(state: State, task: Task, *, in_document: bool = False) -> str:
-    """The stored verification is spelled out, so that whoever runs it has it before their eyes."""
+    """Return the command that finishes a task. It spells out the stored check, so that nobody runs that unseen."""
     verify = state.body(task["id"]).optional("verify")
     fits = verify and verify == one_line(verify) and len(verify) <= _LONGEST_COMMAND
     command = quote_argument(verify, _ANY_COMMAND, in_document=in_document) if fits else _ANY_COMMAND

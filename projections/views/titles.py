@@ -1,4 +1,4 @@
-"""Titles, `Focus | Anchor`, and suggesting one from the tags, links and files that a session mentions."""
+"""Checks a session's title, `Focus | Anchor`, and suggests one from the tags, links and files it mentions."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,6 +40,8 @@ class Mentions(NamedTuple):
 
 
 class Well(NamedTuple):
+    """A tag or link that a session keeps returning to. Its documents call these gravity wells."""
+
     mark: str
     focus: float
     """From 0 to 1, where 1 is the session's highest."""
@@ -51,7 +53,7 @@ def mentions(event_type: str, body: Body) -> Mentions:
 
 
 def rank(events: Sequence[Mentions]) -> list[Well]:
-    """All that the events mention, by focus. The events are oldest first.
+    """Rank all that the events mention by focus. The events are oldest first.
 
     Focus is returns * new connections * weight * recency. Anchor is attention * connectivity * what hangs on it.
     """
@@ -71,7 +73,7 @@ def rank(events: Sequence[Mentions]) -> list[Well]:
         weights = [events[turn].weight for turn in when]
         new_connections = sum(turn >= len(events) // 2 for turn in met[name].values())
         focus = float(len(when) * (1 + new_connections) * max(weights))
-        # Multiplying gives the same bits on every machine, which a power need not.
+        # Repeated multiplication gives the same float on every machine. A power may not.
         for _ in range(len(events) - 1 - when[-1]):
             focus *= _FADE
         hanging = sum(turns[other][0] > when[0] for other in met[name])
@@ -81,7 +83,7 @@ def rank(events: Sequence[Mentions]) -> list[Well]:
 
 
 def suggest(wells: Sequence[Well], goal: str, actor: str) -> tuple[str, str]:
-    """Focus and anchor. Where too little is mentioned, the goal's first words and the agent's name stand in."""
+    """Suggest a focus and an anchor. If too little is mentioned, use the goal's first words and the agent's name."""
     anchors = sorted(wells[1:], key=lambda well: -well.anchor)
     words = " ".join(re.findall(r"\w[\w'-]*", goal[:_LONGEST_SIDE])[:_MOST_WORDS])
     found = [well.mark for well in [*wells[:1], *anchors[:1]]] + [words] * bool(words)
@@ -104,7 +106,7 @@ def require_title(title: str) -> None:
 
 
 def as_mark(side: str) -> str:
-    """One side of a title as a tag, unless it is a tag or a link already."""
+    """Turn one side of a title into a tag, unless it is a tag or a link already."""
     if re.fullmatch(f"{_TAG}|{_LINK}", side):
         return side
     return "#" + ("-".join(re.findall(r"\w+", side.lower())) or "untitled")

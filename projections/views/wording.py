@@ -16,6 +16,12 @@ MARKS = {
     "gap": "◌",
 }
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
+INSTRUCTIONS = {
+    "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "
+    "from what you propose (Suggested Notes, Graph Repairs).",
+    "verify": "Check these claims against the files, and record each result with `handoff confirm` or "
+    "`handoff contradict`.",
+}
 _GIST_FIELDS = (
     "text",
     "goal",
@@ -49,13 +55,13 @@ def marked_state(entry: Entry) -> str:
 
 
 def attribution(entry: Entry) -> str:
-    """`[author | date | state]` and the short id. It holds nothing that a user typed."""
+    """Return `[author | date | state]` and the short id. The result holds nothing that a user typed."""
     signed = f"[{who(entry)} | {day(entry['date'])} | {marked_state(entry)}] `{entry['id'][:8]}`"
     return signed if entry["author"] else f"{UNKNOWN_ORIGIN} {signed}"
 
 
 def flags(state: State, entry: Entry, now: str, *, file_changed: bool | None = None) -> list[str]:
-    """Reasons for doubt that the state does not give. `file_changed` is what the working tree says, if it was asked."""
+    """List the reasons to doubt an entry, beyond its state. `file_changed` is None if the files were not checked."""
     found = []
     if pins_have_changed(entry, file_changed):
         found.append("stale: its pinned file has changed")
@@ -75,7 +81,7 @@ def pins_have_changed(entry: Entry, file_changed: bool | None) -> bool:
 
 
 def gist(body: Body) -> str:
-    """The one text that stands for an event."""
+    """Return an event's main text."""
     return next(filter(None, map(body.text, _GIST_FIELDS)), "")
 
 
@@ -97,6 +103,11 @@ def pin_label(pin: Body) -> str:
 def run_outcome(run: Body) -> str:
     status = run.number("exit")
     return f"stopped after {run.number('timeout')} s" if status is None else f"exit {status}"
+
+
+def reply_command(message_id: str, template: str | None) -> str:
+    lists = ' --gap "…" --suggest "…" --repair "…"' if template == "research" else ""
+    return f'handoff reply {message_id[:8]} "…"{lists}'
 
 
 def ack_command(seam_id: str) -> str:
