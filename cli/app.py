@@ -9,7 +9,7 @@ from cli.framework import shared_options
 # For each heading of the help: the commands under it, each with the module under cli.commands that defines it.
 COMMANDS = {
     "Every day": {
-        "resume": "reading",
+        "resume": "resume",
         "claim": "claims",
         "confirm": "claims",
         "contradict": "claims",

@@ -3,29 +3,12 @@ from typing import Any
 
 import click
 
-from cli.framework import at_option, command, read_stdin, report, setting, workspace
+from cli.framework import at_option, command, report, setting, workspace
 from cli.output import remark, say, say_json
 from handoff_ledger.actions.reading import ReadingActions
-from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.display import plural
 
 _FINDINGS_EACH = 10
-
-
-@command("handoff resume --budget 1000\nhandoff resume -", "resume")
-@click.argument("pasted", metavar="[-]", required=False)
-@click.option("--budget", type=int, default=2000, metavar="TOKENS", help="The most to print. Default: 2,000.")
-@at_option
-def resume_command(pasted: str | None, **given: Any) -> None:
-    """Start here: the next step, the orders, and what awaits you.
-
-    With -, it reads a beacon from stdin, and puts that session first.
-    What it shows you is recorded, so that you are told if any of it proves wrong.
-    """
-    resumption = workspace(ResumeActions).resume(beacon=read_stdin() if pasted == "-" else pasted, **given)
-    report(resumption.as_json(), resumption.text)
-    for warning in resumption.warnings:
-        remark(warning)
 
 
 @command('handoff show 3fa91c02\nhandoff show --at "2 days ago"', "show")

@@ -65,6 +65,16 @@ def test_an_everyday_write_imports_only_its_own_actions(imported, command):
     assert not modules & (NO_COMMAND_NEEDS | EVERY_ACTION)
 
 
+def test_show_and_resume_do_not_import_each_other(imported):
+    assert not imported("show") & {"handoff_ledger.actions.resume", "projections.reports"}
+    assert "handoff_ledger.actions.reading" not in imported("resume", "--as", "codex")
+
+
+def test_printing_imports_no_rules(imported):
+    modules = imported("--version")
+    assert "cli.output" in modules and "projections.rules" not in modules
+
+
 @pytest.mark.parametrize("event", ["pre-edit", "post-edit", "stop"])
 def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
     hook("start")
