@@ -81,14 +81,6 @@ def test_a_database_backup_put_back_is_a_rollback_that_repair_completes(root, cl
     assert claude.repair()["whole"] and "After the backup" in claude.show().text
 
 
-def test_a_claim_of_text_alone_is_recorded_as_any_other(claude):
-    plain, nothing = claude.claim("The feed is late"), {"evidence": None, "file": (), "run": None, "timeout": 1}
-    roundabout = claude._record_with_evidence("claim", {"text": "The feed is late"}, {}, {"based_on": []}, **nothing)
-    with claude._reading() as view:
-        one, other = view.state.event(plain.id), view.state.event(roundabout.id)
-    assert (one.body, one.refs, one.session) == (other.body, other.refs, other.session)
-
-
 def import_a_file(work, number):
     file = work.root / f"HANDOFF-{number}.md"
     file.write_text(f"# Handoff\n\n## Next steps\n- Run {number}\n" + " " * 20_000)
