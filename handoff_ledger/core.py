@@ -169,7 +169,7 @@ class WorkspaceCore:
             labelled = LABELS.get(state, prefix.strip().lower()) if prefix.isascii() else None
             if labelled is None:
                 raise
-            return labelled["id"]
+            return labelled
 
     @contextmanager
     def _writing(self, *, files: bool = True, render_all: bool = False) -> Iterator["Transaction"]:

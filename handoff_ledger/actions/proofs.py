@@ -66,8 +66,8 @@ def _require_statement(state: State, event: Event) -> None:
     name = event.id[:8]
     if void := keys.VOIDED.get(state, event.id):
         raise Refused(
-            f"Event {name} was voided by revocation {void['by'][:8]}: its key was no longer trusted.",
-            f"handoff show {void['by'][:8]}",
+            f"Event {name} was voided by revocation {void[:8]}: its key was no longer trusted.",
+            f"handoff show {void[:8]}",
         )
     if event.body is None:
         if event.id not in ever_redacted(state.store):

@@ -136,7 +136,7 @@ def find_document(state: State, given: str) -> Document | None:
         return None
     for label in re.findall("(?<=_)[0-9a-f]{8}(?=_)", filename):
         if seam := seams.LABELS.get(state, label):
-            return catalog.render(state, f"seam/{seam['id']}")
+            return catalog.render(state, f"seam/{seam}")
         for name in (f"{kind}/{key}" for key in state.store.matching(label) for kind in ("thread", "brief")):
             if catalog.exists(state, name):
                 return catalog.render(state, name)

@@ -87,5 +87,4 @@ def _by_file_name(state: State, given: str) -> str | None:
     name = given.removeprefix("HANDOFF-").removesuffix(".md")
     if firsts := session_pages.firsts_of_day(state, name):
         return firsts[0]["key"]
-    named = session_pages.BY_FULL_NAME.get(state, name)
-    return named["key"] if named else None
+    return session_pages.BY_FULL_NAME.get(state, name)

@@ -47,7 +47,7 @@ def resolve(state: State, pasted: str) -> str:
         raise Refused("The last beacon's handoff:: link is cut short, or names no HANDOFF-{date}.", _WITHOUT_IT)
     date, suffix = names[-1][1], (names[-1][2] or "").lower()
     named = session_pages.BY_FULL_NAME.get(state, date + suffix)
-    keys = [named["key"]] if named else [] if suffix else _claimants(state, date)
+    keys = [named] if named else [] if suffix else _claimants(state, date)
     if not keys:
         message = f"This ledger has no session HANDOFF-{date}{suffix}. It may be another project's, or not yet synced."
         raise NotFound(message, _WITHOUT_IT)

@@ -110,7 +110,7 @@ def _told(state: State, entry: Entry) -> list[dict[str, Any]]:
     return [
         {
             "agent": reader,
-            "time": reads.TOLD.of(state, f"{entry['id']}/{reader}")["time"],
+            "time": reads.TOLD.of(state, f"{entry['id']}/{reader}"),
             "before_it_was_disputed": reader in entry.get("misled", ()),
             "owed_a_correction": state.has(f"corrections/{reader}", entry["id"]),
         }
@@ -120,7 +120,7 @@ def _told(state: State, entry: Entry) -> list[dict[str, Any]]:
 
 def _lack_of_effect(state: State, event: Event) -> str | None:
     if void := keys.VOIDED.get(state, event.id):
-        return f"void, since revocation {void['by'][:8]} had not seen it: {clip(wording.gist(Body.of(event)), 30)}"
+        return f"void, since revocation {void[:8]} had not seen it: {clip(wording.gist(Body.of(event)), 30)}"
     if ignored := project.IGNORED.get(state, event.id):
         return f"no effect: {ignored['why']}"
     if not catalog.knows(event) or state.has("unreadable", event.id):

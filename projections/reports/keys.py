@@ -56,5 +56,5 @@ def _credential(state: State, key: str) -> dict[str, Any]:
 
 
 def _revoked(state: State, key: str) -> dict[str, Any]:
-    revocation = state.event(keys.REVOKED.of(state, key)["id"])
+    revocation = state.event(keys.REVOKED.of(state, key))
     return {**_named(key), "event": revocation.id, "time": revocation.time}

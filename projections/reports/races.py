@@ -20,7 +20,7 @@ def why_lost(state: State, event_id: str) -> str | None:
     if ignored := IGNORED.get(state, event_id):
         return f"had no effect: {ignored['why']}"
     if void := VOIDED.get(state, event_id):
-        return f"had no effect: the operator had revoked its key ({void['by'][:8]})."
+        return f"had no effect: the operator had revoked its key ({void[:8]})."
     if overtaken := OVERTAKEN.get(state, event_id):
-        return f"came second: rollup {overtaken['by'][:8]} had covered some of the same handoffs. Both stand."
+        return f"came second: rollup {overtaken[:8]} had covered some of the same handoffs. Both stand."
     return None

@@ -19,7 +19,6 @@ LIVE: Final = "live"
 NEWS = "news"
 """The list of entries in the order of their last change."""
 
-STATEMENTS = ("claim", "decision", "order", "gap")
 DEFAULT_STALE_DAYS = 7
 _DISCREDITED = ("retracted", "replaced", "overturned")
 _AGELESS_SHELVES = ("genesis", "primer", "protocol")
@@ -36,12 +35,9 @@ class Tally(TypedDict, total=False):
     cross_checked: bool  # whether anyone has checked or disputed another's entry
 
 
-class Freshness(TypedDict):
-    days: int  # how long a claim may go unchecked before it is stale
-
-
 TALLY = RecordKind[Tally]("tally")
-FRESHNESS = RecordKind[Freshness]("freshness")
+STALE_DAYS = RecordKind[int]("stale-days")
+"""How long a claim may go unchecked before it is stale, if the operator has said."""
 
 
 def author_of(event: Event) -> str | None:
@@ -213,11 +209,6 @@ def state_word(entry: Entry) -> str:
     return "partly verified" if entry["level"] == "partly" else entry["level"]
 
 
-def stale_days(state: State) -> int:
-    setting = FRESHNESS.get(state)
-    return setting["days"] if setting else DEFAULT_STALE_DAYS
-
-
 def has_aged(state: State, entry: Entry, now: str) -> bool:
     if not CLAIMS.includes(entry) or not entry.get("shelf") or entry["shelf"] in _AGELESS_SHELVES:
         return False
@@ -229,7 +220,7 @@ def has_aged(state: State, entry: Entry, now: str) -> bool:
             age = date.fromisoformat(now[:10]) - date.fromisoformat(checked[:10])
     except ValueError:
         return False
-    return age >= timedelta(days=stale_days(state))
+    return age >= timedelta(days=STALE_DAYS.get(state) or DEFAULT_STALE_DAYS)
 
 
 def _gaps_filled_by(state: State, entry: Entry) -> list[Gap]:

@@ -33,12 +33,6 @@ Level = Literal["reported", "partly", "verified", "confirmed"]
 Upheld = Literal["claim", "contradiction", "neither"]
 
 
-class Pointer(TypedDict):
-    """A record that only names an event."""
-
-    id: str
-
-
 class Entry(TypedDict):
     id: str
     kind: Kind
@@ -156,7 +150,6 @@ class EntryKind(RecordKind[Shape]):
 ENTRIES = EntryKind[Entry](*get_args(Kind))
 CLAIMS = EntryKind[Claim]("claim")
 DECISIONS = EntryKind[Entry]("decision")
-ORDERS = EntryKind[Entry]("order")
 GAPS = EntryKind[Gap]("gap")
 STATEMENTS = EntryKind[Entry]("claim", "decision", "order", "gap")
 CONTRADICTIONS = EntryKind[Contradiction]("contradiction")

@@ -7,7 +7,6 @@ from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
 from projections.rules import entries, project
-from projections.rules.entry_records import Pointer
 from projections.state.records import RecordKind
 from projections.state.state import State
 
@@ -20,15 +19,12 @@ class Credential(TypedDict):
     chains: int  # how many chains it has vouched for
 
 
-class Voided(TypedDict):
-    by: str  # the revocation
-
-
 CREDENTIALS = RecordKind[Credential]("credential/")
-REVOKED = RecordKind[Pointer]("revoked/")
+REVOKED = RecordKind[str]("revoked/")
 """For a key, its first revocation."""
 
-VOIDED = RecordKind[Voided]("void/")
+VOIDED = RecordKind[str]("void/")
+"""For an event, the revocation that voided it."""
 
 
 def operators(state: State) -> list[str]:
@@ -53,7 +49,7 @@ def is_vouched_for(state: State, chain: str) -> bool:
 
 
 def voided(state: State) -> dict[str, str]:
-    return {event_id: VOIDED.of(state, event_id)["by"] for event_id in state.oldest(VOID)}
+    return {event_id: VOIDED.of(state, event_id) for event_id in state.oldest(VOID)}
 
 
 class Standing:
@@ -70,7 +66,7 @@ class Standing:
 
 
 def note_void(state: State, event: Event, revocation: str) -> None:
-    VOIDED.put(state, event.id, {"by": revocation})
+    VOIDED.put(state, event.id, revocation)
     state.add(VOID, event.id)
     if event.type != "read":
         state.add(f"{VOID}/by/{event.actor}", event.id)
@@ -105,7 +101,7 @@ def _apply_revocation(state: State, event: Event) -> None:
         state.touch(document)
     if is_revoked(state, key):
         return
-    REVOKED.put(state, key, {"id": event.id})
+    REVOKED.put(state, key, event.id)
     state.add("revoked", key)
     if state.has("machines/waiting", key):  # turned away, so nobody is asked about it again
         state.remove("machines/waiting", key)

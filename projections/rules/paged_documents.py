@@ -1,7 +1,5 @@
 """The index and the chronicle, which grow in parts. The newest part has the plain name; the rest are numbered."""
 
-from typing import TypedDict
-
 from projections.rules.entry_records import ENTRIES, Entry
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -11,17 +9,13 @@ INDEX = "index"
 CHRONICLE = "chronicle"
 
 
-class _Series(TypedDict):
-    length: int
-
-
-_SERIES = RecordKind[_Series]("series/")
+_LENGTHS = RecordKind[int]("series/")
 
 
 def append(state: State, series: str, entry_id: str) -> None:
-    length = (_SERIES.get(state, series) or {"length": 0})["length"]
+    length = _LENGTHS.get(state, series) or 0
     part = length // PART_SIZE + 1
-    _SERIES.put(state, series, {"length": length + 1})
+    _LENGTHS.put(state, series, length + 1)
     state.add(f"series/{series}/{part}", entry_id)
     entry = ENTRIES.of(state, entry_id)
     ENTRIES.put(state, entry_id, entry | {"parts": entry.get("parts", {}) | {series: part}})
@@ -31,7 +25,7 @@ def append(state: State, series: str, entry_id: str) -> None:
 
 
 def last_part(state: State, series: str) -> int:
-    return (_SERIES.of(state, series)["length"] - 1) // PART_SIZE + 1
+    return (_LENGTHS.of(state, series) - 1) // PART_SIZE + 1
 
 
 def touch(state: State, entry: Entry) -> None:

@@ -160,7 +160,7 @@ def _check_setting(state: State, event: Event) -> None:
 def _apply_setting(state: State, event: Event) -> None:
     state.touch(handshake_layout.HANDSHAKE)
     if event.refs["name"] == "stale-days":
-        entries.FRESHNESS.put(state, "", {"days": event.refs["number"]})
+        entries.STALE_DAYS.put(state, "", event.refs["number"])
         for shelf in state.oldest("shelves"):
             handshake_layout.touch_pages(state, shelf)
     else:
@@ -187,10 +187,6 @@ def _apply_agent(state: State, event: Event) -> None:
         handshake_layout.touch_roster(state)
 
 
-def _apply_backup(state: State, event: Event) -> None:
-    state.add("backups" if event.refs["reason"] == "copy" else "rescues", event.id)
-
-
 RULES = {
     "init": Rule(_apply_init, _check_init),
     "chain": Rule(),
@@ -198,5 +194,5 @@ RULES = {
     "admit": Rule(_apply_admit, _check_admit),
     "setting": Rule(_apply_setting, _check_setting),
     "agent": Rule(_apply_agent, _check_agent),
-    "backup": Rule(_apply_backup),
+    "backup": Rule(),
 }

@@ -10,16 +10,12 @@ from projections.state.records import RecordKind
 from projections.state.state import State
 
 
-class Told(TypedDict):
-    time: str
-
-
 class Reader(TypedDict):
     event: str  # the newest event that it had seen
     read: str  # the event that records that
 
 
-TOLD = RecordKind[Told]("told/")
+TOLD = RecordKind[str]("told/")
 """When an agent was first shown an entry, by `{entry}/{agent}`."""
 
 READERS = RecordKind[Reader]("reader/")
@@ -45,7 +41,7 @@ def _record_read(state: State, event: Event) -> None:
     for entry_id in event.refs.get("shown", ()):
         if (entry := ENTRIES.get(state, entry_id)) and not was_told(state, entry_id, reader):
             state.add(f"told/{entry_id}", reader)
-            TOLD.put(state, f"{entry_id}/{reader}", {"time": event.time})
+            TOLD.put(state, f"{entry_id}/{reader}", event.time)
             # It may have been disputed between the reading and this record of it, or on a machine not yet heard from.
             if entry.get("discredited_by") and not _had_seen(state, event.refs["through"], entry["discredited_by"]):
                 ENTRIES.put(state, entry_id, entry | {"misled": [*entry.get("misled", ()), reader]})

@@ -22,8 +22,4 @@ def _check_repair(state: State, event: Event) -> None:
         entries.require_operator(event, "settle a fork", "ask the operator to run: handoff repair")
 
 
-def _apply_repair(state: State, event: Event) -> None:
-    state.add("repairs", event.id)
-
-
-RULES = {"redaction": Rule(_apply_redaction, _check_redaction), "repair": Rule(_apply_repair, _check_repair)}
+RULES = {"redaction": Rule(_apply_redaction, _check_redaction), "repair": Rule(check=_check_repair)}

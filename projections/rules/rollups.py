@@ -1,7 +1,5 @@
 """Rollups. A rollup covers only the handoffs that it names, so one that arrives late stays uncovered."""
 
-from typing import TypedDict
-
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
@@ -15,26 +13,16 @@ UNCOVERED = "rollups/uncovered"
 SUGGESTED_PAST = 15
 
 
-class Overtaken(TypedDict):
-    by: str  # the rollup that had already covered some of this one's handoffs
+OVERTAKEN = RecordKind[str]("overtaken/")
+"""For a rollup, an earlier one that had already covered some of its handoffs."""
 
-
-class _Suggestion(TypedDict):
-    reason: str | None
-
-
-class _Copies(TypedDict):
-    count: int
-
-
-OVERTAKEN = RecordKind[Overtaken]("overtaken/")
-_SUGGESTION = RecordKind[_Suggestion]("rollup-due")
-_COPIES = RecordKind[_Copies]("rollup-name/")
+_SUGGESTION = RecordKind[str | None]("rollup-due")
+_COPIES = RecordKind[int]("rollup-name/")
 _OPEN_ITEMS = EntryKind[Entry]("order", "contradiction", "gap", "seam")
 
 
 def suggest(state: State, reason: str | None) -> None:
-    _SUGGESTION.put(state, "", {"reason": reason})
+    _SUGGESTION.put(state, "", reason)
 
 
 def newest(state: State) -> list[str]:
@@ -48,8 +36,7 @@ def due(state: State) -> str | None:
     uncovered = state.count(seams.UNCOVERED)
     if uncovered > SUGGESTED_PAST:
         return f"{uncovered} handoffs are not covered"
-    suggestion = _SUGGESTION.get(state)
-    return suggestion["reason"] if uncovered and suggestion else None
+    return _SUGGESTION.get(state) if uncovered else None
 
 
 def _check_rollup(state: State, event: Event) -> None:
@@ -91,14 +78,13 @@ def _cover(state: State, entry: Seam | Rollup, rollup: Event, uncovered: str) ->
 def _apply_rollup(state: State, event: Event) -> None:
     refs = event.refs
     name = f"{(entries.date_of(event) or '')[:10]}/{refs['name']}"
-    copy = (_COPIES.get(state, name) or {"count": 0})["count"] + 1
-    _COPIES.put(state, name, {"count": copy})
+    copy = _COPIES.put(state, name, (_COPIES.get(state, name) or 0) + 1)
     rollup: Rollup = {**entries.new_entry(event, "rollup"), "copy": copy, "through": refs.get("through")}
     entries.create(state, rollup)
     state.touch(f"rollup/{event.id}")
     rival = next(filter(None, (SEAMS.of(state, key).get("rolled_up_into") for key in refs.get("covers", ()))), None)
     if rival and "imported" not in refs:
-        OVERTAKEN.put(state, event.id, {"by": rival})
+        OVERTAKEN.put(state, event.id, rival)
         state.add("overtaken", event.id)
         state.add(f"overtaken/by/{event.actor}", event.id)
     for seam_id in refs.get("covers", ()):

@@ -13,14 +13,14 @@ from projections.rules import (
     session_records,
     sessions,
 )
-from projections.rules.entry_records import BRIEFS, CLAIMS, SEAMS, Entry, Pointer, Seam
+from projections.rules.entry_records import BRIEFS, CLAIMS, SEAMS, Entry, Seam
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
 from projections.state.state import State
 
 UNCOVERED = "seams/uncovered"
-LABELS = RecordKind[Pointer]("label/")
-_AUTOMATIC = RecordKind[Pointer | None]("automatic-seam/")
+LABELS = RecordKind[str]("label/")
+_AUTOMATIC = RecordKind[str | None]("automatic-seam/")
 """For an agent, the automatic seam that the handshake shows."""
 
 
@@ -109,7 +109,7 @@ def _new_seam(state: State, event: Event) -> Seam:
 
 def _apply_seam(state: State, event: Event) -> None:
     seam, is_live = _new_seam(state, event), not entries.is_history(event)
-    LABELS.put(state, seam["label"], {"id": event.id})
+    LABELS.put(state, seam["label"], event.id)
     entries.create(state, seam)
     state.touch(f"seam/{event.id}")
     paged_documents.append(state, paged_documents.INDEX, event.id)
@@ -150,16 +150,16 @@ def _place_automatic(state: State, event: Event, agent: str, session: str | None
     if standing_step(state, agent, session) is None:
         state.add("seams", event.id)
     _drop_automatic(state, agent)
-    _AUTOMATIC.put(state, agent, {"id": event.id})
+    _AUTOMATIC.put(state, agent, event.id)
     handshake_layout.place(state, event.id, "under-way")
 
 
 def _drop_automatic(state: State, agent: str) -> None:
     if last := _AUTOMATIC.get(state, agent):
         _AUTOMATIC.put(state, agent, None)
-        seam = SEAMS.of(state, last["id"])
+        seam = SEAMS.of(state, last)
         if seam.get("shelf") == "under-way" and not seam.get("ack"):
-            handshake_layout.place(state, last["id"], None)
+            handshake_layout.place(state, last, None)
 
 
 def _stop_work(state: State, agent: str) -> None:

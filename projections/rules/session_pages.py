@@ -12,28 +12,21 @@ _PUBLISHING = ("note", "session-start", "session-update", "session-merge", "prom
 _ON_THE_PAGE = ("note", "session-start", "session-update", "session-end", "seam")
 
 
-class NamedSession(TypedDict):
-    key: str
-
-
 class FirstOfDay(TypedDict):
     chain: str
     key: str
     event: str  # the event that gave the session its name
 
 
-class SessionDay(TypedDict):
-    firsts: list[FirstOfDay]
+BY_FULL_NAME = RecordKind[str]("session-name/")
+"""For a full name, the session's key."""
 
-
-BY_FULL_NAME = RecordKind[NamedSession]("session-name/")
-_DAYS = RecordKind[SessionDay]("session-day/")
+_DAYS = RecordKind[list[FirstOfDay]]("session-day/")
 
 
 def firsts_of_day(state: State, day: str) -> list[FirstOfDay]:
     """Return each chain's first session of a day. Until its machine synced, each may have had the day as its name."""
-    known = _DAYS.get(state, day)
-    return known["firsts"] if known else []
+    return _DAYS.get(state, day) or []
 
 
 def full_name(session: Session) -> str:
@@ -56,7 +49,7 @@ def note_activity(state: State, event: Event, session: Session, *, reopened: boo
     key, publishes, published = session["key"], event.type in _PUBLISHING, session.get("published")
     if "name" not in session:
         if session["first"] == event.id:
-            BY_FULL_NAME.put(state, full_name(session), {"key": key})
+            BY_FULL_NAME.put(state, full_name(session), key)
         # An order or an import before the day's work begins should not use up the day's plain name.
         if publishes or (event.actor != OPERATOR and event.type != "import" and "imported" not in event.refs):
             session = _give_name(state, event, session)
@@ -90,5 +83,5 @@ def _give_name(state: State, event: Event, session: Session) -> Session:
     day = session["day"]
     firsts = firsts_of_day(state, day)
     if all(first["chain"] != event.chain for first in firsts):
-        _DAYS.put(state, day, {"firsts": [*firsts, {"chain": event.chain, "key": session["key"], "event": event.id}]})
+        _DAYS.put(state, day, [*firsts, {"chain": event.chain, "key": session["key"], "event": event.id}])
     return session_records.save(state, session | {"name": full_name(session) if firsts else day})

@@ -8,7 +8,6 @@ from typing import TypedDict
 
 from ledger.format.events import Event
 from projections.rules import entries, session_records
-from projections.rules.entry_records import Pointer
 from projections.rules.session_records import SESSIONS, EndReason
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -16,7 +15,6 @@ from projections.state.state import State
 TASKS_JSON, PROGRESS, STATE_YAML = "tasks/tasks", "tasks/progress", "tasks/state"
 NEXT_SESSION, STUCK_REPORT = "tasks/next-session", "tasks/stuck-report"
 
-CURRENT = "task-run"
 _SHOWN_TYPES = ("decision", "claim", "seam")
 _LOOKED_BACK = 50
 _FULL = 50
@@ -49,9 +47,9 @@ class Member(TypedDict):
     completed: list[str]
 
 
-RUN = RecordKind[TaskRun](CURRENT)
+RUN = RecordKind[TaskRun]("task-run")
 _MEMBERS = RecordKind[Member]("task-run-member/")
-_UNWATCHED = RecordKind[Pointer | None]("task-run/unwatched")
+_UNWATCHED = RecordKind[str | None]("task-run/unwatched")
 
 
 def current(state: State) -> TaskRun | None:
@@ -101,8 +99,8 @@ def note_activity(state: State, event: Event, session_key: str) -> None:
     run = current(state)
     if run is None:
         return
-    if (unwatched := _UNWATCHED.get(state)) and unwatched["id"] != event.id:
-        entries.show_in(state, unwatched["id"], NEXT_SESSION)
+    if (unwatched := _UNWATCHED.get(state)) and unwatched != event.id:
+        entries.show_in(state, unwatched, NEXT_SESSION)
         _UNWATCHED.put(state, "", None)
     joined = member(state, run, session_key)
     ends = event.type == "session-end" and event.refs["session"] == session_key
@@ -121,7 +119,7 @@ def note_activity(state: State, event: Event, session_key: str) -> None:
     if _is_shown(event):
         state.add(listing(run, event.type), event.id)
         # Its entry does not exist yet, so it is watched from the next event on: none sooner can change it.
-        _UNWATCHED.put(state, "", {"id": event.id})
+        _UNWATCHED.put(state, "", event.id)
         state.touch(NEXT_SESSION)
 
 

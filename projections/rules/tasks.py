@@ -5,13 +5,13 @@ void work that was honestly done.
 """
 
 from itertools import count
-from typing import Final, NotRequired, TypedDict
+from typing import Final, NotRequired
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, session_records, sessions, task_runs
-from projections.rules.entry_records import Entry, EntryKind, Pointer
+from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -42,13 +42,9 @@ class Task(Entry):
     taken_up: NotRequired[bool]  # whether the last event that changed it was not imported
 
 
-class _Numbers(TypedDict):
-    next: int
-
-
 TASKS = EntryKind[Task]("task")
-LABELS = RecordKind[Pointer]("task-label/")
-_NUMBERS = RecordKind[_Numbers]("task-numbers")
+LABELS = RecordKind[str]("task-label/")
+_NEXT_NUMBER = RecordKind[int]("next-task-number")
 
 
 def find(state: State, task_id: str) -> Task:
@@ -60,11 +56,11 @@ def find(state: State, task_id: str) -> Task:
 
 def labelled(state: State, label: str) -> Task | None:
     found = LABELS.get(state, label)
-    return TASKS.of(state, found["id"]) if found else None
+    return TASKS.of(state, found) if found else None
 
 
 def next_number(state: State) -> int:
-    return (_NUMBERS.get(state) or {"next": 1})["next"]
+    return _NEXT_NUMBER.get(state) or 1
 
 
 def lowest_free_number(state: State) -> int:
@@ -185,8 +181,8 @@ def _apply_task(state: State, event: Event) -> None:
     if labelled(state, f"task-{number}"):
         number = next_number(state)
     label, depends_on = f"task-{number}", list(dict.fromkeys(event.refs.get("depends_on", ())))
-    _NUMBERS.put(state, "", {"next": max(number + 1, next_number(state))})
-    LABELS.put(state, label, {"id": event.id})
+    _NEXT_NUMBER.put(state, "", max(number + 1, next_number(state)))
+    LABELS.put(state, label, event.id)
     task_runs.open_for(state, event)
     TASKS.put(state, event.id, _enter_run(state, _untried(event, label, depends_on)))
     state.add("tasks", event.id)

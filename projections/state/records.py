@@ -1,4 +1,4 @@
-"""The state's records: small JSON objects, each under a key.
+"""The state's records: small JSON values, each under a key.
 
 A few records change with nearly every event, so a row of the table `records` holds all of one key's versions within a
 *block* of 64 positions. Its `value` is the JSON list of [position, record] pairs, compressed.
@@ -29,7 +29,7 @@ Shape = TypeVar("Shape")
 
 
 class RecordKind(Generic[Shape]):
-    """The records whose keys share a prefix, and whose values share a type, which is a TypedDict.
+    """The records whose keys share a prefix, and whose values share a type: a TypedDict or a plain value.
 
     Never change a record in place. Store a new one: `AGENTS.put(state, name, agent | {"last": time})`.
     """
