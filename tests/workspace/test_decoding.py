@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from handoff_ledger.decoding import decode, is_binary
@@ -33,3 +36,13 @@ def test_utf8_with_a_stray_windows_1252_byte_is_never_misread_in_silence():
 @pytest.mark.parametrize("data", [bytes(range(256)), bytes(100), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\0"])
 def test_a_binary_file_is_not_taken_for_utf16(data):
     assert is_binary(decode(data).text)
+
+
+def test_stdin_takes_utf16_and_refuses_what_it_could_misread(root, claude):
+    def claim(data):
+        command = [sys.executable, "-m", "handoff_ledger", "--as", "claude", "claim", "-"]
+        return subprocess.run(command, input=data, cwd=root, capture_output=True)
+
+    recorded = claim("café ✓\r\n".encode("utf-16")).stdout.decode().strip()
+    assert claude.show(recorded)["text"] == "café ✓"
+    assert b"not UTF-8" in claim("café".encode("cp1252")).stderr

@@ -13,6 +13,8 @@ from tests.system.histories.driver import History
 
 SHELVED = ("claim", "decision", "order", "gap", "contradiction")
 POSTS = ("message", "reply", "finding")
+# A request and its answers come back as part of the post's text, which has a test of its own.
+UNDER_A_POST = re.compile(" ### (?:Request:|Verified Gaps|Suggested Notes|Graph Repairs) ")
 
 
 def git(root, *arguments):
@@ -55,7 +57,8 @@ def substance(entry):
             entry["automatic"],
             entry["state"] == "contradicted",
         )
-    return (None if entry["type"] == "rollup" else spaced(entry["text"])), entry["state"]
+    text = None if entry["type"] == "rollup" else UNDER_A_POST.split(spaced(entry["text"]))[0]
+    return text, entry["state"]
 
 
 def standing(work):
@@ -78,6 +81,14 @@ def test_the_demo_comes_back_with_its_words_authors_and_states(tmp_path, clone):
     with Workspace.open(tmp_path / "demo") as first, clone(first.root) as fresh:
         assert standing(fresh) == standing(first)
         assert tasks(fresh) == tasks(first) and fresh.verify().intact
+
+
+def test_a_request_comes_back_as_text_under_its_message(root, claude, clone):
+    claude.message("Look into the tides", to="codex", notes=["tides.md"])
+    with clone(root) as fresh:
+        (message,) = shown(fresh, "message")
+    assert message["text"].startswith("Look into the tides\n\n### Request: research\n")
+    assert message["text"].endswith("- tides.md")
 
 
 @pytest.mark.parametrize("seed", range(2))
