@@ -12,6 +12,12 @@ from projections.state.tables import COUNT_BITS, first_number, short_hash
 _KEY = f"coalesce(key, (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
 _BY_BASE = f"number < (:base + 1) << {COUNT_BITS}"
 _NOT_ENDED = "(until IS NULL OR until > :base)"
+_MEMBER = (
+    f"SELECT number, {_NOT_ENDED} FROM lists INDEXED BY lists_member "
+    f"WHERE member_hash = :hash AND name = :name AND {_BY_BASE} AND {_KEY} = :key ORDER BY number DESC LIMIT 1"
+)
+_SHORT = 100
+_MOST_SHORT_LISTS = 4000
 
 
 class ListChanges(NamedTuple):
@@ -42,6 +48,8 @@ class Lists:
         """For each list, the keys that were added in memory and are still there, with their row numbers."""
         self._removed: dict[str, set[str]] = {}
         """For each list, the stored keys that were removed in memory."""
+        self._short: dict[str, list[str]] = {}
+        """The stored keys of short lists. At a past position, each query would read all that the list ever held."""
 
     def begin_event(self, position: int, event_id: str) -> None:
         self._position, self._event_id, self._next_number = position, event_id, first_number(position)
@@ -60,26 +68,26 @@ class Lists:
         """Take a key out of a list, if it is there."""
         if key in self._added.get(name, ()):
             self._changes.ended.append((self._position, self._added[name].pop(key)))
-        elif numbers := self._stored_numbers(name, key):
+        elif number := self._stored_number(name, key):
             self._removed.setdefault(name, set()).add(key)
-            self._changes.ended.extend((self._position, number) for number in numbers)
+            self._changes.ended.append((self._position, number))
 
     def move_to_end(self, name: str, key: str) -> None:
         self.remove(name, key)
         self.add(name, key)
 
     def has(self, name: str, key: str) -> bool:
-        return key in self._added.get(name, ()) or bool(self._stored_numbers(name, key))
+        return key in self._added.get(name, ()) or self._stored_number(name, key) is not None
 
     def newest(self, name: str, limit: int | None = None, *, after: int = 0) -> list[str]:
         """Return a list's keys, newest first. With `after`, only those that were added after that position."""
         start = first_number(after + 1)
         added = [key for key, number in reversed(self._added.get(name, {}).items()) if number >= start][:limit]
-        return added + self._stored_keys(name, None if limit is None else limit - len(added), after, "DESC")
+        return added + self._stored_keys(name, None if limit is None else limit - len(added), after, backwards=True)
 
     def oldest(self, name: str, limit: int | None = None) -> list[str]:
         """Return a list's keys, oldest first."""
-        return [*self._stored_keys(name, limit, 0, "ASC"), *self._added.get(name, ())][:limit]
+        return [*self._stored_keys(name, limit, 0, backwards=False), *self._added.get(name, ())][:limit]
 
     def count(self, name: str, *, after: int = 0, most: int | None = None) -> int:
         """Count a list's keys, as far as `most`. This reads them, so for a long list keep the count in a record."""
@@ -87,28 +95,41 @@ class Lists:
 
     def take_changes(self) -> ListChanges:
         """Return the changes in memory. The table must hold them before this object is used again."""
+        for name in self._short.keys() & {*self._added, *self._removed}:
+            keys = self.oldest(name)
+            del self._short[name]
+            self._keep_if_short(name, keys)
         changes = self._changes
         self._changes, self._added, self._removed, self._base = ListChanges([], []), {}, {}, self._position
         return changes
 
-    def _stored_numbers(self, name: str, key: str) -> list[int]:
-        """Return the numbers of the stored rows that still put a key in a list."""
+    def _stored_number(self, name: str, key: str) -> int | None:
+        """Return the number of the stored row that puts a key in a list, if the key is still there."""
         if key in self._removed.get(name, ()):
-            return []
-        sql = (
-            "SELECT number FROM lists INDEXED BY lists_member "
-            f"WHERE member_hash = :hash AND name = :name AND {_BY_BASE} AND {_NOT_ENDED} AND {_KEY} = :key"
-        )
+            return None
         given = {"hash": _member_hash(name, key), "name": name, "key": key, "base": self._base}
-        return [number for (number,) in self._caches.execute(sql, given)]
+        number, is_there = self._caches.execute(_MEMBER, given).fetchone() or (None, False)
+        return number if is_there else None
 
-    def _stored_keys(self, name: str, limit: int | None, after: int, order: str) -> list[str]:
-        removed = self._removed.get(name, ())
-        # Without a limit in the SQL, SQLite would search a past list's whole history for one row more.
-        most = -1 if limit is None else limit + len(removed)
-        given = {"hash": short_hash(name.encode()), "name": name, "start": first_number(after + 1), "base": self._base}
-        sql = f"SELECT {_KEY} {self._members} ORDER BY number {order} LIMIT :most"
-        return [key for (key,) in self._caches.execute(sql, given | {"most": most}) if key not in removed][:limit]
+    def _stored_keys(self, name: str, limit: int | None, after: int, *, backwards: bool) -> list[str]:
+        removed, step = self._removed.get(name, ()), -1 if backwards else 1
+        if name in self._short and not after:
+            keys = self._short[name][::step]
+        else:
+            # Without a limit in the SQL, SQLite would search a past list's whole history for one row more.
+            most = -1 if limit is None else limit + len(removed)
+            sql = f"SELECT {_KEY} {self._members} ORDER BY number {'DESC' if backwards else 'ASC'} LIMIT :most"
+            given = {"hash": short_hash(name.encode()), "name": name, "start": first_number(after + 1)}
+            keys = [key for (key,) in self._caches.execute(sql, given | {"base": self._base, "most": most})]
+            if not after and len(keys) != most:
+                self._keep_if_short(name, keys[::step])
+        return ([key for key in keys if key not in removed] if removed else keys)[:limit]
+
+    def _keep_if_short(self, name: str, keys: list[str]) -> None:
+        if len(self._short) > _MOST_SHORT_LISTS:
+            self._short.clear()
+        if len(keys) <= _SHORT:
+            self._short[name] = keys
 
 
 def write(db: sqlite3.Connection, changes: ListChanges) -> None:
