@@ -1,4 +1,4 @@
-"""Every kind of event that this release knows, and the subject whose model and rule go with it.
+"""Lists every type of event that this release knows, and finds its model and its rule.
 
 A subject has the same module name under `models` and `rules`. They are imported when first needed.
 """

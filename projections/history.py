@@ -1,7 +1,7 @@
-"""The state as it stood at an event or a time.
+"""Gives the state as it is now, or as it was at an event or a time.
 
-Such a past is a prefix of replay order, which the versioned caches give at once, plus a few later events: those of
-concurrent chains, or of a clock that was behind. The few are applied in memory.
+A past state is a prefix of replay order, which the cache tables give at once, plus a few later events from concurrent
+chains or from a clock that was behind. Those few are applied in memory.
 """
 
 import sqlite3
@@ -15,7 +15,7 @@ from projections.state.state import State
 
 
 def current(store: Store) -> State:
-    """The newest state. Where the caches are unfit, as an older release's are, it is built in a scratch database."""
+    """Return the newest state. If the caches are out of date or another release's, it is rebuilt in a scratch file."""
     if state := stored(store):
         return state
     from projections.replay import rebuild
@@ -24,6 +24,7 @@ def current(store: Store) -> State:
 
 
 def stored(store: Store) -> State | None:
+    """Return the newest state from the caches, or None if they cannot be used."""
     last = tables.last_replayed(store.db)
     if last is None or last[1] != store.newest_id():
         return None
@@ -33,13 +34,13 @@ def stored(store: Store) -> State | None:
 
 
 def at_events(now: State, event_ids: Iterable[str]) -> State:
-    """Those events and all that they had seen."""
+    """Return the state that those events and their ancestors add up to."""
     prefix, later = split(now, event_ids)
     return _assemble(now, prefix, later)
 
 
 def at_time(now: State, time: str) -> State:
-    """The events dated `time` or earlier, with the key events that they need."""
+    """Return the state of the events dated `time` or earlier, with the key events that they need."""
     latest = "SELECT latest FROM replay WHERE position = ?"
     prefix = bisect_right(
         range(1, now.position + 1), time, key=lambda p: now.caches.execute(latest, (p,)).fetchone()[0]
@@ -54,7 +55,7 @@ def at_time(now: State, time: str) -> State:
 
 
 def split(now: State, event_ids: Iterable[str]) -> tuple[int, list[str]]:
-    """The longest prefix of replay order that the events had seen, and the later events that they had seen too."""
+    """Split the events and their ancestors into the longest whole prefix of replay order, and the later ones."""
     wanted = set(event_ids)
     later: list[str] = []
     start = max((position_of(now, event_id) for event_id in wanted), default=0)
@@ -62,7 +63,7 @@ def split(now: State, event_ids: Iterable[str]) -> tuple[int, list[str]]:
     for position, event_id in now.caches.execute(sql, (start,)):
         if event_id in wanted:
             then = State(now.store, now.caches, position, newest=False)
-            # The newest nearly always settles it, and finding them all reads the list's whole history.
+            # Ask for the newest first: it nearly always decides, and the full list is slow to read in the past.
             if wanted.issuperset(then.concurrent(1)) and wanted.issuperset(then.concurrent()):
                 return position, later[::-1]
             later.append(event_id)
@@ -96,7 +97,7 @@ def _with_key_events(now: State, prefix: int, later: dict[int, str], waiting: It
 
 
 def _as_voided_then(now: State, prefix: int, later: list[str]) -> tuple[int, list[str], dict[str, str]]:
-    """The caches know every revocation. A moment that did not must replay from before the first event that differs."""
+    """Shorten the prefix to before the first event that a later revocation voids, since the caches know them all."""
     from ledger.store import voiding
     from projections.rules import keys
 

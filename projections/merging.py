@@ -1,4 +1,4 @@
-"""Bringing the state up to date with events from other copies, which may sort before those already replayed."""
+"""Brings the state up to date with events from other copies, which may sort before those already replayed."""
 
 from collections.abc import Callable
 from functools import cache
@@ -33,7 +33,7 @@ def catch_up(store: Store, earliest: tuple[int, str]) -> dict[str, str]:
 
 
 def ancestry(store: Store) -> Callable[[str, Event], bool]:
-    """A test of whether a stored event is, or had seen, another. It asks the caches, and does not walk the ledger."""
+    """Return a test of whether a stored event is another or descends from it. It asks the caches, to avoid a walk."""
     now = cache(lambda: history.current(store))
     split = cache(lambda event_id: history.split(now(), [event_id]))
 

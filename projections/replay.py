@@ -1,4 +1,4 @@
-"""Applying events to the state, in replay order."""
+"""Applies events to the state, in replay order."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ _PAGE_CACHE_KIB = 32_000
 
 
 def rebuild(store: Store, caches: sqlite3.Connection, progress: Callable[[int], None] | None = None) -> State:
-    """Replay every event."""
+    """Make the cache tables afresh in `caches`, by replaying every event."""
     caches.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
     tables.create(caches)
     state = State(store, caches, 0, newest=True)
@@ -42,9 +42,9 @@ def events_after(state: State) -> Iterator[Event]:
 
 
 def void_after(state: State) -> Mapping[str, str] | None:
-    """What `advance` needs in order to go on from a state, once events from elsewhere have been stored after it.
+    """Return the void events that `advance` must know of, after a sync has stored events that come after a state.
 
-    None where they change what is void before that point, so that replay must start again.
+    Returns None if the new events change what is void within the state. Replay must then start from the first event.
     """
     store = state.store
     if not store.value("SELECT 1 FROM events WHERE type = ?", REVOCATION):
@@ -98,7 +98,7 @@ def _take_effect(state: State, event: Event) -> None:
     sessions.note_activity(state, event)
     rule.apply(state, event)
     if event.type == "admit":
-        # They take effect here, not at their own places, so that the past before the admission stays as it was seen.
+        # The machine's waiting events take effect here, so that the past before its admission does not change.
         for event_id in project.release(state, event.refs["machine"]):
             _take_effect(state, state.event(event_id))
 

@@ -41,7 +41,7 @@ class Match(NamedTuple):
 
 
 def to_query(words: str, *, prefix: bool = False) -> str:
-    """Any typed text as an FTS5 query for all of its words. Nothing in it is an operator; quotes make a phrase."""
+    """Turn typed text into an FTS5 query for all of its words. Nothing in it is an operator; quotes make a phrase."""
     typed = unicodedata.normalize("NFKC", words.encode(errors="replace").decode().replace("\0", " "))[:2000]
     terms = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s"]+)', typed)]
     phrases = []
@@ -81,7 +81,7 @@ def catch_up(index: sqlite3.Connection, store: Store) -> None:
                 number = index.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?)", (*facts, event.clock)).lastrowid
                 index.execute("INSERT INTO words (rowid, text, names) VALUES (?, ?, ?)", (number, *columns))
         row, last = store.db.execute("SELECT rowid, id FROM events ORDER BY rowid DESC LIMIT 1").fetchone()
-        index.execute("UPDATE reached SET row = ?, id = ?, erasures = ?", (row, last, erasures))
+        index.execute("REPLACE INTO reached (rowid, row, id, erasures) VALUES (1, ?, ?, ?)", (row, last, erasures))
 
 
 def propose(index: sqlite3.Connection, query: str, wanted: EventFilter) -> Iterator[str]:
@@ -104,7 +104,7 @@ def propose(index: sqlite3.Connection, query: str, wanted: EventFilter) -> Itera
 
 
 def rank(events: Iterable[Event], query: str, limit: int) -> list[Match]:
-    """Those of `events` that truly match, best first by BM25, and among equals in the order given."""
+    """Return those of `events` that really match, best first by BM25, and among equals in the order given."""
     given = list(events)
     with closing(sqlite3.connect(":memory:")) as scratch:
         scratch.execute(f"CREATE VIRTUAL TABLE words USING fts5(text, names, {_TOKENIZER})")
@@ -119,6 +119,7 @@ def rank(events: Iterable[Event], query: str, limit: int) -> list[Match]:
 
 
 def _reached(index: sqlite3.Connection, store: Store, erasures: int) -> int:
+    """Return the rowid of the last event in the index, or 0 if the index must be made afresh."""
     if index.execute("PRAGMA user_version").fetchone()[0] != INDEX_VERSION:
         return 0
     row, last, known_erasures = index.execute("SELECT row, id, erasures FROM reached").fetchone() or (0, "", 0)
@@ -127,16 +128,20 @@ def _reached(index: sqlite3.Connection, store: Store, erasures: int) -> int:
 
 
 def _create(index: sqlite3.Connection) -> None:
-    for table in ("words", "found", "reached"):
-        index.execute(f"DROP TABLE IF EXISTS {table}")
-    index.execute(f"CREATE VIRTUAL TABLE words USING fts5(text, names, content = '', {_TOKENIZER})")
-    index.execute("CREATE TABLE found (id TEXT, type TEXT, actor TEXT, attributed TEXT, date TEXT, clock INTEGER)")
-    index.execute("CREATE TABLE reached AS SELECT 0 AS row, '' AS id, 0 AS erasures")
-    index.execute(f"PRAGMA user_version = {INDEX_VERSION}")
+    from sqlite_utils import Database  # slow to import, and few searches need it
+
+    db = Database(index, execute_plugins=False)
+    columns = {"id": str, "type": str, "actor": str, "attributed": str, "date": str, "clock": int}
+    db.create_table("found", columns, replace=True)
+    db.create_table("reached", {"row": int, "id": str, "erasures": int}, replace=True)
+    db.table("words").drop(ignore=True)
+    # sqlite-utils cannot make a full-text table that keeps no copy of the text.
+    db.execute(f"CREATE VIRTUAL TABLE words USING fts5(text, names, content = '', {_TOKENIZER})")
+    db.execute(f"PRAGMA user_version = {INDEX_VERSION}")
 
 
 def _columns(event: Event) -> tuple[str, str] | None:
-    """An event's text, and other spellings of it: its camelCase names whole, and its full-width forms made plain."""
+    """Return an event's text, and other spellings of it: camelCase names whole, and full-width forms made plain."""
     text = one_line(" · ".join(_texts(Body.of(event).fields))[:_MOST_CHARACTERS]).replace(_BREAK, "")
     if not text:
         return None

@@ -1,4 +1,4 @@
-"""The whole of `repair`: the ledger's own recovery, its record, the caches, the files, and any unfinished erasing."""
+"""Runs `repair`: recovers the events, records that, rebuilds the caches and files, and finishes any redaction."""
 
 from contextlib import closing
 
@@ -101,7 +101,7 @@ def _record(transaction: Transaction, actor: str, recovery: Recovery) -> str | N
 
 
 def _storable(message: str, transaction: Transaction) -> str:
-    """The event travels to other machines, which have no business with this one's folders."""
+    """Remove this machine's paths and any secret from a message, since the event is synced to other machines."""
     layout, home = transaction.layout, transaction.writer.home
     names = {str(layout.database.parent): layout.database.parent.name, str(home.folder): "HANDOFF_HOME"}
     for folder in sorted(names, key=len, reverse=True):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from sqlite_utils import Database
+
 from ledger.errors import Malformed, Refused
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
@@ -17,18 +19,6 @@ from ledger.store.rows import as_id
 from ledger.store.voiding import voided_among
 from ledger.verify.whole_ledger import LedgerVerifier
 
-# Notes are filed by their hash and contents by their commitment, so a changed one never takes a true one's place.
-_TABLES = """
-PRAGMA journal_mode = OFF;
-PRAGMA synchronous = OFF;
-PRAGMA cache_size = -16000;
-CREATE TABLE notes (id TEXT PRIMARY KEY, clock INTEGER, chain TEXT, seq INTEGER, note BLOB, held INTEGER, body TEXT);
-CREATE INDEX notes_in_order ON notes (clock, id);
-CREATE INDEX notes_by_chain ON notes (chain, seq);
-CREATE TABLE contents (commitment TEXT PRIMARY KEY, salt BLOB, data BLOB, held INTEGER);
-CREATE TABLE named (id TEXT PRIMARY KEY) WITHOUT ROWID;
-BEGIN;
-"""
 _WITH_BODIES = "notes LEFT JOIN contents ON commitment = body"
 
 
@@ -41,7 +31,7 @@ class Salvage:
     def __init__(self, scratch: Path, ledger: str) -> None:
         self.ledger = ledger
         self.db = sqlite3.connect(scratch, isolation_level=None)
-        self.db.executescript(_TABLES)
+        _create_tables(self.db)
         self.rows = 0
         self.stored: list[Checkpoint] = []
         self.anchors: list[Checkpoint] = []
@@ -176,8 +166,8 @@ class Salvage:
             event, _ = parse_event(note)
         except Malformed:
             return None
-        row = (event.id, event.clock, event.chain, event.seq, note, held, event.header["body"])
-        self.db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        row = (event.id, event.clock, event.chain, note, held, event.header["body"])
+        self.db.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?, ?, ?, ?)", row)
         return event
 
     def _take_content(self, salt: bytes | None, data: bytes | None, *, held: bool) -> None:
@@ -193,3 +183,17 @@ class Salvage:
         with suppress(Malformed):
             return [parse_checkpoint(note or b"")]
         return []
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    """Notes are filed by their hash and contents by their commitment, so a changed one never replaces a true one."""
+    connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000")
+    db = Database(connection, execute_plugins=False)
+    notes = db.create_table(
+        "notes", {"id": str, "clock": int, "chain": str, "note": bytes, "held": int, "body": str}, pk="id"
+    )
+    notes.create_index(["clock", "id"])
+    notes.create_index(["chain"])
+    db.create_table("contents", {"commitment": str, "salt": bytes, "data": bytes, "held": int}, pk="commitment")
+    db.create_table("named", {"id": str}, pk="id")
+    connection.execute("BEGIN")

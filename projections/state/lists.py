@@ -62,7 +62,7 @@ class Lists:
         number = added[key] = self._next_number
         self._next_number += 1
         stored_key = None if key == self._event_id else key
-        self._changes.added.append((number, name, stored_key, short_hash(name.encode()), _member_hash(name, key)))
+        self._changes.added.append((number, name, stored_key, short_hash(name), short_hash(name + key)))
 
     def remove(self, name: str, key: str) -> None:
         """Take a key out of a list, if it is there."""
@@ -107,7 +107,7 @@ class Lists:
         """Return the number of the stored row that puts a key in a list, if the key is still there."""
         if key in self._removed.get(name, ()):
             return None
-        given = {"hash": _member_hash(name, key), "name": name, "key": key, "base": self._base}
+        given = {"hash": short_hash(name + key), "name": name, "key": key, "base": self._base}
         number, is_there = self._caches.execute(_MEMBER, given).fetchone() or (None, False)
         return number if is_there else None
 
@@ -119,7 +119,7 @@ class Lists:
             # Without a limit in the SQL, SQLite would search a past list's whole history for one row more.
             most = -1 if limit is None else limit + len(removed)
             sql = f"SELECT {_KEY} {self._members} ORDER BY number {'DESC' if backwards else 'ASC'} LIMIT :most"
-            given = {"hash": short_hash(name.encode()), "name": name, "start": first_number(after + 1)}
+            given = {"hash": short_hash(name), "name": name, "start": first_number(after + 1)}
             keys = [key for (key,) in self._caches.execute(sql, given | {"base": self._base, "most": most})]
             if not after and len(keys) != most:
                 self._keep_if_short(name, keys[::step])
@@ -149,7 +149,3 @@ def rewind(db: sqlite3.Connection, position: int) -> None:
     """Undo the changes that came after `position`."""
     db.execute("DELETE FROM lists WHERE number >= ?", (first_number(position + 1),))
     db.execute("UPDATE lists INDEXED BY lists_until SET until = NULL WHERE until > ?", (position,))
-
-
-def _member_hash(name: str, key: str) -> int:
-    return short_hash(f"{name} {key}".encode())

@@ -7,7 +7,6 @@ A few records change with nearly every event, so a row of the table `records` ho
 import sqlite3
 import zlib
 from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import orjson
@@ -24,6 +23,7 @@ _REMEMBERED = 3000
 _WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ?"
 # Raw DEFLATE with a small window and hash table. Setting up the default ones would take longer than compressing.
 _WINDOW, _MEMORY = -11, 4
+_WORTH_COMPRESSING = 128
 
 Shape = TypeVar("Shape")
 
@@ -38,12 +38,12 @@ class RecordKind(Generic[Shape]):
         self.prefix = prefix
 
     def get(self, state: "State", name: str = "") -> Shape | None:
-        record: Shape | None = state.records.get(self.prefix + name)
+        record: Shape | None = state.records[self.prefix + name]
         return record
 
     def of(self, state: "State", name: str = "") -> Shape:
         """Return a record that must exist."""
-        record: Shape | None = state.records.get(self.prefix + name)
+        record: Shape | None = state.records[self.prefix + name]
         if record is None:
             raise Broken("A cache table has lost a row.")
         return record
@@ -60,45 +60,46 @@ class RecordRow(NamedTuple):
     """Each position at which the record changed, with what it became."""
 
 
-class Records:
-    """The records as the table has them at position `base`, with later changes held in memory."""
+class Records(dict[str, Any]):
+    """The records as the table has them at position `base`, with later changes held in memory.
+
+    `records[key]` is None if there is no such record. The dict holds those that have changed or were lately read.
+    """
 
     def __init__(self, caches: sqlite3.Connection, base: int) -> None:
         self._caches = caches
         self._base = base
-        self._known: dict[str, Any] = {}
-        """Every record that differs from the table's, and those that were lately read."""
         self._changed_by_event: dict[str, Any] = {}
-        self._new_rows: dict[tuple[str, int], RecordRow] = {}
-        """By key and start of block."""
+        self._new_rows: dict[int, dict[str, RecordRow]] = {}
+        """By the start of their block, then by key."""
 
-    def get(self, key: str) -> Any:
-        if key not in self._known:
-            self._limit_memory()
-            row = self._stored_row(key, since=1)
-            versions = reversed(row.versions if row else [])
-            self._known[key] = next((record for position, record in versions if position <= self._base), None)
-        return self._known[key]
+    def __missing__(self, key: str) -> Any:
+        self._limit_memory()
+        row = self._stored_row(key, since=1)
+        versions = reversed(row.versions if row else [])
+        self[key] = next((record for position, record in versions if position <= self._base), None)
+        return self[key]
 
     def put(self, key: str, record: Any) -> None:
-        self._known[key] = self._changed_by_event[key] = record
+        self[key] = self._changed_by_event[key] = record
 
     def end_event(self, position: int) -> None:
         """Make a version of each record that the event at `position` has changed."""
-        block = _block_start(position)
+        rows = self._new_rows.setdefault(_block_start(position), {})
         for number, (key, record) in enumerate(self._changed_by_event.items(), first_number(position)):
-            if row := self._new_rows.get((key, block)):
-                row.versions.append((position, record))
+            if key in rows:
+                rows[key].versions.append((position, record))
             else:
-                self._new_rows[key, block] = RecordRow(number, key, [(position, record)])
+                rows[key] = RecordRow(number, key, [(position, record)])
         self._changed_by_event.clear()
 
     def take_rows(self, position: int) -> list[RecordRow]:
         """Return the rows that are new or longer. The table must hold them before this object is used again."""
         rows = []
-        for (key, block), row in self._new_rows.items():
-            begun = self._stored_row(key, since=block) if block <= self._base else None
-            rows.append(RecordRow(begun.number, key, begun.versions + row.versions) if begun else row)
+        for block, new_rows in self._new_rows.items():
+            for key, row in new_rows.items():
+                begun = self._stored_row(key, since=block) if block <= self._base else None
+                rows.append(RecordRow(begun.number, key, begun.versions + row.versions) if begun else row)
         self._new_rows, self._base = {}, position
         self._limit_memory()
         return rows
@@ -107,12 +108,13 @@ class Records:
         """Return the key's newest row that was made from position `since` to the base."""
         sql = f"SELECT * {_WITH_KEY} AND number >= ? AND number < ? ORDER BY number DESC LIMIT 1"
         numbers = first_number(since), first_number(self._base + 1)
-        stored = self._caches.execute(sql, (short_hash(key.encode()), key, *numbers)).fetchone()
+        stored = self._caches.execute(sql, (short_hash(key), key, *numbers)).fetchone()
         return _unpack(stored) if stored else None
 
     def _limit_memory(self) -> None:
-        if len(self._known) > 2 * _REMEMBERED and not self._changed_by_event and not self._new_rows:
-            self._known = dict(islice(self._known.items(), len(self._known) - _REMEMBERED, None))
+        if len(self) > 2 * _REMEMBERED and not self._changed_by_event and not self._new_rows:
+            for key in list(self)[:-_REMEMBERED]:
+                del self[key]
 
 
 def write(db: sqlite3.Connection, rows: list[RecordRow]) -> None:
@@ -134,7 +136,7 @@ def changes_in(db: sqlite3.Connection, key: str, positions: range) -> bool:
     """Whether a record changes at any of `positions`, which start at the start of a block."""
     numbers = first_number(positions.start), first_number(positions.stop)
     sql = f"SELECT 1 {_WITH_KEY} AND number >= ? AND number < ?"
-    return db.execute(sql, (short_hash(key.encode()), key, *numbers)).fetchone() is not None
+    return db.execute(sql, (short_hash(key), key, *numbers)).fetchone() is not None
 
 
 def rewind(db: sqlite3.Connection, position: int) -> None:
@@ -150,11 +152,12 @@ def _block_start(position: int) -> int:
 
 
 def _pack(row: RecordRow) -> tuple[int, str, int, bytes, int]:
+    key, text = row.key.encode(), orjson.dumps(row.versions)
+    level = zlib.Z_BEST_SPEED if len(text) >= _WORTH_COMPRESSING else zlib.Z_NO_COMPRESSION
     # Most records repeat their key, so it is the preset dictionary.
-    key = row.key.encode()
-    compressor = zlib.compressobj(wbits=_WINDOW, memLevel=_MEMORY, zdict=key)
-    value = compressor.compress(orjson.dumps(row.versions)) + compressor.flush()
-    return row.number, row.key, short_hash(key), value, short_hash(value)
+    compressor = zlib.compressobj(level, wbits=_WINDOW, memLevel=_MEMORY, zdict=key)
+    value = compressor.compress(text) + compressor.flush()
+    return row.number, row.key, short_hash(row.key), value, zlib.crc32(value)
 
 
 def _unpack(stored: tuple[Any, ...]) -> RecordRow:
@@ -167,6 +170,6 @@ def _unpack(stored: tuple[Any, ...]) -> RecordRow:
 def _decompress(stored: tuple[Any, ...]) -> bytes:
     _, key, key_hash, value, checksum = stored
     with suppress(AttributeError, TypeError, zlib.error):  # a damaged column can have any type
-        if (key_hash, checksum) == (short_hash(key.encode()), short_hash(value)):
+        if (key_hash, checksum) == (short_hash(key), zlib.crc32(value)):
             return zlib.decompressobj(_WINDOW, zdict=key.encode()).decompress(value)
     raise Broken("A cache table is damaged.")

@@ -85,11 +85,11 @@ class State:
         self.event, self.body = self._events.event, self._events.body
 
     def get(self, key: str) -> Record | None:
-        record: Record | None = self.records.get(key)
+        record: Record | None = self.records[key]
         return record
 
     def __getitem__(self, key: str) -> Record:
-        record: Record | None = self.records.get(key)
+        record: Record | None = self.records[key]
         if record is None:
             raise Broken("A cache table has lost a row.")
         return record
@@ -173,14 +173,15 @@ class State:
 
     def _note_last_change(self, documents: list[str], event: Event) -> None:
         merged = self._is_merged()
-        this_event = {event.chain[:8]: event.id[:16]}
+        change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
         for document in documents:
             earlier = DOCUMENTS.get(self, document)
             if earlier is None:
                 self.add("documents", document)
-            # Until an event descends from all that came before it, each chain has its own last change.
-            events = this_event if merged or earlier is None else earlier["events"] | this_event
-            DOCUMENTS.put(self, document, {"events": events, "time": event.time})
+            if merged or earlier is None:
+                DOCUMENTS.put(self, document, change)
+            else:  # until an event descends from all that came before it, each chain has its own last change
+                DOCUMENTS.put(self, document, change | {"events": earlier["events"] | change["events"]})
 
 
 def rewind(store: Store, position: int) -> State:

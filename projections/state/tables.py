@@ -8,7 +8,7 @@ range of rows. Names and keys are long, so the indexes hold short hashes of them
 import sqlite3
 import zlib
 
-CACHE_VERSION = 8
+CACHE_VERSION = 9
 """Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
 COUNT_BITS = 24
@@ -40,9 +40,9 @@ def first_number(position: int) -> int:
     return position << COUNT_BITS
 
 
-def short_hash(data: bytes) -> int:
+def short_hash(text: str) -> int:
     """Return a hash of 31 bits, which SQLite stores in four bytes."""
-    return zlib.crc32(data) >> 1
+    return zlib.crc32(text.encode()) >> 1
 
 
 def create(db: sqlite3.Connection) -> None:
