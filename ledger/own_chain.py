@@ -18,7 +18,7 @@ from ledger.home import DatabasePlace, Home
 from ledger.keys.keyring import Keyring
 from ledger.spare.files import SpareCopy
 from ledger.spare.mirror import true_anchor
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 
 
@@ -78,7 +78,7 @@ def is_closed(store: Store, home: Home, ledger: str, chain: str) -> bool:
 def resume(store: Store, spare: SpareCopy, chain: str) -> tuple[ChainEnd, Edge]:
     """Return the chain's end and Merkle edge. Raises Broken unless its events, checkpoint and anchor all agree."""
     size = store.chain_size(chain)
-    subtrees = graph_cache.subtrees(store, chain)
+    subtrees = graph.subtrees(store, chain)
     anchor = None
     with suppress(Malformed):
         anchor = parse_checkpoint(spare.checkpoint(chain) or b"")

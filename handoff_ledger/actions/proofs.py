@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class ProofActions(WorkspaceCore):
     def checkpoint(self, *, progress: Progress | None = None) -> Json:
         """Gives `text` to keep elsewhere, which covers all the `events` of this `ledger`. A broken one gives none."""
-        from ledger.store.proving import covering_checkpoints
+        from ledger.store.graph import covering_checkpoints
         from ledger.verify.database import inspect, read_anchors
 
         self._require_committed()
@@ -47,7 +47,7 @@ class ProofActions(WorkspaceCore):
 
     def prove(self, event: Id) -> Json:
         """Gives the `proof` of one event for `check_proof`, its `id`, the `key` that it rests on, and `warnings`."""
-        from ledger.store.proving import prove
+        from ledger.store.graph import prove
 
         self._require_committed()
         with self._reading() as view:

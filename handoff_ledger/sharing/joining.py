@@ -10,7 +10,7 @@ from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import named_fault
 from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
-from ledger.store import erasure, graph_cache
+from ledger.store import erasure, graph
 from ledger.store.database import Store
 from ledger.store.rows import as_id
 from ledger.sync.arrivals import Arrivals, Stored, save_to_spare, store_arrivals
@@ -89,7 +89,7 @@ def _fill(
         if not arrivals.strands_with(ledger):
             fault = named_fault(named.name, (*faults, SyncFault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)
-        graph_cache.rebuild(store.db, ())
+        graph.rebuild(store.db, ())
         stored = store_arrivals(store, arrivals)
     erasure.erase(store, stored.to_erase)
     replay.rebuild(store, store.db)

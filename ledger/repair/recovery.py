@@ -33,7 +33,7 @@ from ledger.repair.salvage import Salvage
 from ledger.repair.sources import RepairSource
 from ledger.spare import mirror
 from ledger.sqlite_support import is_corruption, make_commits_durable
-from ledger.store import erasure, graph_cache, schema
+from ledger.store import erasure, graph, schema
 from ledger.store.database import Store
 from ledger.verify.anchors import Anchors, own_chain, read_anchors
 from ledger.verify.database import Inspection, Progress, inspect
@@ -86,7 +86,7 @@ def recover(
             store.db.execute("BEGIN IMMEDIATE")
             schema.restore(store.db)
             erasure.erase(store, erasure.redacted(store))
-            graph_cache.rebuild(store.db, store.in_order())
+            graph.rebuild(store.db, store.in_order())
             store.db.execute("COMMIT")
             _mend_spare(store, home, anchors, ledger, result)
     if sources or before.problems or before.remarks or result.done or result.lost:
@@ -165,7 +165,7 @@ class _Rebuild:
                 raise _beyond_repair(self.database)
             self._keep_redactions(fresh, salvage, verifier, unsound)
             checkpoints_changed = self._keep_checkpoints(fresh, salvage, verifier)
-            graph_cache.rebuild(fresh.db, fresh.in_order())
+            graph.rebuild(fresh.db, fresh.in_order())
 
         events = self.kept.count(1)
         same = events == salvage.rows and not result.restored and not checkpoints_changed

@@ -9,7 +9,7 @@ from ledger.format.events import Event, matches_commitment
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
 from ledger.spare.files import BATCH, SpareCopy
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.erasure import redacted
 
@@ -64,7 +64,7 @@ def unforked_checkpoints(store: Store) -> Iterator[Checkpoint]:
 
 def may_become_anchor(store: Store, spare: SpareCopy, checkpoint: Checkpoint) -> bool:
     """Whether a checkpoint is validly signed, matches the database, and extends the current anchor, if there is one."""
-    machine, subtrees = _machine(store, checkpoint.chain), graph_cache.subtrees(store, checkpoint.chain)
+    machine, subtrees = _machine(store, checkpoint.chain), graph.subtrees(store, checkpoint.chain)
     if not machine or not checkpoint.signed_by(machine) or Edge.of(checkpoint.size, subtrees).root() != checkpoint.root:
         return False
     anchor = true_anchor(store, spare, checkpoint.chain)

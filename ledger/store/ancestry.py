@@ -1,4 +1,8 @@
-"""Records which event descends from which, in flat arrays: about 60 bytes an event, where a dict of ids takes 200."""
+"""Records which event descends from which.
+
+`verify`, `repair` and `join` hold a whole ledger this way, and must fit a million events in 250 MB. So it uses flat
+arrays, at about 60 bytes an event, where a dict of ids takes 200.
+"""
 
 from array import array
 from bisect import bisect_right

@@ -12,7 +12,7 @@ from ledger.keys.revocations import REVOCATION
 from ledger.remotes.interface import Incoming
 from ledger.spare import mirror
 from ledger.spare.files import SpareCopy
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.erasure import named_by, redacted
 
@@ -103,7 +103,7 @@ class Stored:
 
 def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
     """Insert the arrivals, in the caller's transaction. Another process may have stored some since the check."""
-    stored, erased, heads = Stored(), redacted(store), graph_cache.heads(store)
+    stored, erased, heads = Stored(), redacted(store), graph.heads(store)
     edges: dict[str, Edge | None] = {}
     settled: set[str] = set()
     revokes = False
@@ -115,7 +115,7 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
         if chain not in edges:
             edges[chain], last[chain] = _end_of(store, chain)
         if (edge := edges[chain]) and edge.size == event.seq and last[chain] == event.prev:
-            graph_cache.grow_tree(store.db, edge, event)
+            graph.grow_tree(store.db, edge, event)
             last[chain] = event.id
         elif edge:
             edges[chain] = None
@@ -156,7 +156,7 @@ def save_to_spare(store: Store, copy: SpareCopy, chains: set[str]) -> None:
 def _end_of(store: Store, chain: str) -> tuple[Edge | None, str | None]:
     """Return the Merkle edge and the last event of a chain, or None for both if it has forked."""
     ends = store.db.execute("SELECT size, tip FROM checkpoints WHERE chain = ?", (chain,)).fetchall() or [(0, None)]
-    return (Edge.of(ends[0][0], graph_cache.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
+    return (Edge.of(ends[0][0], graph.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
 
 
 def _insert(store: Store, event: Event, attachments: list[Attachment], *, is_erased: bool) -> None:

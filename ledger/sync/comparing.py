@@ -11,7 +11,7 @@ from ledger.format.events import Event
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
 from ledger.remotes.interface import Remote, chain_of
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 from ledger.verify.problems import counted
 
@@ -60,7 +60,7 @@ class Holdings:
 
     def edge_after(self, event: Event) -> Edge:
         if not self.is_forked(event.chain):
-            return Edge.of(event.seq + 1, graph_cache.subtrees(self.store, event.chain))
+            return Edge.of(event.seq + 1, graph.subtrees(self.store, event.chain))
         edge = Edge()
         for event_id in self.line(event):
             edge.add(bytes.fromhex(event_id))

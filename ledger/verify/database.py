@@ -15,7 +15,7 @@ from ledger.format.merkle import leaf_hash
 from ledger.home import Home
 from ledger.spare import mirror
 from ledger.sqlite_support import is_corruption
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.rows import (
     COLUMNS,
@@ -263,15 +263,15 @@ def _check_attachment_rows(store: Store, findings: Findings) -> None:
 
 def _check_caches(store: Store, verifier: LedgerVerifier) -> list[str]:
     remarks: list[str] = []
-    present = [name for name in graph_cache.TABLES if store.has_tables(name)]
-    if not all(graph_cache.is_as_defined(store, name) for name in present):
+    present = [name for name in graph.TABLES if store.has_tables(name)]
+    if not all(graph.is_as_defined(store, name) for name in present):
         verifier.findings.add("cache", "The cache table heads or tree was changed, and cannot be read.")
         return remarks
     try:
-        heads = graph_cache.heads(store) if "heads" in present else {}
+        heads = graph.heads(store) if "heads" in present else {}
         if heads and heads != verifier.heads:
             verifier.findings.add("cache", "The cache table heads does not agree with the events.")
-        if "tree" in present and not graph_cache.tree_is_true(store):
+        if "tree" in present and not graph.tree_is_true(store):
             verifier.findings.add("cache", "The cache table tree does not agree with the events.")
         if not heads or "tree" not in present:
             remarks.append("Some of the ledger's cache tables are missing. The next write, or repair, rebuilds them.")

@@ -28,7 +28,7 @@ from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import pointer_to, read_key_file
 from ledger.own_chain import ChainEnd
 from ledger.spare.mirror import catch_up
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.voiding import StoredStanding
 from ledger.writing.signers import KeyStatus, Signers
@@ -71,7 +71,7 @@ class Writer:
     ) -> Event:
         """Begin the first transaction of an empty database, with the event whose id is the ledger's."""
         self.store.db.execute("BEGIN IMMEDIATE")
-        graph_cache.rebuild(self.store.db, ())
+        graph.rebuild(self.store.db, ())
         operator = (
             self.home.unlocker.open(operator_file, read_key_file(operator_file)) if operator_file else Signer(OPERATOR)
         )
@@ -138,7 +138,7 @@ class Writer:
             machine, edge = self._signers.machine(), self._edge
             after = ChainEnd(sign_checkpoint(machine, self.ledger, self.chain, edge.size, edge.root()), tip)
             self.store.keep_checkpoint(after.checkpoint, tip.id, replacing=before.tip.id if before else None)
-            graph_cache.set_only_head(self.store.db, tip)
+            graph.set_only_head(self.store.db, tip)
         self.store.db.execute("COMMIT")
         if after:
             # A sandbox may deny access to HANDOFF_HOME. The write stands, and the next write with access catches up.
@@ -167,9 +167,9 @@ class Writer:
         """Continue this copy's chain. Returns False if it has none, or may not extend the one that it has."""
         store, home = self.store, self.home
         self.ledger = store.ledger_id()
-        if not graph_cache.heads_look_true(store):
-            graph_cache.rebuild(store.db, store.in_order())
-        self._heads = heads = graph_cache.heads(store)
+        if not graph.heads_look_true(store):
+            graph.rebuild(store.db, store.in_order())
+        self._heads = heads = graph.heads(store)
         self.next_clock = max(heads.values(), default=0) + 1
         chain, place = own_chain.locate(store, home, self.ledger)
         if chain is None or own_chain.is_closed(store, home, self.ledger, chain):
@@ -232,7 +232,7 @@ class Writer:
         event = sign_event(signer, header, encoded, new_salt())
         self.store.require_transaction()
         self.store.insert(event, attachments)
-        graph_cache.grow_tree(self.store.db, self._edge, event)
+        graph.grow_tree(self.store.db, self._edge, event)
         if seen:
             self._saw_other_chains = True
         self._tip, self._heads, self.next_clock = event, (event.id,), event.clock + 1

@@ -10,7 +10,7 @@ from ledger.format.events import MACHINE, sign_event
 from ledger.format.merkle import Edge
 from ledger.keys.keyring import Keyring
 from ledger.repair.recovery import recover
-from ledger.store import graph_cache, schema
+from ledger.store import graph, schema
 from ledger.store.database import Store
 from ledger.verify.database import inspect
 from ledger.writing.writer import Writer
@@ -115,7 +115,7 @@ class Copy:
         event = sign_event(signer, header, body, bytes(16))
         with self.unguarded() as store:
             store.insert(event)
-            graph_cache.rebuild(store.db, store.in_order())
+            graph.rebuild(store.db, store.in_order())
             if checkpoint:
                 edge = Edge()
                 for earlier in store.select("WHERE chain = ? AND seq < ? ORDER BY seq", event.chain, event.seq):
@@ -135,4 +135,4 @@ class Copy:
             for row in theirs.db.execute("SELECT chain, tip, size, note FROM checkpoints"):
                 if row[1] in {event.id for event in new}:
                     ours.db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
-            graph_cache.rebuild(ours.db, ours.in_order())
+            graph.rebuild(ours.db, ours.in_order())

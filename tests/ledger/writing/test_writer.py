@@ -11,7 +11,7 @@ import pytest
 from ledger.errors import Broken, Refused
 from ledger.format import merkle
 from ledger.format.events import MAX_ATTACHMENT_BYTES, MAX_BODY_BYTES
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import SCHEMA_VERSION, Store
 
 
@@ -155,7 +155,7 @@ def test_a_chain_longer_than_a_batch_is_proved_from_the_cache_and_restored(copy)
             written = [writer.append("claude", "claim", {}, {}) for _ in range(520)][7]
     with copy.reading() as store:
         (checkpoint,) = store.checkpoints(written.chain)
-        proof = merkle.prove_inclusion(written.seq, checkpoint.size, graph_cache.subtrees(store, written.chain))
+        proof = merkle.prove_inclusion(written.seq, checkpoint.size, graph.subtrees(store, written.chain))
     assert merkle.check_inclusion(bytes.fromhex(written.id), written.seq, 1042, proof, checkpoint.root)
     copy.delete_database()
     assert copy.recover().restored == 1042

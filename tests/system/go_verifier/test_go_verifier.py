@@ -15,7 +15,7 @@ from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.merkle import Edge
 from ledger.format.notes import Signer, from_base64, to_base64
 from ledger.home import Home
-from ledger.store.proving import prove
+from ledger.store.graph import prove
 from tests.conftest import ROOT
 from tests.ledger.copies import Copy
 from tests.system.histories.copies import copy_of, pull

@@ -4,7 +4,7 @@ import shutil
 from contextlib import closing
 
 from handoff_ledger import Workspace
-from ledger.store import graph_cache
+from ledger.store import graph
 from ledger.store.database import Store
 
 
@@ -28,6 +28,6 @@ def pull(work, other):
             ours.db.execute("DELETE FROM checkpoints WHERE tip = ?", (event.prev,))
         rows = theirs.db.execute("SELECT chain, tip, size, note FROM checkpoints")
         ours.db.executemany("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", [row for row in rows if row[1] in new])
-        graph_cache.rebuild(ours.db, ours.in_order())
+        graph.rebuild(ours.db, ours.in_order())
         ours.db.execute("COMMIT")
     assert work.render()["rescued"] == {}

@@ -6,7 +6,7 @@ from handoff_ledger import Broken, Malformed, Refused, Workspace, check_proof
 from ledger.format import proofs
 from ledger.format.notes import Signer, from_base64
 from ledger.home import Home
-from ledger.store import proving
+from ledger.store import graph
 from tests.ledger.copies import Copy
 from tests.system.histories.copies import copy_of, pull
 
@@ -55,7 +55,7 @@ def test_an_event_that_the_machine_logged_needs_its_own_signer_too(copy):
     copy.say()
     forged = copy.forge(Signer("claude"), copy.events()[-1])
     with copy.reading() as store, pytest.raises(Broken, match="is claude's"):
-        proving.prove(store, forged)
+        graph.prove(store, forged)
 
 
 def test_a_later_operator_key_is_proved_from_the_first(copy):
@@ -65,7 +65,7 @@ def test_a_later_operator_key_is_proved_from_the_first(copy):
     )
     order = copy.forge(second, listing, type="order")
     with copy.reading() as store:
-        assert str(proving.prove(store, order)[1].signer) == str(second.verifier)
+        assert str(graph.prove(store, order)[1].signer) == str(second.verifier)
 
 
 def test_key_events_cannot_be_dropped_added_or_reordered(copy):
@@ -73,7 +73,7 @@ def test_key_events_cannot_be_dropped_added_or_reordered(copy):
     claim = copy.say()
     first, other, _, enrol, _ = copy.events()
     with copy.reading() as store:
-        proof, proven = proving.prove(store, claim)
+        proof, proven = graph.prove(store, claim)
     path = [from_base64(line) for line in proof.decode().split("\n\n")[0].split("\n")[3:]]
     assert proofs.write_proof(claim, [first, enrol], path, proven.checkpoint) == proof
     for keys in ([], [first], [enrol], [enrol, first], [first, other], [first, other, enrol], [first, enrol, enrol]):
@@ -116,6 +116,6 @@ def test_the_work_of_a_proof_does_not_follow_the_size_of_the_ledger(copy):
         with copy.reading() as store:
             ticks = []
             store.db.set_progress_handler(lambda ticks=ticks: ticks.append(1), 1)
-            proving.prove(store, claim)
+            graph.prove(store, claim)
         steps.append(len(ticks))
     assert steps[1] < 2 * steps[0]

@@ -1,11 +1,16 @@
-"""Two caches that keep a write's cost flat: the heads (events with no descendant), and the Merkle trees' nodes."""
+"""The ledger's heads (the events with no descendant) and each chain's Merkle tree, and the proofs made from them.
+
+Both are cached in tables, so that the cost of a write or a proof does not grow with the ledger.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from ledger.errors import Broken
-from ledger.format.events import Event
-from ledger.format.merkle import Edge, Subtrees
+from ledger.errors import Broken, Malformed
+from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.events import MACHINE, OPERATOR, Event
+from ledger.format.merkle import Edge, Subtrees, prove_inclusion
+from ledger.format.proofs import Proven, check_proof, needed_key_events, write_proof
 from ledger.store.database import Store
 
 TABLES = {
@@ -55,9 +60,7 @@ def subtrees(store: Store, chain: str) -> Subtrees:
         )
         if isinstance(node, bytes):
             return node
-        edge = Edge()
-        for leaf in _leaves(store, chain, position << level, 1 << level):
-            edge.add(leaf)
+        edge = _edge_of(_leaves(store, chain, position << level, 1 << level))
         if edge.size != 1 << level:
             raise Broken("Events are missing from this copy's chain, or were added to it.")
         return edge.root()
@@ -104,3 +107,56 @@ def _leaves(store: Store, chain: str, start: int, count: int) -> Iterator[bytes]
             yield bytes.fromhex(event_id)
         except (TypeError, ValueError) as error:
             raise Broken("An event's id was changed.") from error
+
+
+def covering_checkpoints(store: Store) -> list[Checkpoint]:
+    """Return the fewest checkpoints that cover every event: those that end at a head, which covers its ancestors."""
+    tips = heads(store) if store.has_tables("heads") else {}
+    rows = store.db.execute("SELECT tip, CAST(note AS BLOB) FROM checkpoints ORDER BY chain, size, tip")
+    return [parse_checkpoint(note) for tip, note in rows if tip in tips or not tips]
+
+
+def prove(store: Store, event: Event) -> tuple[bytes, Proven]:
+    """Make a proof of an event that still has its body, and check it, so that a damaged database yields no proof."""
+    try:
+        checkpoint, nodes = _tree_around(store, event)
+        path = prove_inclusion(event.seq, checkpoint.size, nodes)
+        proof = write_proof(event, needed_key_events(event, _key_events(store, event)), path, checkpoint)
+        return proof, check_proof(proof)
+    except Malformed as error:
+        raise Broken(f"Event {event.id[:8]} cannot be proved. {error.message}", "handoff verify") from error
+
+
+def _key_events(store: Store, event: Event) -> list[Event]:
+    offered = [store.first_event(), *store.select("WHERE chain = ? AND seq = 0", event.chain)]
+    if event.actor == OPERATOR:
+        offered += store.select("WHERE type = 'operator-key' ORDER BY clock, id")
+    elif event.actor != MACHINE:
+        offered += store.select("WHERE type = 'enrol' AND chain = ? ORDER BY seq", event.chain)
+    return offered
+
+
+def _tree_around(store: Store, event: Event) -> tuple[Checkpoint, Subtrees]:
+    checkpoints = store.checkpoints(event.chain)
+    if len(checkpoints) == 1 and event.seq < checkpoints[0].size and store.has_tables("tree"):
+        return checkpoints[0], subtrees(store, event.chain)
+    # A forked chain has no cached nodes, so each side is read back from its tip.
+    sql = "SELECT tip, CAST(note AS BLOB) FROM checkpoints WHERE chain = ? ORDER BY size DESC, tip"
+    for tip, note in store.db.execute(sql, (event.chain,)).fetchall():
+        checkpoint, line = parse_checkpoint(note), [tip]
+        while prev := store.event(line[-1]).prev:
+            line.append(prev)
+        if event.id in line and len(line) == checkpoint.size > event.seq:
+            return checkpoint, _subtrees_of([bytes.fromhex(event_id) for event_id in reversed(line)])
+    raise Malformed("No checkpoint covers it.")
+
+
+def _subtrees_of(leaves: list[bytes]) -> Subtrees:
+    return lambda level, position: _edge_of(leaves[position << level : (position + 1) << level]).root()
+
+
+def _edge_of(leaves: Iterable[bytes]) -> Edge:
+    edge = Edge()
+    for leaf in leaves:
+        edge.add(leaf)
+    return edge
