@@ -47,6 +47,10 @@ def cited_claim(state: State, claim_id: str) -> Line:
     return f"- {inline(state.body(claim_id).text())} {wording.attribution(claim)}{flags}", claim_id
 
 
+def rejected_option(option: Body, words: int | None) -> str:
+    return " — ".join(inline(part, words) for part in (option.text("alternative"), option.optional("why")) if part)
+
+
 def evidence(body: Body, words: int | None) -> str:
     """Describe the evidence of a claim, check or contradiction, saying which was captured and which typed."""
     brief = words and max(min(8, words // 2), words // 3)
@@ -84,9 +88,7 @@ def _decision(entry: Entry, body: Body, signed: str, words: int | None) -> list[
     lines = [f"DECISION: {inline(body.text(), words)}", f"BECAUSE: {inline(body.text('because'), words)}"]
     rejected = body.parts("rejected")
     shown = rejected[: words and _REJECTED_SHOWN]
-    for option in shown:
-        parts = filter(None, [option.text("alternative"), option.optional("why")])
-        lines.append("REJECTED: " + " — ".join(inline(part, words and words // 2) for part in parts))
+    lines += [f"REJECTED: {rejected_option(option, words and words // 2)}" for option in shown]
     if len(rejected) > len(shown):
         lines[-1] += f" (and {len(rejected) - len(shown)} more)"
     if witnesses := body.texts("witnesses"):

@@ -124,7 +124,7 @@ def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: d
 
 
 def _clip(shelf: _Shelf, words: int) -> int:
-    """An order cut short could say the opposite of what it means, so orders get more room."""
+    """Return the limit on a shelf's texts. Orders get more room, since one cut short could say the opposite."""
     return max(words, 150) if shelf.name == "orders" else words
 
 

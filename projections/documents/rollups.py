@@ -6,6 +6,7 @@ A rollup's file never changes, so it is made from the words of the events that i
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from projections.documents.entries import rejected_option
 from projections.documents.markdown import block, inline, yaml_value
 from projections.documents.page import Line, Page
 from projections.documents.seams import add_other_sections, rollup_filename, series_page
@@ -121,8 +122,7 @@ def _abandoned(state: State, rollup_id: str) -> Iterator[Line]:
             yield _item(SEAMS.of(state, seam_id), _items(text))
     for decision_id in refs.get("decisions", ()):
         for option in state.body(decision_id).parts("rejected"):
-            said = filter(None, [option.text("alternative"), option.optional("why")])
-            yield _item(ENTRIES.of(state, decision_id), " — ".join(inline(part, _WORDS) for part in said))
+            yield _item(ENTRIES.of(state, decision_id), rejected_option(option, _WORDS))
 
 
 def _items(text: str) -> str:

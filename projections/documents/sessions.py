@@ -16,8 +16,13 @@ def page_title(session: Session, part: int | None = None) -> str:
     return f"Session {session_pages.name(session)}" + (f" actions {part}" if part else "")
 
 
+def short_time(session: Session, time: str) -> str:
+    """Return a time, with its date only if that is not the session's."""
+    return minute(time)[11:] if day(time) == session["day"] else minute(time)
+
+
 def render_session(state: State, which: str, now: str) -> Page:
-    """`which` is a session's key, and after it the number of a full page of earlier actions, if it is one."""
+    """Render a session's page for `{key}`, or a full page of its earlier actions for `{key}/{number}`."""
     actor, session_id, *part = which.split("/")
     stream = Stream(state, f"{actor}/{session_id}")
     session = stream.record
@@ -54,8 +59,7 @@ def _add_actions(page: Page, stream: Stream, part: int) -> None:
         page.gap()
     for note_id in state.oldest(f"actions/{stream.key}/{part}"):
         event = state.event(note_id)
-        time = time_of(event)
-        when = minute(time)[11:] if day(time) == stream.record["day"] else minute(time)
+        when = short_time(stream.record, time_of(event))
         origin = f" ({wording.who_said(event)})" if "imported" in event.refs else ""
         text = inline(state.body(note_id).text(), _WORDS_AN_ACTION)
         page.add(f"- {when} {text}{origin} `{note_id[:8]}`", note_id)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from projections.documents.markdown import code, inline
 from projections.documents.page import Page
 from projections.documents.seams import add_answers
+from projections.documents.sessions import short_time
 from projections.rules import session_lineage
 from projections.rules.session_records import StreamList
 from projections.state.state import State
-from projections.text import day, minute
 from projections.views import sessions
 from projections.views.sessions import Stream
 
@@ -49,7 +49,7 @@ def render_stream(state: State, key: str, now: str) -> Page:
 
 
 def _context(stream: Stream) -> sessions.Told:
-    """Where the newest seam stopped stands in for a context that was never given."""
+    """Return the session's context or, if it never gave one, where its newest seam stopped."""
     given = stream.told("context")
     return (
         sessions.first_told(stream.state, "stopped", [stream.seam["id"]]) if stream.seam and not given.text else given
@@ -110,16 +110,13 @@ def _lineage_row(row: sessions.Relative) -> Row:
 
 
 def _title_rows(stream: Stream) -> list[Row]:
-    def when(time: str) -> str:
-        return minute(time)[11:] if day(time) == stream.record["day"] else minute(time)
-
     state, rows = stream.state, list[Row]()
     for update in stream.newest("titles", _ROWS):
         if title := state.body(update).text("title"):
             trigger = state.body(update).optional("trigger") or "set by hand"
-            rows.append(([when(sessions.time_of(state.event(update))), title, trigger], update))
+            rows.append(([short_time(stream.record, sessions.time_of(state.event(update))), title, trigger], update))
     if stream.wells and not stream.hand_title:
-        rows.append(([when(stream.last_wrote), " | ".join(stream.title), "suggested"], None))
+        rows.append(([short_time(stream.record, stream.last_wrote), " | ".join(stream.title), "suggested"], None))
     return rows
 
 

@@ -29,7 +29,7 @@ def render_task_file(state: State, which: str, now: str) -> Page:
 
 
 def _render_json(run: Run) -> Page:
-    """The footer is the object's last member, and closes it."""
+    """Render tasks.json up to its footer, which is the object's last member and closes it."""
     page = Page("tasks", "tasks.json")
     page.extend(["{", '  "version": "1.0",'])
     page.add(f'  "feature": {_json(run.feature)},', run.record["feature"])

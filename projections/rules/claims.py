@@ -65,7 +65,7 @@ def _apply_claim(state: State, event: Event) -> None:
         claim["based_on"] = bases
         claim["shaky"] = [basis for basis in bases if entries.is_unsound(ENTRIES.of(state, basis))]
         for basis in bases:
-            entries.rest_on(state, basis, event.id)
+            state.add(f"rests-on/{basis}", event.id)
     inherited = CLAIMS.of(state, refs["replaces"]).get("fills", []) if "replaces" in refs else []
     gaps = [GAPS.of(state, gap) for gap in ([refs["fills"]] if "fills" in refs else inherited)]
     if gaps := [gap for gap in gaps if gap["status"] == entries.LIVE]:

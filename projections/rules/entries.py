@@ -133,12 +133,8 @@ def absorb(state: State, kept_id: str, duplicate: Entry, cause: Event) -> None:
     # In a circle of claims that rest on each other, a doubt would never lift.
     if kept_id not in bases and kept_id not in resting_on(state, duplicate_id):
         ENTRIES.put(state, duplicate_id, ENTRIES.of(state, duplicate_id) | {"based_on": [*bases, kept_id]})
-        rest_on(state, kept_id, duplicate_id)
+        state.add(f"rests-on/{kept_id}", duplicate_id)
         _flag_dependents(state, kept_id)
-
-
-def rest_on(state: State, basis_id: str, dependent_id: str) -> None:
-    state.add(f"rests-on/{basis_id}", dependent_id)
 
 
 def resting_on(state: State, entry_id: str) -> list[str]:

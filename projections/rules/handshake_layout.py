@@ -35,7 +35,7 @@ NOT_CLAIMS = (*TOLD_APART, "unconfirmed-orders", "decisions")
 _SECTION_OF = {shelf: section for section, shelves in SECTIONS.items() for shelf in shelves}
 _LINES_EACH = {"decisions": 6, "contradictions": 3, "resolved": 3, "gaps": 3, "awaiting": 2, "under-way": 2}
 _FIXED_LINES = {"§ HANDSHAKE PROTOCOL": 16, "§ ACTIVE MANIFOLD": 1}
-# What an entry takes once the handshake has shortened it all that it will, and the room that the frame leaves.
+# The words that an entry takes when fully shortened, and the words that the fixed text leaves for entries.
 _WORDS_EACH = {"orders": 170, "decisions": 70, "contradictions": 80, "resolved": 100}
 _WORDS_OTHERWISE = 50
 _WORDS_AN_AGENT = 40

@@ -61,3 +61,17 @@ def test_an_entry_of_unknown_origin_is_marked_as_needing_attribution(claude, han
     (line,) = [line for line in section("§ ACTIVE MANIFOLD").split("\n") if "harbour" in line]
     assert "[ORIGIN: ◌ — needs attribution]" in line
     assert "unattributed" in [finding["kind"] for finding in claude.audit()]
+
+
+def test_an_imported_order_belongs_to_the_operator_once_it_is_in_force(operator, claude, hand_kept):
+    hand_kept.write_text("# HANDSHAKE\n\n## § STANDING ORDERS\n\n- Never deploy at night\n- Always rebase\n", "utf-8")
+    claude.import_files([hand_kept])
+    confirmed, unconfirmed = (event["id"] for event in claude.log(type="order"))
+    operator.confirm(confirmed)
+    with pytest.raises(Refused, match="belongs to operator"):
+        claude.retract(confirmed)
+    with pytest.raises(Refused, match="belongs to claude"):
+        operator.retract(unconfirmed)
+    claude.retract(unconfirmed)
+    operator.retract(confirmed)
+    assert [claude.show(order)["status"] for order in (confirmed, unconfirmed)] == ["retracted", "retracted"]
