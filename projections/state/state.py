@@ -4,16 +4,13 @@ Changes gather in memory, on top of the cache tables. A write flushes them to th
 """
 
 import sqlite3
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
-from ledger.errors import Broken
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.state import lists, records
 from projections.state.event_cache import EventCache
 from projections.state.records import RecordKind
-
-Record = dict[str, Any]
 
 FLUSH_EVERY = 4 * records.BLOCK
 """How many events a long replay gathers in memory."""
@@ -83,24 +80,6 @@ class State:
 
         self._events = EventCache(store)
         self.event, self.body = self._events.event, self._events.body
-
-    def get(self, key: str) -> Record | None:
-        record: Record | None = self.records[key]
-        return record
-
-    def __getitem__(self, key: str) -> Record:
-        record: Record | None = self.records[key]
-        if record is None:
-            raise Broken("A cache table has lost a row.")
-        return record
-
-    def put(self, key: str, record: Record | None) -> None:
-        self.records.put(key, record)
-
-    def update(self, key: str, /, **changes: Any) -> Record:
-        record = (self.get(key) or {}) | changes
-        self.put(key, record)
-        return record
 
     def begin(self, event: Event) -> None:
         """Move on to the next event's position, before its rule is applied."""
