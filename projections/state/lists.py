@@ -10,12 +10,13 @@ from typing import NamedTuple
 from projections.state.tables import COUNT_BITS, first_number, short_hash
 
 _KEY = f"coalesce(key, (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
-_BY_BASE = f"number < (:base + 1) << {COUNT_BITS}"
-_NOT_ENDED = "(until IS NULL OR until > :base)"
 _MEMBER = (
-    f"SELECT number, {_NOT_ENDED} FROM lists INDEXED BY lists_member "
-    f"WHERE member_hash = :hash AND name = :name AND {_BY_BASE} AND {_KEY} = :key ORDER BY number DESC LIMIT 1"
+    "SELECT number, until FROM lists INDEXED BY lists_member "
+    f"WHERE member_hash = ? AND name = ? AND number < ? AND {_KEY} = ? ORDER BY number DESC LIMIT 1"
 )
+_IN_LIST = "name_hash = ? AND name = ? AND number >= ? AND number < ?"
+_LIVE = f"SELECT number, {_KEY} FROM lists INDEXED BY lists_live WHERE {_IN_LIST} AND until IS NULL"
+_ENDED_LATER = f"SELECT number, {_KEY} FROM lists INDEXED BY lists_ended WHERE {_IN_LIST} AND until > ?"
 _SHORT = 100
 _MOST_SHORT_LISTS = 4000
 
@@ -23,14 +24,14 @@ _MOST_SHORT_LISTS = 4000
 class ListChanges(NamedTuple):
     added: list[tuple[int, str, str | None, int, int]]
     """The new rows, without the column `until`."""
-    ended: list[tuple[int, int]]
-    """The `until` and the number of each row whose key has left its list."""
+    ended: dict[int, int]
+    """For each row whose key has left its list, by number, its `until`."""
 
 
 class Lists:
     """The lists as the table has them at position `base`, with later changes held in memory.
 
-    `newest` says that the table has nothing after `base`, so that the index of rows that have not ended can be used.
+    `newest` says that the table has nothing after `base`, so that rows that have ended need not be read.
     """
 
     def __init__(self, caches: sqlite3.Connection, base: int, *, newest: bool) -> None:
@@ -38,12 +39,8 @@ class Lists:
         self._base = self._position = base
         self._event_id = ""
         self._next_number = first_number(base)
-        index, live = ("lists_live", "until IS NULL") if newest else ("lists_order", _NOT_ENDED)
-        self._members = (
-            f"FROM lists INDEXED BY {index} "
-            f"WHERE name_hash = :hash AND name = :name AND number >= :start AND {_BY_BASE} AND {live}"
-        )
-        self._changes = ListChanges([], [])
+        self._is_newest = newest
+        self._changes = ListChanges([], {})
         self._added: dict[str, dict[str, int]] = {}
         """For each list, the keys that were added in memory and are still there, with their row numbers."""
         self._removed: dict[str, set[str]] = {}
@@ -67,10 +64,10 @@ class Lists:
     def remove(self, name: str, key: str) -> None:
         """Take a key out of a list, if it is there."""
         if key in self._added.get(name, ()):
-            self._changes.ended.append((self._position, self._added[name].pop(key)))
+            self._changes.ended[self._added[name].pop(key)] = self._position
         elif number := self._stored_number(name, key):
             self._removed.setdefault(name, set()).add(key)
-            self._changes.ended.append((self._position, number))
+            self._changes.ended[number] = self._position
 
     def move_to_end(self, name: str, key: str) -> None:
         self.remove(name, key)
@@ -100,30 +97,40 @@ class Lists:
             del self._short[name]
             self._keep_if_short(name, keys)
         changes = self._changes
-        self._changes, self._added, self._removed, self._base = ListChanges([], []), {}, {}, self._position
+        self._changes, self._added, self._removed, self._base = ListChanges([], {}), {}, {}, self._position
         return changes
 
     def _stored_number(self, name: str, key: str) -> int | None:
         """Return the number of the stored row that puts a key in a list, if the key is still there."""
         if key in self._removed.get(name, ()):
             return None
-        given = {"hash": short_hash(name + key), "name": name, "key": key, "base": self._base}
-        number, is_there = self._caches.execute(_MEMBER, given).fetchone() or (None, False)
-        return number if is_there else None
+        given = short_hash(name + key), name, first_number(self._base + 1), key
+        number, until = self._caches.execute(_MEMBER, given).fetchone() or (None, None)
+        return number if until is None or until > self._base else None
 
     def _stored_keys(self, name: str, limit: int | None, after: int, *, backwards: bool) -> list[str]:
         removed, step = self._removed.get(name, ()), -1 if backwards else 1
         if name in self._short and not after:
             keys = self._short[name][::step]
         else:
-            # Without a limit in the SQL, SQLite would search a past list's whole history for one row more.
-            most = -1 if limit is None else limit + len(removed)
-            sql = f"SELECT {_KEY} {self._members} ORDER BY number {'DESC' if backwards else 'ASC'} LIMIT :most"
-            given = {"hash": short_hash(name), "name": name, "start": first_number(after + 1)}
-            keys = [key for (key,) in self._caches.execute(sql, given | {"base": self._base, "most": most})]
+            most = None if limit is None else limit + len(removed)
+            keys = self._query(name, most, after, backwards=backwards)
             if not after and len(keys) != most:
                 self._keep_if_short(name, keys[::step])
         return ([key for key in keys if key not in removed] if removed else keys)[:limit]
+
+    def _query(self, name: str, limit: int | None, after: int, *, backwards: bool) -> list[str]:
+        """Read a list's keys at the base: those that are still in it, and those that have left it since."""
+        order = f" ORDER BY number {'DESC' if backwards else 'ASC'} LIMIT ?"
+        most = -1 if limit is None else limit
+        start, end = first_number(after + 1), first_number(self._base + 1)
+        rows = self._caches.execute(_LIVE + order, (short_hash(name), name, start, end, most)).fetchall()
+        if not self._is_newest:
+            if rows and len(rows) == limit:  # a row beyond the last of these would be past the limit too
+                start, end = (rows[-1][0], end) if backwards else (start, rows[-1][0])
+            rows += self._caches.execute(_ENDED_LATER + order, (short_hash(name), name, start, end, self._base, most))
+            rows.sort(reverse=backwards)
+        return [key for _, key in rows[:limit]]
 
     def _keep_if_short(self, name: str, keys: list[str]) -> None:
         if len(self._short) > _MOST_SHORT_LISTS:
@@ -133,16 +140,18 @@ class Lists:
 
 
 def write(db: sqlite3.Connection, changes: ListChanges) -> None:
-    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?, ?, NULL)", changes.added)
-    db.executemany("UPDATE lists SET until = ? WHERE number = ?", changes.ended)
+    ended = changes.ended.copy()
+    new_rows = [(*row, ended.pop(row[0], None)) for row in changes.added]
+    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?, ?, ?)", new_rows)
+    db.executemany("UPDATE lists SET until = ?2 WHERE number = ?1", ended.items())
 
 
 def are_stored(db: sqlite3.Connection, changes: ListChanges, positions: range) -> bool:
     """Whether the table has just these changes for `positions`."""
     sql = "SELECT number, name, key, name_hash, member_hash FROM lists WHERE number >= ? AND number < ? ORDER BY 1"
     added = db.execute(sql, (first_number(positions.start), first_number(positions.stop))).fetchall()
-    ended = db.execute("SELECT until, number FROM lists WHERE until >= ? AND until < ?", (positions[0], positions.stop))
-    return added == changes.added and set(ended) == set(changes.ended)
+    ended = db.execute("SELECT number, until FROM lists WHERE until >= ? AND until < ?", (positions[0], positions.stop))
+    return added == changes.added and dict(ended) == changes.ended
 
 
 def rewind(db: sqlite3.Connection, position: int) -> None:

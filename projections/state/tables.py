@@ -8,7 +8,7 @@ range of rows. Names and keys are long, so the indexes hold short hashes of them
 import sqlite3
 import zlib
 
-CACHE_VERSION = 9
+CACHE_VERSION = 10
 """Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
 COUNT_BITS = 24
@@ -27,8 +27,8 @@ _INDEXES = {
     "replay_clock": "ON replay(clock)",
     "replay_late": "ON replay(position) WHERE late",
     "records_hash": "ON records(key_hash)",
-    "lists_order": "ON lists(name_hash)",
     "lists_live": "ON lists(name_hash) WHERE until IS NULL",
+    "lists_ended": "ON lists(name_hash) WHERE until IS NOT NULL",
     "lists_member": "ON lists(member_hash)",
     "lists_until": "ON lists(until) WHERE until IS NOT NULL",
 }
