@@ -34,8 +34,11 @@ def shared_options(*, hidden: bool) -> list[click.Option]:
             context.meta[f"handoff.{option.name}"] = value
 
     declared: list[tuple[list[str], dict[str, Any]]] = [
-        (["--as", "actor"], {"metavar": "NAME", "help": "Who is acting. Else HANDOFF_AGENT, or the agent host."}),
-        (["--session"], {"metavar": "ID", "help": "The session to write in. Else HANDOFF_SESSION, or the open one."}),
+        (["--as", "actor"], {"metavar": "NAME", "help": "Who is acting. Default: HANDOFF_AGENT, or the host."}),
+        (
+            ["--session"],
+            {"metavar": "ID", "help": "The session to write in. Default: HANDOFF_SESSION, or the open one."},
+        ),
         (["--json"], {"is_flag": True, "help": "Print one JSON value."}),
         (["-C", "start_in"], {"metavar": "DIR", "type": PATH, "help": "Start in DIR."}),
     ]
@@ -127,7 +130,13 @@ def evidence_options(function: Function) -> Function:
         click.option("--evidence", type=TEXT, help="What you saw, in your own words."),
         click.option("--file", type=PATH, metavar="PATH[:FROM-TO]", multiple=True, help="Pin these lines as evidence."),
         click.option("--run", metavar="CMD", help="Run CMD in sh (Windows: cmd); record its status and output."),
-        click.option("--timeout", type=click.IntRange(1), default=120, metavar="SECONDS", help="For --run; 120."),
+        click.option(
+            "--timeout",
+            type=click.IntRange(1),
+            default=120,
+            metavar="SECONDS",
+            help="Time limit for --run. Default: 120.",
+        ),
     ]
     for option in reversed(options):
         function = option(function)

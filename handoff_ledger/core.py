@@ -229,15 +229,6 @@ class WorkspaceCore:
             recorded = transaction.record(actor, event_type, body or {}, refs, session=session, once=once)
             return transaction.warn_through(recorded)
 
-    @contextmanager
-    def _recording(self) -> Iterator[tuple["Transaction", Callable[[Recorded], Recorded]]]:
-        """Like `_writing`, for an action that reads the state before it records.
-
-        The action passes its result to the function that is yielded, so that the result gets the commit's warnings.
-        """
-        with self._writing() as transaction:
-            yield transaction, transaction.warn_through
-
     def _resolve_all(self, state: State, ids: dict[str, Id | Sequence[Id] | None]) -> dict[str, Any]:
         return {
             name: self._resolve(state, given) if isinstance(given, Id) else [self._resolve(state, one) for one in given]

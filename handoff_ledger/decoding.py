@@ -22,12 +22,16 @@ def decode(data: bytes) -> Decoded:
     """Read UTF-8, UTF-16 or Windows-1252, which includes Latin-1. Other bytes are read as damaged UTF-8."""
     from charset_normalizer import from_bytes  # slow to import, and most commands decode nothing
 
+    text = data.decode("utf-8-sig", "replace")
     for encodings, chaos in _CANDIDATES:
         match = from_bytes(data, cp_isolation=encodings, threshold=chaos, preemptive_behaviour=False).best()
         if match is not None and not is_binary(str(match)):
-            is_legacy = match.encoding == "cp1252"
-            return Decoded(str(match), "The file is not UTF-8 and was read as Windows-1252." if is_legacy else None)
-    text = data.decode("utf-8-sig", "replace")
+            if match.encoding != "cp1252":
+                return Decoded(str(match))
+            # The library knows no damaged UTF-8, and would garble a whole file for one bad byte.
+            if len(re.findall(r"[^\x00-\x7f\ufffd]", text)) < text.count("\ufffd"):
+                return Decoded(str(match), "The file is not UTF-8 and was read as Windows-1252.")
+            break
     warning = "Some bytes are not valid UTF-8 and are shown as \ufffd. The original is kept."
     return Decoded(text, warning if "\ufffd" in text else None)
 

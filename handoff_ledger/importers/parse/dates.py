@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from handoff_ledger.importers.parse.vocabulary import VOCABULARY
 
@@ -52,6 +53,7 @@ class WrittenDate:
     """Why `iso` is None, as the end of a sentence about `written`."""
 
 
+@lru_cache(8192)
 def find_date(text: str) -> WrittenDate | None:
     """The first thing in a field or title that is shaped like a date."""
     text = " ".join(unicodedata.normalize("NFKC", text[:_LONGEST]).split())

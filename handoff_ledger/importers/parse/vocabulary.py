@@ -8,6 +8,7 @@ import tomllib
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,6 +81,8 @@ class Meaning:
     weight: int
 
 
+# A file's revisions share most of their lines, so the functions that judge a line remember their answers.
+@lru_cache(8192)
 def fold(text: str) -> str:
     """The opening words of a text, with no case, accents or punctuation."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200]).casefold())
@@ -132,6 +135,7 @@ def field_of(label: str) -> str | None:
     return next((name for name, cues in _FIELDS.items() if cues.fullmatch(words)), None)
 
 
+@lru_cache(8192)
 def meaning_of(title: str) -> Meaning | None:
     """The role that the cues in a free-form heading suggest, and how strongly."""
     head, remark = split_remark(title)

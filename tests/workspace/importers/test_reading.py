@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handoff_ledger.importers.parse.text import MAX_BYTES
+from handoff_ledger.importers.parse.text import MAX_BYTES, plain_text
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from ledger.errors import Refused
 from tests.workspace.importers.reading import read_paths
@@ -73,6 +73,11 @@ def test_windows_1252_is_read_with_a_warning():
     file = read_bytes("HANDSHAKE.md", HANDSHAKE.encode("cp1252"))
     assert file.claims[0].text == "café – open"
     assert "Windows-1252" in file.warnings[0]
+
+
+def test_one_damaged_byte_does_not_garble_a_utf8_file():
+    text, warnings = plain_text(HANDSHAKE.encode() + b"\xff", "HANDSHAKE.md")
+    assert (text, len(warnings)) == (HANDSHAKE + "\ufffd", 1)
 
 
 @pytest.mark.parametrize(

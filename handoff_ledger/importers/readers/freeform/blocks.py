@@ -1,7 +1,7 @@
 """A file as a flat run of blocks, each opened by a heading, a tag, a line that stands out or a label."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, Outline, Section
@@ -42,6 +42,7 @@ class Block(Section):
         return self.lines if self.level == LABEL else self.body
 
 
+@lru_cache(8192)
 def labelled(text: str) -> tuple[str, str] | None:
     """The halves of `Label: value`, in any script and with any emphasis."""
     match = _LABELLED.match(text)
@@ -54,6 +55,7 @@ def session_number(title: str) -> int | None:
     return int(number[1]) if number else None
 
 
+@lru_cache(8192)
 def names_a_session(title: str) -> bool:
     """True of `Session 3`, `Update 04.03.2026` and `2026-03-04: the parser`."""
     meaning = meaning_of(title)
