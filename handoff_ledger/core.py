@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from handoff_ledger.layout import Layout
@@ -16,7 +15,7 @@ from handoff_ledger.results import Id, Recorded
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import LOCK_PATIENCE, holds_lock, locked, translate_errors
 from ledger.errors import NotFound, Refused
-from ledger.format.events import format_time
+from ledger.format.events import Event, format_time
 from ledger.home import Home
 from ledger.sqlite_support import require_usable_sqlite
 from ledger.store.database import Store
@@ -27,6 +26,10 @@ if TYPE_CHECKING:
     from handoff_ledger.transaction import Transaction
 
 StrPath = str | os.PathLike[str]
+
+
+class _Undone(Exception):
+    """Ends a dry run's transaction without a commit."""
 
 
 class View:
@@ -100,16 +103,13 @@ class WorkspaceCore:
 
     def close(self) -> None:
         with self._turn:
-            if self._transaction:
-                raise Refused("A workspace cannot be closed inside its own batch.", "close it after the batch")
+            self._refuse_in_batch("A workspace cannot be closed inside its own batch.", "close it after the batch")
             _close_under_lock(self._held, self.layout.lock)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *raised: object) -> None:
         self.close()
 
     @contextmanager
@@ -126,6 +126,10 @@ class WorkspaceCore:
                 "add --as NAME, or set HANDOFF_AGENT",
             )
         return self.agent
+
+    def _refuse_in_batch(self, message: str, remedy: str = "do it after the batch") -> None:
+        if self._transaction:
+            raise Refused(message, remedy)
 
     @contextmanager
     def _reading(self, at: When | Id | None = None) -> Iterator[View]:
@@ -144,18 +148,27 @@ class WorkspaceCore:
             store.ledger_id()
             yield history.current(store)
 
+    def _ledger_id(self) -> str:
+        with self._reading() as view:
+            return view.state.store.ledger_id()
+
     def _view(self, state: State, at: When | Id | None, *, may_be_empty: bool = False) -> View:
         if at is None:
             return View(state, format_time(self.clock()), is_past=False)
-        if isinstance(at, Recorded) or looks_like_id(at):
-            event = state.event(self._resolve(state, at if isinstance(at, Recorded) else str(at)))
-            return View(history.at_events(state, [event.id]), event.time, is_past=True)
-        time = parse_time(at, self.clock())
-        past = history.at_time(state, time)
+        point = self._event_or_time(state, at)
+        if isinstance(point, Event):
+            return View(history.at_events(state, [point.id]), point.time, is_past=True)
+        past = history.at_time(state, point)
         if past.position == 0 and not may_be_empty:
             started = state.store.first_event().time
-            raise NotFound(f"The ledger has nothing as early as {time}: it starts at {started}.", "give a later --at")
-        return View(past, min(time, max(past.latest, format_time(self.clock()))), is_past=True)
+            raise NotFound(f"The ledger has nothing as early as {point}: it starts at {started}.", "give a later --at")
+        return View(past, min(point, max(past.latest, format_time(self.clock()))), is_past=True)
+
+    def _event_or_time(self, state: State, when: When | Id, *, start_of_day: bool = False) -> Event | str:
+        """Read an argument that may name an event or a time."""
+        if isinstance(when, Recorded) or looks_like_id(when):
+            return state.event(self._resolve(state, when if isinstance(when, Recorded) else str(when)))
+        return parse_time(when, self.clock(), start_of_day=start_of_day)
 
     @staticmethod
     def _resolve(state: State, event: Id) -> str:
@@ -177,8 +190,7 @@ class WorkspaceCore:
 
         With `files=False` the generated files are neither checked nor written.
         """
-        from handoff_ledger.files.scratch import sweep_scratch
-        from handoff_ledger.transaction import Transaction
+        from handoff_ledger.transaction import Transaction, sweep_scratch
         from ledger.writing.writer import Writer
 
         with self._turn:
@@ -210,6 +222,13 @@ class WorkspaceCore:
                 finally:
                     self._transaction = None
                     writer.rollback()
+
+    @contextmanager
+    def _dry_run(self) -> Iterator["Transaction"]:
+        """Yield a transaction that is undone when the block ends. It cannot be used inside a batch."""
+        with suppress(_Undone), self._writing(files=False) as transaction:
+            yield transaction
+            raise _Undone
 
     def _record(
         self,

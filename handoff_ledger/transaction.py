@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 
@@ -10,8 +11,10 @@ from handoff_ledger.evidence.secrets import find_credential
 from handoff_ledger.files.publisher import Publisher
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
+from ledger.disk import SCRATCH_SUFFIX, remove_scratch, sweep
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
 from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
+from ledger.home import Home
 from ledger.writing.writer import Writer
 from projections import catalog, history, replay
 from projections.rules import keys, project, sessions
@@ -210,3 +213,28 @@ def _texts(value: dict[str, Any] | list[Any]) -> list[str]:
         elif isinstance(item, (dict, list)):
             texts += _texts(item)
     return texts
+
+
+@contextmanager
+def sweep_scratch(layout: Layout, home: Home, *, always: bool = False) -> Iterator[None]:
+    """Wrap a write, under the lock. A flag file exists while it runs, so the next write knows if it must clean up."""
+    flag = layout.local / f"writing-{sha256(os.fsencode(layout.root)).hexdigest()[:16]}"
+    if always or os.path.exists(flag):
+        _sweep_everywhere(layout, home)
+    with suppress(OSError):
+        layout.local.mkdir(exist_ok=True)
+        flag.touch()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            flag.unlink()
+
+
+def _sweep_everywhere(layout: Layout, home: Home) -> None:
+    remove_scratch(layout.database.with_name(f".repair{SCRATCH_SUFFIX}"))
+    folders = [layout.database.parent, *(layout.root / folder for folder in layout.folders.values())]
+    for tree in (layout.local, layout.backups, home.folder / "places", home.folder / "ledgers"):
+        folders += [tree / folder for folder, _, _ in os.walk(tree)]
+    for folder in folders:
+        sweep(folder)

@@ -5,21 +5,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from handoff_ledger.actions.backups import BackupActions
 from handoff_ledger.actions.claims import ClaimActions
-from handoff_ledger.actions.decisions import DecisionActions
 from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.actions.keys import KeyActions
 from handoff_ledger.actions.project import ProjectActions
-from handoff_ledger.actions.proofs import ProofActions
 from handoff_ledger.actions.redaction import RedactionActions
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.rollups import RollupActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.actions.search import SearchActions
-from handoff_ledger.actions.sections import SectionActions
 from handoff_ledger.actions.sessions import SessionActions
-from handoff_ledger.actions.streaming import StreamingActions
 from handoff_ledger.actions.sync import SyncActions
 from handoff_ledger.actions.tasks import TaskActions
 from handoff_ledger.actions.threads import ThreadActions
@@ -32,21 +27,16 @@ from ledger.home import Home
 
 
 class Workspace(
-    BackupActions,
     ClaimActions,
     ImportActions,
     KeyActions,
-    DecisionActions,
     ProjectActions,
-    ProofActions,
     RedactionActions,
     ResumeActions,
     RollupActions,
     SeamActions,
     SearchActions,
-    SectionActions,
     SessionActions,
-    StreamingActions,
     SyncActions,
     TaskActions,
     ThreadActions,

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report_write, workspace
-from handoff_ledger.actions.decisions import DecisionActions
+from handoff_ledger.actions.claims import ClaimActions
 
 
 @command('handoff decide "Store cents" --because "floats round" --rejected Decimal "the till cannot read it"', "decide")
@@ -21,7 +21,7 @@ from handoff_ledger.actions.decisions import DecisionActions
 @click.option("--replaces", metavar="ID", help="Your earlier decision that this one replaces.")
 def decide_command(**given: Any) -> None:
     """Record a decision and its reason."""
-    report_write(workspace(DecisionActions, writes=True).decide(**given))
+    report_write(workspace(ClaimActions, writes=True).decide(**given))
 
 
 @command('handoff gap "Why Sunday orders are capped at 40" --from gemini', "gap")
@@ -29,7 +29,7 @@ def decide_command(**given: Any) -> None:
 @click.option("--from", "source", required=True, type=TEXT, metavar="SOURCE", help="Where it could be recovered from.")
 def gap_command(**given: Any) -> None:
     """Record a gap: information that is missing. It stays open until a claim --fills it."""
-    report_write(workspace(DecisionActions, writes=True).gap(**given))
+    report_write(workspace(ClaimActions, writes=True).gap(**given))
 
 
 @command('handoff order "Never deploy between 03:00 and 06:00"', "order")
@@ -37,4 +37,4 @@ def gap_command(**given: Any) -> None:
 @click.option("--replaces", metavar="ID", help="The order that this one replaces.")
 def order_command(**given: Any) -> None:
     """Give a standing order, as the operator. `retract` withdraws it."""
-    report_write(workspace(DecisionActions, writes=True).order(**given))
+    report_write(workspace(ClaimActions, writes=True).order(**given))

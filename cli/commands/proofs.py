@@ -5,7 +5,7 @@ import click
 
 from cli.framework import PATH, command, report, setting, workspace
 from cli.output import progress_bar, remark, say_json
-from handoff_ledger.actions.proofs import ProofActions
+from handoff_ledger.actions.trust import TrustActions
 from handoff_ledger.display import plural
 from handoff_ledger.errors import Refused, Unavailable
 
@@ -16,7 +16,7 @@ _MOST_BYTES = 16 << 20
 def checkpoint_command() -> None:
     """Print a checkpoint to keep elsewhere. `verify --against` then shows whether events were changed or removed."""
     with progress_bar("Verifying") as progress:
-        result = workspace(ProofActions).checkpoint(progress=progress)
+        result = workspace(TrustActions).checkpoint(progress=progress)
     _print_exactly(result, result["text"])
     covered = plural(result["events"], "event")
     remark(f"This covers {covered}. Keep it out of the agents' reach. Later: handoff verify --against FILE")
@@ -26,7 +26,7 @@ def checkpoint_command() -> None:
 @click.argument("event", metavar="ID")
 def prove_command(event: str) -> None:
     """Print a proof of one event, for someone who has no ledger. It holds no other event's text."""
-    result = workspace(ProofActions).prove(event)
+    result = workspace(TrustActions).prove(event)
     _print_exactly(result, result["proof"])
     for line in [*result["warnings"], f"To check it: handoff check-proof FILE --key {result['key']}"]:
         remark(line)

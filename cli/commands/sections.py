@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, at_option, group, report, report_write, workspace
-from handoff_ledger.actions.sections import SectionActions
+from handoff_ledger.actions.claims import ClaimActions
 
 _why = click.option("--why", type=TEXT, help="The reason.")
 
@@ -17,7 +17,7 @@ def section_command() -> None:
 @at_option
 def list_sections(at: str | None) -> None:
     """List the parts of the handshake. `handoff show NAME` prints one in full."""
-    found = workspace(SectionActions).sections(at=at)
+    found = workspace(ClaimActions).sections(at=at)
     lines = [f"{part['entries']:>5}  {part['name']:<20} {part['section']}" for part in found]
     report(found, "\n".join(lines) or "The handshake has no entries yet.")
 
@@ -28,7 +28,7 @@ def list_sections(at: str | None) -> None:
 @_why
 def move(**given: Any) -> None:
     """Move a claim to manifold, primer, genesis, manifest, roster, or its author's own."""
-    report_write(workspace(SectionActions, writes=True).move(**given))
+    report_write(workspace(ClaimActions, writes=True).move(**given))
 
 
 @section_command.command(epilog="handoff section merge 3fa91c02 9b1e77d0")
@@ -37,7 +37,7 @@ def move(**given: Any) -> None:
 @_why
 def merge(**given: Any) -> None:
     """Keep one entry, and remove its duplicates from the handshake."""
-    report_write(workspace(SectionActions, writes=True).merge(**given))
+    report_write(workspace(ClaimActions, writes=True).merge(**given))
 
 
 @section_command.command(epilog='handoff section prune 3fa91c02 --why "That service is gone"')
@@ -45,4 +45,4 @@ def merge(**given: Any) -> None:
 @_why
 def prune(**given: Any) -> None:
     """Take entries out of the handshake."""
-    report_write(workspace(SectionActions, writes=True).prune(**given))
+    report_write(workspace(ClaimActions, writes=True).prune(**given))

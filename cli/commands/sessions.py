@@ -6,7 +6,6 @@ from cli.framework import TEXT, at_option, command, group, report, report_write,
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.actions.sessions import SessionActions
-from handoff_ledger.actions.streaming import StreamingActions
 from handoff_ledger.display import clip, minute
 
 REASONS = ["task_completed", "context_limit", "error", "user_interrupt", "died"]
@@ -52,7 +51,7 @@ def start(**given: Any) -> None:
 @click.option("--momentum", type=click.Choice(["rising", "stable", "falling"]), help="How the work is going.")
 def update(**given: Any) -> None:
     """Record where your session stands, so that a crash loses nothing."""
-    report_write(workspace(StreamingActions, writes=True).update_session(**given))
+    report_write(workspace(SessionActions, writes=True).update_session(**given))
 
 
 @session_command.command("merge", epilog='handoff session merge gemini/5c1e88b0 --what "The timezone column"')
@@ -60,7 +59,7 @@ def update(**given: Any) -> None:
 @click.option("--what", type=TEXT, required=True, help="What was merged.")
 def merge(**given: Any) -> None:
     """Record that your session took over another session's work and open threads."""
-    report_write(workspace(StreamingActions, writes=True).merge_session(**given))
+    report_write(workspace(SessionActions, writes=True).merge_session(**given))
 
 
 @session_command.command("show", epilog="handoff session show claude/3fa91c02")
@@ -68,7 +67,7 @@ def merge(**given: Any) -> None:
 @at_option
 def show(which: str | None, at: str | None) -> None:
     """Print all of a session: its threads, files, merges and actions."""
-    shown = workspace(StreamingActions).show_session(which, at=at)
+    shown = workspace(SessionActions).show_session(which, at=at)
     report(shown.as_json(), shown.text)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, at_option, command, group, report, report_write, workspace
-from handoff_ledger.actions.streaming import StreamingActions
+from handoff_ledger.actions.sessions import SessionActions
 from handoff_ledger.display import clip
 
 _ADD = 'handoff promote add freeze_clock.py --type script --target "all services" --why "Each fakes time its own way"'
@@ -17,7 +17,7 @@ def beacon_command(which: str | None, at: str | None) -> None:
 
     A successor pastes it into `handoff resume -`, and gets this session's goal, last actions and open threads.
     """
-    beacon = workspace(StreamingActions).beacon(which, at=at)
+    beacon = workspace(SessionActions).beacon(which, at=at)
     report(beacon.as_json(), beacon.text)
 
 
@@ -33,14 +33,14 @@ def promote_command() -> None:
 @click.option("--why", type=TEXT, help="Why it belongs there.")
 def add(**given: Any) -> None:
     """Add a pending promotion to your session's handoff."""
-    report_write(workspace(StreamingActions, writes=True).promote(**given))
+    report_write(workspace(SessionActions, writes=True).promote(**given))
 
 
 @promote_command.command("complete", epilog="handoff promote complete 3fa91c02")
 @click.argument("target", metavar="ID")
 def complete(target: str) -> None:
     """Record that a promotion has been carried out."""
-    report_write(workspace(StreamingActions, writes=True).complete_promotion(target))
+    report_write(workspace(SessionActions, writes=True).complete_promotion(target))
 
 
 @promote_command.command("list", epilog="handoff promote list --all")
@@ -48,7 +48,7 @@ def complete(target: str) -> None:
 @at_option
 def list_promotions(**given: Any) -> None:
     """List the pending promotions of all sessions."""
-    found = workspace(StreamingActions).promotions(**given)
+    found = workspace(SessionActions).promotions(**given)
     lines = (
         f"{p['id'][:8]}  {p['status']}  {p['type']}  {clip(p['item'], 20)} → {clip(p['target'], 10)}" for p in found
     )

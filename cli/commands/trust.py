@@ -5,8 +5,6 @@ import click
 from cli.commands.proofs import read_file
 from cli.framework import PATH, command, report, report_write, workspace
 from cli.output import progress_bar
-from handoff_ledger.actions.backups import BackupActions
-from handoff_ledger.actions.proofs import ProofActions
 from handoff_ledger.actions.trust import TrustActions
 from handoff_ledger.decoding import decode
 from handoff_ledger.display import plural
@@ -38,7 +36,7 @@ def verify_command(against: str | None, quick: bool, offline: bool, files: bool,
             verdict = workspace(TrustActions).verify(quick=quick, offline=offline, progress=progress)
         else:
             text = decode(read_file(against)).text
-            verdict = workspace(ProofActions).verify_against(text, quick=quick, progress=progress)
+            verdict = workspace(TrustActions).verify_against(text, quick=quick, progress=progress)
     report(verdict.as_json(), verdict.text, {"intact": "green", "broken": "red"}.get(verdict.status, "yellow"))
     click.get_current_context().exit(verdict.exit_code)
 
@@ -54,7 +52,7 @@ def render_command() -> None:
 @click.argument("path", type=PATH, required=False)
 def backup_command(path: str | None) -> None:
     """Copy the ledger and its documents to a folder, and record that. If PATH ends in .db, copy only the database."""
-    report_write(workspace(BackupActions).backup(path))
+    report_write(workspace(TrustActions).backup(path))
 
 
 def _footer_text(result: dict[str, Any]) -> str:

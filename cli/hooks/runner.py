@@ -141,8 +141,8 @@ def _syncs_in_hooks(paths: WorkspacePaths) -> bool:
         return False
     from pathlib import Path
 
-    from handoff_ledger.config import Config
     from handoff_ledger.errors import Refused
+    from handoff_ledger.layout import Config
 
     try:
         return Config(Path(paths.config_file)).syncs_in_hooks

@@ -1,17 +1,52 @@
-"""Claims, and checking, withdrawing, disputing and settling them."""
+"""The handshake's entries: claims, decisions, gaps and orders, and checking, disputing and tidying them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, Ids, Offer
-from handoff_ledger.actions.sections import CLAIM_SECTIONS, section_named
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
+from handoff_ledger.when import When
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
-from projections.rules import entries
+from projections.rules import entries, handshake_layout
 from projections.rules.entry_records import ENTRIES, GAPS, Entry, Gap
 from projections.views import wording
+
+CLAIM_SECTIONS = {
+    "manifold": ("active manifold", "active", "status", "state"),
+    "primer": ("lx primer", "lx"),
+    "genesis": ("genesis record", "milestone", "milestones"),
+    "manifest": ("file manifest", "files"),
+    "roster": ("ship state", "ship"),
+    "protocol": ("handshake protocol",),
+}
+_OTHER_COMMANDS = {
+    "order": 'order "TEXT"',
+    "reason": 'decide "TEXT" --because "WHY"',
+    "decision": 'decide "TEXT" --because "WHY"',
+    "contradiction": 'contradict ID "TEXT"',
+    "gap": 'gap "TEXT" --from SOURCE',
+}
+
+
+def section_named(given: str, owner: str | None) -> str | None:
+    """Return a claim's section from any usual spelling of it, or None for the owner's own section."""
+    words = " ".join(re.findall(r"[^\W_]+", given.lower()))
+    own = " ".join(re.findall(r"[^\W_]+", owner or ""))
+    for section, others in CLAIM_SECTIONS.items():
+        if words == section or words in others:
+            return section
+    if words in ("own", "append", own, f"append {own}") and words:
+        return None
+    for word, command in _OTHER_COMMANDS.items():
+        if word in words:
+            raise Refused(f'Claims do not go in "{given[:40]}".', f"handoff {command}")
+    raise Refused(
+        f'"{given[:40]}" is not a section for this claim. An APPEND section is its owner\'s alone.',
+        "use --section manifold, primer, genesis, manifest or roster, or leave it out for your own",
+    )
 
 
 class ClaimActions(EvidenceActions):
@@ -106,6 +141,58 @@ class ClaimActions(EvidenceActions):
     ) -> Recorded:
         """As the operator, settle a contradiction. An upheld claim is confirmed; any other is overturned."""
         return self._record("resolution", {"note": note}, {"uphold": uphold or ""}, ids={"target": target})
+
+    def decide(
+        self,
+        text: str,
+        *,
+        because: str,
+        rejected: Sequence[tuple[str, str]] = (),
+        witnesses: Sequence[str] = (),
+        replaces: Id | None = None,
+    ) -> Recorded:
+        """Record a decision with its reason. Each of `rejected` is an alternative and why it lost."""
+        body = {
+            "text": text,
+            "because": because,
+            "rejected": [{"alternative": alternative, "why": why} for alternative, why in rejected],
+            "witnesses": one_or_more(witnesses),
+        }
+        return self._record("decision", body, ids={"replaces": replaces})
+
+    def gap(self, text: str, *, source: str) -> Recorded:
+        """Say what is missing and where it could be recovered from. It stands until a claim fills it."""
+        return self._record("gap", {"text": text, "source": source})
+
+    def order(self, text: str, *, replaces: Id | None = None) -> Recorded:
+        """As the operator, give a standing order. `retract` withdraws it."""
+        return self._record("order", {"text": text}, ids={"replaces": replaces})
+
+    def move(self, target: Id, section: str, *, why: str | None = None) -> Recorded:
+        """Move a claim to a section, or with "own" back to its author's."""
+        with self._reading() as view:
+            entry = ENTRIES.get(view.state, self._resolve(view.state, target))
+        place = section_named(section, entry["author"] if entry else None)
+        return self._record("move", {"why": why}, {"section": place}, ids={"target": target})
+
+    def merge(self, keep: Id, duplicates: Id | Sequence[Id], *, why: str | None = None) -> Recorded:
+        """Take duplicates out of the handshake in favour of one entry. They stay in history."""
+        targets = one_or_more(duplicates)
+        return self._record("merge", {"why": why}, ids={"into": keep, "targets": targets})
+
+    def prune(self, targets: Id | Sequence[Id], *, why: str | None = None) -> Recorded:
+        """Take entries out of the handshake. They stay in history."""
+        return self._record("prune", {"why": why}, ids={"targets": one_or_more(targets)})
+
+    def sections(self, *, at: When | Id | None = None) -> list[Json]:
+        """Each part of the handshake that holds entries: its `name` for `show`, its `section`, and its `entries`."""
+        with self._reading(at) as view:
+            counts = {name: handshake_layout.count(view.state, name) for name in view.state.oldest("shelves")}
+        return [
+            {"name": name, "section": handshake_layout.section_of(name), "entries": n}
+            for name, n in counts.items()
+            if n
+        ]
 
 
 def _require_unfilled(gap: Gap, replaced: Entry | None) -> None:

@@ -1,19 +1,11 @@
 """Importing handoff files that were kept by hand."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from contextlib import closing
 
 from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.results import Json, Progress
 from ledger.format.events import MACHINE
-
-if TYPE_CHECKING:
-    from handoff_ledger.importers.intake import Intake
-
-
-class _Undone(Exception):
-    """Ends a dry run's transaction without a commit."""
 
 
 class ImportActions(WorkspaceCore):
@@ -34,24 +26,18 @@ class ImportActions(WorkspaceCore):
 
         actor = None if dry_run else self._actor
         given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
-        with self._reading() as view:
-            ledger = view.state.store.ledger_id()
+        ledger = self._ledger_id()
         with closing(Intake(self.layout)) as intake:
             places = [self.folder / path for path in given] or [self.root]
             intake.read(places, ledger, git_history=git_history, progress=progress)
-            if actor is None:
-                return self._preview_import(intake)
-            with self._writing() as transaction:
-                return intake.record(transaction, actor)
-
-    def _preview_import(self, intake: "Intake") -> Json:
-        """Find what is new by recording everything and undoing it. Inside a batch, nothing is recorded."""
-        with self._turn, suppress(_Undone):
-            if self._transaction:
-                return intake.record(None, MACHINE)
-            with self._writing(files=False) as transaction:
-                result = intake.record(transaction, MACHINE)
-                raise _Undone
+            if actor is not None:
+                with self._writing() as transaction:
+                    return intake.record(transaction, actor)
+            with self._turn:
+                if self._transaction:  # undoing would take the whole batch with it
+                    return intake.record(None, MACHINE)
+                with self._dry_run() as transaction:
+                    result = intake.record(transaction, MACHINE)
         for file in result["files"]:
             file.update(id=None, awaiting_operator=0, handoffs=[{**one, "id": None} for one in file["handoffs"]])
         return result

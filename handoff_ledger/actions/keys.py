@@ -66,8 +66,7 @@ class KeyActions(WorkspaceCore):
         needs a `passphrase` if the old one had one.
         """
         name = self._actor if name is None else MACHINE if name.casefold() == MACHINE else fold_name(name)
-        if self._transaction:
-            raise Refused("A key cannot be rotated inside a batch.", "do it after the batch")
+        self._refuse_in_batch("A key cannot be rotated inside a batch.")
         if name == OPERATOR:
             return self._rotate_operator(to, passphrase)
         if to is not None or passphrase:

@@ -86,8 +86,7 @@ class ProjectActions(WorkspaceCore):
             }
 
     def _quick_problems(self, state: State) -> list[Json]:
-        from handoff_ledger.files.compare import Survey
-        from handoff_ledger.files.render_state import RenderState
+        from handoff_ledger.files.compare import RenderState, Survey
 
         problems = []
         if place := self.home.place(self.layout.database):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
-from handoff_ledger.when import When, looks_like_id, parse_time
+from handoff_ledger.when import When, looks_like_id
 from ledger.errors import NotFound
 from ledger.format.events import Event
 from projections.documents import catalog
@@ -103,12 +103,6 @@ class ReadingActions(EvidenceActions):
             return version
         message = f"{prefix} is neither an event nor a commit that had {path}."
         raise NotFound(message, "give a date, or first run: handoff import --git-history")
-
-    def _event_or_time(self, state: State, when: When | Id, *, start_of_day: bool = False) -> Event | str:
-        """Read an argument that may name an event or a time."""
-        if isinstance(when, Recorded) or looks_like_id(when):
-            return state.event(self._resolve(state, when if isinstance(when, Recorded) else str(when)))
-        return parse_time(when, self.clock(), start_of_day=start_of_day)
 
     def _show_event(self, view: View, event_id: str) -> Shown:
         from projections.reports.entries import describe

@@ -21,8 +21,7 @@ class RedactionActions(WorkspaceCore):
 
         if self._actor != OPERATOR:
             raise Refused("Only the operator can erase an event's text.", "ask the operator to run: handoff redact")
-        if self._transaction:
-            raise Refused("Text cannot be erased inside a batch.", "do it after the batch")
+        self._refuse_in_batch("Text cannot be erased inside a batch.")
         if text is not None and (not text.strip() or text.encode(errors="replace").decode() != text):
             raise Refused("The text to look for is empty, or is not UTF-8.", "leave out --text, or give the secret")
         check_content("redaction", {"why": why.strip()}, None)

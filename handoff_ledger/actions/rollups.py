@@ -20,10 +20,6 @@ _OPEN_SHELVES = ("orders", "contradictions", "gaps", "awaiting")
 _OPEN_CITED = 50
 
 
-class _Discard(Exception):
-    """Ends a dry run's transaction without committing it."""
-
-
 class RollupActions(WorkspaceCore):
     def rollup(
         self,
@@ -49,17 +45,13 @@ class RollupActions(WorkspaceCore):
         next: str | None = None,
     ) -> Shown:
         """What `rollup` would write. Nothing is recorded."""
-        if self._transaction:
-            raise Refused("A rollup cannot be drafted inside a batch.", "draft it before the batch, or after it")
+        self._refuse_in_batch("A rollup cannot be drafted inside a batch.", "draft it before the batch, or after it")
         body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
-        try:
-            with self._writing(files=False) as transaction:
-                draft = self._roll_up(transaction, body)
-                document = catalog.render(transaction.state, f"rollup/{draft.id}")
-                refs = transaction.state.event(draft.id).refs
-                raise _Discard
-        except _Discard:
-            text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
+        with self._dry_run() as transaction:
+            draft = self._roll_up(transaction, body)
+            document = catalog.render(transaction.state, f"rollup/{draft.id}")
+            refs = transaction.state.event(draft.id).refs
+        text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
         covers = refs.get("covers", []) + refs.get("rollups", [])
         return Shown(text, {"text": text, "covers": covers, "through": refs.get("through")})
 

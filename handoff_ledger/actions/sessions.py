@@ -1,16 +1,26 @@
-"""Sessions, and the running log of actions."""
+"""Sessions: keeping their state on record as the work goes, and the beacon that leads to one."""
 
 import os
+from collections.abc import Sequence
+from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.git import position
-from handoff_ledger.results import Id, Json, Recorded
+from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
-from projections.rules import session_pages, sessions
-from projections.rules.session_records import SESSIONS
+from projections.reports.beacons import compose
+from projections.reports.sessions import describe, tell
+from projections.rules import rollups, session_pages, sessions
+from projections.rules.session_records import SESSIONS, Session
+from projections.rules.sessions import LAST_SESSIONS, LastSession
+from projections.rules.streaming import PENDING
 from projections.state.state import State
-from projections.views.sessions import Stream
+from projections.text import clip
+from projections.views.sessions import Stream, promotion
+from projections.views.titles import require_title
+
+_MOST_ITEMS = 100
 
 
 class SessionActions(WorkspaceCore):
@@ -63,6 +73,115 @@ class SessionActions(WorkspaceCore):
                 for stream in (Stream(view.state, key) for key in keys)
             ]
 
+    def update_session(
+        self,
+        *,
+        goal: str | None = None,
+        context: str | None = None,
+        title: str | None = None,
+        trigger: str | None = None,
+        phase: str | None = None,
+        threads: Sequence[str] = (),
+        close: Sequence[str] = (),
+        done: Sequence[str] = (),
+        files: Sequence[str] = (),
+        operator_altitude: str | None = None,
+        system_altitude: str | None = None,
+        momentum: str | None = None,
+    ) -> Recorded:
+        """Change what this session's handoff says. What is not given stays as it was.
+
+        `threads` opens threads. `close` names open ones, each by its id or by words that only it has. A file is
+        "PATH" or "PATH - what it holds". A `title` is "Focus | Anchor", or "auto" for the suggested one.
+        """
+        texts = {"goal": goal, "context": context, "title": title, "phase": phase}
+        lists: dict[str, list[Any]] = {"threads": one_or_more(threads), "done": one_or_more(done)}
+        lists["files"] = [_key_file(file) for file in one_or_more(files)]
+        refs: dict[str, Any] = {
+            "sets": [name for name, text in texts.items() if text is not None],
+            **{name: len(items) or None for name, items in lists.items()},
+            "operator_altitude": operator_altitude,
+            "system_altitude": system_altitude,
+            "momentum": momentum,
+        }
+        if trigger is not None and title is None:
+            raise Refused("A trigger says why the title changed.", 'add --title "Focus | Anchor"')
+        if not close and all(value in (None, []) for value in refs.values()):
+            raise Refused("That update changes nothing.", 'handoff session update --context "…" --thread "…"')
+        if any(len(items) > _MOST_ITEMS for items in lists.values()):
+            raise Refused(f"An update adds at most {_MOST_ITEMS} items to a list.", "split it into several")
+        if title == "auto":
+            texts["title"] = None
+        elif title is not None:
+            require_title(title)
+        actor, body = self._actor, {**texts, "trigger": trigger, **lists, **position(self.root)}
+        with self._writing() as transaction:
+            session = transaction.session_for(actor, self.session)
+            refs["closes"] = [
+                _find_thread(transaction.state, f"{actor}/{session}", each) for each in one_or_more(close)
+            ]
+            recorded = transaction.warn_through(
+                transaction.record(actor, "session-update", body, refs, session=session)
+            )
+            if phase is not None and (reason := rollups.due(transaction.state)):
+                recorded.warnings.append(f"A rollup is due ({reason}): handoff rollup")
+            return recorded
+
+    def merge_session(self, source: str, *, what: str) -> Recorded:
+        """Record what this session took in from another. It takes on that one's open threads too."""
+        body = {"text": what, **position(self.root)}
+        with self._writing() as transaction:
+            refs = {"source": find_session(transaction.state, source, self._actor)}
+            return self._record("session-merge", body, refs)
+
+    def promote(self, item: str, *, type: str, target: str, why: str | None = None) -> Recorded:
+        """Say that a pattern, script, config or spec from this session belongs upstream."""
+        body = {"text": item, "target": target, "why": why, **position(self.root)}
+        return self._record("promotion", body, {"kind": type})
+
+    def complete_promotion(self, target: Id) -> Recorded:
+        """Record that a promotion has been carried out. Whoever did it may say so."""
+        return self._record("promotion-done", ids={"target": target})
+
+    def promotions(self, *, include_complete: bool = False, at: When | Id | None = None) -> list[Json]:
+        """The pending promotions of all sessions, oldest first."""
+        with self._reading(at) as view:
+            listed = view.state.oldest("promotions" if include_complete else PENDING)
+            return [promotion(view.state, promotion_id) for promotion_id in listed]
+
+    def beacon(self, session: str | None = None, *, at: When | Id | None = None) -> Shown:
+        """The footer for an agent's messages, from which `resume` finds the session. It records nothing."""
+        with self._reading(at) as view:
+            stream = self._stream(view.state, session)
+            is_here = session is None and not view.is_past
+            branch = (position(self.root).get("branch") if is_here else None) or stream.branch.text
+            text, (focus, anchor) = compose(stream, branch), stream.title
+            data = {"text": text, "session": stream.key, "handoff": stream.name, "branch": branch or None}
+            return Shown(text, {**data, "title": f"{focus} | {anchor}", "focus": focus, "anchor": anchor})
+
+    def show_session(self, session: str | None = None, *, at: When | Id | None = None) -> Shown:
+        """All of one's own session, or of the one named, with the open threads that it has taken on."""
+        with self._reading(at) as view:
+            told = describe(self._stream(view.state, session))
+            return Shown(tell(told), told)
+
+    def _stream(self, state: State, named: str | None) -> Stream:
+        """Find the named session, or else the actor's latest. That may have ended: a last message has a beacon too."""
+        if named is not None:
+            return Stream(state, find_session(state, named, self.agent))
+        if self.agent is None:
+            raise Refused("Nothing says whose session is meant.", "add --as NAME, or name the session")
+        own: Session | LastSession | None
+        if self.session:
+            own = SESSIONS.get(state, f"{self.agent}/{self.session}")
+        else:
+            place = self.home.place(self.layout.database)
+            own = LAST_SESSIONS.get(state, f"{self.agent}/{place.chain}") if place else None
+            own = own or LAST_SESSIONS.get(state, self.agent)
+        if own is None:
+            raise NotFound(f"{self.agent} has recorded nothing in this session.", 'handoff session start --goal "…"')
+        return Stream(state, own["key"])
+
 
 def find_session(state: State, given: str, actor: str | None) -> str:
     """Return a session's key, given that key, its id, a prefix of its id, or the name of its handoff file."""
@@ -88,3 +207,25 @@ def _by_file_name(state: State, given: str) -> str | None:
     if firsts := session_pages.firsts_of_day(state, name):
         return firsts[0]["key"]
     return session_pages.BY_FULL_NAME.get(state, name)
+
+
+def _key_file(given: str) -> dict[str, str | None]:
+    path, _, note = given.partition(" - ")
+    return {"path": path.strip(), "note": note.strip() or None}
+
+
+def _find_thread(state: State, key: str, given: str) -> Json:
+    followed = Stream(state, key).followed() if SESSIONS.get(state, key) else []
+    threads, wanted = [thread for stream in followed for thread in stream.threads()], given.strip().casefold()
+    found = (
+        [thread for thread in threads if wanted in (thread.id, thread.text.strip().casefold())]
+        or [thread for thread in threads if len(wanted) >= 4 and thread.source.startswith(wanted)]
+        or [thread for thread in threads if wanted and wanted in thread.text.casefold()]
+    )
+    if not found:
+        remedy = "handoff session show; for another session's thread, first: handoff session start --parent SESSION"
+        raise NotFound(f'This session has no open thread "{clip(given, 12)}".', remedy)
+    if len(found) > 1:
+        choices = "; ".join(f"{thread.id} {clip(thread.text, 6)}" for thread in found[:5])
+        raise Refused(f'"{clip(given, 12)}" could be any of: {choices}.', f"--close {found[0].id}")
+    return {"event": found[0].source, "number": int(found[0].id.partition(".")[2])}

@@ -79,8 +79,7 @@ class SyncActions(WorkspaceCore):
         """
         from handoff_ledger.sharing.exchange import sync
 
-        if self._transaction:
-            raise Refused("The ledger cannot be synced inside a batch.", "do it after the batch")
+        self._refuse_in_batch("The ledger cannot be synced inside a batch.")
         self.layout.require_database(self.home)
         if not (chosen := remotes.configured(self.layout, *names)):
             raise NotFound("This ledger has no remote.", remotes.ADD_ONE)
@@ -139,7 +138,7 @@ class SyncActions(WorkspaceCore):
 
     def _join(self, url: str | None, progress: Progress | None) -> None:
         from handoff_ledger.maintenance.repair import repair
-        from handoff_ledger.sharing.joining import first_pull, require_same_ledger
+        from handoff_ledger.sharing.exchange import first_pull, require_same_ledger
 
         choices = remotes.configured(self.layout)
         if url is not None:
@@ -159,7 +158,3 @@ class SyncActions(WorkspaceCore):
             self.add_remote(*choices[0])
         self.joined = self.sync(progress=progress)
         next(remote for remote in self.joined.remotes if remote.name == source).received += count
-
-    def _ledger_id(self) -> str:
-        with self._reading() as view:
-            return view.state.store.ledger_id()

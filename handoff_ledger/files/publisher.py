@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Survey, read_file
-from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, RenderState, Survey, read_file
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
 from ledger.format.events import MAX_ATTACHMENT_BYTES

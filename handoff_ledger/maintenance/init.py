@@ -8,7 +8,7 @@ from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
-from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.files.compare import RenderState
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
 from handoff_ledger.transaction import Transaction, check_content
@@ -30,7 +30,7 @@ def start_ledger(
     work: WorkspaceCore, *, about: str | None, name: str | None, new: bool, personal: bool, operator_key: Path | None
 ) -> list[dict[str, Any]]:
     layout, home = work.layout, work.home
-    require_keys_outside(layout, home)
+    layout.require_keys_outside(home)
     with translate_errors(layout.database), closing(Intake(layout)) as intake:
         if layout.root.is_file():
             raise Refused(f"{layout.root} is not a folder.", "name the project's folder")
@@ -63,13 +63,6 @@ def start_ledger(
                 transaction.watch_files()
                 transaction.commit(render_all=True)
     return reports
-
-
-def require_keys_outside(layout: Layout, home: Home) -> None:
-    # The personal ledger's root is the user's home folder, which holds everything.
-    if home.folder.is_relative_to(layout.main) and not Path.home().resolve().is_relative_to(layout.main):
-        message = f"HANDOFF_HOME ({home.folder}) is inside the project, where its private keys could be committed."
-        raise Refused(message, "set HANDOFF_HOME to a folder outside it")
 
 
 def _require_vacant(layout: Layout, home: Home, new: bool) -> None:

@@ -4,10 +4,9 @@ from contextlib import closing
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask
-from handoff_ledger.files.scratch import sweep_scratch
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.results import Json
-from handoff_ledger.transaction import Transaction
+from handoff_ledger.transaction import Transaction, sweep_scratch
 from ledger.disk import locked, translate_errors
 from ledger.errors import Refused
 from ledger.format.events import MACHINE, OPERATOR

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
-from handoff_ledger.files.compare import FileReport, Survey
-from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.files.compare import FileReport, RenderState, Survey
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
 from handoff_ledger.maintenance.verdict import Problem, Status, Verdict

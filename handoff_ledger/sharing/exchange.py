@@ -1,21 +1,24 @@
-"""One sync. The write lock is held only to store what has been verified, never while a remote is waited for."""
+"""One sync, or a join's first pull. The write lock is held to store what was verified, never to wait for a remote."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.files.compare import RenderState
+from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
-from ledger.disk import locked, translate_errors
-from ledger.errors import Refused, Unavailable
+from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
+from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.format.events import format_time
 from ledger.remotes.interface import Remote, chain_of
-from ledger.store import erasure
+from ledger.store import erasure, graph
 from ledger.store.database import Store
+from ledger.store.rows import as_id
 from ledger.sync import pushing
 from ledger.sync.arrivals import Arrivals, Stored, save_to_spare, store_arrivals
 from ledger.sync.comparing import Comparison, Holdings, SyncFault
@@ -48,7 +51,7 @@ def sync(
     return result
 
 
-def named_fault(name: str, fault: SyncFault) -> RemoteFault:
+def _named_fault(name: str, fault: SyncFault) -> RemoteFault:
     return RemoteFault(fault.kind, f"Remote {name} {fault.message}", fault.chain)
 
 
@@ -115,7 +118,7 @@ class _Exchange:
                 sent = {one.strand: one.side.checkpoint.size for one in due}
                 not_taken = {strand: size for strand, size in last.sizes.items() if strand in seen.unknown}
                 last.sizes, last.synced = not_taken | seen.sizes() | sent, format_time(self._work.clock())
-        self._exchanged.faults[:0] = [named_fault(self._named.name, fault) for fault in (*self.faults, *self._forks)]
+        self._exchanged.faults[:0] = [_named_fault(self._named.name, fault) for fault in (*self.faults, *self._forks)]
         last.faults = [fault.message for fault in self._exchanged.faults]
         last.save()
 
@@ -183,3 +186,80 @@ def _erase(work: WorkspaceCore, store: Store, targets: set[str]) -> None:
     rescued = {Path(kept).name for event in events if (kept := Body.of(event).optional("kept_at"))}
     erasure.erase(store, targets)
     pending.begin(work.layout, sorted(targets), matcher, rescued)
+
+
+def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress: Progress | None) -> tuple[str, int]:
+    """Make the database from the first remote that can give one. Returns its name, and how many events came."""
+    layout = work.layout
+    layout.require_keys_outside(work.home)
+    failures: list[HandoffError] = []
+    with translate_errors(layout.database):
+        layout.local.mkdir(parents=True, exist_ok=True)
+        with locked(layout.local / "sync.lock", work.patience):
+            for named in choices:
+                try:
+                    return named.name, 0 if layout.database.exists() else _build(work, named, progress)
+                except (Refused, Unavailable) as error:
+                    failures.append(error)
+    raise failures[0]
+
+
+def require_same_ledger(layout: Layout, named: remotes.NamedRemote, ledger: str) -> None:
+    """Refuse to join if the folder already has another ledger, most often one that `init` started by mistake."""
+    with translate_errors(layout.database), remotes.opened(layout, named.url, None) as remote:
+        if foreign := Comparison.foreign(remote, ledger):
+            message = f"{layout.main} already has a ledger. The remote {foreign.message} Nothing was changed."
+            raise Refused(message, "join in another folder: handoff -C FOLDER join URL")
+
+
+def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress | None) -> int:
+    """Build the database beside its place and move it in whole, so that a join that fails leaves none."""
+    layout = work.layout
+    scratch = layout.local / f".join{SCRATCH_SUFFIX}"
+    remove_scratch(scratch)  # left by a join that was killed
+    scratch.mkdir()
+    try:
+        with closing(Store.for_writing(scratch / "ledger.db", create=True)) as store:
+            with store.filling():
+                ledger, stored = _fill(work, store, named, progress)
+            save_to_spare(store, work.home.spare(ledger), stored.chains)
+        with locked(layout.lock, work.patience):
+            if layout.database.exists():
+                raise Refused(f"{layout.main} gained a ledger during the join.", "handoff status")
+            layout.write_config(ledger)
+            if named not in remotes.configured(layout):
+                layout.change_setting("remotes", *named)
+            for tree in (layout, Layout(layout.main)):
+                RenderState(tree).save([])  # whatever files git left are behind, not put back
+            for stale in layout.database.parent.glob(f"{layout.database.name}-*"):
+                remove_file(stale)  # an old WAL would be played into the new file
+            move_over(scratch / "ledger.db", layout.database)
+            sync_folder(layout.database.parent)
+    finally:
+        remove_scratch(scratch)
+    return stored.count
+
+
+def _fill(
+    work: WorkspaceCore, store: Store, named: remotes.NamedRemote, progress: Progress | None
+) -> tuple[str, Stored]:
+    with closing(Arrivals()) as arrivals:
+        with remotes.opened(work.layout, named.url, None) as remote:
+            claimed = as_id(remote.ledger())
+            if claimed is None:
+                remedy = "check its URL; or, on the machine that has the ledger: handoff sync"
+                raise NotFound(f"Remote {named.name} holds no ledger.", remedy)
+            ledger, held = work.layout.ledger_id or claimed, Holdings(store, merging.ancestry(store))
+            if foreign := Comparison.foreign(remote, ledger):
+                faults = [foreign]
+            else:
+                seen = Comparison(remote.checkpoints(), ledger, held, {})
+                faults = seen.faults + pull(remote, ledger, held, seen.unknown, arrivals, progress)
+        if not arrivals.strands_with(ledger):
+            fault = _named_fault(named.name, (*faults, SyncFault("withheld", "lacks the ledger's first event."))[0])
+            raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)
+        graph.rebuild(store.db, ())
+        stored = store_arrivals(store, arrivals)
+    erasure.erase(store, stored.to_erase)
+    replay.rebuild(store, store.db)
+    return ledger, stored

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from handoff_ledger.checkouts import checkout_top
-from handoff_ledger.config import Config
-from handoff_ledger.layout import Layout
+from handoff_ledger.layout import Config, Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
 from ledger.format.events import NAME_PATTERN

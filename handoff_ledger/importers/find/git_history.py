@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from handoff_ledger.config import FOLDER
 from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.listing import is_passed_over
@@ -15,6 +14,7 @@ from handoff_ledger.importers.find.search import is_among_handoffs, is_surely_na
 from handoff_ledger.importers.found import FoundFile
 from handoff_ledger.importers.parse.text import MAX_BYTES
 from handoff_ledger.importers.readers.generated.marks import generator_in
+from handoff_ledger.layout import FOLDER
 from handoff_ledger.results import Json
 from ledger.errors import Refused, Unavailable
 from ledger.git import ObjectReader

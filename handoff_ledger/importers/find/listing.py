@@ -8,9 +8,9 @@ from pathlib import Path, PurePath
 
 from pathspec import GitIgnoreSpec
 
-from handoff_ledger.config import FOLDER
 from handoff_ledger.decoding import decode
 from handoff_ledger.importers.parse.text import load
+from handoff_ledger.layout import FOLDER
 from ledger.errors import Refused
 from ledger.git import Git
 
