@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -61,11 +61,11 @@ class Group(Command, click.Group):
     command_class = Command
 
 
-def command(example: str, name: str | None = None) -> Callable[[Callable[..., Any]], Command]:
+def command(example: str, name: str) -> Callable[[Callable[..., Any]], Command]:
     return click.command(name, cls=Command, epilog=example)
 
 
-def group(example: str, name: str | None = None) -> Callable[[Callable[..., Any]], Group]:
+def group(example: str, name: str) -> Callable[[Callable[..., Any]], Group]:
     return click.group(name, cls=Group, epilog=example)
 
 
@@ -90,22 +90,6 @@ class _Path(click.types.StringParamType):
 
 TEXT = _Text()
 PATH = _Path()
-
-
-def expand_wildcards(paths: Sequence[str]) -> list[str]:
-    """Do on Windows what the shell does elsewhere. A pattern that matches nothing stays as it is."""
-    if sys.platform != "win32":
-        return list(paths)
-    from glob import glob
-
-    def matches(path: str) -> list[str]:
-        return [] if _exists(path) else sorted(glob(path, root_dir=setting("start_in"), recursive=True))
-
-    return [found for path in paths for found in matches(path) or [path]]
-
-
-def _exists(path: str) -> bool:
-    return os.path.lexists(os.path.join(setting("start_in") or ".", path))
 
 
 def read_stdin() -> str:
@@ -170,14 +154,13 @@ def warn_of_unsafe_folder(work: "WorkspaceCore") -> None:
         remark(warning)
 
 
-def report(value: object, text: str | Callable[[], str], colour: str | None = None) -> None:
+def report(value: object, text: str, colour: str | None = None) -> None:
     if setting("json"):
         say_json(value)
     else:
-        say(text() if callable(text) else text, colour)
+        say(text, colour)
 
 
 def report_write(recorded: "Recorded") -> None:
     report(recorded.as_json(), recorded.short_id)
-    for warning in recorded.warnings:
-        remark(warning)
+    remark(*recorded.warnings)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 import click
 import orjson
 
-from handoff_ledger.display import visible
+from handoff_ledger.display import minute, speaker, visible
 
 _PROGRESS_FROM = 5000
+_QUIET_SECONDS = 0.5
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -24,9 +26,10 @@ def say(text: str, colour: str | None = None) -> None:
     sys.stdout.write(f"{first}{newline}{rest}\n")
 
 
-def remark(text: str) -> None:
+def remark(*texts: str) -> None:
     sys.stdout.flush()
-    print(visible(text), file=sys.stderr, flush=True)
+    for text in texts:
+        print(visible(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:
@@ -39,15 +42,33 @@ def say_json(value: object) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A function to call with (done, total). A bar appears on a terminal, and only for a long job."""
+def progress_bar(label: str, *, slow_steps: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """A function to call with (done, total). A bar appears on a terminal, and only for a long job.
+
+    A job of `slow_steps` is judged by the clock and not by its total, and each count from 1 gets a new bar.
+    """
+    started, bars = time.monotonic(), list[Any]()
     with ExitStack() as cleanup:
-        bars: list[Any] = []
 
         def report(done: int, total: int) -> None:
-            if total >= _PROGRESS_FROM and sys.stderr.isatty():
+            if slow_steps and done == 1:
+                cleanup.close()
+                bars.clear()
+            is_long = time.monotonic() - started > _QUIET_SECONDS if slow_steps else total >= _PROGRESS_FROM
+            if is_long and sys.stderr.isatty():
                 if not bars:
-                    bars.append(cleanup.enter_context(click.progressbar(length=total, label=label, file=sys.stderr)))
+                    bar = click.progressbar(length=total, label=label, show_pos=slow_steps, file=sys.stderr)
+                    bars.append(cleanup.enter_context(bar))
                 bars[0].update(done - bars[0].pos)
 
         yield report
+
+
+def hit_lines(hits: list[dict[str, Any]]) -> str:
+    """A search's hits. The state comes before the text, so that a withdrawn claim is never read as true."""
+    lines = []
+    for hit in hits:
+        marks = "; ".join([hit["state"], *hit["flags"]])
+        origin = f"{speaker(hit['author'], hit['imported'])} | {minute(hit['date'])} | {marks}"
+        lines.append(f"{hit['short_id']} {hit['type']} [{origin}] {hit['snippet']}")
+    return "\n".join(lines) or "Nothing holds all of those words."

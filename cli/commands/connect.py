@@ -1,13 +1,15 @@
 import shutil
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
-from cli.connect.connection import NOT_ON_PATH, Connection
-from cli.connect.hosts import HOSTS, in_use
+from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection, in_use
 from cli.connect.precommit import PreCommit
-from cli.framework import command, report, workspace
+from cli.framework import command, report, setting, workspace
+from cli.hooks.runner import run_hook
+from cli.hosts import choose_actor
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
@@ -46,13 +48,13 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
         "by_hand": {} if remove else {name: HOSTS[name].by_hand for name in names},
         "on_path": bool(shutil.which("handoff")),
     }
-    report(result, _text(result, remove), "yellow" if connection.left_alone else "green")
+    report(result, _connect_text(result, remove), "yellow" if connection.left_alone else "green")
     if not remove and not result["on_path"]:
         remark(f"{NOT_ON_PATH['message']}\nNext: {NOT_ON_PATH['remedy']}")
     click.get_current_context().exit(1 if connection.left_alone else 0)
 
 
-def _text(result: dict[str, Any], remove: bool) -> str:
+def _connect_text(result: dict[str, Any], remove: bool) -> str:
     whom = ", ".join(HOSTS[name].title for name in result["hosts"]) or "git"
     if result["left_alone"]:
         verdict = f"Not fully {'dis' if remove else ''}connected. Correct what was left alone, and run this again."
@@ -67,3 +69,29 @@ def _text(result: dict[str, Any], remove: bool) -> str:
         lines += ["", "For you to do, once:"]
         lines += [f"  {HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]
     return "\n".join(lines)
+
+
+@command("handoff mcp --as claude", "mcp")
+def mcp_command() -> None:
+    """Serve one agent's everyday actions over MCP, on stdio.
+
+    An agent host starts this, once `connect` has registered it. It cannot act as the operator, and runs no command.
+    """
+    actor = choose_actor(setting("actor"), required=True)
+    if actor in (None, "operator"):
+        raise Refused("The MCP server acts for one named agent, and never for the operator.", "handoff mcp --as NAME")
+    from cli.mcp.server import serve
+
+    serve(Path(setting("start_in") or ".").absolute(), actor, setting("session"))
+
+
+@command("handoff hook claude start", "hook")
+@click.argument("host")
+@click.argument("event")
+def hook_command(host: str, event: str) -> None:
+    """Run a hook. Agent hosts call this command, once `connect` has set them up.
+
+    HOST is claude, codex, gemini or cursor. EVENT is start, pre-edit, post-edit, stop, pre-compact, end or subagent.
+    It reads the host's JSON on stdin and always exits 0. If it fails, `status` and the next session say so.
+    """
+    run_hook([host, event])

@@ -32,10 +32,8 @@ def log_command(limit: int | None, **given: Any) -> None:
 
 
 def _log_line(event: dict[str, Any]) -> str:
-    who = speaker(event["author"], event["imported"])
-    return (
-        f"{event['short_id']}  {minute(event['date']):<16}  {who:<8}  {event['type']:<13}  {event['summary']}".rstrip()
-    )
+    when, who = minute(event["date"]), speaker(event["author"], event["imported"])
+    return f"{event['short_id']}  {when:<16}  {who:<8}  {event['type']:<13}  {event['summary']}".rstrip()
 
 
 @command("handoff blame", "blame")

@@ -92,8 +92,7 @@ def issue(label: str | None) -> None:
     """Print a credential for HANDOFF_CREDENTIAL, as the operator. A machine that has it needs no admission."""
     secret, recorded = workspace(KeyActions, writes=True).issue_credential(label)
     report({**recorded.as_json(), "credential": secret}, secret)
-    for warning in recorded.warnings:
-        remark(warning)
+    remark(*recorded.warnings)
 
 
 def _since(key: dict[str, Any]) -> str:

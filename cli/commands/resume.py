@@ -19,5 +19,4 @@ def resume_command(pasted: str | None, **given: Any) -> None:
     """
     resumption = workspace(ResumeActions).resume(beacon=read_stdin() if pasted == "-" else pasted, **given)
     report(resumption.as_json(), resumption.text)
-    for warning in resumption.warnings:
-        remark(warning)
+    remark(*resumption.warnings)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, at_option, command, report, workspace
-from cli.hits import hit_lines
+from cli.output import hit_lines
 from handoff_ledger.actions.search import SearchActions
 
 

@@ -10,6 +10,9 @@ from handoff_ledger.display import clip, minute
 
 REASONS = ["task_completed", "context_limit", "error", "user_interrupt", "died"]
 ALTITUDE = click.Choice(["strategic", "tactical", "operational"])
+_PROMOTE = (
+    'handoff promote add freeze_clock.py --type script --target "all services" --why "Each fakes time its own way"'
+)
 
 
 @command('handoff note "Reproduced: 4,020 rows in, 2,213 out"', "note")
@@ -81,8 +84,7 @@ def end(which: str | None, **given: Any) -> None:
     recorded = work.end_session(which, **given)
     closing = work.closing(work.show(recorded)["refs"]["session"]).text
     report({**recorded.as_json(), "closing": closing}, f"{recorded.short_id}\n{closing}")
-    for warning in recorded.warnings:
-        remark(warning)
+    remark(*recorded.warnings)
 
 
 @session_command.command("list", epilog="handoff session list --all")
@@ -98,3 +100,49 @@ def _line(session: dict[str, Any]) -> str:
     state = f"ended: {session['ended']['reason']}" if session["ended"] else "active" if session["active"] else "open"
     line = f"{session['key']}  {minute(session['started'])} to {minute(session['last'])}  {state}"
     return line + (f"  {clip(session['goal'], 10)}" if session["goal"] else "")
+
+
+@command("handoff beacon", "beacon")
+@click.argument("which", metavar="[SESSION]", required=False)
+@at_option
+def beacon_command(which: str | None, at: str | None) -> None:
+    """Print a beacon: a few lines to end each message with, which identify your session.
+
+    A successor pastes it into `handoff resume -`, and gets this session's goal, last actions and open threads.
+    """
+    beacon = workspace(SessionActions).beacon(which, at=at)
+    report(beacon.as_json(), beacon.text)
+
+
+@group(_PROMOTE, "promote")
+def promote_command() -> None:
+    """Track work from a session that should be reused elsewhere, such as a script or a pattern."""
+
+
+@promote_command.command("add", epilog=_PROMOTE)
+@click.argument("item", type=TEXT)
+@click.option("--type", type=click.Choice(["pattern", "script", "config", "spec"]), required=True, help="What it is.")
+@click.option("--target", type=TEXT, required=True, help="Where it should go.")
+@click.option("--why", type=TEXT, help="Why it belongs there.")
+def add(**given: Any) -> None:
+    """Add a pending promotion to your session's handoff."""
+    report_write(workspace(SessionActions, writes=True).promote(**given))
+
+
+@promote_command.command("complete", epilog="handoff promote complete 3fa91c02")
+@click.argument("target", metavar="ID")
+def complete(target: str) -> None:
+    """Record that a promotion has been carried out."""
+    report_write(workspace(SessionActions, writes=True).complete_promotion(target))
+
+
+@promote_command.command("list", epilog="handoff promote list --all")
+@click.option("--all", "include_complete", is_flag=True, help="Complete ones too.")
+@at_option
+def list_promotions(**given: Any) -> None:
+    """List the pending promotions of all sessions."""
+    found = workspace(SessionActions).promotions(**given)
+    lines = (
+        f"{p['id'][:8]}  {p['status']}  {p['type']}  {clip(p['item'], 20)} → {clip(p['target'], 10)}" for p in found
+    )
+    report(found, "\n".join(lines) or "No promotion is pending.")

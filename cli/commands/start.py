@@ -1,11 +1,26 @@
+import os
+import sys
+from collections.abc import Iterator
+from glob import glob
 from pathlib import Path
+from typing import Any
 
 import click
 
-from cli.commands.imports import describe_files
-from cli.framework import PATH, TEXT, command, identity, report, setting, warn_of_unsafe_folder
+from cli.framework import PATH, TEXT, command, identity, report, setting, warn_of_unsafe_folder, workspace
+from cli.output import progress_bar
 from cli.passphrases import ask_passphrase
 from handoff_ledger import Workspace
+from handoff_ledger.actions.imports import ImportActions
+from handoff_ledger.demo import play
+from handoff_ledger.display import minute, plural, quote_argument
+
+_NOUNS = {
+    "reply": ("reply", "replies"),
+    "task-dependency": ("task dependency", "task dependencies"),
+    "task-done": ("finished task",),
+    "task-fail": ("failed attempt",),
+}
 
 
 @command('handoff init --about "Takes next-day orders for a small bakery"', "init")
@@ -34,11 +49,8 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
     ) as work:
         ledger = work.status()["ledger"]
     lines = [f"Started ledger {ledger[:8]} in {work.root}, and wrote HANDSHAKE.md."]
-    lines += (
-        ["Took in what was there, and kept the original bytes:", *describe_files(work.taken_in)]
-        if work.taken_in
-        else []
-    )
+    if work.taken_in:
+        lines += ["Took in what was there, and kept the original bytes:", *_describe_files(work.taken_in)]
     lines += [
         "The events are in .handoff/ledger.db, which is not in git. To share them: handoff remote add NAME URL",
         f"The keys and a spare copy are in {work.home.folder}",
@@ -52,7 +64,74 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
 @click.argument("folder", type=PATH, metavar="[DIR]", required=False)
 def demo_command(folder: str | None) -> None:
     """Run a demo in a scratch folder: three agents work, a file is overwritten, and the ledger restores it."""
-    from handoff_ledger.demo import play
-
     story = play(None if folder is None else Path(setting("start_in") or ".") / folder)
     report(story.as_json(), story.text)
+
+
+@command("handoff import --git-history\nhandoff import old/HANDSHAKE.md .claude/handoffs", "import")
+@click.argument("paths", type=PATH, metavar="[PATH]...", nargs=-1)
+@click.option("--git-history", is_flag=True, help="Also import every revision in git, and report what was dropped.")
+@click.option("--dry-run", is_flag=True, help="Show what it would import, and record nothing.")
+def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> None:
+    """Import hand-kept handoff files. It searches each folder that you name, or with no PATH the whole project.
+
+    You sign each entry, and it is shown as imported, attributed to whoever the file names. The files are not changed.
+    """
+    work = workspace(ImportActions, writes=not dry_run)
+    with progress_bar("Reading", slow_steps=True) as progress:
+        result = work.import_files(
+            _expand_wildcards(paths), git_history=git_history, dry_run=dry_run, progress=progress
+        )
+    files = result["files"]
+    taken = [file for file in files if file["kind"] != "refused"]
+    count = plural(sum(sum(file["entries"].values()) for file in files), "entry", "entries")
+    verdict = f"{'Would import' if dry_run else 'Imported'} {count} from {plural(len(taken), 'file')}."
+    verdict += f" {plural(len(files) - len(taken), 'path')} could not be read." if len(taken) < len(files) else ""
+    lines = [verdict, *_describe_files(files), *(f"warning: {warning}" for warning in result["warnings"])]
+    lines += [line for file in files if "history" in file for line in _describe_history(file, dry_run)]
+    report(result, "\n".join(lines))
+    click.get_current_context().exit(0 if taken else 1)
+
+
+def _expand_wildcards(paths: tuple[str, ...]) -> list[str]:
+    """Do on Windows what the shell does elsewhere. A pattern that matches nothing stays as it is."""
+    if sys.platform != "win32":
+        return list(paths)
+
+    def matches(path: str) -> list[str]:
+        exists = os.path.lexists(os.path.join(setting("start_in") or ".", path))
+        return [] if exists else sorted(glob(path, root_dir=setting("start_in"), recursive=True))
+
+    return [found for path in paths for found in matches(path) or [path]]
+
+
+def _describe_files(files: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for file in files:
+        counts = [plural(count, *_NOUNS.get(kind, (kind,))) for kind, count in file["entries"].items()]
+        is_telling = file["already_imported"] and "history" not in file  # revisions repeat each other
+        counts += [f"{file['already_imported']} already imported"] if is_telling else []
+        lines.append(f"  {file['path']}: {', '.join(counts) or ('nothing new' if file['handoffs'] else 'no entries')}")
+        lines += [f"    warning: {warning}" for warning in file["warnings"]]
+        if file["awaiting_operator"]:
+            waiting = plural(file["awaiting_operator"], "entry", "entries")
+            lines.append(f"    {waiting} not in effect until the operator runs: handoff confirm {file['id'][:8]}")
+    return lines
+
+
+def _describe_history(file: dict[str, Any], dry_run: bool) -> Iterator[str]:
+    history = file["history"]
+    if history["revisions"] == 1 and not history["lines_gone"]:
+        return
+    notes = [*(f"once {name}" for name in history["earlier_names"]), *["deleted"] * history["deleted"]]
+    yield ""
+    yield (
+        f"{file['path']}{' (' + ', '.join(notes) + ')' if notes else ''}: {plural(history['revisions'], 'revision')}, "
+        f"{plural(history['rewrites'], 'rewrite')}. Of {plural(history['lines_written'], 'line')} written, "
+        f"{history['lines_gone']} {'is' if history['lines_gone'] == 1 else 'are'} now gone."
+    )
+    for commit in history["dropped_most"]:
+        dropped = f"dropped {plural(commit['lines'], 'line')}  {commit['author'] or ''}".rstrip()
+        yield f"  {commit['commit'][:8]}  {minute(commit['date'])}  {dropped}"
+    if not dry_run:
+        yield f"  To read it as it stood: handoff show {quote_argument(file['path'], 'PATH')} --at DATE_OR_COMMIT"

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -6,9 +6,6 @@ from cli.framework import command, group, identity, report, setting, warn_of_uns
 from cli.output import progress_bar
 from handoff_ledger.actions.sync import SyncActions
 from handoff_ledger.display import minute, plural
-
-if TYPE_CHECKING:
-    from handoff_ledger import Synced
 
 
 @group("handoff remote add team git@example.com:harbour/tidewatch.git", "remote")
@@ -62,7 +59,8 @@ def sync_command(names: tuple[str, ...], resend: bool, send_only: bool) -> None:
     """Fetch new events from each remote, verify them, and send the events that each remote lacks."""
     with progress_bar("Syncing") as progress:
         synced = workspace(SyncActions).sync(*names, resend=resend, send_only=send_only, progress=progress)
-    _conclude(synced, synced.as_json(), synced.text)
+    report(synced.as_json(), synced.text, None if synced.complete else "red")
+    click.get_current_context().exit(0 if synced.complete else 1)
 
 
 @command("handoff join\nhandoff join /mnt/shared/ledger", "join")
@@ -78,16 +76,13 @@ def join_command(url: str | None) -> None:
     warn_of_unsafe_folder(work)
     joined = f"Joined ledger {status['ledger'][:8]} in {work.root}: {plural(status['events'], 'event')}, all verified."
     lines = [joined, *synced.losses, *synced.remarks, "Next: handoff resume"]
-    text = "\n".join(lines) if synced.complete else synced.text
-    _conclude(synced, {"id": status["ledger"], "root": str(work.root), **synced.as_json()}, text)
+    result = {"id": status["ledger"], "root": str(work.root), **synced.as_json()}
+    if not synced.complete:
+        report(result, synced.text, "red")
+        click.get_current_context().exit(1)
+    report(result, "\n".join(lines))
 
 
 def describe_remote(remote: dict[str, Any]) -> str:
     waiting = f"{plural(remote['waiting'], 'event')} waiting to be sent" if remote["waiting"] else "nothing to send"
     return f"{waiting}; last synced {minute(remote['synced'])}" if remote["synced"] else f"{waiting}; never synced"
-
-
-def _conclude(synced: "Synced", value: object, text: str) -> None:
-    report(value, text, None if synced.complete else "red")
-    if not synced.complete:
-        click.get_current_context().exit(1)

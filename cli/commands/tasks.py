@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from cli.framework import TEXT, at_option, evidence_options, group, report, report_write, workspace
 from cli.output import remark
-from handoff_ledger.actions.tasks import TaskActions
-
-if TYPE_CHECKING:
-    from handoff_ledger.actions.tasks import TaskRecorded
+from handoff_ledger.actions.tasks import TaskActions, TaskRecorded
 
 _optional_task = click.argument("task", metavar="[TASK]", required=False)
 
@@ -99,7 +96,7 @@ def list_tasks(**given: Any) -> None:
     report(shown.as_json(), shown.text)
 
 
-def _report(recorded: "TaskRecorded") -> None:
+def _report(recorded: TaskRecorded) -> None:
     report_write(recorded)
     if recorded.message:
         remark(recorded.message)

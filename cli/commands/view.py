@@ -1,9 +1,9 @@
-import sys
 from pathlib import Path
 
 import click
 
 from cli.framework import PATH, command, report, setting, workspace
+from cli.viewer.page import write_export
 from handoff_ledger import Workspace
 
 
@@ -20,8 +20,6 @@ def view_command(port: int | None, no_open: bool, export: str | None, since: str
     if export is not None and port is not None:
         raise click.UsageError("--export serves nothing, so it takes no --port.")
     if export is not None:
-        from cli.viewer.export import write_export
-
         written = write_export(
             workspace(Workspace), Path(setting("start_in") or ".") / export, since=since, until=until
         )
@@ -30,8 +28,4 @@ def view_command(port: int | None, no_open: bool, export: str | None, since: str
         return
     from cli.viewer.server import serve
 
-    def announce(url: str) -> None:
-        report({"url": url}, f"Read-only viewer at {url}  (Ctrl-C stops it)")
-        sys.stdout.flush()
-
-    serve(workspace(Workspace), port, announce, open_browser=not no_open)
+    serve(workspace(Workspace), port, open_browser=not no_open)

@@ -1,6 +1,6 @@
-"""Applying parts to the files of a project, and giving those files back as they were.
+"""Applying additions to the files of a project, and giving those files back as they were.
 
-A part is removed by its own inverse, which works in any clone and after any edit. That cannot tell an empty file,
+An addition is removed by its own inverse, which works in any clone and after any edit. That cannot tell an empty file,
 folder or object that the user had from one that we made, so in those cases alone a receipt keeps what was there.
 """
 
@@ -11,7 +11,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from cli.connect.parts import Part
+from cli.connect.additions import Addition
 from handoff_ledger.files import replace_file
 
 _BOM = "\ufeff"
@@ -34,27 +34,27 @@ class Editor:
     def text(self, path: str) -> str:
         return _split(_read(self.target(path)))[1]
 
-    def add(self, path: str, parts: Sequence[Part]) -> bool:
+    def add(self, path: str, additions: Sequence[Addition]) -> bool:
         target = self.target(path)
         original = _read(target)
         mark, before = _split(original)
         after = before
-        for part in parts:
-            after = part.add(after)
+        for addition in additions:
+            after = addition.add(after)
         if after == before:
             return False
-        undone = _without(after, parts)
-        if original is not None and _without(before, parts) == before and (undone != before or not before):
+        undone = _without(after, additions)
+        if original is not None and _without(before, additions) == before and (undone != before or not before):
             replace_file(self._receipt(target, undone), original, mode=0o600)
         if target.parent.is_dir() and not any(target.parent.iterdir()):
             replace_file(self._receipt(target.parent, ""), b"")
         _write(target, _encode(mark + after))
         return True
 
-    def remove(self, path: str, parts: Sequence[Part]) -> bool:
+    def remove(self, path: str, additions: Sequence[Addition]) -> bool:
         target = self.target(path)
         mark, before = _split(_read(target))
-        after = _without(before, parts)
+        after = _without(before, additions)
         if after == before:
             return False
         receipt = self._receipt(target, after)
@@ -80,9 +80,9 @@ class Editor:
         return self.receipts / f"{_digest(str(target))}-{_digest(undone)}"
 
 
-def _without(text: str, parts: Sequence[Part]) -> str:
-    for part in reversed(parts):
-        text = part.remove(text)
+def _without(text: str, additions: Sequence[Addition]) -> str:
+    for addition in reversed(additions):
+        text = addition.remove(text)
     return text
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cli.connect.blocks import newline_of
+
 Route = Sequence[str | int]
 """The keys and indexes that lead to a value."""
 
@@ -31,9 +33,9 @@ def read(text: str) -> Any:
     return _find(text, ()).value
 
 
-def put(text: str, route: Route, value: object, newline: str) -> str:
+def put(text: str, route: Route, value: object) -> str:
     """Add a last member or element. `route` ends with its key, or with any index for an array."""
-    parent = _find(text, route[:-1])
+    parent, newline = _find(text, route[:-1]), newline_of(text)
     last = next(reversed(parent.children.values()), None)
     closing = parent.end - 1
     at = len(text[:closing].rstrip(_BLANK))

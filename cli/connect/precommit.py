@@ -30,17 +30,14 @@ class PreCommit:
         self._folder = shlex.quote(f"./{root.relative_to(top).as_posix()}".removesuffix("/."))
         self._marks = (f"# handoff:begin {self._folder}", f"# handoff:end {self._folder}")
 
-    def is_installed(self) -> bool:
-        return self._marks[0] in self._text().splitlines()
-
     def add(self) -> bool:
-        if self.is_installed():
+        text = self._text()
+        if self._marks[0] in text.splitlines():
             return False
         check = f"handoff -C {self._folder} verify --staged"
         if self._is_shared:
             message = f"core.hooksPath is {self.hook.parent}, which other repositories may share."
             raise Refused(message, f"have your own pre-commit hook run: {check}")
-        text = self._text()
         joinable = _SHELL.match(text) and os.access(self.hook, os.X_OK) and not self.hook.is_symlink()
         if not os.path.lexists(self.hook):
             text = _OURS

@@ -15,7 +15,6 @@ class Journal:
     """One session's journal. Each line, `[time, kind, value]`, is appended in one write, so hooks may run at once."""
 
     def __init__(self, local: str, agent: str, session: str) -> None:
-        self.local = local
         self.agent = agent
         self.session = session
         name = f"{agent}.{session.replace(':', '_')}"

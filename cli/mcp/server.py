@@ -1,29 +1,34 @@
 """The protocol's requests, answered through the SDK's low-level server."""
 
 import asyncio
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from mcp import MCPError, stdio_server, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from cli.hosts import HOSTS, choose_session, detected_hosts
+from cli.mcp.conversations import Conversation, named_by_codex
 from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
 from cli.mcp.remedies import for_tools
-from cli.mcp.served_workspace import ServedWorkspace
 from cli.mcp.tools import TOOLS
+from handoff_ledger import Workspace
 from handoff_ledger.display import visible
 from handoff_ledger.errors import HandoffError, NotFound, Refused
+from handoff_ledger.names import session_id
 
-Result = TypeVar("Result")
 Context = ServerRequestContext[Any]
 
+# Hosts give up on a call after about a minute, and a write that landed later would be repeated.
+_LOCK_PATIENCE = 30.0
 _SCHEME = "handoff://documents/"
 _DOCUMENTS = {
     "handshake": "The project, its standing orders and what each agent knows.",
@@ -33,6 +38,66 @@ _DOCUMENTS = {
 }
 _READS = types.ToolAnnotations(read_only_hint=True)
 _APPENDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
+
+
+class ServedWorkspace:
+    """Runs each call in the right session. It is not thread-safe.
+
+    The workspace is opened as soon as it exists, and again after a failure or a change of settings.
+    """
+
+    def __init__(self, folder: Path, actor: str, session: str | None) -> None:
+        self._folder = folder
+        self._actor = actor
+        self._fixed_session = session or os.environ.get("HANDOFF_SESSION")
+        self._work: Workspace | None = None
+        self._configured: int | None = None
+        self._conversation: Conversation | None = None
+        with suppress(HandoffError):  # each call will say what is wrong
+            self._open()
+
+    def use(self, action: Callable[[Workspace], str], meta: Mapping[str, Any] | None = None) -> str:
+        work, conversation = self._open()
+        session = self._fixed_session or named_by_codex(meta) or conversation.current()
+        work.session = session_id(session) if session else None
+        try:
+            return action(work)
+        except Exception as error:
+            if not isinstance(error, Refused):  # a repair may replace the database under the connection
+                self._close_workspace()
+            raise
+
+    def close(self) -> None:
+        if self._conversation:
+            self._conversation.close()
+        self._close_workspace()
+
+    def _open(self) -> tuple[Workspace, Conversation]:
+        if self._work and self._configured != _modified(self._work.layout.config_file):
+            self._close_workspace()
+        if self._work is None:
+            self._work = Workspace.open(self._folder, agent=self._actor)
+            self._work.patience = _LOCK_PATIENCE
+            self._configured = _modified(self._work.layout.config_file)
+        if self._conversation is None:
+            hosts = detected_hosts()
+            host = hosts[0] if self._actor not in HOSTS and len(hosts) == 1 else self._actor
+            given = os.environ.get(HOSTS[host][1]) if host in HOSTS else None
+            self._conversation = Conversation(self._work.layout.local, host, given or choose_session(None, self._actor))
+        return self._work, self._conversation
+
+    def _close_workspace(self) -> None:
+        work, self._work = self._work, None
+        if work:
+            with suppress(HandoffError):
+                work.close()
+
+
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def serve(folder: Path, actor: str, session: str | None) -> None:
@@ -63,7 +128,7 @@ class _Handlers:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    async def _in_turn(self, job: Callable[[], Result]) -> Result:
+    async def _in_turn(self, job: Callable[[], str]) -> str:
         return await asyncio.wrap_future(self._worker.submit(job))
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:

@@ -1,9 +1,14 @@
-"""The page's files, and the two ways of putting them together. Only the source of data differs between the two."""
+"""Puts the page together: to be served, or as one file that also holds a range of the ledger and its verdict."""
 
 import json
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from cli.output import progress_bar
+from handoff_ledger import Broken, Refused, Unavailable, Workspace
 
 STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css")
 _SHARED = (
@@ -24,6 +29,8 @@ _EXPORTED_SCRIPTS = (*_SHARED, "offline-search.js", "source-exported.js", "app.j
 
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; img-src data:"
 SERVED_POLICY = f"{_POLICY}; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'"
+MOST_BYTES = 25_000_000
+_MARK = b'<meta name="generator" content="handoff-ledger">'
 
 
 def read(name: str) -> str:
@@ -35,7 +42,7 @@ def served_page() -> str:
     return _fill(head, [f'<script src="/static/{name}"></script>' for name in SERVED_SCRIPTS])
 
 
-def exported_page(data: object) -> str:
+def _exported_page(data: object) -> str:
     styles, scripts = [*map(read, STYLES)], [*map(read, _EXPORTED_SCRIPTS)]
     policy = f"{_POLICY}; script-src {_hashes(scripts)}; style-src {_hashes(styles)}"
     head = [f'<meta http-equiv="Content-Security-Policy" content="{policy}">']
@@ -54,3 +61,51 @@ def _fill(head: list[str], body: list[str]) -> str:
 
 def _hashes(texts: list[str]) -> str:
     return " ".join(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'" for text in texts)
+
+
+def write_export(work: Workspace, path: Path, *, since: str | None, until: str | None) -> dict[str, Any]:
+    try:
+        _require_replaceable(path)
+        data = _gather(work, since, until)
+        page = _exported_page(data).encode()
+        if len(page) > MOST_BYTES:
+            message = f"The page would take {len(page) // 10**6} MB, and more than {MOST_BYTES // 10**6} is unwieldy."
+            raise Refused(message, "give a shorter range with --since and --until")
+        path.write_bytes(page)
+    except OSError as error:
+        raise Unavailable(f"{path} cannot be written: {error.strerror}.", "give --export another path") from None
+    verdict = data["verdict"]
+    return {
+        "path": str(path),
+        "events": len(data.get("events", ())),
+        "bytes": len(page),
+        "status": verdict["status"],
+        "verdict": verdict["headline"],
+    }
+
+
+def _gather(work: Workspace, since: str | None, until: str | None) -> dict[str, Any]:
+    """Collect the page's data. A broken ledger is exported as far as it can be read, to serve as an incident report."""
+    try:
+        data = work.view_excerpt(since=since, until=until)
+    except Broken as error:
+        data = {"error": error.message, "remedy": error.remedy}
+    try:
+        data["checkpoint"] = work.checkpoint()["text"]
+    except Broken:
+        data["checkpoint"] = None
+    # Last, so that the verdict covers all that was read.
+    with progress_bar("Verifying") as progress:
+        verdict = work.verify(progress=progress)
+    return {**data, "verdict": {**verdict.as_json(), "time": work.clock().isoformat()}}
+
+
+def _require_replaceable(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise Refused(f"There is no folder {path.parent}.", "make it, or give --export another path")
+    if path.is_dir():
+        raise Refused(f"{path} is a folder.", "name a file: handoff view --export ledger.html")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if _MARK not in file.read(500):
+                raise Refused(f"{path} is already there, and is not an earlier export.", "give --export a new name")

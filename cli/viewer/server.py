@@ -4,10 +4,14 @@ import errno
 import json
 import os
 import socket
+import subprocess
+import sys
 import threading
+import time
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import uvicorn
@@ -18,13 +22,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from cli.framework import report
 from cli.viewer import page
-from cli.viewer.watcher import Watcher
 from handoff_ledger import HandoffError, NotFound, Refused, Unavailable, Workspace
 
 ADDRESS = "127.0.0.1"
 USUAL_PORT = 7341
 _HITS = 50
+# After checking the files' dates, the watcher sleeps this many times as long as the check took.
+_REST_AFTER_LOOKING = 20
 _HEADERS = {
     "Content-Security-Policy": page.SERVED_POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -36,7 +42,84 @@ _HEADERS = {
 Query = dict[str, str]
 
 
-def serve(work: Workspace, port: int | None, announce: Callable[[str], None], *, open_browser: bool) -> None:
+class Watcher:
+    """Keeps a verdict up to date while a page is open, without ever making a request wait for it."""
+
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+        self._verdict: dict[str, Any] | None = None
+        self._is_checking = True
+        self._wanted = threading.Event()
+        self._stopped = threading.Event()
+        self._starting = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def pulse(self) -> dict[str, Any]:
+        """The newest verdict, whether a newer is on its way, and a `stamp` that changes with the events."""
+        self._wanted.set()
+        return {"stamp": self._work.view_stamp(), "checking": self._is_checking, "verdict": self._verdict}
+
+    def stop(self) -> None:
+        with self._starting:
+            self._stopped.set()
+            self._wanted.set()
+            if self._process:
+                self._process.kill()
+
+    def _watch(self) -> None:
+        verified = None
+        while self._wanted.wait() and not self._stopped.is_set():
+            self._wanted.clear()
+            started = time.monotonic()
+            try:
+                stamp = self._work.view_stamp(files=True)
+            except HandoffError:  # config.toml is at fault, which verify will say
+                stamp = self._work.view_stamp()
+            rest = (time.monotonic() - started) * _REST_AFTER_LOOKING
+            if stamp != verified:
+                self._is_checking = True
+                self._verdict = {**self._verify(), "time": datetime.now(UTC).isoformat()}
+                self._is_checking = False
+                verified = None if self._verdict["status"] == "unknown" else stamp
+            self._stopped.wait(rest if verified else 5)
+
+    def _verify(self) -> dict[str, Any]:
+        """Run `verify` in another process. In a thread it would hold the interpreter and slow every request."""
+        command = [sys.executable, "-P", "-m", "handoff_ledger", "verify", "--json"]
+        environment = {**os.environ, "HANDOFF_HOME": str(self._work.home.folder.absolute())}
+        try:
+            with self._starting:
+                if self._stopped.is_set():
+                    return _no_verdict("The viewer has stopped.")
+                self._process = process = subprocess.Popen(
+                    command,
+                    cwd=self._work.root,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                )
+            output, errors = process.communicate()
+        except OSError as error:
+            return _no_verdict(str(error))
+        with suppress(ValueError):
+            told: dict[str, Any] = json.loads(output)
+            return told if "headline" in told else _no_verdict(str(told.get("error", "")))
+        return _no_verdict(errors.decode(errors="replace").strip())
+
+
+def _no_verdict(why: str) -> dict[str, Any]:
+    return {
+        "status": "unknown",
+        "headline": f"The ledger could not be verified. {why}",
+        "remedy": "To see why:  handoff verify",
+        "problems": [],
+        "remarks": [],
+    }
+
+
+def serve(work: Workspace, port: int | None, *, open_browser: bool) -> None:
     """Serve until interrupted."""
     with _listen(port) as listener:
         watcher = Watcher(work)
@@ -44,7 +127,8 @@ def serve(work: Workspace, port: int | None, announce: Callable[[str], None], *,
         url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
         try:
             with suppress(KeyboardInterrupt):
-                announce(url)
+                report({"url": url}, f"Read-only viewer at {url}  (Ctrl-C stops it)")
+                sys.stdout.flush()
                 if open_browser:
                     threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
                 _Server(config, watcher).run([listener])
@@ -78,20 +162,14 @@ def application(work: Workspace, watcher: Watcher) -> Starlette:
         "checkpoint": lambda query: work.checkpoint()["text"],
         "search": lambda query: work.search(query.get("q", ""), **_filters(query), limit=_HITS),
     }
-    routes = [Route("/", _fixed(page.served_page(), "text/html"))]
+    fixed = {"/": Response(page.served_page(), 200, _HEADERS, "text/html")}
     for names, kind in ((page.STYLES, "text/css"), (page.SERVED_SCRIPTS, "text/javascript")):
-        routes += [Route(f"/static/{name}", _fixed(page.read(name), kind)) for name in names]
+        fixed |= {f"/static/{name}": Response(page.read(name), 200, _HEADERS, kind) for name in names}
+    routes = [Route(path, response, methods=["GET"]) for path, response in fixed.items()]
     routes += [Route(f"/api/{name}", _answering(reader)) for name, reader in readers.items()]
     # A site that points its own name at this address still sends that name as the Host.
     own_host = Middleware(TrustedHostMiddleware, allowed_hosts=[ADDRESS, "localhost"], www_redirect=False)
     return Starlette(routes=routes, middleware=[own_host])
-
-
-def _fixed(text: str, kind: str) -> Callable[[Request], Any]:
-    async def respond(request: Request) -> Response:
-        return Response(text, headers=_HEADERS, media_type=kind)
-
-    return respond
 
 
 def _answering(reader: Callable[[Query], object]) -> Callable[[Request], Response]:

@@ -176,6 +176,6 @@ GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", " // ,}\n", '/* ", */', "\n\n  
 def test_cut_undoes_put_however_the_json_is_laid_out(members, comma, gap, added):
     listed = ",".join(f'{left}"{n}":{json.dumps(value)}{right}' for n, (left, value, right) in enumerate(members))
     text = f"{{{listed}{comma}{gap}}}"
-    longer = jsonc.put(text, ["new"], added, "\n")
+    longer = jsonc.put(text, ["new"], added)
     assert jsonc.read(longer) == {**{str(n): member[1] for n, member in enumerate(members)}, "new": added}
     assert jsonc.cut(longer, ["new"]) == text

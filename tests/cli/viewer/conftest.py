@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from cli.viewer.export import write_export
+from cli.viewer.page import write_export
 from handoff_ledger import Workspace
 from handoff_ledger.demo import play
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cli.viewer import export, page
+from cli.viewer import page
 from handoff_ledger import Refused
 from handoff_ledger.actions import viewer
 from projections.reports import timeline
@@ -44,9 +44,9 @@ def test_a_port_in_use_is_named_with_the_way_out(operator, handoff):
 
 def test_an_export_replaces_only_an_earlier_export(operator, root, handoff):
     assert "Intact" in handoff("view", "--export", "ledger.html").stdout
-    export.write_export(operator, root / "ledger.html", since=None, until=None)
+    page.write_export(operator, root / "ledger.html", since=None, until=None)
     with pytest.raises(Refused, match="not an earlier export"):
-        export.write_export(operator, root / "HANDSHAKE.md", since=None, until=None)
+        page.write_export(operator, root / "HANDSHAKE.md", since=None, until=None)
     assert operator.verify().intact
 
 
@@ -55,19 +55,19 @@ def test_an_export_that_is_too_large_asks_for_a_range_that_fits(operator, claude
     for number in range(10):
         claude.note(f"step {number}")
     with pytest.raises(Refused, match="12 events are too many") as refusal:
-        export.write_export(operator, root / "all.html", since=None, until=None)
+        page.write_export(operator, root / "all.html", since=None, until=None)
     since = refusal.value.remedy.split()[-1]
-    assert export.write_export(operator, root / "part.html", since=since, until=None)["events"] == 5
-    monkeypatch.setattr(export, "MOST_BYTES", 1000)
+    assert page.write_export(operator, root / "part.html", since=since, until=None)["events"] == 5
+    monkeypatch.setattr(page, "MOST_BYTES", 1000)
     with pytest.raises(Refused, match="shorter range"):
-        export.write_export(operator, root / "all.html", since=since, until=None)
+        page.write_export(operator, root / "all.html", since=since, until=None)
     assert not (root / "all.html").exists()
 
 
 def test_an_export_of_a_database_that_cannot_be_opened_still_has_the_verdict(operator, root):
     operator.close()
     (root / ".handoff/ledger.db").write_bytes(b"not a database" * 100)
-    assert export.write_export(operator, root / "x.html", since=None, until=None)["status"] == "broken"
+    assert page.write_export(operator, root / "x.html", since=None, until=None)["status"] == "broken"
 
 
 @pytest.mark.parametrize("by", [None, "codex"])
