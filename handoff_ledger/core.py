@@ -237,7 +237,6 @@ class WorkspaceCore:
         refs: dict[str, Any] | None = None,
         *,
         ids: dict[str, Id | Sequence[Id] | None] | None = None,
-        once: str | None = None,
         in_session: bool = True,
     ) -> Recorded:
         """Record one event as this workspace's actor. `ids` are further refs, given as any unique prefix."""
@@ -245,7 +244,7 @@ class WorkspaceCore:
         with self._writing() as transaction:
             refs = {**(refs or {}), **self._resolve_all(transaction.state, ids or {})}
             session = transaction.session_for(actor, self.session) if in_session else None
-            recorded = transaction.record(actor, event_type, body or {}, refs, session=session, once=once)
+            recorded = transaction.record(actor, event_type, body or {}, refs, session=session)
             return transaction.warn_through(recorded)
 
     def _resolve_all(self, state: State, ids: dict[str, Id | Sequence[Id] | None]) -> dict[str, Any]:

@@ -4,11 +4,13 @@ import os
 from contextlib import suppress
 
 from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.files.compare import RenderState, Survey
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
 from ledger.errors import HandoffError, Refused
 from ledger.format.checkpoints import parse_checkpoint
+from ledger.keys.keyring import Keyring
 from projections.rules import handshake_layout, project, rollups, seams, sessions
 from projections.state.state import State
 
@@ -55,8 +57,6 @@ class ProjectActions(WorkspaceCore):
 
     def has_key(self, agent: str) -> bool:
         """Whether this machine holds a key for that agent."""
-        from ledger.keys.keyring import Keyring
-
         with self._reading() as view:
             keyring = Keyring(self.home.keys_folder(project.ledger_id(view.state)))
         return os.path.exists(keyring.path(fold_name(agent)))  # pathlib would raise where a sandbox closes the folder
@@ -86,8 +86,6 @@ class ProjectActions(WorkspaceCore):
             }
 
     def _quick_problems(self, state: State) -> list[Json]:
-        from handoff_ledger.files.compare import RenderState, Survey
-
         problems = []
         if place := self.home.place(self.layout.database):
             with suppress(HandoffError):

@@ -46,7 +46,7 @@ class RedactionActions(WorkspaceCore):
                 erasure.erase(store, plan.targets)
             else:
                 result["redaction"] = erasure.redacted(store)[plan.named.id]
-            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, plan.rescued)
+            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, [plan.named])
         self._last_write = None  # its state still has the erased bodies in memory
         result["failed"] = redact.finish(self)
         with translate_errors(self.root):

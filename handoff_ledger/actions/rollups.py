@@ -1,7 +1,7 @@
 """Rollups: drafted from the events, with any section that the author cares to supply."""
 
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Recorded, Shown
@@ -11,10 +11,8 @@ from projections.rules import decisions, entries, handshake_layout, project, rol
 from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS
 from projections.rules.session_records import last_wrote
 from projections.state.state import State
-from projections.text import minute, slug
-
-if TYPE_CHECKING:
-    from handoff_ledger.transaction import Transaction
+from projections.text import minute
+from projections.text import slug as to_slug
 
 _OPEN_SHELVES = ("orders", "contradictions", "gaps", "awaiting")
 _OPEN_CITED = 50
@@ -31,9 +29,16 @@ class RollupActions(WorkspaceCore):
         next: str | None = None,
     ) -> Recorded:
         """Cover every uncovered handoff, and the earlier rollups. Sections that are not given are drafted."""
-        body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
         with self._writing() as transaction:
-            return transaction.warn_through(self._roll_up(transaction, body))
+            actor, current = self._actor, transaction.state
+            session = transaction.session_for(actor, self.session)
+            refs = _coverage(current)
+            _require_no_other_active(current, f"{actor}/{session}")
+            if slug is None:
+                slug = to_slug(project.about(current, "name")[0], "work")
+            refs["name"] = name_of(slug)
+            body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
+            return transaction.warn_through(transaction.record(actor, "rollup", body, refs, session=session))
 
     def draft_rollup(
         self,
@@ -46,28 +51,17 @@ class RollupActions(WorkspaceCore):
     ) -> Shown:
         """What `rollup` would write. Nothing is recorded."""
         self._refuse_in_batch("A rollup cannot be drafted inside a batch.", "draft it before the batch, or after it")
-        body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
         with self._dry_run() as transaction:
-            draft = self._roll_up(transaction, body)
+            draft = self.rollup(slug=slug, built=built, abandoned=abandoned, state=state, next=next)
             document = catalog.render(transaction.state, f"rollup/{draft.id}")
             refs = transaction.state.event(draft.id).refs
         text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
         covers = refs.get("covers", []) + refs.get("rollups", [])
         return Shown(text, {"text": text, "covers": covers, "through": refs.get("through")})
 
-    def _roll_up(self, transaction: "Transaction", body: dict[str, Any]) -> Recorded:
-        actor, state = self._actor, transaction.state
-        session = transaction.session_for(actor, self.session)
-        refs = _coverage(state)
-        _require_no_other_active(state, f"{actor}/{session}")
-        if body["slug"] is None:
-            body = {**body, "slug": slug(project.about(state, "name")[0], "work")}
-        refs["name"] = name_of(body["slug"])
-        return transaction.record(actor, "rollup", body, refs, session=session)
-
 
 def name_of(rollup_slug: str) -> str:
-    return sha256(slug(rollup_slug, "work").encode()).hexdigest()[:8]
+    return sha256(to_slug(rollup_slug, "work").encode()).hexdigest()[:8]
 
 
 def _coverage(state: State) -> dict[str, Any]:

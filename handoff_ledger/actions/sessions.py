@@ -188,8 +188,12 @@ def find_session(state: State, given: str, actor: str | None) -> str:
     for key in (given, f"{actor}/{given}"):
         if key.isascii() and SESSIONS.get(state, key):
             return key
-    if given.isascii() and (named := _by_file_name(state, given)):
-        return named
+    if given.isascii() and given.startswith("HANDOFF-"):
+        name = given.removeprefix("HANDOFF-").removesuffix(".md")
+        if firsts := session_pages.firsts_of_day(state, name):
+            return firsts[0]["key"]
+        if named := session_pages.BY_FULL_NAME.get(state, name):
+            return named
     keys = state.newest("sessions")
     found = [key for key in keys if key.partition("/")[2] == given]
     found = found or [key for key in keys if given and key.partition("/")[2].startswith(given)]
@@ -198,15 +202,6 @@ def find_session(state: State, given: str, actor: str | None) -> str:
     if not found:
         raise NotFound(f'There is no session "{given[:80]}".', "handoff session list")
     return found[0]
-
-
-def _by_file_name(state: State, given: str) -> str | None:
-    if not given.startswith("HANDOFF-"):
-        return None
-    name = given.removeprefix("HANDOFF-").removesuffix(".md")
-    if firsts := session_pages.firsts_of_day(state, name):
-        return firsts[0]["key"]
-    return session_pages.BY_FULL_NAME.get(state, name)
 
 
 def _key_file(given: str) -> dict[str, str | None]:

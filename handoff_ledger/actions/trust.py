@@ -17,6 +17,7 @@ from ledger.errors import Broken, Refused
 from ledger.format.events import MACHINE, Event
 from ledger.store.database import Store
 from ledger.store.erasure import ever_redacted
+from ledger.store.graph import covering_checkpoints, prove
 from projections import history
 from projections.rules import entries, keys, project
 from projections.rules.entry_records import STATEMENTS
@@ -133,7 +134,6 @@ class TrustActions(HistoryActions):
 
     def checkpoint(self, *, progress: Progress | None = None) -> Json:
         """Gives `text` to keep elsewhere, which covers all the `events` of this `ledger`. A broken one gives none."""
-        from ledger.store.graph import covering_checkpoints
         from ledger.verify.database import inspect, read_anchors
 
         self._refuse_in_batch(_NO_CHECKPOINT)
@@ -159,8 +159,6 @@ class TrustActions(HistoryActions):
 
     def prove(self, event: Id) -> Json:
         """Gives the `proof` of one event for `check_proof`, its `id`, the `key` that it rests on, and `warnings`."""
-        from ledger.store.graph import prove
-
         self._refuse_in_batch(_NO_CHECKPOINT)
         with self._reading() as view:
             found = view.state.event(self._resolve(view.state, event))

@@ -69,7 +69,8 @@ class ViewerActions(ReadingActions):
     def view_documents(self, skip: int = 0) -> Json:
         """A page of the documents, with the handshake first and then the newest, and whether there are `more`."""
         with self._reading() as view:
-            names = _document_names(view.state, skip + _LISTED + 1)[skip:]
+            newest = view.state.newest("documents", skip + _LISTED + 1)
+            names = ["handshake", *(name for name in newest if name != "handshake")][skip:]
             return {"items": [self._listed(view.state, name) for name in names[:_LISTED]], "more": len(names) > _LISTED}
 
     def view_story(self, event: Id) -> Json:
@@ -229,10 +230,6 @@ def _overview(state: State) -> Json:
         "agents": sorted({"operator", "machine", *state.oldest("agents")}),
         "types": sorted(kinds.TYPES),
     }
-
-
-def _document_names(state: State, limit: int) -> list[str]:
-    return ["handshake", *(name for name in state.newest("documents", limit) if name != "handshake")]
 
 
 def _evidence(state: State, event_id: str) -> list[Json]:

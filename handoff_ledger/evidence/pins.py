@@ -4,6 +4,7 @@ import re
 import sys
 from hashlib import sha256
 from itertools import accumulate
+from os.path import isfile  # unlike pathlib's, it never raises
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -19,9 +20,9 @@ MAX_BYTES = 16 << 20
 
 def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
     """One item of a body's `pins`, from PATH, PATH:LINE or PATH:FROM-TO."""
-    ranged = None if _is_file(folder / spec) else re.fullmatch(r"(.+):L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?", spec)
+    ranged = None if isfile(folder / spec) else re.fullmatch(r"(.+):L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?", spec)
     name = ranged[1] if ranged else spec
-    if not _is_file(folder / name):
+    if not isfile(folder / name):
         raise Refused(f"{name} is not a file.", "give --file PATH or --file PATH:FROM-TO")
     path = (folder / name).resolve()
     if not path.is_relative_to(root):
@@ -67,7 +68,7 @@ class PinChecker:
     def _holds(self, pinned: Body) -> bool:
         name = pinned.text("path")
         if name not in self._files:
-            inside = _is_file(self.root / name) and (self.root / name).resolve().is_relative_to(self.root)
+            inside = isfile(self.root / name) and (self.root / name).resolve().is_relative_to(self.root)
             self._files[name] = _read_lines(self.root / name) if inside else None
         lines, count, digest = self._files[name], pinned.number("lines") or 0, pinned.text("sha256")
         if lines is None:
@@ -80,13 +81,6 @@ class PinChecker:
         sums, wanted = [0, *accumulate(map(crc32, lines))], pinned.number("sum")
         starts = (start for start in range(len(lines) - count + 1) if sums[start + count] - sums[start] == wanted)
         return count > 0 and any(_digest(lines[start : start + count]) == digest for start in starts)
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except (OSError, ValueError):
-        return False
 
 
 def _read_lines(path: Path) -> list[bytes] | None:

@@ -120,9 +120,6 @@ class Survey:
     def examine(self, names: Iterable[str]) -> list[FileReport]:
         return self._excused([self._examine(name, trusting=True) for name in names])
 
-    def everything(self) -> list[FileReport]:
-        return self.all_but((), catalog.names(self.state))
-
     def all_but(self, current: Iterable[str], names: list[str]) -> list[FileReport]:
         """Examine those documents, and any file that bears this ledger's footer and is neither theirs nor `current`.
 

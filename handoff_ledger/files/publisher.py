@@ -68,7 +68,7 @@ class Publisher:
         # A redaction may rename files, and only a full survey finds those with the old names.
         everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
         if everything or not heads or self.render_state.renderer != RENDERER or not self.render_state.same_folders:
-            self._reports = survey.everything()
+            self._reports = survey.all_but((), catalog.names(self.state))
         else:
             changed = history.documents_changed_after(self.state, history.split(self.state, heads)[0])
             self._reports = survey.since_rendered(changed | self._due)

@@ -13,9 +13,11 @@ import orjson
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction.text_match import TextMatcher
 from ledger.disk import replace_file
+from ledger.format.events import Event
 from ledger.schemas import TEXTS, Schema, record
 from ledger.store.database import Store
 from ledger.store.erasure import redacted
+from projections.views.bodies import Body
 
 _NOTE = Schema(record(targets=TEXTS, texts=TEXTS, files=TEXTS))
 
@@ -28,8 +30,9 @@ def any_left(layout: Layout) -> bool:
     return any(folder(layout).glob("*.json"))
 
 
-def begin(layout: Layout, targets: Iterable[str], matcher: TextMatcher, files: Iterable[str]) -> None:
-    """Write the note. `files` names rescued files that are to be removed whatever they hold."""
+def begin(layout: Layout, targets: Iterable[str], matcher: TextMatcher, named: Iterable[Event]) -> None:
+    """Write the note. The file kept beside any rescue among `named` is to be removed, whatever it holds."""
+    files = {Path(kept).name for event in named if (kept := Body.of(event).optional("kept_at"))}
     note = {"targets": list(targets), "texts": matcher.texts, "files": list(files)}
     replace_file(folder(layout) / f"{os.urandom(6).hex()}.json", orjson.dumps(note), durable=True, mode=0o600)
 
@@ -49,7 +52,3 @@ class PendingRedactions:
                 self.files.update(note["files"])
                 texts += note["texts"]
         self.matcher = TextMatcher(texts)
-
-    def close(self) -> None:
-        for file in self.notes:
-            file.unlink(missing_ok=True)

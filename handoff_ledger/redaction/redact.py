@@ -46,12 +46,6 @@ class Plan:
     def targets(self) -> list[str]:
         return sorted(self.events)
 
-    @property
-    def rescued(self) -> set[str]:
-        """The file that was kept beside the named event, if that is a rescue."""
-        kept_at = Body.of(self.named).optional("kept_at")
-        return {Path(kept_at).name} if kept_at else set()
-
     def listing(self) -> list[Json]:
         return [
             {"id": event.id, "type": event.type, "actor": event.actor, "because": because}
@@ -146,7 +140,8 @@ def finish(work: WorkspaceCore) -> list[str]:
                         with attempt(file):
                             step()
         if not failed:
-            left.close()
+            for note in left.notes:
+                note.unlink(missing_ok=True)
     return list(dict.fromkeys(failed))
 
 

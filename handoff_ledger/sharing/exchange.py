@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.files.compare import RenderState
@@ -25,7 +24,6 @@ from ledger.sync.comparing import Comparison, Holdings, SyncFault
 from ledger.sync.pulling import Progress, pull
 from ledger.writing.writer import Writer
 from projections import history, merging, replay
-from projections.views.bodies import Body
 
 
 def sync(
@@ -183,9 +181,8 @@ def _erase(work: WorkspaceCore, store: Store, targets: set[str]) -> None:
         return
     events = [event for event in map(store.find, sorted(targets)) if event and event.body is not None]
     matcher = TextMatcher([text for event in events for text in prose_of(event.body)])
-    rescued = {Path(kept).name for event in events if (kept := Body.of(event).optional("kept_at"))}
     erasure.erase(store, targets)
-    pending.begin(work.layout, sorted(targets), matcher, rescued)
+    pending.begin(work.layout, sorted(targets), matcher, events)
 
 
 def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress: Progress | None) -> tuple[str, int]:

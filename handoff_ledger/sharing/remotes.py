@@ -1,10 +1,9 @@
 """The remotes in config.toml, and what this copy remembers of each."""
 
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
@@ -13,12 +12,11 @@ from handoff_ledger.layout import Config, Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
 from ledger.format.events import NAME_PATTERN
+from ledger.remotes.interface import Remote
+from ledger.remotes.opening import open_remote
 from ledger.remotes.urls import locate
 from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXT, TEXTS, Schema, mapping, record
 from ledger.store.database import Store
-
-if TYPE_CHECKING:
-    from ledger.remotes.interface import Remote
 
 ADD_ONE = "handoff remote add NAME URL"
 _LAST_SYNC = Schema(record(sizes=mapping(TEXT, NUMBER), synced=OPTIONAL_TEXT, faults=TEXTS))
@@ -44,12 +42,8 @@ def check(name: str, url: str) -> None:
     locate(url)
 
 
-@contextmanager
-def opened(layout: Layout, url: str, ledger: str | None) -> Iterator["Remote"]:
-    from ledger.remotes.opening import open_remote
-
-    with closing(open_remote(url, ledger, layout.root, layout.local / "remotes")) as remote:
-        yield remote
+def opened(layout: Layout, url: str, ledger: str | None) -> closing[Remote]:
+    return closing(open_remote(url, ledger, layout.root, layout.local / "remotes"))
 
 
 def follows_branches(layout: Layout, url: str) -> bool:
