@@ -72,14 +72,18 @@ def move_over(source: Path, target: Path) -> None:
 
 def _change(change: Callable[[], None], path: Path) -> None:
     """Replace or remove `path`. On Windows, retry if that is denied because the file is read-only or open."""
-    try:
-        change()
-    except PermissionError:
-        if sys.platform != "win32":
-            raise
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return change()
         with suppress(OSError):
             _make_writable(path)
-        _retry(change, path)
+        time.sleep(pause)
+    try:
+        return change()
+    except PermissionError as error:
+        if is_open(path):
+            raise PermissionError(error.errno, "another program has it open", str(path)) from error
+        raise
 
 
 def _make_writable(path: Path) -> None:
@@ -226,20 +230,6 @@ def is_open(path: Path) -> bool:
             return error.winerror == _SHARING_VIOLATION
         _winapi.CloseHandle(handle)
     return False
-
-
-def _retry(change: Callable[[], None], path: Path) -> None:
-    """Try again a change to `path` that Windows has just denied. If the file stays open, the error says so."""
-    for pause in _PAUSES:
-        time.sleep(pause)
-        with suppress(PermissionError):
-            return change()
-    try:
-        return change()
-    except PermissionError as error:
-        if is_open(path):
-            raise PermissionError(error.errno, "another program has it open", str(path)) from error
-        raise
 
 
 def require_closed(files: Iterable[Path]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO
 
 from ledger.errors import Unavailable
 
@@ -101,12 +101,6 @@ class ObjectReader:
             self._process = None
             with suppress(BrokenPipeError), process:
                 process.kill()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _start(self) -> "subprocess.Popen[bytes]":
         git, pipe = self._git, subprocess.PIPE

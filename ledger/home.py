@@ -98,8 +98,7 @@ class Home:
 
     def record_loss(self, ledger: str, chain: str, loss: Loss) -> None:
         fields = {**loss._asdict(), "set_aside": os.fsencode(loss.set_aside).decode(errors="replace")}
-        file = self.folder / "ledgers" / ledger / "losses" / f"{chain}.json"
-        _write(file, fields)
+        _write(self.folder / "ledgers" / ledger / "losses" / f"{chain}.json", fields)
 
     def _place_file(self, path: str) -> Path:
         return self.folder / "places" / f"{sha256(os.fsencode(path)).hexdigest()[:32]}.json"

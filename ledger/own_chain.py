@@ -4,13 +4,12 @@ A database keeps its chain when its workspace moves. A copy of a database opens 
 """
 
 import os
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ledger.errors import Broken, Malformed
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.errors import Broken
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.format.events import MACHINE, Event
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
@@ -79,9 +78,7 @@ def resume(store: Store, spare: SpareCopy, chain: str) -> tuple[ChainEnd, Edge]:
     """Return the chain's end and Merkle edge. Raises Broken unless its events, checkpoint and anchor all agree."""
     size = store.chain_size(chain)
     subtrees = graph.subtrees(store, chain)
-    anchor = None
-    with suppress(Malformed):
-        anchor = parse_checkpoint(spare.checkpoint(chain) or b"")
+    anchor = checkpoint_in(spare.checkpoint(chain))
     stored = next(iter(store.checkpoints(chain)), None)
     if stored is None:
         raise Broken("This copy's chain has lost its checkpoint, or the database is an older copy of itself.")

@@ -32,3 +32,11 @@ def parse_checkpoint(note: bytes) -> Checkpoint:
         raise Malformed("It is not a Handoff Ledger checkpoint.")
     ledger, chain, size, root = (field.decode() for field in match.groups())
     return Checkpoint(ledger, chain, int(size), from_base64(root), note)
+
+
+def checkpoint_in(note: bytes | None) -> Checkpoint | None:
+    """As `parse_checkpoint`, but a note that is missing or damaged gives None."""
+    try:
+        return parse_checkpoint(note or b"")
+    except Malformed:
+        return None

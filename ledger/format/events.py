@@ -17,7 +17,6 @@ from ledger.format import canonical
 from ledger.format.notes import Note, Signer, parse_note
 
 FORMAT_LINE = b"handoff-ledger/event/v1\n"
-_HEADER_START = len(FORMAT_LINE)
 SALT_BYTES = 16
 MAX_BODY_BYTES = 1 << 20
 MAX_ATTACHMENT_BYTES = 16 << 20
@@ -80,7 +79,7 @@ class Event:
 
     @property
     def has_unknown_keys(self) -> bool:
-        return not _FIELD_NAMES.issuperset(self.header)
+        return not self.header.keys() <= _FIELDS.keys()
 
     def body_matches(self) -> bool:
         return matches_commitment(self.header["body"], self.salt, self.body)
@@ -126,7 +125,7 @@ def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes)
 def read_event(note: bytes, body: bytes | None, salt: bytes | None) -> Event:
     """Parse a note from our own database, without repeating the checks that it passed when it was stored."""
     try:
-        return Event(note, orjson.loads(note[_HEADER_START : note.index(b"\n\n")]), body, salt)
+        return Event(note, orjson.loads(note[len(FORMAT_LINE) : note.index(b"\n\n")]), body, salt)
     except (ValueError, KeyError, TypeError) as error:
         raise Malformed("It is not an event.") from error
 
@@ -185,4 +184,3 @@ _FIELDS: dict[str, Callable[[Any], bool]] = {
     "type": is_name,
     "v": lambda value: type(value) is int and value >= 1,
 }
-_FIELD_NAMES = frozenset(_FIELDS)

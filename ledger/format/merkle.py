@@ -1,6 +1,6 @@
 """The Merkle tree of RFC 6962, section 2.1. The mathematics only: hashes come from the caller."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 
 Subtrees = Callable[[int, int], bytes]
@@ -26,7 +26,14 @@ class Edge:
 
     @classmethod
     def of(cls, size: int, subtrees: Subtrees) -> "Edge":
-        return cls(size, [subtrees(level, index) for level, index in _cover(0, size)])
+        return cls(size, _cover(0, size, subtrees))
+
+    @classmethod
+    def over(cls, leaves: Iterable[bytes]) -> "Edge":
+        edge = cls()
+        for leaf in leaves:
+            edge.add(leaf)
+        return edge
 
     def add(self, leaf: bytes) -> list[tuple[int, int, bytes]]:
         """Add a leaf's hash. Returns the (level, index, hash) of each inner node that this completed."""
@@ -47,7 +54,7 @@ def prove_inclusion(index: int, size: int, subtrees: Subtrees) -> list[bytes]:
     """Return the audit path of section 2.1.1, from the leaf upward."""
     if not 0 <= index < size:
         raise ValueError(f"A tree of {size} leaves has no leaf {index}.")
-    return [_span_hash(start, end, subtrees) for start, end in _siblings(index, size)]
+    return [_fold(_cover(start, end, subtrees)) for start, end in _siblings(index, size)]
 
 
 def check_inclusion(leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes) -> bool:
@@ -62,66 +69,28 @@ def check_inclusion(leaf: bytes, index: int, size: int, proof: Sequence[bytes], 
     return top == root
 
 
-def prove_consistency(old_size: int, size: int, subtrees: Subtrees) -> list[bytes]:
-    """Return the proof of section 2.1.2 that the tree of `size` leaves extends that of `old_size`."""
-    if not 0 < old_size <= size:
-        raise ValueError(f"A tree of {size} leaves extends no tree of {old_size}.")
-    return [_span_hash(start, end, subtrees) for start, end in _consistency_spans(old_size, size)]
-
-
-def check_consistency(old_size: int, old_root: bytes, size: int, root: bytes, proof: Sequence[bytes]) -> bool:
-    if not 0 < old_size <= size:
-        return False
-    spans = _consistency_spans(old_size, size)
-    if len(proof) != len(spans):
-        return False
-    old = new = old_root
-    for (start, end), other in zip(spans, proof, strict=True):
-        if end == old_size:
-            old = new = other
-        elif end < old_size:
-            old, new = node_hash(other, old), node_hash(other, new)
-        elif start >= old_size:
-            new = node_hash(new, other)
-    return old == old_root and new == root
-
-
-def _descend(index: int, size: int) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
-    """Walk from the root to a leaf, yielding at each level the span that holds the leaf, and its sibling."""
-    start, end = 0, size
+def _siblings(index: int, size: int) -> list[tuple[int, int]]:
+    """Return the spans of leaves that lie beside the path from a leaf up to the root."""
+    start, end, spans = 0, size, []
     while end - start > 1:
         middle = start + (1 << ((end - start - 1).bit_length() - 1))
-        left, right = (start, middle), (middle, end)
-        inside, beside = (left, right) if index < middle else (right, left)
-        yield inside, beside
-        start, end = inside
-
-
-def _siblings(index: int, size: int) -> list[tuple[int, int]]:
-    return [beside for _, beside in _descend(index, size)][::-1]
-
-
-def _consistency_spans(old_size: int, size: int) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
-    if old_size < size:
-        for inside, beside in _descend(old_size - 1, size):
-            spans.append(beside)
-            if inside[1] == old_size:
-                # A span that starts at 0 is the old tree itself, whose root the checker already has.
-                spans += [inside] if inside[0] else []
-                break
+        if index < middle:
+            spans.append((middle, end))
+            end = middle
+        else:
+            spans.append((start, middle))
+            start = middle
     return spans[::-1]
 
 
-def _cover(start: int, end: int) -> Iterator[tuple[int, int]]:
+def _cover(start: int, end: int, subtrees: Subtrees) -> list[bytes]:
+    """Return the hashes of the fewest complete subtrees that cover a span of leaves."""
+    hashes = []
     while start < end:
         level = (end - start).bit_length() - 1
-        yield level, start >> level
+        hashes.append(subtrees(level, start >> level))
         start += 1 << level
-
-
-def _span_hash(start: int, end: int, subtrees: Subtrees) -> bytes:
-    return _fold([subtrees(level, index) for level, index in _cover(start, end)])
+    return hashes
 
 
 def _fold(hashes: Sequence[bytes]) -> bytes:

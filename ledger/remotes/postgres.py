@@ -15,15 +15,83 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ledger.errors import HandoffError, Refused, Unavailable
 from ledger.format.events import ID_PATTERN, Attachment
-from ledger.remotes import postgres_schema
 from ledger.remotes.batches import BATCH_BYTES, weight
 from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push, is_strand, require_fitting, require_ledger
 
+SCHEMA_VERSION = 1
 PAGE = 1000
 PLACE = "The PostgreSQL remote"
 
 Rows = dict[str, list[tuple[Any, ...]]]
 
+# In every statement, `{schema}` stands for the quoted name of the schema.
+_CREATE = """
+CREATE TABLE {schema}.ledger (
+    id text NOT NULL,
+    version integer NOT NULL,
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row)
+);
+CREATE TABLE {schema}.strands (strand text COLLATE "C" PRIMARY KEY);
+CREATE TABLE {schema}.events (
+    strand text COLLATE "C" NOT NULL,
+    seq bigint NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    chain text NOT NULL,
+    clock bigint NOT NULL,
+    type text NOT NULL,
+    actor text NOT NULL,
+    time text NOT NULL,
+    note text NOT NULL,
+    received timestamptz NOT NULL DEFAULT now(),
+    sender text NOT NULL DEFAULT session_user,
+    PRIMARY KEY (strand, seq, id)
+);
+CREATE TABLE {schema}.bodies (event text COLLATE "C" PRIMARY KEY, salt bytea, body text);
+CREATE TABLE {schema}.attachments (
+    event text COLLATE "C",
+    commitment text COLLATE "C",
+    salt bytea,
+    data bytea,
+    PRIMARY KEY (event, commitment)
+);
+CREATE TABLE {schema}.checkpoints (
+    strand text COLLATE "C" NOT NULL,
+    size bigint NOT NULL,
+    note text COLLATE "C" NOT NULL,
+    received timestamptz NOT NULL DEFAULT now(),
+    sender text NOT NULL DEFAULT session_user,
+    PRIMARY KEY (strand, size, note)
+);
+CREATE TABLE {schema}.erasures (
+    event text NOT NULL,
+    part text NOT NULL,
+    received timestamptz NOT NULL DEFAULT now(),
+    sender text NOT NULL DEFAULT session_user
+);
+
+-- The emptied row stays, so that no later push can put the bytes back.
+CREATE FUNCTION {schema}.erase(text, text) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+    WITH body AS (
+        UPDATE {schema}.bodies SET salt = NULL, body = NULL
+        WHERE event = $1 AND $2 = 'body' AND body IS NOT NULL RETURNING event
+    ), attachment AS (
+        UPDATE {schema}.attachments SET salt = NULL, data = NULL
+        WHERE event = $1 AND commitment = $2 AND data IS NOT NULL RETURNING event
+    )
+    INSERT INTO {schema}.erasures (event, part) SELECT event, $2 FROM (TABLE body UNION ALL TABLE attachment) AS erased
+$body$;
+REVOKE ALL ON FUNCTION {schema}.erase FROM PUBLIC;
+"""
+
+# In the order of writing. A writer may be granted just these columns, and so cannot choose `received` or `sender`.
+_WRITTEN = {
+    "bodies": ("event", "salt", "body"),
+    "attachments": ("event", "commitment", "salt", "data"),
+    "events": ("strand", "seq", "id", "chain", "clock", "type", "actor", "time", "note"),
+    "strands": ("strand",),
+    "checkpoints": ("strand", "size", "note"),
+}
 _NEWEST = """
 SELECT strand, note FROM {schema}.strands s,
 LATERAL (SELECT note FROM {schema}.checkpoints c WHERE c.strand = s.strand ORDER BY size DESC, note DESC LIMIT 1) newest
@@ -40,7 +108,9 @@ LEFT JOIN LATERAL (SELECT body, salt FROM {schema}.bodies WHERE event = e.id LIM
 WHERE strand = %s AND seq >= %s AND seq < %s
 ORDER BY seq, id
 """
-_ATTACHMENT = "SELECT salt, data FROM {schema}.attachments WHERE event = %s AND commitment = %s AND data IS NOT NULL"
+_ATTACHMENT = """
+SELECT commitment, salt, data FROM {schema}.attachments WHERE event = %s AND commitment = %s AND data IS NOT NULL
+"""
 _STILL_HELD = """
 SELECT event, part FROM unnest(%s::text[], %s::text[]) AS wanted (event, part)
 WHERE (SELECT body IS NOT NULL FROM {schema}.bodies WHERE event = wanted.event AND part = 'body')
@@ -61,7 +131,7 @@ class PostgresRemote:
         rows = self._query("SELECT id, version FROM {schema}.ledger")
         if not rows or not re.fullmatch(ID_PATTERN, rows[0][0]):
             raise Unavailable(f"{PLACE} does not say which ledger it holds.", "restore its table `ledger`")
-        if rows[0][1] > postgres_schema.VERSION:
+        if rows[0][1] > SCHEMA_VERSION:
             raise Refused(f"{PLACE} was set up by a newer release.", "upgrade handoff-ledger")
         return str(rows[0][0])
 
@@ -114,9 +184,7 @@ class PostgresRemote:
     def _completed(self, event: str, attachment: Attachment) -> list[Attachment]:
         if attachment.data is not None:
             return [attachment]
-        return [
-            Attachment(attachment.commitment, *row) for row in self._query(_ATTACHMENT, event, attachment.commitment)
-        ]
+        return [Attachment(*row) for row in self._query(_ATTACHMENT, event, attachment.commitment)]
 
     def _is_set_up(self) -> bool:
         if not self._has_tables:
@@ -131,15 +199,15 @@ class PostgresRemote:
                 # IF NOT EXISTS would still need the right to create schemas.
                 if not self._query("SELECT FROM pg_catalog.pg_namespace WHERE nspname = %s", self._schema):
                     connection.execute(self._sql("CREATE SCHEMA {schema}"))
-                connection.execute(self._sql(postgres_schema.CREATE))
+                connection.execute(self._sql(_CREATE))
                 claim = self._sql("INSERT INTO {schema}.ledger VALUES (%s, %s)")
-                connection.execute(claim, [ledger, postgres_schema.VERSION])
+                connection.execute(claim, [ledger, SCHEMA_VERSION])
         require_ledger(ledger, self.ledger(), PLACE)
 
     def _insert(self, rows: Rows) -> None:
         """Write rows in one transaction, passing over any that are already there."""
         with self._connected() as connection, connection.transaction(), connection.cursor() as cursor:
-            for table, columns in postgres_schema.WRITTEN.items():
+            for table, columns in _WRITTEN.items():
                 if rows[table]:
                     names, values = ", ".join(columns), ", ".join(["%s"] * len(columns))
                     insert = f"INSERT INTO {{schema}}.{table} ({names}) VALUES ({values}) ON CONFLICT DO NOTHING"

@@ -165,7 +165,8 @@ class SpareCopy:
             _, salt, data = store.attachment(commitment)
             if salt is not None and data is not None:
                 replace_file(self.folder / chain / "attachments" / commitment, salt + data)
-        return {".bodies": [_body_line(event, erased) for event in events], ".notes": list(map(_note_line, events))}
+        notes = [{"seq": event.seq, "note": event.note.decode()} for event in events]
+        return {".bodies": [_body_line(event, erased) for event in events], ".notes": notes}
 
     def _batch_file(self, chain: str, seq: int, kind: str) -> Path:
         return self.folder / chain / f"{seq // BATCH * BATCH:010}{kind}"
@@ -179,10 +180,6 @@ class SpareCopy:
             if note is not None and body is not None:
                 return min(note, body) + 1
         return 0
-
-
-def _note_line(event: Event) -> Line:
-    return {"seq": event.seq, "note": event.note.decode()}
 
 
 def _body_line(event: Event, erased: Container[str]) -> Line:

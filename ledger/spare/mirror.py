@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ledger.errors import Broken, Malformed
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.checkpoints import Checkpoint, checkpoint_in, parse_checkpoint
 from ledger.format.events import Event, matches_commitment
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
@@ -23,11 +23,11 @@ def catch_up(store: Store, spare: SpareCopy, checkpoint: Checkpoint, complete_at
     anchor = spare.checkpoint(checkpoint.chain)
     if anchor != checkpoint.note:
         if complete_at is None or anchor != complete_at.note:
-            push_other_chains(store, spare, checkpoint.chain)
+            _push_other_chains(store, spare, checkpoint.chain)
         spare.push(store, checkpoint)
 
 
-def push_other_chains(store: Store, spare: SpareCopy, own: str) -> None:
+def _push_other_chains(store: Store, spare: SpareCopy, own: str) -> None:
     """Save the chains that came with a copy. Without its ancestors, this copy's own chain could not be restored."""
     for checkpoint in unforked_checkpoints(store):
         if checkpoint.chain == own:
@@ -57,9 +57,7 @@ def keep_forks(store: Store, spare: SpareCopy, *, check: bool = False) -> bool:
 
 def unforked_checkpoints(store: Store) -> Iterator[Checkpoint]:
     sql = "SELECT CAST(note AS BLOB) FROM checkpoints GROUP BY chain HAVING count(*) = 1"
-    for (note,) in store.db.execute(sql).fetchall():
-        with suppress(Malformed):
-            yield parse_checkpoint(note)
+    return filter(None, (checkpoint_in(note) for (note,) in store.db.execute(sql).fetchall()))
 
 
 def may_become_anchor(store: Store, spare: SpareCopy, checkpoint: Checkpoint) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from ledger.errors import Broken, Malformed
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.errors import Broken
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.format.events import Event
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
@@ -34,11 +34,10 @@ class Holdings:
         self.sides: dict[str, list[Side]] = defaultdict(list)
         self.by_note: dict[bytes, Side] = {}
         for tip, note in store.db.execute("SELECT tip, CAST(note AS BLOB) FROM checkpoints ORDER BY size DESC, tip"):
-            try:
-                side = self.by_note[note] = Side(tip, parse_checkpoint(note))
-            except Malformed as error:
-                raise Broken("A stored checkpoint was changed: it can no longer be read.") from error
-            self.sides[side.checkpoint.chain].append(side)
+            if not (checkpoint := checkpoint_in(note)):
+                raise Broken("A stored checkpoint was changed: it can no longer be read.")
+            side = self.by_note[note] = Side(tip, checkpoint)
+            self.sides[checkpoint.chain].append(side)
 
     def is_forked(self, chain: str) -> bool:
         return len(self.sides.get(chain, ())) > 1
@@ -61,10 +60,7 @@ class Holdings:
     def edge_after(self, event: Event) -> Edge:
         if not self.is_forked(event.chain):
             return Edge.of(event.seq + 1, graph.subtrees(self.store, event.chain))
-        edge = Edge()
-        for event_id in self.line(event):
-            edge.add(bytes.fromhex(event_id))
-        return edge
+        return Edge.over(map(bytes.fromhex, self.line(event)))
 
     def end_of(self, checkpoint: Checkpoint) -> Event | None:
         """Find the stored event at which a chain has the checkpoint's size and root."""
@@ -128,9 +124,7 @@ class Comparison:
 
     def _sort(self, strand: str, note: bytes, ledger: str, held: Holdings) -> SyncFault | None:
         chain = chain_of(strand)
-        try:
-            checkpoint = parse_checkpoint(note)
-        except Malformed:
+        if not (checkpoint := checkpoint_in(note)):
             return SyncFault("altered", f"has a checkpoint of chain {chain[:8]} that cannot be read.", chain)
         if (checkpoint.ledger, checkpoint.chain) != (ledger, chain):
             return SyncFault(

@@ -2,14 +2,14 @@
 
 from array import array
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import count
 
-from ledger.errors import Malformed
 from ledger.format.checkpoints import Checkpoint
-from ledger.format.events import Event, read_event
+from ledger.format.events import Event
 from ledger.format.merkle import Edge
 from ledger.remotes.interface import Remote
-from ledger.store.rows import as_id
+from ledger.store.rows import as_id, parse_unverified
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.checking import ArrivalCheck
 from ledger.sync.comparing import Holdings, SyncFault
@@ -37,7 +37,7 @@ def pull(
 
     faults = []
     for strand, checkpoint in wanted.items():
-        if fault := _StrandFetch(remote, held, arrivals, strand, checkpoint, step).take(starts[strand]):
+        if fault := _StrandFetch(remote, held, arrivals, strand, checkpoint, step, starts[strand]).take():
             faults.append(fault)
     arrivals.index_lines()
     return faults + ArrivalCheck(ledger, held, arrivals).run(step)
@@ -48,32 +48,23 @@ def _first_lacking(held: Holdings, checkpoint: Checkpoint) -> int:
     return max((size for size in sizes if size < checkpoint.size), default=0)
 
 
+@dataclass
 class _StrandFetch:
-    def __init__(
-        self,
-        remote: Remote,
-        held: Holdings,
-        arrivals: Arrivals,
-        name: str,
-        checkpoint: Checkpoint,
-        step: Callable[[], None],
-    ) -> None:
-        self._remote = remote
-        self._held = held
-        self._arrivals = arrivals
-        self._name = name
-        self._checkpoint = checkpoint
-        self._step = step
-        self._ends: list[str] = []
-        self._absent = 0
-        """The lowest seq that was asked for and has not arrived."""
-        self._early: set[int] = set()
+    remote: Remote
+    held: Holdings
+    arrivals: Arrivals
+    name: str
+    checkpoint: Checkpoint
+    step: Callable[[], None]
+    absent: int
+    """The lowest seq that was asked for and has not arrived."""
+    early: set[int] = field(default_factory=set)
+    ends: list[str] = field(default_factory=list)
 
-    def take(self, start: int) -> SyncFault | None:
-        chain, size = self._checkpoint.chain, self._checkpoint.size
-        self._absent = start
+    def take(self) -> SyncFault | None:
+        chain, start, size = self.checkpoint.chain, self.absent, self.checkpoint.size
         self._fetch(start, size)
-        absent = self._absent
+        absent = self.absent
         if self._trace():
             return None
         if start and absent == size:
@@ -87,58 +78,56 @@ class _StrandFetch:
         )
 
     def _fetch(self, start: int, end: int) -> None:
-        chain = self._checkpoint.chain
-        held_size = self._held.store.chain_size(chain)
-        for incoming in self._remote.fetch(self._name, start, end):
-            self._step()
+        chain = self.checkpoint.chain
+        held_size = self.held.store.chain_size(chain)
+        for incoming in self.remote.fetch(self.name, start, end):
+            self.step()
             event = _read(incoming.note)
             if event is None or event.chain != chain or not start <= event.seq < end:
                 continue
             self._note_arrival(event.seq)
-            if event.seq >= held_size or not self._held.store.find(event.id):
-                self._arrivals.add(event, incoming)
-                if event.seq == self._checkpoint.size - 1:
-                    self._ends.append(event.id)
+            if event.seq >= held_size or not self.held.store.find(event.id):
+                self.arrivals.add(event, incoming)
+                if event.seq == self.checkpoint.size - 1:
+                    self.ends.append(event.id)
 
     def _note_arrival(self, seq: int) -> None:
-        if seq >= self._absent:
-            self._early.add(seq)
-        while self._absent in self._early:
-            self._early.remove(self._absent)
-            self._absent += 1
+        if seq >= self.absent:
+            self.early.add(seq)
+        while self.absent in self.early:
+            self.early.remove(self.absent)
+            self.absent += 1
 
     def _trace(self) -> bool:
         """Follow the links back from the checkpoint to a stored event, or to the chain's start.
 
         If those events give the checkpoint's Merkle root, keep them as the strand's line and return True.
         """
-        chain = self._checkpoint.chain
-        for end in self._ends:
+        chain = self.checkpoint.chain
+        for end in self.ends:
             rows, leaves = array("q"), bytearray()
             at: str | None = end
-            seq = self._checkpoint.size - 1
-            while at and (found := self._arrivals.find(chain, seq, at)):
+            seq = self.checkpoint.size - 1
+            while at and (found := self.arrivals.find(chain, seq, at)):
                 rows.append(found[0])
                 leaves += bytes.fromhex(at)
                 at, seq = found[1], seq - 1
-            base = self._held.store.find(at) if at else None
+            base = self.held.store.find(at) if at else None
             if ((base.chain, base.seq) != (chain, seq)) if base else (at is not None or seq != -1):
                 continue
-            edge = self._held.edge_after(base) if base else Edge()
+            edge = self.held.edge_after(base) if base else Edge()
             for stop in range(len(leaves), 0, -32):
                 edge.add(bytes(leaves[stop - 32 : stop]))
-            if edge.root() == self._checkpoint.root:
+            if edge.root() == self.checkpoint.root:
                 rows.reverse()
-                self._arrivals.keep_line(self._name, rows, end, self._checkpoint)
+                self.arrivals.keep_line(self.name, rows, end, self.checkpoint)
                 return True
         return False
 
 
 def _read(note: bytes) -> Event | None:
     """Read just enough of a note to place it on its chain. The verifier parses it strictly later."""
-    try:
-        event = read_event(note, None, None)
-    except Malformed:
+    if not (event := parse_unverified(note)):
         return None
     prev = event.header.get("prev", "")
     numbers_fit = all(type(number) is int and 0 <= number < 1 << 53 for number in (event.seq, event.clock))

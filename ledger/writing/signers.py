@@ -59,7 +59,11 @@ class Signers:
         return self.operator_key.require(lambda key: status.is_listed(key) and not status.is_revoked(key))
 
     def needs_enrolling(self, key: VerifierKey) -> bool:
-        return key.name not in (OPERATOR, MACHINE) and self._enrolled_key(key.name) != str(key)
+        if key.name in (OPERATOR, MACHINE):
+            return False
+        clause = "WHERE type = 'enrol' AND chain = ? AND instr(note, ?) ORDER BY seq DESC"
+        enrolments = self._store.select(clause, self.chain, f'"key":"{key.name}+')
+        return str(key) != next((event.refs.get("key") for event in enrolments if event.header["v"] == 1), None)
 
     def require_standing(self, signer: Signer, status: KeyStatus) -> None:
         """Refuse a key that was revoked, or whose machine or credential was. Its event would count as tampering."""
@@ -108,8 +112,3 @@ class Signers:
         clause = "WHERE type = ? AND actor = ? AND instr(note, ?)"
         is_issued = offered and next(self._store.select(clause, CREDENTIAL, OPERATOR, str(offered.verifier)), None)
         return offered if is_issued else None
-
-    def _enrolled_key(self, name: str) -> str | None:
-        clause = "WHERE type = 'enrol' AND chain = ? AND instr(note, ?) ORDER BY seq DESC"
-        enrolments = self._store.select(clause, self.chain, f'"key":"{name}+')
-        return next((event.refs.get("key") for event in enrolments if event.header["v"] == 1), None)

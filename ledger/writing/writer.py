@@ -33,12 +33,6 @@ from ledger.store.database import Store
 from ledger.store.voiding import StoredStanding
 from ledger.writing.signers import KeyStatus, Signers
 
-Clock = Callable[[], datetime]
-
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
-
 
 class Writer:
     """Use as `begin` (or `found`), any number of `append`s, then `commit` or `rollback`, all under the write lock.
@@ -49,7 +43,7 @@ class Writer:
     chain: str
     _signers: Signers
 
-    def __init__(self, store: Store, home: Home, clock: Clock = system_clock) -> None:
+    def __init__(self, store: Store, home: Home, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.store = store
         self.home = home
         self.clock = clock

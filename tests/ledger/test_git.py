@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 from ledger.errors import Unavailable
@@ -32,7 +34,7 @@ def test_a_missing_git_is_told_from_a_missing_folder(tmp_path):
 
 def test_reading_goes_on_after_an_object_that_is_missing_or_too_large(git):
     small, large, empty = (store(git, data) for data in (b"a\nb\n", b"x" * 200_000, b""))
-    with ObjectReader(git) as objects:
+    with closing(ObjectReader(git)) as objects:
         assert objects.read("0" * 40) is None
         assert objects.read(large, limit=3) == b"xxxx"
         assert objects.read(small, limit=3) == b"a\nb\n"

@@ -11,7 +11,7 @@ import pytest
 
 from handoff_ledger import Unavailable, Workspace
 from ledger.home import Home
-from ledger.remotes.git_cache import GitCache
+from ledger.remotes.git import GitCache
 
 WINDOWS = sys.platform == "win32"
 HOLD = "import sys; file = open(sys.argv[1], 'rb'); print(flush=True); sys.stdin.read()"

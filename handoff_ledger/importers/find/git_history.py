@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -112,7 +113,7 @@ class GitHistory:
     def read(self, step: Callable[[], None]) -> Iterator[Revision]:
         """Oldest first, one at a time."""
         for repository, changes in self._changes:
-            with ObjectReader(repository.git) as blobs:
+            with closing(ObjectReader(repository.git)) as blobs:
                 yield from self._revisions(repository.top, changes, blobs, step)
 
     def _list(self, repository: Repository, asked: list[Path], present: list[Path]) -> None:

@@ -56,19 +56,7 @@ def test_an_inclusion_proof_holds_for_its_own_leaf_and_place_alone():
         assert not any(merkle.check_inclusion(leaf, index, size, bad, top) for bad in spoiled(proof))
 
 
-def test_a_consistency_proof_holds_for_its_own_two_roots_alone():
-    for index, size in pairs():
-        old_size, old, new = index + 1, root(0, index + 1), root(0, size)
-        proof = merkle.prove_consistency(old_size, size, subtrees)
-        assert merkle.check_consistency(old_size, old, size, new, proof)
-        assert not merkle.check_consistency(old_size, LEAVES[-1], size, new, proof)
-        assert not merkle.check_consistency(old_size, old, size, LEAVES[-1], proof)
-        assert not any(merkle.check_consistency(old_size, old, size, new, bad) for bad in spoiled(proof))
-
-
 @pytest.mark.parametrize("position", [-1, 6])
 def test_nothing_is_proved_about_what_is_not_in_the_tree(position):
     with pytest.raises(ValueError, match="tree of 5"):
         merkle.prove_inclusion(position, 5, subtrees)
-    with pytest.raises(ValueError, match="tree of 5"):
-        merkle.prove_consistency(position, 5, subtrees)

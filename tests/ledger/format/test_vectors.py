@@ -31,13 +31,6 @@ def test_inclusion_proofs_are_judged_as_the_public_vectors_say(vectors):
         assert accepted != case["wantErr"], case["file"]
 
 
-def test_consistency_proofs_are_judged_as_the_public_vectors_say(vectors):
-    for case, proof in cases(vectors, "consistency.jsonl"):
-        old, new = b64decode(case["root1"]), b64decode(case["root2"])
-        accepted = merkle.check_consistency(case["size1"], old, case["size2"], new, proof)
-        assert accepted != case["wantErr"], case["file"]
-
-
 @pytest.mark.parametrize("name", ["arrays", "unicode"])
 def test_json_within_the_subset_is_written_as_rfc_8785_says(vectors, name):
     given, expected = ((vectors / f"rfc8785/{side}/{name}.json").read_bytes() for side in ("input", "output"))
