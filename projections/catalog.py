@@ -15,20 +15,17 @@ if TYPE_CHECKING:
     from projections.models.fields import Model
 
 SUBJECTS = {
-    "project": ("init", "chain", "enrol", "admit", "setting", "agent", "backup"),
+    "project": ("init", "chain", "enrol", "admit", "setting", "agent", "backup", "redaction", "repair"),
     "imports": ("import",),
-    "claims": ("claim", "confirmation", "retraction"),
-    "contradictions": ("contradiction", "resolution"),
+    "claims": ("claim", "confirmation", "retraction", "contradiction", "resolution"),
     "decisions": ("decision", "gap", "order"),
     "sections": ("move", "merge", "prune"),
     "sessions": ("note", "session-start", "session-end"),
     "seams": ("seam", "ack", "completion"),
     "rollups": ("rollup",),
     "reads": ("read",),
-    "threads": ("message", "reply", "finding"),
+    "threads": ("message", "reply", "finding", "brief"),
     "keys": ("operator-key", "credential", "revocation"),
-    "repairs": ("redaction", "repair"),
-    "briefs": ("brief",),
     "streaming": ("session-update", "session-merge", "promotion", "promotion-done"),
     "tasks": ("task", "task-start", "task-done", "task-fail", "task-skip", "task-reopen", "task-dependency"),
 }

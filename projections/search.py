@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from ledger.format.events import Event
 from ledger.store.database import Store
 from ledger.store.event_filter import EventFilter
+from projections.bodies import Body
 from projections.text import one_line
-from projections.views.bodies import Body
 
 INDEX_VERSION = 1
 

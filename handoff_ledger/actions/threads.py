@@ -7,8 +7,8 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
-from projections.rules import briefs
 from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS
+from projections.rules.threads import require_verified
 
 Texts = str | Sequence[str]
 
@@ -86,5 +86,5 @@ class ThreadActions(WorkspaceCore):
             state = transaction.state
             cited = list(dict.fromkeys(self._resolve(state, fact) for fact in one_or_more(facts)))
             for fact in cited:
-                briefs.require_verified(CLAIMS.find(state, fact))
+                require_verified(CLAIMS.find(state, fact))
             return self._record("brief", body, {"to": to and fold_name(to, also="anyone"), "facts": cited})

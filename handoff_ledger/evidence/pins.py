@@ -10,10 +10,10 @@ from typing import Any
 from zlib import crc32
 
 from ledger.errors import Refused
+from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.rules.entry_records import CLAIMS, Entry
 from projections.state.state import State
-from projections.views.bodies import Body
 
 MAX_BYTES = 16 << 20
 

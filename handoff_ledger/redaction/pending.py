@@ -17,7 +17,7 @@ from ledger.format.events import Event
 from ledger.schemas import TEXTS, Schema, record
 from ledger.store.database import Store
 from ledger.store.erasure import redacted
-from projections.views.bodies import Body
+from projections.bodies import Body
 
 _NOTE = Schema(record(targets=TEXTS, texts=TEXTS, files=TEXTS))
 

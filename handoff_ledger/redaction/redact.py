@@ -16,7 +16,7 @@ from ledger.home import Home
 from ledger.store import erasure
 from ledger.store.database import Store
 from ledger.store.rows import parse_unverified
-from projections.views.bodies import Body
+from projections.bodies import Body
 
 _ALWAYS_OUT_OF_REACH = (
     "git history, if a generated file was committed",

@@ -26,9 +26,9 @@ from ledger.repair.sources import DatabaseSource
 from ledger.store.database import Store
 from ledger.store.rows import COLUMNS, as_id, parse_unverified
 from projections import history
+from projections.bodies import Body
 from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
-from projections.views.bodies import Body
 
 Step = tuple[Path, Callable[[], object]]
 """A file that holds the text, and what takes the text out of it."""

@@ -12,16 +12,16 @@ from projections.state.state import DOCUMENTS, State
 
 RENDERERS = {
     "handshake": ("handshake", "render_handshake"),
-    "page": ("sections", "render_page"),
-    "roster": ("sections", "render_roster"),
+    "page": ("handshake", "render_page"),
+    "roster": ("handshake", "render_roster"),
     "seam": ("seams", "render_seam"),
     "index": ("seams", "render_index"),
     "rollup": ("rollups", "render_rollup"),
     "chronicle": ("rollups", "render_chronicle"),
     "thread": ("threads", "render_thread"),
-    "brief": ("briefs", "render_brief"),
+    "brief": ("threads", "render_brief"),
     "session": ("sessions", "render_session"),
-    "stream": ("streaming", "render_stream"),
+    "stream": ("sessions", "render_stream"),
     "tasks": ("tasks", "render_task_file"),
 }
 """For each kind, the module and the function(state, which, now) that makes its Page."""

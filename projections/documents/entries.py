@@ -1,5 +1,6 @@
 """An entry's lines in the documents that show it. `words` shortens each text; None leaves it whole."""
 
+from projections.bodies import Body
 from projections.documents.markdown import code, inline
 from projections.documents.page import Line
 from projections.rules import entries, project, seams
@@ -16,7 +17,6 @@ from projections.rules.entry_records import (
 from projections.state.state import State
 from projections.text import day
 from projections.views import wording
-from projections.views.bodies import Body
 
 _BREAK = "  "  # two spaces end a line in Markdown, which would otherwise run these labelled lines together
 _UPHELD = {"claim": "the claim stands", "contradiction": "the contradiction stands", "neither": "neither stands"}

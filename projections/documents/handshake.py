@@ -1,17 +1,19 @@
-"""HANDSHAKE.md: at most 30 lines a section and 2,000 words in all, however large the ledger is."""
+"""HANDSHAKE.md, and the files that hold what does not fit in it: each spilled shelf in pages, and a long roster.
+
+The handshake has at most 30 lines a section and 2,000 words in all, however large the ledger is.
+"""
 
 from ledger.format.events import OPERATOR
 from projections.documents.entries import entry_lines
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
-from projections.documents.sections import ROSTER_FILE, SECTIONS_FOLDER, SHELF_TITLES, page_file, roster_table
 from projections.rules import handshake_layout, project, rollups
 from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry
+from projections.rules.handshake_layout import MAX_LINES
 from projections.state.state import State
-from projections.text import count_words, minute, plural
+from projections.text import count_words, day, minute, plural
 
 MAX_WORDS = 2000
-MAX_LINES = handshake_layout.MAX_LINES
 
 _FOOTER_WORDS = 20
 _POINTER_WORDS = 14
@@ -34,6 +36,18 @@ This file is built from a signed ledger, so do not edit it. Run `handoff resume`
 
 An entry ends with its author, date, state and id; `handoff show ID` gives all of it. The states: Σ.⊤ confirmed by the
 operator, Σ.✓ verified against evidence, Σ.◐ partly verified, Σ.▷ reported, Σ.⊠ contradicted and unresolved, ◌ gap."""
+SECTIONS_FOLDER = ".handoff/sections"
+ROSTER_FILE = "ship-state.md"
+SHELF_TITLES = {
+    "awaiting": "handoffs that await an ACK",
+    "under-way": "steps under way",
+    "unconfirmed-orders": "imported orders not in force",
+    "orders": "standing orders",
+    "contradictions": "open contradictions",
+    "resolved": "resolved contradictions",
+    "decisions": "decisions",
+    "gaps": "gaps",
+}
 
 
 class _Shelf:
@@ -172,3 +186,49 @@ def _rollup_pointer(state: State) -> list[Line]:
         through = f", through {minute(SEAMS.of(state, last)['date'])}" if last else ""
         return [(f"The work so far is rolled up{through}: `handoff show {rollup_id[:8]}`", rollup_id)]
     return []
+
+
+def page_file(shelf: str, number: int) -> str:
+    return f"{shelf}-{number}.md"
+
+
+def render_page(state: State, which: str, now: str) -> Page:
+    shelf, _, digits = which.rpartition("/")
+    number = int(digits)
+    page = Page("sections", page_file(shelf, number))
+    page.heading(f"# {handshake_layout.section_of(shelf)}: {SHELF_TITLES.get(shelf, 'entries')}, page {number}")
+    links = ["[HANDSHAKE.md](../../HANDSHAKE.md) shows the newest"]
+    links += [f"[older]({page_file(shelf, number - 1)})"] if number > 1 else []
+    links += [f"[newer]({page_file(shelf, number + 1)})"] if number < handshake_layout.page_count(state, shelf) else []
+    page.add(" · ".join(links))
+    page.gap()
+    held = state.oldest(f"page/{shelf}/{number}")
+    for entry_id in held:
+        page.lines += entry_lines(state, ENTRIES.of(state, entry_id), now, None)
+    if not held:
+        page.add("No entry on this page still stands.")
+    return page
+
+
+def render_roster(state: State, which: str, now: str) -> Page:
+    page = Page("sections", ROSTER_FILE)
+    page.heading("# § SHIP STATE: every agent")
+    names = sorted(state.oldest("agents"))
+    page.lines += roster_table(state, [project.AGENTS.of(state, name) for name in names], None)
+    if paged := [name for name in names if handshake_layout.info(state, handshake_layout.own(name))["spilled"]]:
+        page.heading("## Their own claims")
+        page.extend(f"- [{name}]({page_file(handshake_layout.own(name), 1)})" for name in paged)
+    return page
+
+
+def roster_table(state: State, agents: list[project.Agent], words: int | None) -> list[Line]:
+    lines: list[Line] = [("| Agent | Role | Engine | Last active |", None), ("|---|---|---|---|", None)]
+    for agent in sorted(agents, key=lambda agent: agent["name"]):
+        display = role = engine = ""
+        if profile := agent.get("profile"):
+            display, role, engine = (
+                inline(state.body(profile).optional(f), words) for f in ("display", "role", "engine")
+            )
+        name = f"{agent['name']} ({display})" if display else agent["name"]
+        lines.append((f"| {name} | {role or '—'} | {engine or '—'} | {day(agent['last'])} |", profile))
+    return lines

@@ -1,14 +1,13 @@
 """A file for each seam, and INDEX.md."""
 
-from projections.documents.briefs import brief_filename
+from projections.bodies import Body
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
 from projections.rules import paged_documents, seams
-from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry, Rollup, Seam
+from projections.rules.entry_records import BRIEFS, ENTRIES, ROLLUPS, SEAMS, Entry, Rollup, Seam
 from projections.state.state import State
 from projections.text import day, minute, slug
 from projections.views import wording
-from projections.views.bodies import Body
 
 
 def seam_filename(state: State, seam: Seam) -> str:
@@ -20,6 +19,11 @@ def seam_filename(state: State, seam: Seam) -> str:
 def rollup_filename(state: State, rollup: Rollup) -> str:
     copy = f"_{rollup['copy']}" if rollup["copy"] > 1 else ""
     return f"{day(rollup['date'])}_rollup_{slug(state.body(rollup['id']).optional('slug'), 'work')}{copy}.md"
+
+
+def brief_filename(state: State, brief_id: str) -> str:
+    date, body = BRIEFS.of(state, brief_id)["date"], state.body(brief_id)
+    return f"{day(date)}_brief_{brief_id[:8]}_{slug(body.optional('title') or body.text(), 'brief')}.md"
 
 
 def render_seam(state: State, seam_id: str, now: str) -> Page:

@@ -1,14 +1,15 @@
-"""A file for each thread, and the two request templates."""
+"""A file for each thread, and for each brief."""
 
+from projections.bodies import Body
 from projections.documents.entries import cited_claim
 from projections.documents.markdown import block, inline
 from projections.documents.page import Page
+from projections.documents.seams import brief_filename
 from projections.rules import project
-from projections.rules.entry_records import MESSAGES, POSTS, Post
+from projections.rules.entry_records import BRIEFS, MESSAGES, POSTS, Post
 from projections.state.state import State
 from projections.text import day, minute, slug
 from projections.views import wording
-from projections.views.bodies import Body
 
 RESEARCH_ANSWERS = {"gaps": "Verified Gaps", "suggested": "Suggested Notes", "repairs": "Graph Repairs"}
 
@@ -52,3 +53,25 @@ def _add_request(page: Page, state: State, post_id: str, body: Body, template: s
     page.gap()
     page.extend((f"- {inline(note)}" for note in body.texts("notes")), post_id)
     page.lines += [cited_claim(state, claim) for claim in state.event(post_id).refs.get("claims", ())]
+
+
+def render_brief(state: State, brief_id: str, now: str) -> Page:
+    brief, body = BRIEFS.of(state, brief_id), state.body(brief_id)
+    page = Page("handoffs", brief_filename(state, brief_id))
+    addressee = f" (for {brief['to']})" if brief["to"] else ""
+    page.heading(f"# Brief: {inline(body.optional('title') or body.text(), 12)}{addressee}", brief_id)
+    page.add(f"[{wording.who(brief)} | {day(brief['date'])} | brief] `{brief_id[:8]}`", brief_id)
+    page.section("## Objective", body.text(), brief_id)
+    page.heading("## Verified Facts")
+    facts = [cited_claim(state, fact) for fact in state.event(brief_id).refs.get("facts", ())]
+    stated = body.texts("stated_facts") if "importer" in brief else []
+    facts += [(f"- {inline(fact)} (so the imported file says; not checked here)", brief_id) for fact in stated]
+    page.lines += facts or [("None.", None)]
+    for heading, field in (
+        ("Constraints", "constraints"),
+        ("Recommendations", "recommendations"),
+        ("Evidence", "exhibits"),
+    ):
+        page.bullets(f"## {heading}", body.texts(field), brief_id)
+    page.section("## Next Decision", body.optional("next_decision"), brief_id)
+    return page

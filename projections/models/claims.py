@@ -1,4 +1,18 @@
-from projections.models.fields import EVIDENCE, FLAG, ID, IMPORTED, PROOF, SECTION, TEXT, Model, Optional, fields, many
+from projections.models.fields import (
+    EVIDENCE,
+    FLAG,
+    ID,
+    IMPORTED,
+    NAME,
+    PROOF,
+    SECTION,
+    TEXT,
+    Model,
+    Optional,
+    fields,
+    many,
+    one_of,
+)
 
 MODELS = {
     "claim": Model(
@@ -20,4 +34,14 @@ MODELS = {
         fields(**EVIDENCE),
     ),
     "retraction": Model("An author withdraws an entry.", fields(target=ID), fields(why=Optional(TEXT))),
+    "contradiction": Model(
+        "Disputes an entry. An imported one whose entry is gone has `against`, `section` and `claim` for a target.",
+        fields(target=Optional(ID), against=Optional(NAME), proof=PROOF, imported=IMPORTED),
+        fields(text=TEXT, claim=Optional(TEXT), section=Optional(TEXT), **EVIDENCE),
+    ),
+    "resolution": Model(
+        "The operator settles a contradiction. An imported one may leave `uphold` out, and then changes no claim.",
+        fields(target=ID, uphold=Optional(one_of("claim", "contradiction", "neither")), imported=IMPORTED),
+        fields(note=Optional(TEXT)),
+    ),
 }

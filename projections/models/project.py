@@ -18,6 +18,7 @@ _SIGNATURE = matching("[A-Za-z0-9+/]{86}==")
 _CHECKPOINT = fields(ledger=ID, chain=matching("[0-9a-f]{32}"), size=number(1), root=ID)
 _ABOUT = {"name": Optional(TEXT), "about": Optional(TEXT), "operator": Optional(TEXT)}
 
+
 MODELS = {
     "init": Model(
         "The first event. Its id is the ledger's.",
@@ -44,5 +45,15 @@ MODELS = {
         "A copy was made, or a generated file's foreign bytes were rescued into the attachment.",
         fields(reason=one_of("copy", "edited", "older", "foreign")),
         fields(path=TEXT, sha256=ID, bytes=number(0), kept_at=Optional(TEXT), masked=Optional(many(TEXT))),
+    ),
+    "redaction": Model(
+        "The operator erases the bodies and attachments of the `targets`, whole. Their notes stay, and still verify.",
+        fields(targets=many(ID, 1)),
+        fields(why=TEXT),
+    ),
+    "repair": Model(
+        "A repair changed the stored events. The operator's also settles a fork, by naming the `tips` of its sides.",
+        fields(tips=Optional(many(ID, 2))),
+        fields(found=Optional(many(TEXT)), restored=number(0), lost=Optional(many(TEXT))),
     ),
 }

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import TypedDict
 
-from projections.documents.handshake import MAX_LINES
 from projections.reports.entries import dependents, pin_again
 from projections.rules import entries, handshake_layout, keys, project, rollups, session_records, sessions
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, SEAMS
@@ -88,7 +87,7 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) 
                 remedy = f"claim it afresh, then: handoff section prune {short}"
                 yield _finding("unattributed", key, f"{quote(state, key)} has no known author", remedy)
         held = handshake_layout.count(state, shelf)
-        if held * handshake_layout.lines_each(shelf) > MAX_LINES and shelf != "resolved":
+        if held * handshake_layout.lines_each(shelf) > handshake_layout.MAX_LINES and shelf != "resolved":
             message = f"{handshake_layout.section_of(shelf)} holds {held} entries, more than it can show"
             yield _finding("overlong", None, message, f"handoff show {shelf}, then: handoff section prune ID…")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from projections.bodies import Body
 from projections.rules import sessions, task_runs, tasks
 from projections.rules.session_records import Session
 from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip
-from projections.views.bodies import Body
 from projections.views.sessions import Stream
 from projections.views.tasks import Run, recommended_fix, title
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ledger.format.events import Event
 from projections import catalog
+from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.reports.keys import short
 from projections.rules import entries, handshake_layout, keys, project, reads, seams
@@ -12,7 +13,6 @@ from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip, one_line
 from projections.views import wording
-from projections.views.bodies import Body
 
 _LISTED = 50
 _TARGET_WORDS = 10

@@ -1,17 +1,91 @@
-"""Who is reading `resume` and when, and how an entry is shown to them. Each subject builds its parts with this."""
+"""The parts of `resume` as one reader sees them, and how they are fitted into a number of tokens.
 
-from collections.abc import Callable
+What is left out is counted, with the command that fetches it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from projections.reports.budget import Item, Part
 from projections.rules import entries, handshake_layout, seams
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry
 from projections.state.state import State
-from projections.text import clip, day
+from projections.text import clip, count_tokens, day
 from projections.views import wording
 
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
+
+
+class Item(NamedTuple):
+    text: str
+    id: str | None = None
+    """The entry that the text shows. Each is shown once, in the first part that has room for it."""
+
+
+@dataclass
+class Part:
+    """A titled list in a report. `fit` fills in its items."""
+
+    name: str
+    title: str
+    keys: Sequence[str]
+    show: Callable[[str, int], Item]  # makes the item for a key, with each text cut to about that many words
+    fetch: str  # the command that gives what is left out
+    total: int = 0  # how many there are, if that is more than `keys`
+    urgent: bool = False
+    or_more: str = ""  # "+" if the count of `total` stopped early
+    items: list[Item] = field(default_factory=list)
+    settled: int = 0  # how many keys have been shown, here or in an earlier part
+
+    def __post_init__(self) -> None:
+        self.total = self.total or len(self.keys)
+
+    @property
+    def left_out(self) -> int:
+        return self.total - self.settled
+
+    def lines(self) -> list[str]:
+        pointer = [f"(+{self.left_out}{self.or_more} more: {self.fetch})"] if self.left_out else []
+        if not self.items:
+            return [f"{self.title}: {self.left_out}{self.or_more} ({self.fetch})"] if pointer else []
+        return [f"{self.title}:", *(item.text for item in self.items), *pointer]
+
+
+def fit(parts: Sequence[Part], budget: int, command: str = "handoff resume") -> list[str]:
+    """Return a block of text for each part. Room is given out in rounds, so that one long list cannot take it all."""
+    parts, tally = [part for part in parts if part.total], ""
+    dropped: list[Part] = []
+    # In a very small budget even the headings do not fit, so the last parts share one line of counts.
+    while len(parts) > 1 and sum(map(_frame, parts)) + count_tokens(tally) > budget * 0.6:
+        dropped.insert(0, parts.pop())
+        tally = (
+            f"Left out: {', '.join(f'{p.total}{p.or_more} {p.name}' for p in dropped)} ({command} --budget 2000)\n\n"
+        )
+    room = budget - sum(map(_frame, parts)) - count_tokens(tally)
+    words = 120 if budget >= 4000 else 50 if budget >= 1000 else 20
+    shown: set[str | None] = set()
+    for urgent_quota, quota in ((1, 0), (8, 0), (8, 3), (1000, 8), (1000, 1000)):
+        for part in parts:
+            while part.settled < len(part.keys) and len(part.items) < (urgent_quota if part.urgent else quota):
+                key = part.keys[part.settled]
+                if key not in shown:
+                    item = next((i for w in (words, words // 3) if _cost(i := part.show(key, w)) <= room), None)
+                    if item is None:
+                        break
+                    room -= _cost(item)
+                    part.items.append(item)
+                    shown.add(item.id)
+                part.settled += 1
+    return [block for block in (*("\n".join(part.lines()) for part in parts), tally.strip()) if block]
+
+
+def _frame(part: Part) -> int:
+    return count_tokens(f"\n{part.title}:\n(+{part.total}{part.or_more} more: {part.fetch})\n")
+
+
+def _cost(item: Item) -> int:
+    return count_tokens(item.text + "\n")
 
 
 class Reading(NamedTuple):

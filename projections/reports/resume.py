@@ -5,19 +5,19 @@ from typing import Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, sessions, tasks, threads
-from projections.reports.budget import Item, Part, fit
-from projections.reports.reading import LOOKED_AT, Reading
-from projections.rules import entries, handshake_layout, project, rollups, seams
-from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Seam
+from projections.reports import races, sessions, tasks
+from projections.reports.reading import LOOKED_AT, Item, Part, Reading, fit
+from projections.rules import entries, handshake_layout, project, reads, rollups, seams
+from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Seam
 from projections.rules.reads import READERS
 from projections.state.state import State
-from projections.text import clip, count_tokens, minute
+from projections.text import clip, count_tokens, day, minute
 from projections.views import wording
 from projections.views.sessions import Stream
 
 _TO_CHECK = 3
 _MOST_CHANGES_COUNTED = 10_000
+_NEWEST_POSTS = 20
 
 
 def compose(reading: Reading, budget: int) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def _parts(reading: Reading) -> list[Part]:
         reading.shelf("orders", "Standing orders", urgent=True),
         *(sessions.recorded_part(reading, stream) for stream in resumed),
         *_awaiting(reading),
-        *threads.awaiting(reading),
+        *_messages(reading),
         *tasks.awaiting(reading),
         sessions.unfinished_part(reading),
         reading.shelf("contradictions", "Open contradictions", urgent=True),
@@ -220,3 +220,48 @@ def _known(reading: Reading) -> Part:
         if shelf not in handshake_layout.TOLD_APART
     )
     return Part("known", "Claims and decisions, newest first", keys, reading.line, fetch="handoff show", total=total)
+
+
+def _messages(reading: Reading) -> Iterator[Part]:
+    """Yield the messages that the reader has not answered, and the briefs and replies that are new to it."""
+    state, reader = reading.state, reading.reader
+
+    def message(message_id: str, words: int) -> Item:
+        entry, body, refs = MESSAGES.of(state, message_id), state.body(message_id), state.event(message_id).refs
+        text = (
+            f"- {message_id[:8]} [{entry['author']} | {day(entry['date'])} | unanswered] {clip(body.text(), 2 * words)}"
+        )
+        if template := refs.get("template"):
+            named = [claim[:8] for claim in refs.get("claims", ())] + body.texts("notes")
+            text += f"\n  {wording.INSTRUCTIONS[template]} {clip(', '.join(named), words)}\n "
+        return Item(f"{text} → {wording.reply_command(message_id, template)}", message_id)
+
+    def reply(reply_id: str, words: int) -> Item:
+        entry, answered = ENTRIES.of(state, reply_id), state.event(reply_id).refs["target"]
+        text = clip(state.body(reply_id).text(), words)
+        whose = "your " * (ENTRIES.of(state, answered)["author"] == reader)
+        return Item(
+            f"- {reply_id[:8]} [{entry['author']} | {day(entry['date'])} | to {whose}{answered[:8]}] {text}", reply_id
+        )
+
+    direct = state.newest(f"inbox/{reader}", LOOKED_AT)
+    recent = state.newest(f"inbox/{project.ANYONE}", LOOKED_AT)
+    keys = direct + [key for key in recent if not reading.is_own(MESSAGES.of(state, key)["session"])]
+    total = len(keys) + state.count(f"inbox/{reader}") - len(direct)
+    yield Part(
+        "messages", "Messages for you", keys, message, fetch="handoff log --type message", total=total, urgent=True
+    )
+    if reader is None:
+        return
+
+    def unseen(*lists: str) -> list[str]:
+        """Return what the reader has not been shown, which includes what an earlier, small budget left out."""
+        listed = (key for name in lists for key in state.newest(name, _NEWEST_POSTS))
+        return [key for key in listed if not reads.was_told(state, key, reader)]
+
+    briefs = unseen(f"briefs/{reader}", f"briefs/{project.ANYONE}")
+    briefs = [key for key in briefs if ENTRIES.of(state, key)["author"] != reader]
+    yield Part("briefs", "Briefs for you", briefs, reading.line, fetch="handoff log --type brief")
+    yield Part(
+        "replies", "Replies in your threads", unseen(f"replies/{reader}"), reply, fetch="handoff log --type reply"
+    )

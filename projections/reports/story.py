@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from projections.bodies import Body
 from projections.documents import catalog
 from projections.reports.entries import evidence_summary
 from projections.rules.entry_records import ENTRIES, POSTS
 from projections.state.state import State
 from projections.text import clip, minute, one_line, speaker, visible
 from projections.views import wording
-from projections.views.bodies import Body
 
 _LABEL_WIDTH = 12
 _ATTACHMENT_LINES = 200

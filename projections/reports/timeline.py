@@ -7,11 +7,11 @@ from typing import Any
 from ledger.errors import Broken
 from ledger.format.events import Event
 from projections import history
+from projections.bodies import Body
 from projections.reports.entries import log_entry, standing
 from projections.rules.entry_records import ENTRIES
 from projections.state.state import State
 from projections.views import wording
-from projections.views.bodies import Body
 
 PAGE = 40
 REACH = 2000

@@ -1,4 +1,4 @@
-"""The project's own facts: its settings, its roster and its machines."""
+"""The project's own facts: its settings, roster and machines, and the record of backups, redactions and repairs."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -187,6 +187,22 @@ def _apply_agent(state: State, event: Event) -> None:
         handshake_layout.touch_roster(state)
 
 
+def _check_redaction(state: State, event: Event) -> None:
+    entries.require_operator(event, "erase an event's text", "ask the operator to run: handoff redact")
+
+
+def _apply_redaction(state: State, event: Event) -> None:
+    state.add("redactions", event.id)
+    # Any document may quote a target. Touching them all also makes every earlier rendering an older one.
+    for document in state.oldest("documents"):
+        state.touch(document)
+
+
+def _check_repair(state: State, event: Event) -> None:
+    if "tips" in event.refs:
+        entries.require_operator(event, "settle a fork", "ask the operator to run: handoff repair")
+
+
 RULES = {
     "init": Rule(_apply_init, _check_init),
     "chain": Rule(),
@@ -195,4 +211,6 @@ RULES = {
     "setting": Rule(_apply_setting, _check_setting),
     "agent": Rule(_apply_agent, _check_agent),
     "backup": Rule(),
+    "redaction": Rule(_apply_redaction, _check_redaction),
+    "repair": Rule(check=_check_repair),
 }

@@ -1,10 +1,14 @@
-"""Threads: a message, its replies, and what they established. A message waits in an inbox until it is answered."""
+"""What agents write to each other: threads and briefs.
+
+A thread is a message, its replies, and what they established. A message waits in an inbox until it is answered.
+A brief cites claims as its facts, so that it shows when one has since been contradicted.
+"""
 
 from ledger.errors import Refused
-from ledger.format.events import Event
+from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
 from projections.rules import entries, project, sessions
-from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS, Entry, Message, Post
+from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS, Brief, Claim, Entry, Message, Post
 from projections.state.state import State
 
 
@@ -77,8 +81,38 @@ def _apply_finding(state: State, event: Event) -> None:
     _add_post(state, {**entries.new_entry(event, "finding"), "thread": _thread_of(state, event)})
 
 
+def require_verified(claim: Claim) -> None:
+    """Refuse a claim that is not verified. Replay does not call this: another machine may see the claim otherwise."""
+    short, word = claim["id"][:8], entries.state_word(claim)
+    on_a_files_word = (
+        claim.get("importer", OPERATOR) != OPERATOR and claim["level"] != "confirmed" and not claim.get("check")
+    )
+    if word in ("verified", "confirmed") and not on_a_files_word and not claim.get("shaky"):
+        return
+    if word in ("verified", "confirmed"):
+        word = "resting on a claim in doubt" if claim.get("shaky") else "verified only on an imported file's word"
+    remedy = f'handoff confirm {short} --run "COMMAND", or give it as a --recommend'
+    raise Refused(f"Verified Facts takes only verified or confirmed claims, and {short} is {word}.", remedy)
+
+
+def _check_brief(state: State, event: Event) -> None:
+    for fact in event.refs.get("facts", ()):
+        CLAIMS.find(state, fact)
+
+
+def _apply_brief(state: State, event: Event) -> None:
+    brief: Brief = {**entries.new_entry(event, "brief"), "to": event.refs.get("to")}
+    entries.create(state, brief)
+    state.touch(f"brief/{event.id}")
+    if "to" in event.refs and "imported" not in event.refs:
+        state.add(f"briefs/{event.refs['to']}", event.id)
+    for fact in event.refs.get("facts", ()):
+        entries.show_in(state, fact, f"brief/{event.id}")
+
+
 RULES = {
     "message": Rule(_apply_message, _check_message),
     "reply": Rule(_apply_reply, _check_reply),
     "finding": Rule(_apply_finding, _check_finding),
+    "brief": Rule(_apply_brief, _check_brief),
 }

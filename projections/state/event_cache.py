@@ -2,7 +2,7 @@
 
 from ledger.format.events import Event
 from ledger.store.database import Store
-from projections.views.bodies import Body
+from projections.bodies import Body
 
 _MOST_BYTES = 5_000_000
 _BYTES_AN_EVENT = 2500

@@ -4,13 +4,13 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
+from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.rules import entries, task_runs, tasks
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.text import clip, one_line
 from projections.views import wording
-from projections.views.bodies import Body
 
 _ANY_COMMAND = '"COMMAND"'
 _LONGEST_COMMAND = 300

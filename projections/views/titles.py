@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.errors import Refused
+from projections.bodies import Body
 from projections.text import one_line
-from projections.views.bodies import Body
 
 _MOST_WORDS = 4
 _LONGEST_SIDE = 80

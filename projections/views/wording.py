@@ -1,11 +1,11 @@
 """How an entry is put into words wherever it is shown. Plain text: the caller escapes it."""
 
 from ledger.format.events import Event
+from projections.bodies import Body
 from projections.rules import entries, seams
 from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry
 from projections.state.state import State
 from projections.text import clip, day, minute, speaker
-from projections.views.bodies import Body
 
 MARKS = {
     "confirmed": "Σ.⊤",
