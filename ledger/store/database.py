@@ -13,7 +13,6 @@ from ledger.format.events import Attachment, Event, matches_commitment, read_eve
 from ledger.sqlite_support import make_commits_durable
 
 SCHEMA_VERSION = 1
-LASTING_TABLES = ("events", "attachments", "checkpoints")
 SHORT_ID = 8
 
 # With SQLite's default of 2 MB, a large batch keeps evicting and rereading the pages of the indexes on ids.

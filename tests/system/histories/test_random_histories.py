@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from ledger.store.database import LASTING_TABLES
+from ledger.store.rows import COLUMNS
 from projections import catalog
 from tests.system.histories.driver import History, all_actions, generated_files
 
@@ -32,7 +32,7 @@ def test_replay_gives_what_the_files_held_and_a_rebuild_gives_the_same_bytes(ope
         (root / path).unlink()
     with closing(sqlite3.connect(operator.layout.database, isolation_level=None)) as db:
         for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            if table not in LASTING_TABLES:
+            if table not in COLUMNS:
                 db.execute(f'DROP TABLE "{table}"')
     events = len(operator.log())
     operator.repair()
