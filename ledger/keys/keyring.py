@@ -1,5 +1,6 @@
 """This machine's private keys for one ledger: a file for each name, made on first use."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -56,6 +57,8 @@ class Keyring:
                 scratch.unlink(missing_ok=True)
             sync_folder(self.folder)
         except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise  # the caller reports a full disk
             raise Unavailable(
                 f"{name} has no key yet, and none can be made in {self.folder} ({error.strerror}).",
                 "run the command once where that folder can be written, or set HANDOFF_HOME",
