@@ -1,6 +1,5 @@
 """Rollups: drafted from the events, with any section that the author cares to supply."""
 
-from hashlib import sha256
 from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
@@ -36,7 +35,7 @@ class RollupActions(WorkspaceCore):
             _require_no_other_active(current, f"{actor}/{session}")
             if slug is None:
                 slug = to_slug(project.about(current, "name")[0], "work")
-            refs["name"] = name_of(slug)
+            refs["name"] = rollups.name_of(slug)
             body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
             return transaction.warn_through(transaction.record(actor, "rollup", body, refs, session=session))
 
@@ -58,10 +57,6 @@ class RollupActions(WorkspaceCore):
         text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
         covers = refs.get("covers", []) + refs.get("rollups", [])
         return Shown(text, {"text": text, "covers": covers, "through": refs.get("through")})
-
-
-def name_of(rollup_slug: str) -> str:
-    return sha256(to_slug(rollup_slug, "work").encode()).hexdigest()[:8]
 
 
 def _coverage(state: State) -> dict[str, Any]:

@@ -16,6 +16,7 @@ ClaimSection = Literal["manifold", "primer", "genesis", "manifest", "roster", "o
 Status = Literal["active", "resumed", "closed", "abandoned", "rolled_up"]
 # "unknown" is text that no reader took, and "refused" a file that could not be read at all.
 FileKind = Literal["handshake", "handoff", "rollup", "index", "thread", "brief", "tasks", "unknown", "refused"]
+Row = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +29,9 @@ class FoundText:
 
 @dataclass(frozen=True, kw_only=True)
 class FoundEntry:
-    """What every entry of a handshake has."""
+    """What every entry has."""
 
-    line: int
+    line: int = 1
     author: str | None = None
     date: str | None = None
     origin: str | None = None
@@ -59,7 +60,9 @@ class FoundAgent(FoundEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FoundOrder(FoundEntry):
+class FoundStatement(FoundEntry):
+    """A standing order, or the resolution of a contradiction."""
+
     text: str
 
 
@@ -79,11 +82,6 @@ class FoundDecision(FoundEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FoundResolution(FoundEntry):
-    text: str
-
-
-@dataclass(frozen=True, kw_only=True)
 class FoundContradiction(FoundEntry):
     """`author` disputes what `claim_author` said. The log's wording is kept whether or not the claim was found."""
 
@@ -96,7 +94,7 @@ class FoundContradiction(FoundEntry):
     claim_origin: str | None = None
     claim_index: int | None = None
     """The disputed claim's place in `FoundFile.claims`; None if it survives only in the log."""
-    resolution: FoundResolution | None = None
+    resolution: FoundStatement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,17 +130,14 @@ class FoundSession(FoundEntry):
     completions: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     phoenix: tuple[tuple[str, str], ...] = ()
-    titles: "tuple[Row, ...]" = ()
-    merges: "tuple[Row, ...]" = ()
-    promotions: "tuple[Row, ...]" = ()
+    titles: tuple[Row, ...] = ()
+    merges: tuple[Row, ...] = ()
+    promotions: tuple[Row, ...] = ()
     actions: tuple[FoundClaim, ...] = ()
     tasks: tuple[str, ...] = ()
     """The labels of the tasks that it finished."""
     ended: str | None = None
     reason: str | None = None
-
-
-Row = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,11 +181,9 @@ class FoundTask(FoundEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FoundHandoff:
+class FoundHandoff(FoundEntry):
     """One session's handoff. Its parts are Markdown as written, bullets and all."""
 
-    author: str | None = None
-    date: str | None = None
     goal: str | None = None
     state: str | None = None
     next: str | None = None
@@ -204,8 +197,6 @@ class FoundHandoff:
     label: str | None = None
     """The id8 by which rollups and the index know it."""
     slug: str | None = None
-    summary: str | None = None
-    """Its line in the index."""
     invoked_by: str | None = None
     worked_by: tuple[str, ...] = ()
     to: str | None = None
@@ -214,8 +205,6 @@ class FoundHandoff:
     is_history: bool = False
     """True if it was history already in the ledger that generated the file."""
     acks: tuple[FoundAck, ...] = ()
-    origin: str | None = None
-    """As `FoundEntry.origin`."""
     session: str | None = None
     """The name of its session in `FoundFile.sessions`."""
     status: Status | None = None
@@ -225,17 +214,14 @@ class FoundHandoff:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FoundRollup:
+class FoundRollup(FoundEntry):
     name: str
     """Its file name, less the extension."""
-    author: str | None = None
-    date: str | None = None
     label: str | None = None
     slug: str | None = None
     covers: tuple[str, ...] = ()
     """Labels of handoffs, and of earlier rollups. One whose file is missing stays in, with a warning."""
     through: str | None = None
-    status: Status | None = None
     built: str | None = None
     abandoned: str | None = None
     state: str | None = None
@@ -247,8 +233,6 @@ class FoundRollup:
 class FoundIndexRow:
     line: int
     label: str
-    date: str | None = None
-    summary: str | None = None
     status: Status | None = None
 
 
@@ -265,7 +249,7 @@ class FoundFile:
     project: FoundProject | None = None
     agents: tuple[FoundAgent, ...] = ()
     claims: tuple[FoundClaim, ...] = ()
-    orders: tuple[FoundOrder, ...] = ()
+    orders: tuple[FoundStatement, ...] = ()
     decisions: tuple[FoundDecision, ...] = ()
     contradictions: tuple[FoundContradiction, ...] = ()
     gaps: tuple[FoundGap, ...] = ()

@@ -1,11 +1,10 @@
 """An imported file's versions, and which of them stood at a moment. A commit's date counts, else the import's."""
 
-import os
 from collections import defaultdict
 from pathlib import Path
 
 from handoff_ledger.evidence.secrets import mask_path
-from handoff_ledger.importers.parse.text import plain_text
+from handoff_ledger.importers.parse.text import plain_text, real
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Json, Shown
 from ledger.errors import NotFound
@@ -23,7 +22,7 @@ class ShownFile(Shown):
 
 def stored_path(layout: Layout, path: Path) -> str:
     """From the project's top. Of a file outside it, only its folder's name is kept."""
-    path = Path(os.path.realpath(path))
+    path = real(path)
     shown = path.relative_to(layout.root) if path.is_relative_to(layout.root) else Path(path.parent.name, path.name)
     return mask_path(shown.as_posix())
 

@@ -1,27 +1,37 @@
-"""One run of `import`: reads the files and their revisions, then records them, oldest first."""
+"""One run of `import`: reads the files and their revisions, then records them, oldest first.
+
+Only the newest handoff is live. The rest are history, which `resume` does not show.
+"""
 
 import os
 import pickle
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
-from handoff_ledger.importers.found import FoundClaim, FoundDecision, FoundFile, FoundGap, FoundHandoff
+from handoff_ledger.importers.found import FoundClaim, FoundDecision, FoundFile, FoundGap
 from handoff_ledger.importers.imported_files import stored_path, versions_by_path
-from handoff_ledger.importers.record import liveness
+from handoff_ledger.importers.parse.text import generator_in, real
+from handoff_ledger.importers.record import FileRecorder, record_file
 from handoff_ledger.layout import Layout
-from handoff_ledger.results import Json
+from handoff_ledger.results import Json, Progress
+from handoff_ledger.transaction import Transaction
+from ledger.errors import Refused
+from projections.rules import entries, imports
+from projections.rules.entry_records import DECISIONS, SEAMS, Entry
+from projections.state.state import State
 
 if TYPE_CHECKING:
     from handoff_ledger.importers.find.git_history import Lineage
-    from handoff_ledger.transaction import Transaction
 
-Progress = Callable[[int, int], None]
+_NOTHING_FOUND = Refused(
+    "The folder holds no handshake and no handoffs.", "name the files, even those that git ignores"
+)
 
 
 @dataclass
@@ -38,6 +48,10 @@ class _Version:
     last_handoff_date: str | None = None
     """None if it has no handoff that could be the live one, and empty if that states no date."""
     superseded: bool = False
+
+    @property
+    def date(self) -> str:
+        return self.last_handoff_date or self.facts.get("commit_date") or ""
 
 
 class Intake:
@@ -75,9 +89,10 @@ class Intake:
         progress: Progress | None = None,
         must_find: bool = True,
     ) -> None:
-        from handoff_ledger.importers.find.git_history import GitHistory, real
-        from handoff_ledger.importers.find.search import Search, nothing_in
-        from handoff_ledger.importers.readers.generated.documents import arrange
+        # The readers are slow to load, and most runs of `init` have nothing to read.
+        from handoff_ledger.importers.find.git_history import GitHistory
+        from handoff_ledger.importers.find.search import Search, refused
+        from handoff_ledger.importers.readers.generated import arrange
 
         search, steps = Search(paths, ledger=ledger), count(1)
         total = len(search)
@@ -106,42 +121,38 @@ class Intake:
         recovered = [name for lineage in self._lineages for name in lineage.names]
         for folder in search.empty_folders if must_find else ():
             if not any(name.is_relative_to(real(folder)) for name in recovered):
-                self._present.append(self._keep(folder, nothing_in(folder), is_present=True))
+                self._present.append(self._keep(folder, refused(folder, _NOTHING_FOUND), is_present=True))
 
-    def record(self, transaction: "Transaction | None", actor: str) -> Json:
+    def record(self, transaction: Transaction | None, actor: str) -> Json:
         """Record all that was read, and give the report. With no transaction it only counts."""
-        from handoff_ledger.importers.record.events import record_file
-        from handoff_ledger.importers.record.recorder import FileRecorder
-
         versions = [version for version in (*self._past, *self._present) if not version.superseded]
         state = transaction and transaction.state
-        live = liveness.choose(state, self._candidates(versions)) if state else None
-        earlier = liveness.live_seams(state) if state else []
+        earlier = _live_seams(state) if state else []
+        live = self._choose_live(state, versions, earlier) if state else None
         newest = {path: known[-1] for path, known in versions_by_path(state).items()} if state else {}
         labels: dict[str, str] = {}
         reports: dict[object, Json] = {}
         seam, has_changed = None, False
-        for place, version in enumerate(versions):
+        for version in versions:
             path = stored_path(self.layout, version.path)
             if version.offset is None:
-                self._record_deletion(transaction, actor, path, version, newest)
+                body = {"path": path, "deleted": True, **version.facts}
+                once = f"deleted\n{path}\n{body['commit']}"
+                if transaction and not transaction.record(actor, "import", body, {}, once=once).repeated:
+                    newest.pop(path, None)
                 continue
             file = self._load(version)
-            is_live = live is not None and live.place == place
+            is_live = version is live
             is_known = newest.get(path, {}).get("sha256") == version.digest
             facts = version.facts or ({"commit": newest[path]["commit"]} if is_known and newest[path]["commit"] else {})
             before = state.position if state else 0
-            recorder = FileRecorder(
-                self.layout,
-                file,
-                transaction,
-                actor,
-                labels,
-                revision=facts,
-                is_history=_history(version, file, is_live),
-            )
-            record_file(recorder)
-            report = recorder.report()
+            is_old = not version.is_present
+            recorder = FileRecorder(path, file, transaction, actor, labels, facts, is_old, list(file.warnings))
+            # Handoffs in another ledger's current documents keep their standing.
+            is_generated = version.is_present and version.last_handoff_date is None
+            record_file(recorder, past_handoffs=0 if is_generated else len(file.handoffs) - is_live)
+            report: Json = {"path": self._shown(version.lineage.names[-1] if version.lineage else version.path)}
+            report |= recorder.report()
             if transaction and report["id"]:
                 is_new = transaction.state.position > before and report["id"] in transaction.state.newest("imports", 1)
                 if version.is_present and not is_new and not is_known:  # it has gone back to bytes that it had before
@@ -153,13 +164,13 @@ class Intake:
                 if is_live and report["handoffs"]:
                     seam, has_changed = report["handoffs"][-1]["id"], is_new or not is_known
             self._gather(reports, version, report)
-        if transaction and live and seam:
-            self._hand_over(transaction, actor, live, seam, earlier, versions[live.place].path, has_changed)
+        # Importing an unchanged file again must not revive its handoff in place of one with an equal or unknown date.
+        is_repeat = state and seam and earlier and not has_changed and state.has("seams/history", seam)
+        if transaction and live and seam and not is_repeat:
+            self._hand_over(transaction, actor, live, seam, earlier)
         return self._summary(reports)
 
     def _keep(self, path: Path, file: FoundFile | None, *, is_present: bool) -> _Version:
-        from handoff_ledger.importers.readers.generated.marks import generator_in
-
         if file is None:
             return _Version(path, None, None, is_present)
         version = _Version(path, self._spool.seek(0, os.SEEK_END), sha256(file.original).hexdigest(), is_present)
@@ -187,7 +198,7 @@ class Intake:
 
     def _join_past_and_present(self) -> None:
         """A file that is as its last commit left it is recorded once, with that commit."""
-        from handoff_ledger.importers.find.git_history import lines_of, real
+        from handoff_ledger.importers.find.git_history import lines_of
 
         last = {version.path: version for version in self._past}
         for version in self._present:
@@ -198,55 +209,56 @@ class Intake:
                 elif file.kind == "refused":
                     version.superseded = not os.path.lexists(version.path)
                 else:
-                    tip.lineage.losses.last = lines_of(file.original)
+                    tip.lineage.last = lines_of(file.original)
         for version in self._present:  # a folder, or an earlier name, that is no longer there
             if not os.path.lexists(version.path) and any(name.is_relative_to(real(version.path)) for name in last):
                 version.superseded = True
 
-    def _candidates(self, versions: list[_Version]) -> list[liveness.Candidate]:
-        with_handoffs = ((place, one) for place, one in enumerate(versions) if one.last_handoff_date is not None)
-        return [
-            liveness.Candidate(
-                self._load(one).handoffs[-1],
-                place,
-                frozenset(
-                    stored_path(self.layout, name) for name in (one.lineage.names if one.lineage else [one.path])
-                ),
-                one.last_handoff_date or one.facts.get("commit_date") or "",
-                one.is_present,
-            )
-            for place, one in {one.lineage or one.path: (place, one) for place, one in with_handoffs}.values()
-        ]
+    def _choose_live(self, state: State, versions: list[_Version], earlier: list[str]) -> _Version | None:
+        """The newest, unless the ledger has a newer from another file. Within a file, the later version wins."""
+        latest = {one.lineage or one.path: one for one in versions if one.last_handoff_date is not None}
+        candidates = (one for one in reversed(versions) if latest.get(one.lineage or one.path) is one)
+        best = max(candidates, key=lambda one: (one.is_present, one.date), default=None)
+        if best is None:
+            return None
+        paths = {stored_path(self.layout, name) for name in (best.lineage.names if best.lineage else [best.path])}
+        for seam in earlier:
+            source = state.body(state.event(seam).refs["imported"]["source"])
+            date = SEAMS.of(state, seam)["date"] or source.optional("commit_date")
+            precision = min(len(date), len(best.date))
+            is_newer = date[:precision] > best.date[:precision] or (not best.is_present and date >= best.date)
+            if is_newer and source.optional("path") not in paths:
+                return None
+        return best
 
-    def _hand_over(
-        self,
-        transaction: "Transaction",
-        actor: str,
-        live: liveness.Candidate,
-        seam: str,
-        earlier: list[str],
-        path: Path,
-        has_changed: bool,
-    ) -> None:
-        state = transaction.state
-        # Importing an unchanged file again must not revive its handoff in place of one with an equal or unknown date.
-        if earlier and not has_changed and state.has("seams/history", seam):
-            return
-        if refs := liveness.succession(state, earlier, seam, live.handoff):
-            transaction.record(actor, "import", {"path": stored_path(self.layout, path)}, refs)
-
-    @staticmethod
-    def _record_deletion(
-        transaction: "Transaction | None", actor: str, path: str, version: _Version, newest: dict[str, Json]
-    ) -> None:
-        if transaction:
-            body = {"path": path, "deleted": True, **version.facts}
-            if not transaction.record(actor, "import", body, {}, once=f"deleted\n{path}\n{body['commit']}").repeated:
-                newest.pop(path, None)
+    def _hand_over(self, transaction: Transaction, actor: str, live: _Version, seam: str, earlier: list[str]) -> None:
+        """Make `seam` live, with its decisions, in place of the `earlier` ones and theirs."""
+        state, handoff = transaction.state, self._load(live).handoffs[-1]
+        retired = [key for key in earlier if key != seam]
+        revived = [seam] if handoff.status != "abandoned" and imports.can_revive(SEAMS.of(state, seam)) else []
+        sources = {state.event(key).refs["imported"]["source"] for key in retired}
+        standing = {decision.text for decision in handoff.decisions}
+        same_words: dict[str, list[Entry]] = defaultdict(list)
+        for event in state.store.select("WHERE type = 'decision' ORDER BY clock, id"):
+            entry = DECISIONS.get(state, event.id)
+            if not entry or "importer" not in entry or entry["status"] != entries.LIVE:
+                continue
+            if (text := state.body(event.id).optional("text")) in standing:
+                same_words[text].append(entry)
+                continue
+            # One that was revived has an older source than the handoff that it stood in.
+            stood_in_them = event.refs["imported"]["source"] in sources or (sources and entry.get("retired") is False)
+            if stood_in_them and entry.get("shelf") and imports.can_retire(state, entry):
+                retired.append(event.id)
+        for alike in same_words.values():
+            if not any(entry.get("shelf") for entry in alike) and imports.can_revive(alike[-1]):
+                revived.append(alike[-1]["id"])
+        if retired or revived:
+            refs = {"retires": retired, "revives": revived}
+            transaction.record(actor, "import", {"path": stored_path(self.layout, live.path)}, refs)
 
     def _gather(self, reports: dict[object, Json], version: _Version, report: Json) -> None:
         """Merge a revision's report into its file's. Of earlier warnings, only those about masked secrets are kept."""
-        report["path"] = self._shown(version.lineage.names[-1] if version.lineage else version.path)
         report["warnings"] = [warning.replace(f"{self.layout.root}{os.sep}", "") for warning in report["warnings"]]
         if earlier := reports.get(version.lineage or version.path):
             report["entries"] = dict(Counter(earlier["entries"]) + Counter(report["entries"]))
@@ -264,7 +276,7 @@ class Intake:
     def _summary(self, reports: dict[object, Json]) -> Json:
         for lineage in self._lineages:
             if report := reports.get(lineage):
-                report["history"] = lineage.losses.report()
+                report["history"] = lineage.report()
                 report["history"]["earlier_names"] = [self._shown(name) for name in lineage.names[:-1]]
                 report["history"]["deleted"] = not os.path.lexists(lineage.names[-1])
                 report["warnings"] += lineage.warnings
@@ -274,19 +286,10 @@ class Intake:
         return {"files": list(reports.values()), "warnings": self.warnings + unreported}
 
     def _shown(self, path: Path) -> str:
-        path = Path(os.path.realpath(path.parent), path.name) if path.name != ".." else Path(os.path.realpath(path))
+        path = real(path.parent) / path.name if path.name != ".." else real(path)
         shown = path.relative_to(self.layout.root) if path.is_relative_to(self.layout.root) else path
         return os.fsencode(shown.as_posix()).decode(errors="replace")
 
 
-def _history(version: _Version, file: FoundFile, is_live: bool) -> Callable[[Any], bool]:
-    """A test of whether an entry is history. Entries in another ledger's current documents keep their standing."""
-
-    def parts(handoffs: Sequence[FoundHandoff]) -> set[int]:
-        return {id(part) for handoff in handoffs for part in (handoff, *handoff.decisions, *handoff.acks)}
-
-    if not version.is_present:
-        live = parts(file.handoffs[-1:] if is_live else ())
-        return lambda found: id(found) not in live
-    past = parts(() if version.last_handoff_date is None else file.handoffs[:-1] if is_live else file.handoffs)
-    return lambda found: id(found) in past
+def _live_seams(state: State) -> list[str]:
+    return [key for key in state.oldest("seams") if imports.can_retire(state, SEAMS.of(state, key))]

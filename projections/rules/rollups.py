@@ -1,5 +1,7 @@
 """Rollups. A rollup covers only the handoffs that it names, so one that arrives late stays uncovered."""
 
+from hashlib import sha256
+
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
@@ -8,6 +10,7 @@ from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS, Entry, En
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
 from projections.state.state import State
+from projections.text import slug
 
 UNCOVERED = "rollups/uncovered"
 SUGGESTED_PAST = 15
@@ -104,3 +107,7 @@ def _apply_rollup(state: State, event: Event) -> None:
 
 
 RULES = {"rollup": Rule(_apply_rollup, _check_rollup)}
+
+
+def name_of(rollup_slug: str) -> str:
+    return sha256(slug(rollup_slug, "work").encode()).hexdigest()[:8]

@@ -1,20 +1,24 @@
-"""Finding the files to import, and reading each. One that cannot be read does not stop the rest."""
+"""Finds the files to import, and reads each. One that cannot be read does not stop the rest."""
 
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path, PurePath
 
-from handoff_ledger.importers.find.listing import list_files
+from pathspec import GitIgnoreSpec
+
+from handoff_ledger.decoding import decode
 from handoff_ledger.importers.found import FoundFile
-from handoff_ledger.importers.parse.text import load, plain_text
+from handoff_ledger.importers.parse.text import generator_in, load, plain_text, real
 from handoff_ledger.importers.readers.cross_check import reconcile
 from handoff_ledger.importers.readers.dispatch import read_bytes
-from handoff_ledger.importers.readers.generated.marks import generator_in
+from handoff_ledger.layout import FOLDER
 from ledger.errors import Refused
+from ledger.git import Git
 
 _UNREAD = ("unknown", "refused")
 
@@ -114,7 +118,7 @@ class Search:
         if how is None:
             return
         # A stranger's repository must not be able to draw a private file into the ledger.
-        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)):
+        if real(path).is_relative_to(real(root)):
             self._want(path, how)
         elif how == _Wanted.ALWAYS:
             refusal = Refused(f"{path.name} is a link that leads out of the folder.", "name it outright to import it")
@@ -136,11 +140,6 @@ def read_file(path: Path, data: bytes | None = None) -> FoundFile:
         return read_bytes(path, load(path) if data is None else data)
     except Refused as refusal:
         return refused(path, refusal)
-
-
-def nothing_in(folder: Path) -> FoundFile:
-    refusal = Refused("The folder holds no handshake and no handoffs.", "name the files, even those that git ignores")
-    return refused(folder, refusal)
 
 
 def refused(path: Path, refusal: Refused) -> FoundFile:
@@ -207,3 +206,56 @@ def _peek(path: Path, *, from_end: bool = False) -> bytes:
 
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
+
+
+_FOREIGN = {".git", ".hg", ".svn", ".backups", ".cache", ".tox", ".venv", "node_modules", "site-packages", "venv"}
+_AGENT_FOLDERS = {".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"}
+# A handoff.md in one of these tells an agent how to write a handoff.
+_INSTRUCTIONS = {"agents", "command", "commands", "plugins", "prompts", "rules", "skills", "workflows", "worktrees"}
+
+
+def list_files(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+    """The files that git does not ignore. Links to folders are not followed. `unreadable` hears of each failure."""
+    listed = Git(root, timeout=120).ask("ls-files", "--cached", "--others", "--exclude-standard", "-z")
+    if not listed:  # no repository, or a folder that git ignores and that was named all the same
+        return _walk(root, unreadable)
+    names = sorted(set(listed.split("\0")) - {""})
+    return (root / name for name in names if not is_passed_over(PurePath(name).parent))
+
+
+def is_passed_over(folder: PurePath) -> bool:
+    """Whether it holds packages, copies or instructions. `folder` is relative to where the search began."""
+    return any(
+        name in _FOREIGN
+        or (above in _AGENT_FOLDERS and name in _INSTRUCTIONS)
+        or (above == FOLDER and name in ("backups", "local"))
+        for above, name in zip(("", *folder.parts), folder.parts, strict=False)
+    )
+
+
+def _walk(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+    ignores: dict[Path, GitIgnoreSpec] = {}
+    for name, folders, files in os.walk(root, onerror=unreadable):
+        folder = Path(name)
+        with suppress(Refused):
+            lines = decode(load(folder / ".gitignore")).text.splitlines()
+            ignores[folder] = GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
+        yield from (folder / file for file in sorted(files) if not _is_ignored(folder / file, "", ignores))
+        ours = (below for below in folders if not is_passed_over(folder.relative_to(root) / below))
+        folders[:] = sorted(below for below in ours if not _is_ignored(folder / below, "/", ignores))
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a malformed line, where pathspec would refuse the whole file."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _is_ignored(path: Path, suffix: str, ignores: dict[Path, GitIgnoreSpec]) -> bool:
+    """The nearest .gitignore that names the path decides. `suffix` is "/" for a folder."""
+    specs = ((ignores[above], path.relative_to(above).as_posix()) for above in path.parents if above in ignores)
+    verdicts = (spec.check_file(name + suffix).include for spec, name in specs)
+    return next((verdict for verdict in verdicts if verdict is not None), False)

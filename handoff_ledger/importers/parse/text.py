@@ -1,16 +1,23 @@
 """Loads a file to import, and gives its text with plain line ends and no invisible characters."""
 
+import os
 import re
 import stat
 from pathlib import Path
 
 from handoff_ledger.decoding import decode, is_binary
 from ledger.errors import Refused
+from projections.documents.footer import normalise, read_footer
 
 MAX_BYTES = 16 * 1024 * 1024
 
 # What is not seen on screen, but would hide a heading or a stamp: colour codes, byte order marks, padding.
 _UNSEEN = re.compile(r"\x1b\[[0-9;]{0,32}[mK]|[\ufeff\u200b\x00]++")
+
+
+def real(path: Path) -> Path:
+    """Unlike `resolve`, this does not fail on a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def load(path: Path) -> bytes:
@@ -38,3 +45,9 @@ def plain_text(data: bytes, name: str) -> tuple[str, list[str]]:
         raise Refused(f"{name} is a binary file, not text.", "save it as UTF-8 text and import that")
     text = _UNSEEN.sub("", text).replace("\u00a0", " ").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n"), [warning] if warning else []
+
+
+def generator_in(data: bytes) -> str | None:
+    """The ledger that a generated document names in its footer."""
+    footer = read_footer(normalise(data))
+    return footer.ledger if footer else None

@@ -94,10 +94,8 @@ def _completed(
     label = handoff.label or ""
     into = rollup_names.get((handoff.rolled_up_into or "").lower()) or covered_by.get(label) or handoff.rolled_up_into
     row = rows.get(label)
-    if row is None:
-        return replace(handoff, rolled_up_into=into)
-    listed = None if row.status == "rolled_up" and not into else row.status
-    return replace(handoff, rolled_up_into=into, summary=row.summary, status=handoff.status or listed)
+    listed = row.status if row and (into or row.status != "rolled_up") else None
+    return replace(handoff, rolled_up_into=into, status=handoff.status or listed)
 
 
 def _rollups_after_their_handoffs(files: list[FoundFile]) -> list[FoundFile]:

@@ -16,7 +16,7 @@ from handoff_ledger.importers.parse.text import plain_text, require_importable_s
 from handoff_ledger.importers.parse.vocabulary import words
 from handoff_ledger.importers.readers import seam_notes, streaming, task_files
 from handoff_ledger.importers.readers.freeform.reader import read_freeform
-from handoff_ledger.importers.readers.generated.documents import read_generated
+from handoff_ledger.importers.readers.generated import read_generated
 from handoff_ledger.importers.readers.handoff_folder import is_page_title, read_handoff, read_index, read_rollup
 from handoff_ledger.importers.readers.handshake.reader import is_handshake_title, read_handshake
 
@@ -62,7 +62,10 @@ def read_bytes(path: str | os.PathLike[str], data: bytes) -> FoundFile:
             f"The file is too long to read in full: from line {line:,} on it is kept as plain text. "
             "Split it and import the parts."
         )
-    file = _masked(replace(unmasked, warnings=_at_most(warnings + own_warnings)), masked)
+    warnings = list(dict.fromkeys(warnings + own_warnings))
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS:] = [f"Warnings left out: {len(warnings) - _MOST_WARNINGS}."]
+    file = _masked(replace(unmasked, warnings=tuple(warnings)), masked)
     notes = tuple(f"What looks like {kind} was masked. Change it if it is real." for kind in masked)
     # The rest was masked with the bytes, and no reader has changed it since.
     file = replace(file, other=(*file.other, FoundText(title=None, text=rest))) if rest.strip() else file
@@ -89,12 +92,6 @@ def _read_text(path: Path, text: str) -> tuple[FoundFile, list[str]]:
             return file, source.warnings
     whole = FoundFile(path=path, kind="unknown", other=(FoundText(title=None, text=text.strip()),))
     return whole, ["It is not in the form of a handshake, a handoff, a rollup or an index, and is kept as plain text."]
-
-
-def _at_most(warnings: list[str]) -> tuple[str, ...]:
-    distinct = list(dict.fromkeys(warnings))
-    left_out = len(distinct) - _MOST_WARNINGS
-    return (*distinct[:_MOST_WARNINGS], f"Warnings left out: {left_out}.") if left_out > 0 else tuple(distinct)
 
 
 def _masked(file: FoundFile, kinds: list[str]) -> FoundFile:

@@ -146,7 +146,7 @@ def read_rollup(source: SourceFile) -> FoundFile | None:
     says_so = titled or words(page.value("type")) == "rollup"
     if not named and not (says_so and (page.value("covers") or page.value("through"))):
         return None
-    status = _status(page, source)
+    _status(page, source)  # warns of an unknown one, and keeps it as text
     covers = (_label(item) for item in re.split(r"[,;\s]+", page.values("covers")))
     if goal := page.text("goal"):
         page.other.append(FoundText(title="Goal", text=goal))
@@ -158,7 +158,6 @@ def read_rollup(source: SourceFile) -> FoundFile | None:
         slug=(named["slug"] if named else None) or (titled["slug"] if titled else None) or None,
         covers=tuple(dict.fromkeys(label for label in covers if label)),
         through=source.date(page.value("through")),
-        status=status,
         built=page.text("done"),
         abandoned=page.text("abandoned"),
         state=page.text("state"),
@@ -192,9 +191,8 @@ def _index_row(line: Line, source: SourceFile) -> FoundIndexRow | None:
     if line.fenced or len(row) < 3 or not find_date(row[0]) or not (label := _label(row[1])):
         return None
     status = opening_role(row[-1], STATUSES, 1) if len(row) > 3 else STATUSES.get(words(row[-1]))
-    summary = " | ".join(row[2:-1] if status else row[2:])
-    date = source.date(row[0], line.number)
-    return FoundIndexRow(line=line.number, label=label, date=date, summary=summary or None, status=status)
+    source.date(row[0], line.number)  # warns of one that cannot be told
+    return FoundIndexRow(line=line.number, label=label, status=status)
 
 
 def _file_stem(text: str) -> str | None:

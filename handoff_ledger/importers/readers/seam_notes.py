@@ -29,8 +29,8 @@ def session_page_of(source: SourceFile) -> FoundFile:
     for text in sheet.items("actions"):
         timed = re.fullmatch(r"(?s)(\d\d:\d\d)\s+(.+)", text) if date and len(date) >= len("2026-03-04") else None
         when, said = (f"{str(date)[:10]}T{timed[1]}", timed[2]) if timed else (date, text)
-        actions.append(FoundClaim(line=1, author=author, date=when, text=said, section="own"))
-    session = FoundSession(line=1, name=source.path.stem, author=author, date=date, goal=goal, actions=tuple(actions))
+        actions.append(FoundClaim(author=author, date=when, text=said, section="own"))
+    session = FoundSession(name=source.path.stem, author=author, date=date, goal=goal, actions=tuple(actions))
     handoff = FoundHandoff(
         author=author,
         date=date,
@@ -64,9 +64,9 @@ def read_thread(source: SourceFile) -> FoundFile | None:
                 lines += sections[later].lines
             if text := text_of(lines):
                 author, kind = name(match["set_off"] or match["word"]), match["kind"].lower()
-                posts.append(FoundPost(line=1, author=author, date=date, kind=kind, text=text, title=title))
+                posts.append(FoundPost(author=author, date=date, kind=kind, text=text, title=title))
         elif words(section.title or "") == FINDINGS:
-            posts += [FoundPost(line=1, date=date, kind="finding", text=text) for text in items(section.body)]
+            posts += [FoundPost(date=date, kind="finding", text=text) for text in items(section.body)]
     return FoundFile(path=source.path, kind="thread", posts=tuple(posts))
 
 
@@ -82,7 +82,6 @@ def read_brief(source: SourceFile) -> FoundFile | None:
     addressee = re.search(r"(?i)\s*\(for ([\w.-]+)\)$", heading)
     title = re.sub(r"(?i)^\W*brief\W*", "", heading[: addressee.start() if addressee else None])
     brief = FoundBrief(
-        line=1,
         author=author,
         date=date,
         text=objective,

@@ -30,7 +30,6 @@ def stream_of(source: SourceFile) -> FoundFile:
     source.warn_of_missing({"author": author})
     sessions = [
         FoundSession(
-            line=1,
             name=row.get("session", ""),
             date=source.date(row.get("started", "")),
             parent=row.get("parent"),
@@ -43,7 +42,7 @@ def stream_of(source: SourceFile) -> FoundFile:
     branch = sheet.value("branch") or None
     own = next((one for one in reversed(sessions) if branch and one.branch == branch), None)
     if own is None:
-        sessions.append(own := FoundSession(line=1, name=source.path.stem, author=author, date=date, branch=branch))
+        sessions.append(own := FoundSession(name=source.path.stem, author=author, date=date, branch=branch))
     moods = take_fields(sheet.parts.get("phoenix state", ()), _PHOENIX)[0].items()
     sessions[sessions.index(own)] = replace(
         own,
@@ -76,13 +75,12 @@ def stream_of(source: SourceFile) -> FoundFile:
 
 def read_acks(source: SourceFile) -> tuple[FoundAck, ...]:
     acks = []
-    for heading, *body in split_records(source.outline.lines, lambda line: words(line.text[:80]) == ACK)[1]:
+    for _, *body in split_records(source.outline.lines, lambda line: words(line.text[:80]) == ACK)[1]:
         if body:
             fields, _ = take_fields(body, ("received by", "timestamp", "context confirmed", "first action"))
             answer = fields.get("context confirmed", "")
             verdict = re.match(r"(?i)\W*(?:(yes|true)|no|false)\b[\s,.:*–—-]*", answer)
             ack = FoundAck(
-                line=heading.number,
                 author=name(fields.get("received by", "")),
                 date=source.date(fields.get("timestamp", "")),
                 confirmed=bool(verdict and verdict[1]),

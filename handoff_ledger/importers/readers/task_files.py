@@ -23,9 +23,7 @@ from handoff_ledger.importers.parse.vocabulary import name, words
 _STUCK_TITLES = ("error details", "error output", "investigation done", "recommended fix", "files involved")
 _OWN_TITLES = ("key decisions made", "files modified this session", "gotchas learnings", "code references")
 TITLES = (*_STUCK_TITLES, *_OWN_TITLES, "current state", "next steps")
-_STATUSES = {status: status for status in ("pending", "in_progress", "done", "skipped", "stuck")} | {
-    "completed": "done"
-}
+_STATUSES = ("pending", "in_progress", "done", "skipped", "stuck")
 _REASONS = ("task_completed", "context_limit", "error", "user_interrupt", "died")
 _DEEPEST = 20
 _LONGEST_YAML = 256 * 1024
@@ -51,15 +49,15 @@ def _tasks(source: SourceFile) -> FoundFile | None:
             source.warn(f"Task {place} has no name or repeats an id, and is kept only in the original file.")
             continue
         status = _text(task, "status", source) or "pending"
-        if (known := _STATUSES.get(words(status).replace(" ", "_"))) is None:
+        known = "done" if words(status) == "completed" else words(status).replace(" ", "_")
+        if known not in _STATUSES:
             source.warn(f"The status {quoted(status)} is not a known one, so {quoted(label)} is pending.")
         tasks[label] = FoundTask(
-            line=1,
             author=_text(task, "agent", source),
             date=source.date(_text(task, "completed_at", source) or ""),
             label=label,
             text=text,
-            status=known or "pending",
+            status=known if known in _STATUSES else "pending",
             feature=_text(data, "feature", source),
             description=_text(task, "description", source),
             files=_texts(task, "files", source),
@@ -96,7 +94,6 @@ def _state(source: SourceFile) -> FoundFile | None:
         if reason and reason not in _REASONS:
             source.warn(f"The reason {quoted(reason)} is not a known one, so session {place} has no ending.")
         found = FoundSession(
-            line=1,
             name=_text(session, "session_id", source) or str(place),
             author=_text(session, "agent", source),
             date=source.date(_text(session, "started_at", source) or ""),
@@ -112,7 +109,7 @@ def _progress(source: SourceFile) -> FoundFile | None:
     if not re.search(r"(?i)progress\W{1,5}\d+/\d+ tasks", source.text):
         return None
     ticks = re.findall(r"(?im)^[^\w\n]{0,8}(?:\d+[.)] )?\[([ x])\] \W{0,2}([\w-]{1,40})\W{0,2}:", source.text)
-    notes = (FoundTask(line=1, label=label.lower(), status="done" if tick.strip() else "open") for tick, label in ticks)
+    notes = (FoundTask(label=label.lower(), status="done" if tick.strip() else "open") for tick, label in ticks)
     return FoundFile(path=source.path, kind="tasks", task_notes=tuple(notes))
 
 
@@ -124,7 +121,6 @@ def _stuck_report(source: SourceFile) -> FoundFile | None:
         return FoundFile(path=source.path, kind="tasks")
     output = [line for line in sheet.parts.get("error output", ()) if not line.text.lstrip().startswith(("```", "~~~"))]
     note = FoundTask(
-        line=1,
         label=label[0].lower(),
         status="stuck",
         attempts=int(attempts[0]) if attempts else 0,
@@ -153,11 +149,11 @@ def _next_session(source: SourceFile) -> FoundFile | None:
         state=sheet.text("current state"),
         next=sheet.text("next steps"),
         files=sheet.text("files modified this session"),
-        decisions=tuple(FoundDecision(line=1, text=text, because="".join(why) or None) for text, *why in reasoned),
+        decisions=tuple(FoundDecision(text=text, because="".join(why) or None) for text, *why in reasoned),
         other=(*sheet.other, *([FoundText(title="Code References", text=references)] if references else [])),
     )
     gotchas = sheet.items("gotchas learnings")
-    claims = tuple(FoundClaim(line=1, author=author, date=date, text=text, section="own") for text in gotchas)
+    claims = tuple(FoundClaim(author=author, date=date, text=text, section="own") for text in gotchas)
     return FoundFile(path=source.path, kind="handoff", handoffs=(handoff,), claims=claims)
 
 

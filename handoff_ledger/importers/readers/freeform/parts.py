@@ -1,16 +1,18 @@
-"""Sorting one session's blocks into goal, state, next step and the rest. Every line ends up somewhere."""
+"""Sorts one session's blocks into goal, state, next step, decisions and the rest. Every line ends up somewhere."""
 
 import re
 from dataclasses import dataclass, field
 
-from handoff_ledger.importers.found import FoundText
-from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, text_of
+from handoff_ledger.importers.found import FoundDecision, FoundText
+from handoff_ledger.importers.parse.outline import BULLET, IMPLIED, Line, cells, text_of
 from handoff_ledger.importers.parse.vocabulary import (
     FAINT,
     LIKELY,
     SURE,
+    VOCABULARY,
     cue,
     fold,
+    is_nothing,
     meaning_of,
     opens_with,
     split_remark,
@@ -106,7 +108,8 @@ def _encloses(part: Passage, block: Block) -> bool:
         return block.level == LABEL and not opening.value and not meaning and not block.is_field
     if block.level == LABEL:
         is_sibling = opening.level == IMPLIED and meaning is not None and part.filled
-        return not is_sibling or (part.role == "next" and (opening.title or "").isupper() > _is_loud(block))
+        is_quieter = (opening.title or "").isupper() and not (block.title or "").isupper()
+        return not is_sibling or (part.role == "next" and is_quieter)
     if block.level != opening.level:
         return block.level > opening.level
     title = block.title or ""
@@ -114,10 +117,6 @@ def _encloses(part: Passage, block: Block) -> bool:
         return False
     is_step = block.level == IMPLIED and (title[:1].isdigit() or opens_with("step", title))
     return not part.filled or is_step
-
-
-def _is_loud(block: Block) -> bool:
-    return (block.title or "").isupper()
 
 
 def _breaks_out(block: Block, parent: Passage) -> bool:
@@ -170,3 +169,69 @@ def next_in_passing(blocks: list[Block]) -> str | None:
         elif not line.is_break:
             depth = None
     return text_of(found or [line for line in lines if _UNTICKED.match(line.text)]) or None
+
+
+_WORDS = [word.strip() for word in re.split("[,\n]", VOCABULARY["cues"]["because"]) if word.strip()]
+# "Since" and "why" have other uses, so they count only as labels.
+_LINKS = "|".join(word for word in _WORDS if word not in ("since", "why", "reason", "rationale", "grund", "原因"))
+_BECAUSE = re.compile(
+    rf"(?:(?<!\w)(?:{'|'.join(_WORDS)})[*_]{{0,2}}[:：][*_]{{0,2}}|(?<!\w)(?:{_LINKS})(?:\b(?! of\b)|(?<=[为為])))",
+    re.I,
+)
+_TABLE_RULE = re.compile(r"[\s|:-]+")
+
+
+def read_decisions(part: Passage, author: str | None, date: str | None) -> tuple[list[FoundDecision], list[Line]]:
+    """The decisions, and the lines that are none: a table's head, or a note that there are no decisions."""
+    block = part.opening
+    lines = [Line(block.heading[0].number, block.value), *part.lines] if block.value else part.lines
+    decisions = []
+    rest: list[Line] = []
+    columns: list[str] = []
+    for item in _items(lines):
+        first = item[0]
+        text = text_of([Line(0, first.bare.lstrip("# ")), *item[1:]])
+        because = ""
+        if first.text.lstrip().startswith("|") and not first.fenced:
+            row = [cell.replace("|", "\\|") for cell in cells(first.text)]  # the cells are joined by bars again
+            if len(item) > 1:
+                columns = row
+                rest += item
+                continue
+            why = next((place for place, column in enumerate(columns) if cue("because", column)), None)
+            because = row.pop(why) if why and why < len(row) else ""
+            text = " | ".join(row)
+        elif (link := _BECAUSE.search(text)) and link.start() > 3 and text[link.end() :].strip():
+            text, because = text[: link.start()].rstrip(" \n,，、;—–-"), text[link.end() :].strip()
+            if text.endswith(("(", "（")):
+                text, because = text[:-1].rstrip(), re.sub(r"[)）](?=[.。]?$)", "", because)
+            text = text.removesuffix("**").rstrip(" \n-") if text.count("**") % 2 else text
+        if is_nothing(text):
+            rest += item
+        else:
+            decisions.append(FoundDecision(author=author, date=date, text=text, because=because or None))
+    return decisions, rest
+
+
+def _items(lines: list[Line]) -> list[list[Line]]:
+    """One for each item, table's row, subheading or paragraph."""
+    filled = [line for line in lines if not line.is_break]
+    margin = min((line.indent for line in filled), default=0)
+    items: list[list[Line]] = []
+    for line in filled:
+        text = line.text[margin:]
+        opening, previous = (items[-1][0].text.lstrip(), items[-1][-1]) if items else ("", line)
+        if not items or line.fenced:
+            starts = not items
+        elif text.startswith("|"):
+            starts = not _TABLE_RULE.fullmatch(text)
+        elif text.startswith("#") or opening.startswith("|"):
+            starts = True
+        elif opening.startswith("#") or text[0].isspace():
+            starts = False
+        else:
+            starts = BULLET.match(text) is not None or line.number > previous.number + 1
+        if starts:
+            items.append([])
+        items[-1].append(line)
+    return items

@@ -9,10 +9,15 @@ from handoff_ledger.importers.parse.outline import Line, text_of
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.vocabulary import FAINT, cue, is_only
 from handoff_ledger.importers.readers.freeform.blocks import LABEL, Block, labelled, read_blocks
-from handoff_ledger.importers.readers.freeform.decisions import read_decisions
-from handoff_ledger.importers.readers.freeform.parts import Passage, gather, joined, next_in_passing, read_parts
-from handoff_ledger.importers.readers.freeform.sessions import split_sessions
-from handoff_ledger.importers.readers.freeform.stated import Stated, read_stated
+from handoff_ledger.importers.readers.freeform.parts import (
+    Passage,
+    gather,
+    joined,
+    next_in_passing,
+    read_decisions,
+    read_parts,
+)
+from handoff_ledger.importers.readers.freeform.sessions import Stated, read_stated, split_sessions
 
 _BLANK = re.compile(r"(?i)\[[^\]]{3,}\]|<[^<>]+>|\{.*\}|\.{3}|…|tbd|y{4}-m{2}-d{2}.*|\|[ .…|]*\||_[^_]+_")
 
@@ -23,8 +28,8 @@ def read_freeform(source: SourceFile) -> FoundFile | None:
         return None
     shared, sessions = split_sessions(blocks)
     stated = read_stated(shared)
-    is_called_one = is_called_a_handoff(source.path, blocks)
-    if not is_handoff(source.path, blocks, stated, bool(sessions)):
+    is_called_one = any(cue("handoff", title) for title in [source.path.stem, *_titles(blocks)])
+    if not is_handoff(source.path, blocks, stated, bool(sessions), is_called_one):
         return _turned_away(source, "It does not look like a handoff: it reads as a manual") if is_called_one else None
     if not sessions and is_template(source.path, blocks, stated):
         return _turned_away(source, "It is an unfilled template")
@@ -105,10 +110,6 @@ def _next_step(parts: list[Passage], blocks: list[Block]) -> str | None:
     return text or passing
 
 
-def is_called_a_handoff(path: Path, blocks: list[Block]) -> bool:
-    return any(cue("handoff", title) for title in [path.stem, *_titles(blocks)])
-
-
 def is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
     if stated.date and not cue("template", path.stem):
         return False
@@ -123,12 +124,12 @@ def is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
     return blanks >= 3 and blanks > 0.6 * len(values)
 
 
-def is_handoff(path: Path, blocks: list[Block], stated: Stated, has_sessions: bool) -> bool:
+def is_handoff(path: Path, blocks: list[Block], stated: Stated, has_sessions: bool, is_called_one: bool) -> bool:
     roles = {meaning.role for block in blocks if (meaning := block.meaning) and meaning.weight > FAINT}
     is_manual = sum(1 for block in blocks if block.level < LABEL and is_only("manual", block.title or "")) >= 2
     is_signed = stated.is_labelled or stated.author is not None or stated.branch is not None
     tells_of_work = is_signed or has_sessions or bool(roles - {"state", "next"})
-    if is_called_a_handoff(path, blocks):
+    if is_called_one:
         return tells_of_work or not is_manual
     if is_only("other_document", path.stem) or (is_manual and not is_signed):
         return False

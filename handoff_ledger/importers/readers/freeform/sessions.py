@@ -1,17 +1,143 @@
-"""Cutting a file into the sessions that it holds, and putting them in order."""
+"""Cuts a file into its sessions, in order, each with the date, author and branch that it states."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
-from handoff_ledger.importers.parse.outline import IMPLIED
-from handoff_ledger.importers.parse.vocabulary import FAINT, cue, field_of
-from handoff_ledger.importers.readers.freeform.blocks import LABEL, TAG, Block, names_a_session, session_number
-from handoff_ledger.importers.readers.freeform.stated import Stated, read_stated
+from handoff_ledger.importers.parse.dates import WrittenDate, find_date
+from handoff_ledger.importers.parse.outline import IMPLIED, Line, cells
+from handoff_ledger.importers.parse.vocabulary import FAINT, cue, field_of, fold, is_only, name, split_remark
+from handoff_ledger.importers.readers.freeform.blocks import (
+    LABEL,
+    TAG,
+    Block,
+    labelled,
+    names_a_session,
+    session_number,
+)
 
+# Where a date may stand, from the surest place to the least.
+_UPDATED, _FIELD, _TITLE, _HEAD, _FOOT, _HEADING, _ELSEWHERE = range(7)
+_BETWEEN_FIELDS = re.compile(r" [|·•｜] |(?<=[.。]) | (?=\*\*[^*]{1,30}(?::\*\*|\*\*:))")
+_PLACEHOLDER = re.compile(r"\[.*\]|<.*>|\{.*\}")
 _Key = TypeVar("_Key", int, str)
+
+
+@dataclass
+class Stated:
+    written: WrittenDate | None = None
+    is_labelled: bool = False
+    """True if the date is given as the date of the whole, not just met in a heading."""
+    author: str | None = None
+    branch: str | None = None
+    used: set[int] = field(default_factory=set)
+    """The numbers of the lines that hold only one of these fields."""
+
+    @property
+    def date(self) -> str | None:
+        return self.written.iso if self.written else None
+
+
+def read_stated(blocks: list[Block]) -> Stated:
+    """A date in running text is about something else, and is passed over."""
+    stated = Stated()
+    dates: list[tuple[int, WrittenDate, int | None]] = []
+    in_head = True
+    titles = 0
+    last = max((line.number for block in blocks[-2:] for line in block.lines), default=0)
+    for block in blocks:
+        if block.title and block.level < LABEL and not block.is_field:
+            titles += 1
+            # A second title may have been put on top of the file's own.
+            is_title = titles == 1 or (titles == 2 and not block.meaning and bool(cue("handoff", block.title)))
+            in_head = in_head and (is_title or (titles <= 2 and not block.meaning))
+            if (date := find_date(block.title)) and not cue("deadline", block.title):
+                dates.append((_TITLE if is_title else _HEADING, date, None))
+            if is_title or (in_head and date):
+                stated.author = stated.author or _agent_in(block.title)
+        for line, label, value, is_whole in _fields(block):
+            kind = field_of(label)
+            near_top = in_head or titles <= 2
+            if kind == "author" and (near_top or line.number > last - 8) and (author := _author(value)):
+                stated.author = stated.author or author
+                stated.used.update([line.number] if is_whole and fold(value) == fold(stated.author) else [])
+            elif kind == "branch" and not stated.branch and (branch := _branch(value)):
+                stated.branch = branch
+                stated.used.update([line.number] if is_whole and in_head and fold(value) == fold(branch) else [])
+            elif kind in ("updated", "date") and (date := find_date(value)):
+                rank = (_UPDATED if kind == "updated" else _FIELD) if near_top else _FOOT
+                rank = _ELSEWHERE if rank == _FOOT and kind == "date" and line.number < last - 15 else rank
+                dates.append((rank, date, line.number if is_whole and fold(value) == fold(date.written) else None))
+        for line in block.content:
+            if (in_head or line.number > last - 5) and not line.fenced and (date := _date_in_remark(line, in_head)):
+                dates.append((_HEAD if in_head else _FOOT, date, None))
+    if dates:
+        rank, stated.written, number = min(dates, key=lambda one: (len(one[1].iso or "") == len("YYYY-MM"), one[0]))
+        if rank == _HEADING:
+            stated.written = max((one[1] for one in dates if one[0] == rank), key=lambda date: date.iso or "")
+            number = None
+        stated.is_labelled = rank < _HEADING
+        stated.used.update([number] if number and stated.date else [])
+    return stated
+
+
+def _fields(block: Block) -> Iterator[tuple[Line, str, str, bool]]:
+    """Each `label: value`, and whether it fills its line: in a heading, a tag, a table's row or a run of fields."""
+    if block.title and block.level < LABEL:
+        filled = [line for line in block.body if not line.is_break]
+        if block.level == TAG and block.value:
+            yield block.heading[0], block.title, block.value, True
+        elif pair := labelled(block.title):
+            yield block.heading[0], *pair, False
+        elif filled and not filled[0].fenced and not labelled(filled[0].bare):
+            yield filled[0], block.title, filled[0].bare, False
+    for line in block.content:
+        text = "" if line.fenced else line.bare[:600]
+        if text.startswith("|"):
+            row = [cell.strip(" *_:") for cell in cells(text)]
+            if len(row) == 2 and not field_of(row[1]):
+                yield line, row[0], row[1], False
+        elif ":" in text or "：" in text:
+            whole = labelled(text)
+            pieces = [pair for piece in _BETWEEN_FIELDS.split(text) if (pair := labelled(piece))]
+            if whole and len(pieces) <= 1:
+                yield line, *whole, True
+            yield from ((line, *pair, False) for pair in pieces if len(pieces) > 1 or pair != whole)
+
+
+def _date_in_remark(line: Line, in_head: bool) -> WrittenDate | None:
+    """`Last updated 2026-03-04.` with no colon, or a line that is little but a date."""
+    text = line.bare[:400]
+    date = find_date(text) if any(map(str.isdigit, text)) else None
+    if not date or cue("deadline", text):
+        return None
+    before = fold(text).partition(fold(date.written))[0]
+    lead = [word for word in before.split()[-4:] if word not in ("on", "at", "am", "le", "el", "em")]
+    if any(field_of(" ".join(lead[start:])) in ("updated", "date") for start in range(len(lead))):
+        return date
+    is_signed = cue("handoff", before) or cue("session", before) or cue("entry", before)
+    return date if in_head and (not before or (is_signed and len(before.split()) < 8)) else None
+
+
+def _agent_in(title: str) -> str | None:
+    """A known agent set apart in a title, as in `Session 2 (Codex)`. One that is merely named may be the reader."""
+    pieces = re.split(r"[()（）\[\]—–|,]| - ", split_remark(title)[1])
+    return next((fold(piece) for piece in pieces if is_only("agents", piece)), None)
+
+
+def _author(value: str) -> str | None:
+    if _PLACEHOLDER.fullmatch(value[:200].strip("*_` ")):
+        return None
+    found = name(re.split(r"[(（,;<→]| [-—–/] ", value[:200])[0])
+    return found if found and len(found.split()) <= 4 and len(found) <= 40 and not found[0].isdigit() else None
+
+
+def _branch(value: str) -> str | None:
+    found = re.match(r"[*_`]*([\w][\w./#+-]{0,199})(`|[*]*\s*(?:$|[(（,—–|]|- ))", value)
+    return found[1].rstrip(".") if found and name(found[1]) else None
 
 
 @dataclass

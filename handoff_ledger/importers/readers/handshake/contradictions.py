@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast, get_args
 
-from handoff_ledger.importers.found import ClaimSection, FoundClaim, FoundContradiction, FoundResolution
+from handoff_ledger.importers.found import ClaimSection, FoundClaim, FoundContradiction, FoundStatement
 from handoff_ledger.importers.parse.dates import find_date
 from handoff_ledger.importers.parse.entries import split_records, take_stamp, unwrapped
 from handoff_ledger.importers.parse.outline import Line
@@ -43,7 +43,6 @@ def read_contradictions(lines: Sequence[Line], source: SourceFile) -> tuple[list
         author, date = _name_and_date(opening["who"], first.number, source)
         found.append(
             FoundContradiction(
-                line=first.number,
                 author=author or (stamp.author if stamp else None),
                 date=date or (stamp.date if stamp else None),
                 claim_text=claim.strip(),
@@ -127,18 +126,18 @@ def _resolution_text(line: Line) -> str | None:
     return pair[1] if pair and words(pair[0]) in ("resolution", "resolved") else None
 
 
-def _resolution(lines: list[Line], source: SourceFile) -> FoundResolution | None:
+def _resolution(lines: list[Line], source: SourceFile) -> FoundStatement | None:
     number = lines[0].number
     text = unwrapped([Line(number, _resolution_text(lines[0]) or ""), *lines[1:]])
     text, stamp, _ = take_stamp(text, number, source)
     if is_nothing(text) or _STILL_OPEN.match(text):
         return None
     if stamp:
-        return FoundResolution(line=number, author=stamp.author, date=stamp.date, text=text)
+        return FoundStatement(author=stamp.author, date=stamp.date, text=text)
     head, *verdict = re.split(r":\s|\s[—–]\s", text, maxsplit=1)
     date = find_date(head)
     rest = words(head.replace(date.written, "") if date else head)
     if verdict and (rest == "operator" or (date and " " not in rest)):
         author, when = _name_and_date(head, number, source)
-        return FoundResolution(line=number, author=author, date=when, text=verdict[0].strip())
-    return FoundResolution(line=number, text=text)
+        return FoundStatement(author=author, date=when, text=verdict[0].strip())
+    return FoundStatement(text=text)

@@ -111,7 +111,7 @@ class _Handshake:
     project: found.FoundProject | None = None
     agents: list[found.FoundAgent] = field(default_factory=list)
     claims: list[found.FoundClaim] = field(default_factory=list)
-    orders: list[found.FoundOrder] = field(default_factory=list)
+    orders: list[found.FoundStatement] = field(default_factory=list)
     decisions: list[found.FoundDecision] = field(default_factory=list)
     contradictions: list[found.FoundContradiction] = field(default_factory=list)
     gaps: list[found.FoundGap] = field(default_factory=list)
@@ -147,8 +147,7 @@ class _Handshake:
         if self.project or not part.title or len(part.title) > 200:
             return False
         if match := _TITLE.fullmatch(part.title):
-            line = max(1, part.lines[0].number - 1) if part.lines else 1
-            self.project = found.FoundProject(line=line, name=(match["after"] or match["before"]).strip(" *_"))
+            self.project = found.FoundProject(name=(match["after"] or match["before"]).strip(" *_"))
         return bool(match) or words(part.title) in ("handshake", "handshake md")
 
     def _read_part(self, part: _Part) -> None:
@@ -182,7 +181,7 @@ class _Handshake:
     def _read_about(self, entries: list[Paragraph]) -> None:
         if not entries:
             return
-        project = self.project or found.FoundProject(line=entries[0].line)
+        project = self.project or found.FoundProject()
         stamp = next((entry.stamp for entry in entries if entry.stamp), Stamp())
         texts = [project.about, *(f"- {entry.text}" if entry.is_item else entry.text for entry in entries)]
         about = "\n\n".join(text for text in texts if text)
@@ -196,7 +195,7 @@ class _Handshake:
         if is_nothing(text):
             self.other.append(found.FoundText(title=part.title, text=text))
         elif part.role == "orders":
-            self.orders.append(found.FoundOrder(line=entry.line, author=stamp.author, date=stamp.date, text=text))
+            self.orders.append(found.FoundStatement(line=entry.line, author=stamp.author, date=stamp.date, text=text))
         else:
             date = stamp.date
             opening = find_date(text) if part.role == "genesis" and date is None else None
@@ -228,7 +227,7 @@ class _Handshake:
                 "unattributed unless it is signed."
             )
             return
-        entries: list[found.FoundClaim | found.FoundOrder] = [*self.claims, *self.orders]
+        entries: list[found.FoundClaim | found.FoundStatement] = [*self.claims, *self.orders]
         unsigned = [entry for entry in entries if entry.author is None]
         for entry in unsigned[:_MOST_NAMED_IN_WARNINGS]:
             self.source.warn(f"{quoted(entry.text)} has no author and is not given to anyone.", entry.line)

@@ -13,8 +13,6 @@ from handoff_ledger.importers.parse.vocabulary import DECISION_LABELS, ROSTER_CO
 
 _USUAL_COLUMNS = ("name", "role", "engine", "last_active")
 _ITEM = re.compile(r"[*`@]{0,3}(?P<name>[\w.-]{1,40})[*`]{0,2}(?::\*{0,2}|\s[-–—|])\s(?P<rest>.+)")
-
-
 _MARK = re.compile(r"(?i)(?:◌ ?)?[*_`]{0,2}\[GAP\b(?P<note>[^\[\]]{0,160})\][*_`]{0,2}(?: ?◌)?:?")
 
 
@@ -48,7 +46,6 @@ def read_roster(lines: Sequence[Line], source: SourceFile) -> tuple[list[FoundAg
             by = stamp or signed
             agents.append(
                 FoundAgent(
-                    line=line.number,
                     author=by.author,
                     date=by.date,
                     name=agent,
@@ -144,7 +141,6 @@ def _decision(draft: _Draft, source: SourceFile) -> FoundDecision:
         source.warn(f"The decision {quoted(text)} gives no reason.", draft.line)
     dates = draft.lines("date")
     return FoundDecision(
-        line=draft.line,
         author=stamp.author,
         date=(source.date(dates[0].text, dates[0].number) if dates else None) or stamp.date,
         text=text,
@@ -175,12 +171,8 @@ def read_gaps(lines: Sequence[Line], source: SourceFile) -> list[FoundGap]:
             last = gaps[-1]
             gaps[-1] = replace(last, text=text, author=last.author or stamp.author, date=last.date or stamp.date)
         elif mark or not is_nothing(text):
-            text_or_mark = text or entry.text
-            gaps.append(
-                FoundGap(
-                    line=entry.line, author=stamp.author, date=stamp.date, text=text_or_mark, recover_from=recover_from
-                )
-            )
+            gap = FoundGap(author=stamp.author, date=stamp.date, text=text or entry.text, recover_from=recover_from)
+            gaps.append(gap)
         waits_for_text = bool(mark) and not text
     return gaps
 

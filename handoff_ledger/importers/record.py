@@ -1,15 +1,20 @@
-"""Turns each kind of entry that a reader finds into its events."""
+"""Turns what a reader found into events. The importer signs them, and the file's author goes in `imported`."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from typing import Any
 
-from handoff_ledger.actions.rollups import name_of
+import orjson
+
+from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.found import (
     FoundClaim,
     FoundContradiction,
     FoundDecision,
+    FoundEntry,
     FoundFile,
     FoundHandoff,
     FoundRollup,
@@ -17,26 +22,136 @@ from handoff_ledger.importers.found import (
     FoundTask,
     FoundText,
 )
+from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.importers.parse.vocabulary import is_only
-from handoff_ledger.importers.record.recorder import NOT_STATED, FileRecorder, agent_name
 from handoff_ledger.results import Json
-from ledger.format.events import OPERATOR
-from projections.documents.footer import normalise, read_footer
+from handoff_ledger.transaction import Transaction
+from ledger.errors import Refused
+from ledger.format.events import MACHINE, MAX_BODY_BYTES, NAME_PATTERN, OPERATOR
 from projections.rules import handshake_layout
+from projections.rules.rollups import name_of
 from projections.rules.tasks import MOST_ATTEMPTS
 
+NOT_STATED = "not stated"
+_CUT = " [… shortened; the imported file has the rest]"
 _SECTION_TITLES = {shelf: title for title, names in handshake_layout.SECTIONS.items() for shelf in names}
-
 _ENDED = {"closed": "complete", "abandoned": "abandoned"}
-
 _MOST_IN_AN_UPDATE = 100
 
 
-def record_file(into: FileRecorder) -> None:
-    """Record a file's original and its entries, each entry after those that it refers to."""
+@dataclass
+class FileRecorder:
+    """Records one file's entries, or with no transaction only counts them."""
+
+    path: str
+    file: FoundFile
+    transaction: Transaction | None
+    actor: str
+    labels: dict[str, str]
+    """Our events' ids, by the ids that the files use."""
+    revision: Json
+    """Further fields for the import event's body."""
+    is_old: bool
+    """True of a past revision, whose entries are history."""
+    warnings: list[str]
+    counts: Counter[str] = field(default_factory=Counter)
+    known: int = 0
+    source: str | None = None
+    handoffs: list[Json] = field(default_factory=list)
+
+    def report(self) -> Json:
+        return {
+            "kind": self.file.kind,
+            "id": self.source,
+            "entries": dict(self.counts),
+            "already_imported": self.known,
+            "handoffs": self.handoffs,
+            "awaiting_operator": self.transaction.state.count(f"held/{self.source}") if self.transaction else 0,
+            "warnings": self.warnings,
+        }
+
+    def add_original(self) -> None:
+        file, digest = self.file, sha256(self.file.original).hexdigest()
+        if self.transaction:
+            body = {"path": self.path, "sha256": digest, "bytes": len(file.original), "masked": file.masked}
+            body["warnings"] = [mask(warning)[0] for warning in file.warnings]
+            once = f"import\n{self.path}\n{digest}"
+            if self.revision:  # a file can come back to bytes that it had before
+                body.update(self.revision)
+                once += f"\n{self.revision.get('commit')}"
+            self.source = self.transaction.record(
+                self.actor, "import", body, {}, attachments=[file.original], once=once
+            ).id
+
+    def add(
+        self,
+        event_type: str,
+        found: FoundEntry,
+        body: Json,
+        refs: Json | None = None,
+        state: str | None = None,
+        *,
+        session: str | None = None,
+        key: object = None,
+        is_history: bool | None = None,
+    ) -> str | None:
+        """Record one entry, once. `key` tells apart entries that have the same author, date and words."""
+        if self.transaction is None:
+            self.counts[event_type] += 1
+            return None
+        date = found.date if len(found.date or "") >= len("2026-03-04") else None
+        imported: Json = {"source": self.source, "by": agent_name(found.author), "date": date, "state": state}
+        imported["history"] = (self.is_old if is_history is None else is_history) or None
+        said = (event_type, imported["by"], found.date, sorted(body.items()))
+        origin = found.origin
+        once = repr((event_type, imported["by"], origin, key) if origin else said if key is None else (*said, key))
+        body, is_cut = shortened(body)
+        if is_cut:
+            self.warnings.append(f"One {event_type} was too long and is shortened. The original file has all of it.")
+        try:
+            recorded = self.transaction.record(
+                self.actor, event_type, body, {**(refs or {}), "imported": imported}, session=session, once=once
+            )
+        except Refused as refusal:
+            self.warnings.append(f"One {event_type} is kept only in the original file: {refusal.message}")
+            return None
+        if origin:
+            self.labels[f"origin/{origin}"] = recorded.id
+        self.known += recorded.repeated
+        self.counts.update([] if recorded.repeated else [event_type])
+        return recorded.id
+
+
+def agent_name(stated: str | None) -> str | None:
+    name = re.sub("[^a-z0-9._-]+", "-", (stated or "").casefold()).strip("-._")[:40]
+    return name if re.fullmatch(NAME_PATTERN, name) and name not in (MACHINE, "anyone") else None
+
+
+def shortened(body: Json) -> tuple[Json, bool]:
+    """The body with its longest texts and lists cut until it fits, and whether any was."""
+    longest = room = MAX_BODY_BYTES * 9 // 10
+    while len(orjson.dumps(body)) > room:
+        longest //= 2
+        body = _cut(body, longest)
+    return body, longest < room
+
+
+def _cut(value: Any, longest: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _cut(item, longest) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cut(item, longest) for item in value[: longest // 8]]
+    return value[:longest] + _CUT if isinstance(value, str) and len(value) > longest else value
+
+
+def record_file(into: FileRecorder, past_handoffs: int) -> None:
+    """Record a file's original and its entries, each entry after those that it refers to.
+
+    The first `past_handoffs` of its handoffs are history.
+    """
     file = into.file
-    footer = read_footer(normalise(file.original))
-    if footer and into.transaction and into.transaction.writer.ledger.startswith(footer.ledger):
+    generator = generator_in(file.original)
+    if generator and into.transaction and into.transaction.writer.ledger.startswith(generator):
         into.warnings = ["This ledger generated it, so there is nothing to import. An edit is kept by: handoff render"]
         return
     if file.kind == "refused":
@@ -46,8 +161,8 @@ def record_file(into: FileRecorder) -> None:
     sessions = _record_sessions(into, file)
     _record_tasks(into, file, sessions)
     _record_posts(into, file)
-    for handoff in file.handoffs:
-        _record_handoff(into, handoff, sessions.get(handoff.session or ""))
+    for place, handoff in enumerate(file.handoffs):
+        _record_handoff(into, handoff, sessions.get(handoff.session or ""), is_past=place < past_handoffs)
     _record_endings(into, file, sessions)
     for rollup in file.rollups:
         _record_rollup(into, rollup)
@@ -64,23 +179,23 @@ def _record_handshake(into: FileRecorder, file: FoundFile) -> None:
         into.add("order", order, {"text": order.text})
     claims = [_record_claim(into, claim) for claim in file.claims]
     for decision in file.decisions:
-        _record_decision(into, decision)
+        _record_decision(into, decision, is_history=into.is_old)
     for contradiction in file.contradictions:
         _record_contradiction(into, contradiction, claims)
     disputed = {one.claim_index for one in file.contradictions if not one.resolution}
     for index, claim in enumerate(file.claims):
         if claim.state == "contradicted" and index not in disputed and not claim.origin:
-            mark = FoundContradiction(line=claim.line, claim_text=claim.text, evidence=None, claim_index=index)
+            mark = FoundContradiction(claim_text=claim.text, evidence=None, claim_index=index)
             _record_contradiction(into, mark, claims)
     for gap in file.gaps:
         into.add("gap", gap, {"text": gap.text, "source": gap.recover_from or NOT_STATED})
 
 
-def _record_decision(into: FileRecorder, found: FoundDecision) -> None:
+def _record_decision(into: FileRecorder, found: FoundDecision, *, is_history: bool) -> None:
     rejected = [{"alternative": option.option, "why": option.why} for option in found.rejected]
     body = {"text": found.text, "because": found.because or NOT_STATED, "rejected": rejected}
     state = None if found.state in ("reported", "contradicted") else found.state
-    into.add("decision", found, {**body, "witnesses": found.witnesses}, state=state)
+    into.add("decision", found, {**body, "witnesses": found.witnesses}, state=state, is_history=is_history)
 
 
 def _record_claim(into: FileRecorder, claim: FoundClaim) -> str | None:
@@ -104,7 +219,7 @@ def _record_contradiction(into: FileRecorder, found: FoundContradiction, claims:
         into.add("resolution", found.resolution, {"note": found.resolution.text or None}, {"target": contradiction})
 
 
-def _record_handoff(into: FileRecorder, found: FoundHandoff, session: str | None) -> None:
+def _record_handoff(into: FileRecorder, found: FoundHandoff, session: str | None, *, is_past: bool) -> None:
     body: Json = {name: getattr(found, name) or None for name in ("goal", "next", "done", "abandoned", "slug")}
     parts = (("Blockers", found.blockers), ("Files", found.files))
     titled = (FoundText(title=title, text=text) for title, text in parts if text)
@@ -113,22 +228,19 @@ def _record_handoff(into: FileRecorder, found: FoundHandoff, session: str | None
     refs: Json = {"label": label, "worked_by": list(filter(None, map(agent_name, found.worked_by)))}
     refs["to"] = agent_name(found.to)
     refs["automatic"] = found.automatic or None
-    is_history = into.is_history
-    if is_history(found) or found.is_history or found.status == "abandoned":
-        into.is_history = lambda _: True  # and so is all that it holds
+    is_history = is_past or found.is_history or found.status == "abandoned"  # and so is all that it holds
     state = _ENDED.get(found.status or "") or ("pending-ack" if found.to else None)
-    seam = into.add("seam", found, body, refs, state, session=session)
+    seam = into.add("seam", found, body, refs, state, session=session, is_history=is_history)
     if seam and found.label:
         into.labels[found.label] = seam
     into.handoffs.append({"id": seam, "author": agent_name(found.author), "date": found.date, "next": found.next})
 
     for decision in found.decisions:
         author, date = decision.author or found.author, decision.date or found.date
-        _record_decision(into, replace(decision, author=author, date=date))
+        _record_decision(into, replace(decision, author=author, date=date), is_history=is_history or into.is_old)
     for ack in found.acks if seam or not into.transaction else ():
         answer = {"understood": ack.understood or NOT_STATED, "first_action": ack.first_action}
-        into.add("ack", ack, answer, {"target": seam, "confirmed": ack.confirmed}, key=seam)
-    into.is_history = is_history
+        into.add("ack", ack, answer, {"target": seam, "confirmed": ack.confirmed}, key=seam, is_history=is_history)
 
 
 def _record_rollup(into: FileRecorder, found: FoundRollup) -> None:
@@ -191,14 +303,8 @@ def _record_sessions(into: FileRecorder, file: FoundFile) -> dict[str, str]:
         for row in map(dict, found.promotions):
             body = {"text": row.get("item"), "target": row.get("target", NOT_STATED), "why": row.get("why")}
             state = "complete" if row.get("status", "").lower() in ("complete", "completed", "done") else None
-            into.add(
-                "promotion",
-                replace(found, origin=None),
-                body,
-                {"kind": row.get("type", "").lower()},
-                state,
-                session=session,
-            )
+            refs = {"kind": row.get("type", "").lower()}
+            into.add("promotion", replace(found, origin=None), body, refs, state, session=session)
     return ids
 
 

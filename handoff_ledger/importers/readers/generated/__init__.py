@@ -1,1 +1,0 @@
-"""Reading the documents that another ledger generated, as a clone has them."""

@@ -1,1 +1,0 @@
-"""Records what the readers found as signed events."""
