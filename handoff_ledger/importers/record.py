@@ -1,4 +1,4 @@
-"""Turns what a reader found into events. The importer signs them, and the file's author goes in `imported`."""
+"""Turns what a reader found into events. The importer signs them, and the stated author goes in `imported`."""
 
 import re
 from collections import Counter

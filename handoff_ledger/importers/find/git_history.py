@@ -87,7 +87,7 @@ class Repository:
         return _parse(iter(self.git.run(*_LOG, _FORMAT, *options, "--stdin", feed=feed).stdout.split(b"\0")))
 
 
-def top_above(folder: Path) -> Path | None:
+def _top_above(folder: Path) -> Path | None:
     """The top of the repository that holds a folder, which need not exist any more."""
     existing = next(above for above in (folder, *folder.parents) if os.path.isdir(above))
     top = Git(existing).ask("rev-parse", "--show-toplevel").removesuffix("\n")
@@ -205,7 +205,7 @@ class GitHistory:
         self._changes: list[tuple[Repository, list[Change]]] = []
         by_top: dict[Path, list[Path]] = defaultdict(list)
         folders = {path: path if os.path.isdir(path) else path.parent for path in map(real, paths)}
-        tops = {folder: top_above(folder) for folder in set(folders.values())}
+        tops = {folder: _top_above(folder) for folder in set(folders.values())}
         for path, folder in folders.items():
             if top := tops[folder]:
                 by_top[top].append(path)

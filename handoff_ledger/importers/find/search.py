@@ -91,7 +91,7 @@ class Search:
 
     def _search(self, root: Path) -> None:
         by_folder: dict[Path, list[Path]] = defaultdict(list)
-        for path in list_files(root, self._note_unreadable):
+        for path in _list_files(root, self._note_unreadable):
             is_text = path.suffix.lower() in (*PROSE, "") or path.name.lower() in TASK_DATA
             if is_text and os.path.lexists(path) and not os.path.isdir(path):
                 by_folder[path.parent].append(path)
@@ -102,17 +102,17 @@ class Search:
                 self._offer(path, root, self._judge(path, siblings))
         # If nothing in the named folder looks likely, try all its prose, unless it is a project's top.
         if len(self) == before and not any(os.path.lexists(root / mark) for mark in (".git", ".handoff")):
-            for path in filter(may_be_prose, by_folder[root]):
-                self._offer(path, root, None if generator_of(path) else _Wanted.IF_READABLE)
+            for path in filter(_may_be_prose, by_folder[root]):
+                self._offer(path, root, None if _generator_of(path) else _Wanted.IF_READABLE)
 
     def _judge(self, path: Path, siblings: set[str]) -> _Wanted | None:
-        if path.suffix and (generator := generator_of(path)):
+        if path.suffix and (generator := _generator_of(path)):
             return None if self._ledger.startswith(generator) else _Wanted.ALWAYS
         if is_surely_named(path):
             return _Wanted.ALWAYS
         if path.name.lower() == "index.md":
             return _Wanted.BESIDE_HANDOFFS if len(siblings) > 1 else None
-        return _Wanted.IF_READABLE if is_possible(path, siblings) else None
+        return _Wanted.IF_READABLE if _is_possible(path, siblings) else None
 
     def _offer(self, path: Path, root: Path, how: _Wanted | None) -> None:
         if how is None:
@@ -161,24 +161,24 @@ def is_surely_named(path: PurePath) -> bool:
 def is_among_handoffs(path: PurePath) -> bool:
     """Whether it is in a folder such as `handoffs`, and not merely in a project with that word in its name."""
     folder = _plain(path.parent.name)
-    return may_be_prose(path) and bool(re.fullmatch(rf"[._]?(?:sessions?[-_ ])?(?:{_HANDOFF})s?", folder))
+    return _may_be_prose(path) and bool(re.fullmatch(rf"[._]?(?:sessions?[-_ ])?(?:{_HANDOFF})s?", folder))
 
 
-def may_be_prose(path: PurePath) -> bool:
+def _may_be_prose(path: PurePath) -> bool:
     return path.suffix.lower() in PROSE and not _NEVER.fullmatch(_plain(path.stem))
 
 
-def is_possible(path: Path, siblings: set[str]) -> bool:
+def _is_possible(path: Path, siblings: set[str]) -> bool:
     """Whether it is worth offering to the readers. `siblings` are the folder's file names, in lower case."""
     name = path.name.lower()
     if name in TASK_DATA:
         return bool(siblings & {*TASK_DATA, "next-session.md", "progress.md"} - {name})
-    if not may_be_prose(path):
+    if not _may_be_prose(path):
         return False
     return is_among_handoffs(path) or bool(_POSSIBLE_NAME.search(_plain(path.stem))) or _opens_like_a_handoff(path)
 
 
-def generator_of(path: Path) -> str | None:
+def _generator_of(path: Path) -> str | None:
     """The ledger that the file's footer names."""
     return generator_in(_peek(path, from_end=True))
 
@@ -214,7 +214,7 @@ _AGENT_FOLDERS = {".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini"
 _INSTRUCTIONS = {"agents", "command", "commands", "plugins", "prompts", "rules", "skills", "workflows", "worktrees"}
 
 
-def list_files(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+def _list_files(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
     """The files that git does not ignore. Links to folders are not followed. `unreadable` hears of each failure."""
     listed = Git(root, timeout=120).ask("ls-files", "--cached", "--others", "--exclude-standard", "-z")
     if not listed:  # no repository, or a folder that git ignores and that was named all the same

@@ -1,4 +1,4 @@
-"""Loads a file to import, and gives its text with plain line ends and no invisible characters."""
+"""Loads a file to import, tells which ledger generated it, and gives its text without invisible characters."""
 
 import os
 import re

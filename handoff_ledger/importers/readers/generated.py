@@ -47,7 +47,7 @@ def read_generated(source: SourceFile) -> found.FoundFile | None:
             source.warn(
                 "It was edited after it was generated. Added items are taken; other new lines stay in the original."
             )
-        file: found.FoundFile | None = read_entries(source, is_edited=not footer.matches_text)
+        file: found.FoundFile | None = _read_entries(source, is_edited=not footer.matches_text)
     elif title.startswith("Session Handoff — "):
         file = _seam(source)
     elif title.startswith("Thread — "):
@@ -62,7 +62,7 @@ def read_generated(source: SourceFile) -> found.FoundFile | None:
         file = task_files.read_task_file(source)
     else:
         file = None  # the chronicle, progress.md and next-session.md only repeat what other files hold
-    return (file or found.FoundFile(path=source.path, kind="index")).with_texts(unescaped)
+    return (file or found.FoundFile(path=source.path, kind="index")).with_texts(_unescaped)
 
 
 def arrange(files: Iterable[found.FoundFile]) -> Iterator[found.FoundFile]:
@@ -91,7 +91,7 @@ def _index(source: SourceFile) -> found.FoundFile:
 
 def _seam(source: SourceFile) -> found.FoundFile:
     sheet = read_sheet(source, _SEAM_TITLES, _SEAM_FIELDS)
-    signed = next(filter(None, map(signature, source.text.split("\n"))), ("", {}, ""))
+    signed = next(filter(None, map(_signature, source.text.split("\n"))), ("", {}, ""))
     date = source.date(sheet.headings[0])
     handoff = found.FoundHandoff(
         author=sheet.value("invoked by") or None,
@@ -120,14 +120,14 @@ def _thread(source: SourceFile, title: str) -> found.FoundFile:
     posts: list[found.FoundPost] = []
     for post in (seam_notes.read_thread(source) or found.FoundFile(path=source.path, kind="thread")).posts:
         first, _, rest = post.text.partition("\n")
-        if signed := signature(first):
+        if signed := _signature(first):
             text, to = signed[0] or rest.strip(), signed[2][3:] if signed[2].startswith("to ") else None
             posts.append(found.FoundPost(**signed[1], kind=post.kind, text=text, to=to, title=None if posts else title))
     return found.FoundFile(path=source.path, kind="thread", posts=tuple(posts))
 
 
 def _signed_page(source: SourceFile, *, is_brief: bool) -> found.FoundFile | None:
-    signed = next(filter(None, map(signature, source.text.split("\n"))), None)
+    signed = next(filter(None, map(_signature, source.text.split("\n"))), None)
     file = (seam_notes.read_brief if is_brief else read_rollup)(replace(source, warnings=[]))
     if file is None or signed is None:
         return file
@@ -161,7 +161,7 @@ _LISTS = ("manifold", "primer", "genesis", "manifest", "orders", "own")
 _LABELS = ("DECISION", "BECAUSE", "REJECTED", "WITNESS")
 
 
-def read_entries(source: SourceFile, *, is_edited: bool) -> found.FoundFile:
+def _read_entries(source: SourceFile, *, is_edited: bool) -> found.FoundFile:
     """A handshake or one of its overflow pages. A signed line is an entry, and the rest is the frame."""
     kept: dict[str, list[Any]] = defaultdict(list)
     project = None
@@ -178,7 +178,7 @@ def read_entries(source: SourceFile, *, is_edited: bool) -> found.FoundFile:
             kept["agents"] += [replace(agent, name=agent.name.partition(" (")[0]) for agent in agents]
         above: list[str] = []
         for line in lines if role else ():
-            if signed := signature(line.text):
+            if signed := _signature(line.text):
                 _take(kept, role or "", signed[0], above, {**signed[1], "line": line.number}, signed[2])
                 above = []
             elif is_edited and role in _LISTS and not line.fenced and line.text[0] != " " and BULLET.match(line.text):
@@ -206,7 +206,7 @@ def _take(kept: dict[str, list[Any]], role: str, text: str, above: list[str], by
         decision = found.FoundDecision(
             **by,
             text="".join(said["DECISION"]),
-            state=state_of(marked),
+            state=_state_of(marked),
             because="".join(said["BECAUSE"]),
             rejected=tuple(found.FoundAlternative(option=option, why=why or None) for option, _, why in options),
             witnesses=tuple(name for names in said["WITNESS"] for name in names.split(", ")),
@@ -221,7 +221,7 @@ def _take(kept: dict[str, list[Any]], role: str, text: str, above: list[str], by
             resolution = found.FoundStatement(**by, text=text.removeprefix("RESOLUTION: "))
             disputes[-1] = replace(disputes[-1], resolution=resolution)
         elif match := _DISPUTE.fullmatch(text):
-            evidence, support = without_evidence(match["evidence"])
+            evidence, support = _without_evidence(match["evidence"])
             dispute = found.FoundContradiction(
                 **by,
                 claim_text=match["claim"] or match["gone"] or "",
@@ -232,12 +232,12 @@ def _take(kept: dict[str, list[Any]], role: str, text: str, above: list[str], by
             )
             disputes.append(dispute)
     elif role == "orders":
-        order = without_evidence(text.removeprefix("- ").removeprefix("NOT IN FORCE: "))[0]
+        order = _without_evidence(text.removeprefix("- ").removeprefix("NOT IN FORCE: "))[0]
         kept["orders"].append(found.FoundStatement(**by, text=order))
     elif not re.match(r"- \*\*(?:Awaits an ACK from|Next step for) ", text):  # a seam comes in from its own file
         section = cast(found.ClaimSection, role)
-        text, support = without_evidence(text[2:])
-        claim = found.FoundClaim(**by, text=text, evidence=support, section=section, state=state_of(marked))
+        text, support = _without_evidence(text[2:])
+        claim = found.FoundClaim(**by, text=text, evidence=support, section=section, state=_state_of(marked))
         kept["claims"].append(claim)
 
 
@@ -253,7 +253,7 @@ _EVIDENCE = re.compile(r" \((?=(?:captured|pinned|typed evidence): |checked by [
 _ENTITIES = {"lt": "<", "gt": ">", "amp": "&"}
 
 
-def signature(line: str) -> tuple[str, dict[str, Any], str] | None:
+def _signature(line: str) -> tuple[str, dict[str, Any], str] | None:
     """The text before an attribution, the fields of a `FoundEntry` that it gives, and its last part."""
     match = _SIGNED.search(line, max(0, len(line) - 700))
     if match is None:
@@ -263,7 +263,7 @@ def signature(line: str) -> tuple[str, dict[str, Any], str] | None:
     return line[: match.start()].rstrip(), signed, match["state"] or ""
 
 
-def without_evidence(text: str) -> tuple[str, str | None]:
+def _without_evidence(text: str) -> tuple[str, str | None]:
     """A statement, and the evidence in brackets that ends it."""
     openings = list(islice(_EVIDENCE.finditer(text), 20)) if text.endswith(")") else []
     if not openings:
@@ -277,10 +277,10 @@ def _stays_open(inside: str) -> bool:
     return min(accumulate(1 if bracket == "(" else -1 for bracket in re.findall("[()]", inside)), default=0) >= 0
 
 
-def state_of(marked: str) -> found.State:
+def _state_of(marked: str) -> found.State:
     return next((state for mark, state in STATE_MARKS.items() if mark in marked), "reported")
 
 
-def unescaped(text: str) -> str:
+def _unescaped(text: str) -> str:
     """A rendered text as its author wrote it."""
     return _ESCAPE.sub(lambda one: one["code"] or one["bar"] or one["mark"] or _ENTITIES[one["name"]], text)

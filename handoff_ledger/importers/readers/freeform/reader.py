@@ -29,9 +29,9 @@ def read_freeform(source: SourceFile) -> FoundFile | None:
     shared, sessions = split_sessions(blocks)
     stated = read_stated(shared)
     is_called_one = any(cue("handoff", title) for title in [source.path.stem, *_titles(blocks)])
-    if not is_handoff(source.path, blocks, stated, bool(sessions), is_called_one):
+    if not _is_handoff(source.path, blocks, stated, bool(sessions), is_called_one):
         return _turned_away(source, "It does not look like a handoff: it reads as a manual") if is_called_one else None
-    if not sessions and is_template(source.path, blocks, stated):
+    if not sessions and _is_template(source.path, blocks, stated):
         return _turned_away(source, "It is an unfilled template")
 
     handoffs = [_handoff([one.blocks], one.stated, _date(source, one.stated)) for one in sessions[:-1]]
@@ -110,7 +110,7 @@ def _next_step(parts: list[Passage], blocks: list[Block]) -> str | None:
     return text or passing
 
 
-def is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
+def _is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
     if stated.date and not cue("template", path.stem):
         return False
     lines = [line for block in blocks for line in block.content]
@@ -124,7 +124,7 @@ def is_template(path: Path, blocks: list[Block], stated: Stated) -> bool:
     return blanks >= 3 and blanks > 0.6 * len(values)
 
 
-def is_handoff(path: Path, blocks: list[Block], stated: Stated, has_sessions: bool, is_called_one: bool) -> bool:
+def _is_handoff(path: Path, blocks: list[Block], stated: Stated, has_sessions: bool, is_called_one: bool) -> bool:
     roles = {meaning.role for block in blocks if (meaning := block.meaning) and meaning.weight > FAINT}
     is_manual = sum(1 for block in blocks if block.level < LABEL and is_only("manual", block.title or "")) >= 2
     is_signed = stated.is_labelled or stated.author is not None or stated.branch is not None
