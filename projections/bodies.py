@@ -38,14 +38,12 @@ class Body:
         return value if type(value) is int else None
 
     def texts(self, name: str) -> list[str]:
-        return [item for item in self._list(name) if isinstance(item, str)]
+        value = self.fields.get(name)
+        return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
     def part(self, name: str) -> "Body":
         return Body(self.fields.get(name))
 
     def parts(self, name: str) -> list["Body"]:
-        return [Body(item) for item in self._list(name)]
-
-    def _list(self, name: str) -> list[Any]:
         value = self.fields.get(name)
-        return value if isinstance(value, list) else []
+        return [Body(item) for item in value] if isinstance(value, list) else []

@@ -50,7 +50,7 @@ def render(state: State, name: str) -> Document:
     page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
         page.gap()
-    text = "".join(f"{line}\n" for line, _ in page.lines)
+    text = "\n".join([line for line, _ in page.lines]) + "\n"
     data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()))
     return Document(name, page.folder, page.filename, page.lines, data)
 

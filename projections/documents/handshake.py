@@ -102,8 +102,7 @@ def render_handshake(state: State, which: str, now: str) -> Page:
                 page.gap()
             page.lines += [line for entry in reversed(shelf.shown) for line in entry]
             if len(shelf.shown) < shelf.total:
-                page.gap()
-                page.add(_pointer(state, shelf))
+                page.paragraph(_pointer(state, shelf))
         if len(page.lines) == start:
             page.add(_NOTHING.get(section, "None."))
     return page
@@ -123,7 +122,8 @@ def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: d
             while group:
                 going_on = []
                 for shelf in group:
-                    entry = entry_lines(state, shelf.next_entry(state), now, _clip(shelf, clip))
+                    limit = max(clip, 150) if shelf.name == "orders" else clip  # a cut order could say the opposite
+                    entry = entry_lines(state, shelf.next_entry(state), now, limit)
                     cost = sum(count_words(text) for text, _ in entry)
                     short_of_words |= cost > words_left
                     if cost <= words_left and len(entry) <= lines_left[shelf.section]:
@@ -135,11 +135,6 @@ def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: d
         homeless = any(len(shelf.shown) < shelf.total and not shelf.spilled for shelf in stock)
         if not short_of_words or (clip <= _CLIPS[-1] and not homeless):
             return
-
-
-def _clip(shelf: _Shelf, words: int) -> int:
-    """Return the limit on a shelf's texts. Orders get more room, since one cut short could say the opposite."""
-    return max(words, 150) if shelf.name == "orders" else words
 
 
 def _pointer(state: State, shelf: _Shelf) -> str:

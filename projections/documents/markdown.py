@@ -13,6 +13,8 @@ from projections.text import clip, visible
 
 # These are compiled on first use, which a read that shows no document never makes.
 _SPECIAL = r"""(?x)
+    # Every case starts at a mark, or at a word that leads to one. Saying so first spares trying each at each letter.
+    (?= [`\[\]|<>&*%\\\#~_:] | (?<!\w)[^\s_*:]{1,201}+[_*:] ) (?:
       (?P<keep>
           (?<!`)`(?:(?!<!--|-->|Σ\.|◌|::\s|\#\#|<[A-Za-z/])[^`|])+`(?!`)    # a harmless code span
         | (?<!!)\[\[(?:(?!GAP|::|\#\#|%%)[^\[\]|<>`\\Σ◌])+\]\](?![(\[:])    # a [[wiki link]]
@@ -27,6 +29,7 @@ _SPECIAL = r"""(?x)
     | (?P<stars> (?<=/)\*+ | \*{1,2}(?=/|\.\w) ) | (?<!\w)_(?=_[^\W_]+__) | (?<=(?<!\w)_)_(?=[^\W_]+__)
     | %(?=%) | (?<=%)%                                                      # Obsidian's comments
     | [`\[\]|] | \\(?![A-Za-z0-9]) | \#(?=\#) | (?<=\#)\# | ~(?=~) | (?<=~)~ | (?<=:):(?=\s|$)
+    )
 """
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _LABELS = "DECISION|BECAUSE|REJECTED|WITNESS|DATE|RESOLUTION"
@@ -35,7 +38,7 @@ _ITEM = r" {0,8}(?:[-*+]|\d{1,9}[.)]) +(?:\[[ xX]\] +)?(?=[^\s*_-]|[*_]{1,2}[^\s
 _FENCE = r"\s*(`{3,}|~{3,})\s*([\w+-]{0,20})\s*"
 
 
-@lru_cache(maxsize=512)  # each write renders nearly the same texts as the last
+@lru_cache(maxsize=1024)  # each write renders nearly the same texts as the last
 def inline(text: str, words: int | None = None) -> str:
     """Escape text for part of one line, such as a table's cell."""
     escaped = re.sub(_SPECIAL, _escape, clip(text, words))

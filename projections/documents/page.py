@@ -27,9 +27,12 @@ class Page:
         if self.lines and self.lines[-1][0]:
             self.add("")
 
-    def heading(self, text: str, source: str | None = None) -> None:
+    def paragraph(self, text: str, source: str | None = None) -> None:
         self.gap()
         self.add(text, source)
+
+    def heading(self, text: str, source: str | None = None) -> None:
+        self.paragraph(text, source)
         self.add("")
 
     def section(self, heading: str, text: str, source: str | None) -> None:

@@ -5,6 +5,7 @@ A rollup's file never changes, so it is made from the words of the events that i
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from projections.documents.entries import rejected_option
 from projections.documents.markdown import block, inline, yaml_value
@@ -89,7 +90,8 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
             break
         other = ROLLUPS.of(state, queue[0])
         text = state.body(other["id"]).optional(field)
-        lines = [_item(other, inline(text, 3 * _WORDS))] if text else list(draft(state, other["id"]))
+        drafted = islice(draft(state, other["id"]), _EARLIER_LINES + 1)  # enough to tell that it is too long
+        lines = [_item(other, inline(text, 3 * _WORDS))] if text else list(drafted)
         if len(earlier) + len(lines) > _EARLIER_LINES:
             break
         earlier = lines + earlier

@@ -51,11 +51,9 @@ def render_seam(state: State, seam_id: str, now: str) -> Page:
         page.section(f"## {heading}", body.optional(name), seam_id)
     page.section("## Next Step", body.text("next"), seam_id)
     if body.text("next") and (owner := seams.next_owner(seam)):
-        page.gap()
-        page.add(f"owner:: {owner}", seam.get("ack") or seam_id)
+        page.paragraph(f"owner:: {owner}", seam.get("ack") or seam_id)
     if brief := seam.get("brief"):
-        page.gap()
-        page.add(f"The longer story: [brief {brief[:8]}]({brief_filename(state, brief)})", seam_id)
+        page.paragraph(f"The longer story: [brief {brief[:8]}]({brief_filename(state, brief)})", seam_id)
     add_other_sections(page, body, seam_id)
     add_answers(page, state, seam)
     return page
@@ -81,10 +79,8 @@ def add_answers(page: Page, state: State, seam: Seam) -> None:
         page.heading("## ACK: Handoff Received", ack_id)
         page.extend("  \n".join(f"{name}:: {value}" for name, value in fields.items() if value).split("\n"), ack_id)
     if (completion := seam.get("complete")) and completion != seam["id"]:
-        page.gap()
-        page.add(
-            f"Completed by {state.event(completion).actor}, {minute(state.event(completion).time)} UTC.", completion
-        )
+        completed = state.event(completion)
+        page.paragraph(f"Completed by {completed.actor}, {minute(completed.time)} UTC.", completion)
 
 
 def series_page(state: State, name: str, which: str, title: str) -> tuple[Page, list[Entry]]:

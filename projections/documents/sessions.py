@@ -10,7 +10,7 @@ from projections.rules.session_records import Session, StreamList
 from projections.state.state import State
 from projections.text import day, minute
 from projections.views import sessions, wording
-from projections.views.sessions import Stream, time_of
+from projections.views.sessions import Stream
 
 _WORDS_AN_ACTION = 120
 _THREADS = 50
@@ -54,8 +54,7 @@ def render_session(state: State, which: str, now: str) -> Page:
     page.section("## Session Goal", *stream.goal)
     if seam := stream.seam:
         page.section("## Current Seam", state.body(seam["id"]).text("stopped"), seam["id"])
-        page.gap()
-        page.add(wording.attribution(seam), seam["id"])
+        page.paragraph(wording.attribution(seam), seam["id"])
         page.section("## Next Steps", state.body(seam["id"]).text("next"), seam["id"])
     if last_page := session_records.action_pages(state, stream.key):
         _add_actions(page, stream, last_page)
@@ -70,7 +69,7 @@ def _add_actions(page: Page, stream: Stream, part: int) -> None:
         page.gap()
     for note_id in state.oldest(f"actions/{stream.key}/{part}"):
         event = state.event(note_id)
-        when = short_time(stream.record, time_of(event))
+        when = short_time(stream.record, sessions.time_of(event))
         origin = f" ({wording.who_said(event)})" if "imported" in event.refs else ""
         text = inline(state.body(note_id).text(), _WORDS_AN_ACTION)
         page.add(f"- {when} {text}{origin} `{note_id[:8]}`", note_id)
@@ -88,7 +87,10 @@ def render_stream(state: State, key: str, now: str) -> Page:
     for name, told in (("goal", stream.goal), ("phase", stream.told("phase"))):
         if told.text:
             page.add(f"{name}:: {inline(told.text, _WORDS)}", told.source)
-    page.section("## Current Context", *_context(stream))
+    context = stream.told("context")
+    if stream.seam and not context.text:
+        context = sessions.first_told(state, "stopped", [stream.seam["id"]])
+    page.section("## Current Context", *context)
     if stream.wells:
         page.heading("## Gravity Wells")
         page.extend(f"{n}. {inline(well.mark)} ({well.focus:.2f})" for n, well in enumerate(stream.wells[:_WELLS], 1))
@@ -100,14 +102,6 @@ def render_stream(state: State, key: str, now: str) -> Page:
     if stream.seam:
         add_answers(page, state, stream.seam)
     return page
-
-
-def _context(stream: Stream) -> sessions.Told:
-    """Return the session's context or, if it never gave one, where its newest seam stopped."""
-    given = stream.told("context")
-    return (
-        sessions.first_told(stream.state, "stopped", [stream.seam["id"]]) if stream.seam and not given.text else given
-    )
 
 
 def _add_lists(page: Page, stream: Stream) -> None:
@@ -144,8 +138,7 @@ def _add_tables(page: Page, stream: Stream) -> None:
         columns = ("Session", "Parent", "Branch", "Started", "Commits", "Summary")
         _add_table(page, "Session Lineage", columns, [_lineage_row(relative) for relative in family])
         if len(family) >= session_lineage.MOST_ROWS:
-            page.gap()
-            page.add("These are the nearest. For all: `handoff session list --all`")
+            page.paragraph("These are the nearest. For all: `handoff session list --all`")
 
     merges = [sessions.merge(state, merge_id) for merge_id in stream.newest("merges", _ROWS)]
     rows: list[Row] = [([merge["from"], merge["to"], merge["what"]], merge["id"]) for merge in merges]
@@ -185,5 +178,4 @@ def _add_table(page: Page, heading: str, columns: Sequence[str], rows: list[Row]
 
 def _count_the_rest(page: Page, stream: Stream, name: StreamList, shown: int) -> None:
     if stream.count(name) > shown:
-        page.gap()
-        page.add(f"{stream.count(name) - shown} earlier: `handoff session show {stream.key}`")
+        page.paragraph(f"{stream.count(name) - shown} earlier: `handoff session show {stream.key}`")

@@ -64,7 +64,7 @@ def _render_json(run: Run) -> Page:
     groups: dict[int, list[str]] = {}
     for task in run.tasks:
         members = ",\n".join(f'      "{name}": {_json(value)}' for name, value in describe(run.state, task).items())
-        last = (run.state.newest(f"history/{task['id']}", 1) or [task["id"]])[0]
+        last = entries.last_change(run.state, task["id"])
         page.extend(["    {", *members.split("\n"), "    }" if task is run.tasks[-1] else "    },"], last)
         groups.setdefault(run.groups[task["id"]], []).append(task["label"])
     page.add("  ],")
@@ -128,8 +128,7 @@ def _add_output(page: Page, state: State, event_id: str) -> None:
     body = state.body(event_id)
     if text := output(body):
         run = body.part("run")
-        page.gap()
-        page.add(f"Captured, {wording.run_outcome(run)}:" if run.fields else "Typed, not captured:", event_id)
+        page.paragraph(f"Captured, {wording.run_outcome(run)}:" if run.fields else "Typed, not captured:", event_id)
         page.gap()
         cut = f"\n[… the rest: handoff show {event_id[:8]}]" if text[_OUTPUT_KEPT:] else ""
         page.extend(fenced(text[:_OUTPUT_KEPT] + cut), event_id)
@@ -292,8 +291,7 @@ def _add_error(page: Page, run: Run, session: Member, ending: str, work: list[st
     for failure in failures[-1:]:
         label = TASKS.of(state, failure.refs["target"])["label"]
         said = inline(attempt_summary(state.body(failure.id), 40))
-        page.gap()
-        page.add(f"The last failed attempt, at {label}: {said}", failure.id)
+        page.paragraph(f"The last failed attempt, at {label}: {said}", failure.id)
         _add_output(page, state, failure.id)
     if not summary and not failures:
         page.add("None were given.")

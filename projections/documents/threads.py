@@ -43,8 +43,7 @@ def _add_post(page: Page, state: State, post: Post) -> None:
     for field, heading in RESEARCH_ANSWERS.items():
         page.bullets(f"### {heading}", body.texts(field), post_id)
     if state.has(f"unanswered/{post['thread']}", post_id):
-        page.gap()
-        page.add(f"Not yet answered: `{wording.reply_command(post_id, template)}`")
+        page.paragraph(f"Not yet answered: `{wording.reply_command(post_id, template)}`")
 
 
 def _add_request(page: Page, state: State, post_id: str, body: Body, template: str) -> None:

@@ -7,7 +7,7 @@ from typing import TypedDict
 from projections.reports.entries import dependents, pin_again
 from projections.rules import entries, handshake_layout, keys, project, rollups, session_records, sessions
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, SEAMS
-from projections.rules.session_records import SESSIONS, Session
+from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.text import minute, plural
 from projections.views import wording
@@ -35,10 +35,6 @@ def audit(state: State, now: str, pins_changed: Mapping[str, bool]) -> list[Find
         *_upkeep(state),
         *_events(state),
     ]
-
-
-def _has_died(state: State, session: Session, now: str) -> bool:
-    return session["active"] and sessions.silence(state, session["key"], now) > SILENT_FOR
 
 
 def _finding(kind: str, event_id: str | None, message: str, remedy: str) -> Finding:
@@ -94,7 +90,8 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) 
 
 def _sessions(state: State, now: str) -> Iterator[Finding]:
     for key in state.oldest(sessions.ACTIVE):
-        if _has_died(state, session := SESSIONS.of(state, key), now):
+        session = SESSIONS.of(state, key)
+        if session["active"] and sessions.silence(state, key, now) > SILENT_FOR:
             last = minute(session_records.last_wrote(state, key))
             message = f"session {key} went silent {last} with work that no seam hands off"
             yield _finding("dead-session", session["first"], message, f"handoff session end {key} --reason died")
@@ -125,13 +122,11 @@ def _events(state: State) -> Iterator[Finding]:
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         yield _finding("no-operator", None, "the operator's keys have all been revoked", "handoff init --new")
     if count := state.count("waiting"):
-        yield _finding(
-            "not-admitted", None, f"{plural(count, 'event')} from a machine not yet admitted", "handoff key list"
-        )
+        message = f"{plural(count, 'event')} from a machine not yet admitted"
+        yield _finding("not-admitted", None, message, "handoff key list")
     if count := state.count("unreadable"):
-        yield _finding(
-            "upgrade", None, f"{plural(count, 'event')} of a newer kind: upgrade to read", "upgrade handoff-ledger"
-        )
+        message = f"{plural(count, 'event')} of a newer kind: upgrade to read"
+        yield _finding("upgrade", None, message, "upgrade handoff-ledger")
     for (event_id,) in state.caches.execute("SELECT id FROM replay WHERE late AND position <= ?", (state.position,)):
         event = state.event(event_id)
         seen = max(state.event(parent).time for parent in event.parents)

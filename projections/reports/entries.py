@@ -24,6 +24,7 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
     body = Body.of(event)
     effect = _lack_of_effect(state, event)
     imported = not effect and "imported" in event.refs
+    committed = body.optional("commit_date") if event.type == "import" else None
     return {
         "id": event.id,
         "short_id": state.store.short_id(event.id),
@@ -35,7 +36,7 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
         "refs": event.refs,
         "imported": imported,
         "author": entries.author_of(event) if imported else event.actor,
-        "date": entries.date_of(event) if imported else _commit_date(event, body) or event.time,
+        "date": entries.date_of(event) if imported else committed or event.time,
         "summary": effect or _summary(state, event, body),
         "in_effect": not effect,
     }
@@ -48,6 +49,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
         return described
     body = state.body(event.id)
     flags = wording.flags(state, entry, now, file_changed=file_changed)
+    history = dict.fromkeys(reversed(state.newest(f"history/{event.id}", _LISTED)))
     described.update(
         text=wording.gist(body),
         state=entries.state_word(entry),
@@ -60,7 +62,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
         rests_on_unsound=entry.get("shaky", []),
         dependents=dependents(state, event.id),
         told=_told(state, entry),
-        history=[log_entry(state, state.event(other)) for other in _history(state, event.id)],
+        history=[log_entry(state, state.event(other)) for other in history],
     )
     if SEAMS.includes(entry):
         described.update({name: body.optional(name) or None for name in ("goal", "stopped", "next")})
@@ -92,18 +94,8 @@ def dependents(state: State, entry_id: str) -> list[str]:
 
 def pin_again(state: State, entry: Entry) -> str:
     """Return the command that pins a claim again after its lines have changed."""
-    files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in wording.pins(state, entry)[:3]] or [
-        "PATH"
-    ]
-    return f"handoff confirm {entry['id'][:8]} --file {' --file '.join(files)}"
-
-
-def _commit_date(event: Event, body: Body) -> str | None:
-    return body.optional("commit_date") if event.type == "import" else None
-
-
-def _history(state: State, entry_id: str) -> list[str]:
-    return list(dict.fromkeys(reversed(state.newest(f"history/{entry_id}", _LISTED))))
+    files = [quote_argument(one_line(wording.pin_label(pin)), "PATH") for pin in wording.pins(state, entry)[:3]]
+    return f"handoff confirm {entry['id'][:8]} --file {' --file '.join(files or ['PATH'])}"
 
 
 def _told(state: State, entry: Entry) -> list[dict[str, Any]]:
@@ -157,7 +149,7 @@ def _summary(state: State, event: Event, body: Body) -> str:
         case "backup":
             return f"copied to {gist}" if refs["reason"] == "copy" else f"rescued {gist}, changed outside the ledger"
         case "enrol" | "admit" | "chain":
-            return f"key {'+'.join(refs.get('key', refs.get('machine', '')).split('+')[:2])}"
+            return f"key {short(refs.get('key', refs.get('machine', '')))}"
         case "operator-key" | "credential" | "revocation":
             return ": ".join(filter(None, [f"key {short(refs['key'])}", gist]))
         case "read":
@@ -165,11 +157,8 @@ def _summary(state: State, event: Event, body: Body) -> str:
         case "merge" | "prune":
             return " ".join([*(other[:8] for other in refs["targets"][:10]), gist]).strip()
         case "session-update":
-            said = [
-                *map(body.optional, ("goal", "context", "title", "phase")),
-                *body.texts("threads"),
-                *body.texts("done"),
-            ]
+            said = [body.optional(name) for name in ("goal", "context", "title", "phase")]
+            said += body.texts("threads") + body.texts("done")
             changed = [name for name in refs if name != "imported"]
             return clip("; ".join(filter(None, said)), 40) or ", ".join(changed).replace("_", " ")
         case "session-end":

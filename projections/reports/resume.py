@@ -8,7 +8,7 @@ from projections.history import at_events, position_of
 from projections.reports import races, sessions, tasks
 from projections.reports.reading import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
-from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Seam
+from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
 from projections.rules.reads import READERS
 from projections.state.state import State
 from projections.text import clip, count_tokens, day, minute
@@ -198,11 +198,7 @@ def _changes(reading: Reading) -> Iterator[Part]:
     if last_read := reading.reader and READERS.get(state, reading.reader):
         since = position_of(state, last_read["event"])
         recent = state.newest(entries.NEWS, LOOKED_AT, after=since)
-        keys = [
-            key
-            for key in recent
-            if state.event((state.newest(f"history/{key}", 1) or [key])[0]).actor != reading.reader
-        ]
+        keys = [key for key in recent if state.event(entries.last_change(state, key)).actor != reading.reader]
         counted = state.count(entries.NEWS, after=since, most=_MOST_CHANGES_COUNTED)
         total, or_more = len(keys) + counted - len(recent), "+" * (counted == _MOST_CHANGES_COUNTED)
         fetch = f"handoff diff {last_read['event'][:8]}"
@@ -213,12 +209,9 @@ def _changes(reading: Reading) -> Iterator[Part]:
 def _known(reading: Reading) -> Part:
     state = reading.state
     recent = (ENTRIES.of(state, key) for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
-    keys = [entry["id"] for entry in recent if entry.get("shelf") and entry["shelf"] not in handshake_layout.TOLD_APART]
-    total = sum(
-        handshake_layout.count(state, shelf)
-        for shelf in state.oldest("shelves")
-        if shelf not in handshake_layout.TOLD_APART
-    )
+    shelves = set(state.oldest("shelves")).difference(handshake_layout.TOLD_APART)
+    keys = [entry["id"] for entry in recent if entry.get("shelf") in shelves]
+    total = sum(handshake_layout.count(state, shelf) for shelf in shelves)
     return Part("known", "Claims and decisions, newest first", keys, reading.line, fetch="handoff show", total=total)
 
 
@@ -226,11 +219,12 @@ def _messages(reading: Reading) -> Iterator[Part]:
     """Yield the messages that the reader has not answered, and the briefs and replies that are new to it."""
     state, reader = reading.state, reading.reader
 
+    def opening(post: Entry, remark: str) -> str:
+        return f"- {post['id'][:8]} [{post['author']} | {day(post['date'])} | {remark}]"
+
     def message(message_id: str, words: int) -> Item:
         entry, body, refs = MESSAGES.of(state, message_id), state.body(message_id), state.event(message_id).refs
-        text = (
-            f"- {message_id[:8]} [{entry['author']} | {day(entry['date'])} | unanswered] {clip(body.text(), 2 * words)}"
-        )
+        text = f"{opening(entry, 'unanswered')} {clip(body.text(), 2 * words)}"
         if template := refs.get("template"):
             named = [claim[:8] for claim in refs.get("claims", ())] + body.texts("notes")
             text += f"\n  {wording.INSTRUCTIONS[template]} {clip(', '.join(named), words)}\n "
@@ -240,9 +234,7 @@ def _messages(reading: Reading) -> Iterator[Part]:
         entry, answered = ENTRIES.of(state, reply_id), state.event(reply_id).refs["target"]
         text = clip(state.body(reply_id).text(), words)
         whose = "your " * (ENTRIES.of(state, answered)["author"] == reader)
-        return Item(
-            f"- {reply_id[:8]} [{entry['author']} | {day(entry['date'])} | to {whose}{answered[:8]}] {text}", reply_id
-        )
+        return Item(f"{opening(entry, f'to {whose}{answered[:8]}')} {text}", reply_id)
 
     direct = state.newest(f"inbox/{reader}", LOOKED_AT)
     recent = state.newest(f"inbox/{project.ANYONE}", LOOKED_AT)

@@ -65,9 +65,8 @@ def unfinished_part(reading: Reading) -> Part:
         goal = sessions.goal_of(state, session).text
         notes = reversed(session_records.newest_actions(state, key, 3))
         actions = [clip(state.body(note).text(), words // 3) for note in notes]
-        told = [f"goal: {clip(goal, words // 2)}"] * bool(goal) + [f"last actions: {'; '.join(actions)}"] * bool(
-            actions
-        )
+        told = [f"goal: {clip(goal, words // 2)}"] if goal else []
+        told += [f"last actions: {'; '.join(actions)}"] if actions else []
         ended = f", ended ({session['ended']['reason']})" if session["ended"] else ""
         when = f"last wrote {minute(session_records.last_wrote(state, key))}{ended}"
         return Item(f"- {key}, {when}: {'; '.join(told)} → handoff session show {key}", key)

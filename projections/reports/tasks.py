@@ -68,9 +68,8 @@ def awaiting(reading: Reading) -> Iterator[Part]:
         elif key in stuck:
             line += f": {clip(stuck_reason(state, task), words)} → handoff show stuck-report.md"
         elif key in free:
-            line += (
-                f"{' (its session is gone)' * (task['status'] != tasks.PENDING)} → handoff task start {task['label']}"
-            )
+            gone = "" if task["status"] == tasks.PENDING else " (its session is gone)"
+            line += f"{gone} → handoff task start {task['label']}"
         return Item(line, key)
 
     keys = list(dict.fromkeys([*mine, *stuck, *free[:1]]))

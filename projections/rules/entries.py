@@ -148,6 +148,11 @@ def resting_on(state: State, entry_id: str) -> list[str]:
     return queue[1:]
 
 
+def last_change(state: State, entry_id: str) -> str:
+    """Return the event that last changed an entry, which may be the one that made it."""
+    return (state.newest(f"history/{entry_id}", 1) or [entry_id])[0]
+
+
 def require_live(entry: Entry) -> None:
     if entry["status"] != LIVE:
         raise Refused(f"{entry['id'][:8]} is already {entry['status']}.", f"handoff show {entry['id'][:8]}")

@@ -157,15 +157,17 @@ def _spill_what_may_not_fit(state: State) -> None:
     totals = load(state)
     crowded = totals["words"] > _WORDS_THAT_FIT or totals["agents"] > ROSTER_ROWS
     for shelf in state.oldest(_UNSPILLED):
-        if count(state, shelf) and (crowded or _section_is_full(state, section_of(shelf), shelf)):
+        if count(state, shelf) and (crowded or _section_is_full(state, shelf)):
             SHELVES.put(state, shelf, info(state, shelf) | {"spilled": True})
             state.remove(_UNSPILLED, shelf)
             touch_pages(state, shelf)
             touch_roster(state)  # it links to each agent's pages
 
 
-def _section_is_full(state: State, section: str, shelf: str) -> bool:
-    siblings = SECTIONS.get(section, (shelf,))
+def _section_is_full(state: State, shelf: str) -> bool:
+    section = section_of(shelf)
     fixed = load(state)["agents"] + 2 if section == "§ SHIP STATE" else _FIXED_LINES.get(section, 0)
     # Each shelf is left two lines for a pointer.
-    return fixed + sum(count(state, name) * lines_each(name) + 2 for name in siblings) >= MAX_LINES
+    return (
+        fixed + sum(count(state, name) * lines_each(name) + 2 for name in SECTIONS.get(section, (shelf,))) >= MAX_LINES
+    )

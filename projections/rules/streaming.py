@@ -64,7 +64,7 @@ def _check_update(state: State, event: Event) -> None:
 
 
 def _apply_update(state: State, event: Event) -> None:
-    key, refs = f"{event.actor}/{event.session}", event.refs
+    key, refs = _own_session(event), event.refs
     sets = refs.get("sets", ())
     session = SESSIONS.of(state, key).copy()
     for field in PHOENIX:
@@ -110,7 +110,7 @@ def _check_merge(state: State, event: Event) -> None:
 
 
 def _apply_merge(state: State, event: Event) -> None:
-    key, source = f"{event.actor}/{event.session}", event.refs["source"]
+    key, source = _own_session(event), event.refs["source"]
     state.move_to_end(f"merged-into/{key}", source)
     session_records.save(state, SESSIONS.of(state, source) | {"merged": True})
     for each in (key, source):
@@ -119,7 +119,7 @@ def _apply_merge(state: State, event: Event) -> None:
 
 
 def _apply_promotion(state: State, event: Event) -> None:
-    key = f"{event.actor}/{event.session}"
+    key = _own_session(event)
     done = event.id if event.refs.get("imported", {}).get("state") == "complete" else None
     PROMOTIONS.put(state, event.id, {"session": key, "done": done})
     _add(state, "promotions", key, event.id)

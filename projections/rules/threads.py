@@ -27,7 +27,7 @@ def _add_post(state: State, post: Post) -> None:
     state.touch(f"thread/{post['thread']}")
 
 
-def _check_message(state: State, event: Event) -> None:
+def _check_post(state: State, event: Event) -> None:
     if "target" in event.refs:
         _require_joinable(POSTS.find(state, event.refs["target"]), event)
     for claim in event.refs.get("claims", ()):
@@ -61,20 +61,15 @@ def _apply_reply(state: State, event: Event) -> None:
         state.remove(f"inbox/{message['to']}", message["id"])
         state.remove(f"unanswered/{message['thread']}", message["id"])
     # Whoever has had a part in the exchange hears of the reply, so that a follow-up is not lost.
-    parties = dict.fromkeys(
-        [*message.get("repliers", ()), *([] if message["to"] == project.ANYONE else [message["to"]])]
-    )
+    repliers = message.get("repliers", [])
+    parties = dict.fromkeys(repliers if message["to"] == project.ANYONE else [*repliers, message["to"]])
     told = [party for party in parties if party not in (event.actor, message["author"])]
     if message["session"] != sessions.key_of(event):
         told += filter(None, [message["author"]])
     for party in told:
         state.add(f"replies/{party}", event.id)
-    if event.actor not in message.get("repliers", ()):
-        MESSAGES.put(state, message["id"], message | {"repliers": [*message.get("repliers", ()), event.actor]})
-
-
-def _check_finding(state: State, event: Event) -> None:
-    _require_joinable(POSTS.find(state, event.refs["target"]), event)
+    if event.actor not in repliers:
+        MESSAGES.put(state, message["id"], message | {"repliers": [*repliers, event.actor]})
 
 
 def _apply_finding(state: State, event: Event) -> None:
@@ -111,8 +106,8 @@ def _apply_brief(state: State, event: Event) -> None:
 
 
 RULES = {
-    "message": Rule(_apply_message, _check_message),
+    "message": Rule(_apply_message, _check_post),
     "reply": Rule(_apply_reply, _check_reply),
-    "finding": Rule(_apply_finding, _check_finding),
+    "finding": Rule(_apply_finding, _check_post),
     "brief": Rule(_apply_brief, _check_brief),
 }

@@ -178,13 +178,14 @@ def lineage(stream: Stream) -> list[Relative]:
     told: list[Relative] = []
     rows = [*session_lineage.relatives(state, stream.key), session_lineage.current_row(state, stream.record)]
     for row in sorted(rows, key=lambda row: row["since"]):
-        git = row["git"]
-        commits = (first_told(state, "commit", git).text[:7], first_told(state, "commit", git[::-1]).text[:7])
+        git = [state.body(event_id) for event_id in row["git"]]
+        commits = [commit[:7] for body in git if (commit := body.optional("commit"))]
+        branches = [branch for body in git if (branch := body.optional("branch"))]
         told.append(
             {
                 "session": row["key"],
                 "parent": row["follows"],
-                "branch": first_told(state, "branch", git[::-1]).text,
+                "branch": branches[-1] if branches else "",
                 "started": row["since"],
                 "commits": "..".join(dict.fromkeys(commits)),
                 "summary": first_told(state, "summary", [row["summary"]]).text or goal_of(state, row).text,

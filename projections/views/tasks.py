@@ -133,8 +133,8 @@ def standing(state: State, task: Task) -> str:
     return task["status"]
 
 
-def title(state: State, task: Task, words: int = 20) -> str:
-    return f"{task['label']} ({clip(state.body(task['id']).text(), words)})"
+def title(state: State, task: Task) -> str:
+    return f"{task['label']} ({clip(state.body(task['id']).text(), 20)})"
 
 
 def done_command(state: State, task: Task, *, in_document: bool = False) -> str:

@@ -25,7 +25,7 @@ _MENTION = re.compile(
     rf"""https?://\S+
       | \[\[(?P<link>[^\[\]|<>`\\\n]{{1,70}})(?:\|[^\[\]\n]{{0,70}})?\]\]
       | (?<![\w&\#/])(?P<tag>{_TAG.replace("#", "[#]")})
-      | (?<![\w./-])(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)""",
+      | (?<![\w./-])(?=[\w/-]*+\.)(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)""",
     re.VERBOSE,
 )
 _TEXTS = ("text", "goal", "context", "stopped", "next", "done", "because", "understood", "first_action", "why")
@@ -121,12 +121,12 @@ def _is_side(side: str) -> bool:
 
 def _marks(body: Body) -> Iterator[str]:
     listed = [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
-    for text in [*map(body.optional, _TEXTS), *listed]:
-        for match in _MENTION.finditer(text[:_READ_OF_A_TEXT]):
-            if match["tag"]:
-                yield match["tag"].rstrip("/-")
-            elif name := one_line(match["link"] or (match["file"] or "").rpartition("/")[2]):
-                yield f"[[{name}]]"
+    texts = [body.optional(name) for name in _TEXTS if name in body.fields] + listed
+    for match in _MENTION.finditer("\n".join([text[:_READ_OF_A_TEXT] for text in texts])):
+        if match["tag"]:
+            yield match["tag"].rstrip("/-")
+        elif name := one_line(match["link"] or (match["file"] or "").rpartition("/")[2]):
+            yield f"[[{name}]]"
     for file in [*body.parts("pins"), *body.parts("files")][:_MENTIONS_AN_EVENT]:
         link = f"[[{one_line(file.optional('path')).rpartition('/')[2]}]]"
         if re.fullmatch(_LINK, link):
