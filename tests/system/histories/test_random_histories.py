@@ -42,9 +42,10 @@ def test_replay_gives_what_the_files_held_and_a_rebuild_gives_the_same_bytes(ope
 
 
 def test_the_driver_reaches_every_action_and_every_type_of_event_of_its_subjects(operator, clock):
-    subjects = {action.__module__.rpartition(".")[2] for action in all_actions()} | {"contradictions", "reads"}
-    # test_chains.py has the events of a second machine.
-    due = {kind for kind, subject in catalog.TYPES.items() if subject in subjects} - {"chain", "admit"}
+    subjects = {action.__module__.rpartition(".")[2] for action in all_actions()} | {"reads"}
+    # test_chains.py has the events of a second machine. Redaction and repair have tests of their own.
+    elsewhere = {"chain", "admit", "redaction", "repair"}
+    due = {kind for kind, subject in catalog.TYPES.items() if subject in subjects} - elsewhere
     with closing(History(operator, clock, 0)) as history:
         for _ in range(40):
             for action in all_actions():
