@@ -1,7 +1,7 @@
 """The state's lists: each has a name, and holds keys in the order in which they were added.
 
 A row of the table `lists` puts a key in a list, from the position in the row's number `until` a later one, or for good.
-Most keys are the id of the event that added them. The column `key` is then NULL, and the id is read from `replay`.
+Most keys are the id of the event that added them. The column `key` is then empty, and the id is read from `replay`.
 """
 
 import sqlite3
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from projections.state.tables import COUNT_BITS, first_number, short_hash
 
-_KEY = f"coalesce(key, (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
+_KEY = f"coalesce(nullif(key, ''), (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
 _MEMBER = (
     "SELECT number, until FROM lists INDEXED BY lists_member "
     f"WHERE member_hash = ? AND name = ? AND number < ? AND {_KEY} = ? ORDER BY number DESC LIMIT 1"
@@ -22,7 +22,7 @@ _MOST_SHORT_LISTS = 4000
 
 
 class ListChanges(NamedTuple):
-    added: list[tuple[int, str, str | None, int, int]]
+    added: list[tuple[int, str, str, int, int]]
     """The new rows, without the column `until`."""
     ended: dict[int, int]
     """For each row whose key has left its list, by number, its `until`."""
@@ -58,7 +58,7 @@ class Lists:
             return  # one event may reach a key by two ways
         number = added[key] = self._next_number
         self._next_number += 1
-        stored_key = None if key == self._event_id else key
+        stored_key = "" if key == self._event_id else key
         self._changes.added.append((number, name, stored_key, short_hash(name), short_hash(name + key)))
 
     def remove(self, name: str, key: str) -> None:
@@ -141,8 +141,8 @@ class Lists:
 
 def write(db: sqlite3.Connection, changes: ListChanges) -> None:
     ended = changes.ended.copy()
-    new_rows = [(*row, ended.pop(row[0], None)) for row in changes.added]
-    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?, ?, ?)", new_rows)
+    new_rows = [(*row, ended.pop(row[0], 0)) for row in changes.added]  # sqlite3 is slow to bind None
+    db.executemany("INSERT INTO lists VALUES (?, ?, ?, ?, ?, nullif(?, 0))", new_rows)
     db.executemany("UPDATE lists SET until = ?2 WHERE number = ?1", ended.items())
 
 

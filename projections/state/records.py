@@ -1,7 +1,8 @@
 """The state's records: small JSON values, each under a key.
 
 A few records change with nearly every event, so a row of the table `records` holds all of one key's versions within a
-*block* of 64 positions. Its `value` is the JSON list of [position, record] pairs, compressed.
+*block* of 128 positions. Its `value` is the JSON list of [position, record] pairs. Most records repeat their key, so
+one byte stands for it there. A short value is stored as text, and a long one as a compressed blob.
 """
 
 import sqlite3
@@ -17,13 +18,14 @@ from projections.state.tables import first_number, short_hash
 if TYPE_CHECKING:
     from projections.state.state import State
 
-BLOCK = 64
+BLOCK = 128
 
 _REMEMBERED = 3000
 _WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ?"
 # Raw DEFLATE with a small window and hash table. Setting up the default ones would take longer than compressing.
 _WINDOW, _MEMORY = -11, 4
-_WORTH_COMPRESSING = 128
+_WORTH_COMPRESSING = 256
+_KEY = b"\x01"  # JSON never holds this byte
 
 Shape = TypeVar("Shape")
 
@@ -87,8 +89,8 @@ class Records(dict[str, Any]):
         """Make a version of each record that the event at `position` has changed."""
         rows = self._new_rows.setdefault(_block_start(position), {})
         for number, (key, record) in enumerate(self._changed_by_event.items(), first_number(position)):
-            if key in rows:
-                rows[key].versions.append((position, record))
+            if row := rows.get(key):
+                row.versions.append((position, record))
             else:
                 rows[key] = RecordRow(number, key, [(position, record)])
         self._changed_by_event.clear()
@@ -151,13 +153,14 @@ def _block_start(position: int) -> int:
     return position - (position - 1) % BLOCK
 
 
-def _pack(row: RecordRow) -> tuple[int, str, int, bytes, int]:
-    key, text = row.key.encode(), orjson.dumps(row.versions)
-    level = zlib.Z_BEST_SPEED if len(text) >= _WORTH_COMPRESSING else zlib.Z_NO_COMPRESSION
-    # Most records repeat their key, so it is the preset dictionary.
-    compressor = zlib.compressobj(level, wbits=_WINDOW, memLevel=_MEMORY, zdict=key)
-    value = compressor.compress(text) + compressor.flush()
-    return row.number, row.key, short_hash(row.key), value, zlib.crc32(value)
+def _pack(row: RecordRow) -> tuple[int, str, int, str | bytes, int]:
+    number, key, versions = row
+    data = orjson.dumps(versions).replace(key.encode(), _KEY)
+    if len(data) < _WORTH_COMPRESSING:
+        return number, key, short_hash(key), data.decode(), zlib.crc32(data)
+    compressor = zlib.compressobj(zlib.Z_BEST_SPEED, zlib.DEFLATED, _WINDOW, _MEMORY)
+    data = compressor.compress(data) + compressor.flush()
+    return number, key, short_hash(key), data, zlib.crc32(data)
 
 
 def _unpack(stored: tuple[Any, ...]) -> RecordRow:
@@ -170,6 +173,7 @@ def _unpack(stored: tuple[Any, ...]) -> RecordRow:
 def _decompress(stored: tuple[Any, ...]) -> bytes:
     _, key, key_hash, value, checksum = stored
     with suppress(AttributeError, TypeError, zlib.error):  # a damaged column can have any type
-        if (key_hash, checksum) == (short_hash(key), zlib.crc32(value)):
-            return zlib.decompressobj(_WINDOW, zdict=key.encode()).decompress(value)
+        data = value if type(value) is bytes else value.encode()
+        if (key_hash, checksum) == (short_hash(key), zlib.crc32(data)):
+            return (zlib.decompress(data, _WINDOW) if data is value else data).replace(_KEY, key.encode())
     raise Broken("A cache table is damaged.")

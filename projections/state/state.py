@@ -12,7 +12,7 @@ from projections.state import lists, records
 from projections.state.event_cache import EventCache
 from projections.state.records import RecordKind
 
-FLUSH_EVERY = 4 * records.BLOCK
+FLUSH_EVERY = 2 * records.BLOCK
 """How many events a long replay gathers in memory."""
 
 

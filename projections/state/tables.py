@@ -8,7 +8,7 @@ range of rows. Names and keys are long, so the indexes hold short hashes of them
 import sqlite3
 import zlib
 
-CACHE_VERSION = 10
+CACHE_VERSION = 11
 """Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
 COUNT_BITS = 24
@@ -20,7 +20,7 @@ TABLES = {
     # records.py and lists.py describe these two.
     "records": "(number INTEGER PRIMARY KEY, key TEXT NOT NULL, key_hash INTEGER NOT NULL, value BLOB NOT NULL, "
     "checksum INTEGER NOT NULL)",
-    "lists": "(number INTEGER PRIMARY KEY, name TEXT NOT NULL, key TEXT, name_hash INTEGER NOT NULL, "
+    "lists": "(number INTEGER PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL, name_hash INTEGER NOT NULL, "
     "member_hash INTEGER NOT NULL, until INTEGER)",
 }
 _INDEXES = {
