@@ -105,41 +105,33 @@ def fork_tips(store: Store) -> list[str]:
     return sorted(tips)
 
 
+@dataclass
 class _Rebuild:
-    def __init__(
-        self,
-        database: Path,
-        home: Home,
-        anchors: Anchors,
-        ledger: str,
-        result: Recovery,
-        sources: Sequence[RepairSource],
-    ) -> None:
-        self.sources = sources
-        self.database = database
-        self.home = home
-        self.anchors = anchors
-        self.ledger = ledger
-        self.result = result
-        self.scratch = database.with_name(f".repair{SCRATCH_SUFFIX}")
-        self.kept = bytearray()
-        self.sizes: dict[str, int] = {}
-        self.tips: dict[str, str] = {}
+    database: Path
+    home: Home
+    anchors: Anchors
+    ledger: str
+    result: Recovery
+    sources: Sequence[RepairSource]
+    kept: bytearray = field(default_factory=bytearray)
+    sizes: dict[str, int] = field(default_factory=dict)
+    tips: dict[str, str] = field(default_factory=dict)
 
     def run(self, aside: Path) -> None:
-        remove_scratch(self.scratch)  # left by a repair that was killed
-        self.scratch.mkdir(parents=True)
+        scratch = self.database.with_name(f".repair{SCRATCH_SUFFIX}")
+        remove_scratch(scratch)  # left by a repair that was killed
+        scratch.mkdir(parents=True)
         try:
             with (
-                closing(Salvage(self.scratch / "salvage.db", self.ledger)) as salvage,
-                closing(Store.for_writing(self.scratch / "fresh.db", create=True)) as fresh,
+                closing(Salvage(scratch / "salvage.db", self.ledger)) as salvage,
+                closing(Store.for_writing(scratch / "fresh.db", create=True)) as fresh,
             ):
                 fresh.path = self.database  # `own_chain` identifies a copy by its database's path
                 if not self._fill(fresh, salvage, aside):
                     return
-            _swap(self.scratch / "fresh.db", self.database)
+            _swap(scratch / "fresh.db", self.database)
         finally:
-            remove_scratch(self.scratch)
+            remove_scratch(scratch)
 
     def _fill(self, fresh: Store, salvage: Salvage, aside: Path) -> bool:
         """Fill the fresh database and set the old one aside. False if the fresh one would be no better."""
@@ -195,8 +187,7 @@ class _Rebuild:
         for number in range(len(ancestry)):
             if wanted[number] and not unsound[number] and not self.kept[number]:
                 event, attachments, restored = salvage.event(ancestry.leaf(number).hex())
-                sql = "SELECT 1 FROM attachments WHERE commitment = ?"
-                fresh.insert(event, [a for a in dict.fromkeys(attachments) if not fresh.value(sql, a.commitment)])
+                fresh.insert(event, attachments)
                 self.kept[number] = 1
                 self.result.restored += restored
                 self.sizes[event.chain] = max(self.sizes.get(event.chain, 0), event.seq + 1)
@@ -220,7 +211,7 @@ class _Rebuild:
         for tip, chain in self.tips.items():
             number = verifier.ancestry.find(tip) or 0
             checkpoint = true.get(number)
-            if checkpoint is None and machine and str(machine.verifier) == str(verifier.machine_of(chain)):
+            if checkpoint is None and machine and str(machine.verifier) == str(verifier.machines.get(chain)):
                 edge = verifier.edge_after(number)
                 checkpoint = sign_checkpoint(machine, self.ledger, chain, edge.size, edge.root())
                 self.result.done.append(f"Signed a checkpoint for chain {chain[:8]}, of {counted(edge.size)}.")
@@ -234,7 +225,7 @@ class _Rebuild:
         known = {own: 1} if own and own not in self.sizes else {}
         for checkpoint in (*salvage.stored, *(anchor for anchor in salvage.anchors if anchor.chain == own)):
             chain, end = checkpoint.chain, verifier.end_of(checkpoint)
-            opener_is_lost = checkpoint.ledger == self.ledger and verifier.machine_of(chain) is None
+            opener_is_lost = checkpoint.ledger == self.ledger and verifier.machines.get(chain) is None
             accounted_for = end is not None and (self.kept[end] or chain in verifier.forked)
             if (verifier.is_signed(checkpoint) or opener_is_lost) and not accounted_for:
                 known[chain] = max(checkpoint.size, known.get(chain, 0))

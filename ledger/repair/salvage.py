@@ -1,14 +1,14 @@
 """Gathers events from a damaged database and its copies into a scratch database, and verifies them."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from ledger.errors import Malformed, Refused
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.format.events import SALT_BYTES, Attachment, Event, commit, parse_event, read_event
 from ledger.keys.revocations import REVOCATION
 from ledger.repair.sources import UNREADABLE, FolderSource, RepairSource, readable_rows
@@ -58,14 +58,14 @@ class Salvage:
                 self._take_content(salt, data, held=True)
             for tip, note in readable_rows(store, "checkpoints", "tip", "note"):
                 self._name(tip)
-                self.stored += self._checkpoint(note)
+                self.stored += _readable([note])
             with suppress(*UNREADABLE):
                 self._name(*(head for (head,) in store.db.execute("SELECT CAST(id AS BLOB) FROM heads")))
 
     def take_spare(self, spare: SpareCopy) -> None:
         for chain in spare.chains():
-            self.anchors += self._checkpoint(spare.checkpoint(chain))
-            self.earlier += [c for note in spare.earlier_checkpoints(chain) for c in self._checkpoint(note)]
+            self.anchors += _readable([spare.checkpoint(chain)])
+            self.earlier += _readable(spare.earlier_checkpoints(chain))
             for note, _, _ in spare.fetch(chain):
                 self._take_note(note, held=False)
             for salt, data in spare.contents(chain):
@@ -88,7 +88,7 @@ class Salvage:
                     self._name(event.id)
         for salt, data in source.contents():
             self._take_content(salt, data, held=False)
-        self.offered += [checkpoint for note in source.checkpoints() for checkpoint in self._checkpoint(note)]
+        self.offered += _readable(source.checkpoints())
         return has_any
 
     def sift(self) -> tuple[LedgerVerifier, bytearray]:
@@ -179,10 +179,9 @@ class Salvage:
     def _name(self, *ids: object) -> None:
         self.db.executemany("INSERT OR IGNORE INTO named VALUES (?)", [(i,) for i in map(as_id, ids) if i])
 
-    def _checkpoint(self, note: bytes | None) -> list[Checkpoint]:
-        with suppress(Malformed):
-            return [parse_checkpoint(note or b"")]
-        return []
+
+def _readable(notes: Iterable[bytes | None]) -> Iterator[Checkpoint]:
+    return filter(None, map(checkpoint_in, notes))
 
 
 def _create_tables(connection: sqlite3.Connection) -> None:

@@ -17,7 +17,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
@@ -31,12 +31,6 @@ from ledger.store.rows import as_id, parse_unverified
 BATCH = 1000
 
 Line = dict[str, Any]
-
-
-class Fetched(NamedTuple):
-    note: bytes
-    body: bytes | None
-    salt: bytes | None
 
 
 class SpareCopy:
@@ -96,8 +90,10 @@ class SpareCopy:
         if not file.exists():
             replace_file(file, checkpoint.note)
 
-    def fetch(self, chain: str, start: int = 0, end: int | None = None) -> Iterator[Fetched]:
-        """Yield a chain's events from seq `start` up to `end`, in the order written. An event may appear twice."""
+    def fetch(
+        self, chain: str, start: int = 0, end: int | None = None
+    ) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
+        """Yield the note, body and salt of the events from seq `start` up to `end`, as written. Some may repeat."""
         for batch in self._batches(chain, ".notes"):
             if int(batch.stem) + BATCH <= start or (end is not None and int(batch.stem) >= end):
                 continue
@@ -108,7 +104,7 @@ class SpareCopy:
             for line in _lines(batch):
                 if start <= line["seq"] and (end is None or line["seq"] < end) and isinstance(line.get("note"), str):
                     note = line["note"].encode()
-                    yield Fetched(note, *bodies.get(leaf_hash(note).hex(), (None, None)))
+                    yield note, *bodies.get(leaf_hash(note).hex(), (None, None))
 
     def attachment(self, chain: str, commitment: str) -> Attachment:
         try:

@@ -205,11 +205,10 @@ class Store:
     def insert(self, event: Event, attachments: Sequence[Attachment] = ()) -> None:
         indexed = event.id, event.chain, event.seq, event.clock, event.type, event.actor, event.time, event.session
         self.db.execute(_INSERT, (*indexed, event.header.get("once"), event.note, event.body, event.salt))
-        for attachment in attachments:
-            self.db.execute(
-                "INSERT INTO attachments (commitment, event, data, salt) VALUES (?, ?, ?, ?)",
-                (attachment.commitment, event.id, attachment.data, attachment.salt),
-            )
+        for commitment, salt, data in attachments:
+            if not self.value("SELECT 1 FROM attachments WHERE commitment = ?", commitment):
+                sql = "INSERT INTO attachments (commitment, event, data, salt) VALUES (?, ?, ?, ?)"
+                self.db.execute(sql, (commitment, event.id, data, salt))
 
     def require_transaction(self) -> None:
         """Refuse to go on if SQLite ended the transaction, as on a full disk: later statements would each commit."""

@@ -38,10 +38,9 @@ def heads_look_true(store: Store) -> bool:
     return store.has_tables(*TABLES) and not store.value(false_heads) and store.newest_id() in heads(store)
 
 
-def set_only_head(db: sqlite3.Connection, event: Event) -> None:
-    """Record a write's last event as the only head, since it descends from every other event."""
+def set_heads(db: sqlite3.Connection, clocks: dict[str, int]) -> None:
     db.execute("DELETE FROM heads")
-    db.execute("INSERT INTO heads VALUES (?, ?)", (event.id, event.clock))
+    db.executemany("INSERT INTO heads VALUES (?, ?)", clocks.items())
 
 
 def grow_tree(db: sqlite3.Connection, edge: Edge, event: Event) -> None:
@@ -60,7 +59,7 @@ def subtrees(store: Store, chain: str) -> Subtrees:
         )
         if isinstance(node, bytes):
             return node
-        edge = _edge_of(_leaves(store, chain, position << level, 1 << level))
+        edge = Edge.over(_leaves(store, chain, position << level, 1 << level))
         if edge.size != 1 << level:
             raise Broken("Events are missing from this copy's chain, or were added to it.")
         return edge.root()
@@ -85,7 +84,7 @@ def rebuild(db: sqlite3.Connection, events: Iterable[Event]) -> None:
             grow_tree(db, edge, event)
         else:
             forked.add(event.chain)
-    db.executemany("INSERT INTO heads VALUES (?, ?)", tips.items())
+    set_heads(db, tips)
     db.executemany("DELETE FROM tree WHERE chain = ?", [(chain,) for chain in forked])
 
 
@@ -152,11 +151,4 @@ def _tree_around(store: Store, event: Event) -> tuple[Checkpoint, Subtrees]:
 
 
 def _subtrees_of(leaves: list[bytes]) -> Subtrees:
-    return lambda level, position: _edge_of(leaves[position << level : (position + 1) << level]).root()
-
-
-def _edge_of(leaves: Iterable[bytes]) -> Edge:
-    edge = Edge()
-    for leaf in leaves:
-        edge.add(leaf)
-    return edge
+    return lambda level, position: Edge.over(leaves[position << level : (position + 1) << level]).root()

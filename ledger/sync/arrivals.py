@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Attachment, Event, read_event
@@ -15,6 +16,7 @@ from ledger.spare.files import SpareCopy
 from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.erasure import named_by, redacted
+from ledger.store.rows import has_id
 
 # No table is keyed by a random id alone, so that consecutive events of a chain are written to the same pages.
 _SCHEMA = """
@@ -82,9 +84,6 @@ class Arrivals:
                 last = event_id
                 yield note, body, salt
 
-    def events(self) -> Iterator[Event]:
-        return (read_event(*row) for row in self.in_order())
-
     def attachment(self, event: Event, commitment: str) -> Attachment:
         sql = "SELECT salt, data FROM attachments WHERE event = ? AND commitment = ?"
         return Attachment(commitment, *(self._db.execute(sql, (event.id, commitment)).fetchone() or (None, None)))
@@ -108,8 +107,8 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
     settled: set[str] = set()
     revokes = False
     last: dict[str, str | None] = {}
-    for event in arrivals.events():
-        if store.value("SELECT 1 FROM events WHERE id = ?", event.id):
+    for event in starmap(read_event, arrivals.in_order()):
+        if has_id(store, event.id):
             continue
         chain = event.chain
         if chain not in edges:
@@ -120,8 +119,12 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
         elif edge:
             edges[chain] = None
             store.db.execute("DELETE FROM tree WHERE chain = ?", (chain,))
-        attachments = [arrivals.attachment(event, commitment) for commitment in dict.fromkeys(event.attachments)]
-        _insert(store, event, attachments, is_erased=event.id in erased)
+        attachments = [arrivals.attachment(event, commitment) for commitment in event.attachments]
+        if event.id in erased or event.body is None:
+            event.body = event.salt = None
+        if event.id in erased:
+            attachments = [Attachment(commitment, None, None) for commitment in event.attachments]
+        store.insert(event, attachments)
         for parent in event.parents:
             heads.pop(parent, None)
         heads[event.id] = event.clock
@@ -130,8 +133,7 @@ def store_arrivals(store: Store, arrivals: Arrivals) -> Stored:
         settled.update(named_by(event, "repair", "tips"))
         stored.to_erase.update(named_by(event, "redaction", "targets"))
         revokes |= event.type == REVOCATION
-    store.db.execute("DELETE FROM heads")
-    store.db.executemany("INSERT INTO heads VALUES (?, ?)", heads.items())
+    graph.set_heads(store.db, heads)
     stored.chains = set(edges)
     accepted = {event.chain for event in map(store.find, settled) if event}
     stored.unsettled = [chain for chain in _keep_checkpoints(store, arrivals) if chain not in accepted]
@@ -157,14 +159,6 @@ def _end_of(store: Store, chain: str) -> tuple[Edge | None, str | None]:
     """Return the Merkle edge and the last event of a chain, or None for both if it has forked."""
     ends = store.db.execute("SELECT size, tip FROM checkpoints WHERE chain = ?", (chain,)).fetchall() or [(0, None)]
     return (Edge.of(ends[0][0], graph.subtrees(store, chain)), ends[0][1]) if len(ends) == 1 else (None, None)
-
-
-def _insert(store: Store, event: Event, attachments: list[Attachment], *, is_erased: bool) -> None:
-    if is_erased or event.body is None:
-        event.body = event.salt = None
-    sql = "SELECT 1 FROM attachments WHERE commitment = ?"
-    new = [attachment for attachment in attachments if not store.value(sql, attachment.commitment)]
-    store.insert(event, [Attachment(one.commitment, None, None) if is_erased else one for one in new])
 
 
 def _keep_checkpoints(store: Store, arrivals: Arrivals) -> list[str]:

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.errors import HandoffError, Malformed, Refused
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.errors import HandoffError, Refused
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.format.merkle import Edge, leaf_hash
 from ledger.home import DatabasePlace, Home, Loss
 from ledger.own_chain import locate
@@ -51,10 +51,9 @@ def read_anchors(database: Path, home: Home, expected_ledger: str | None = None)
         return Anchors(None, None, {}, {}, {})
     spare, checkpoints, extents = home.spare(ledger), {}, {}
     for chain in spare.chains():
-        with suppress(Malformed):
-            checkpoint = parse_checkpoint(spare.checkpoint(chain) or b"")
-            if (checkpoint.ledger, checkpoint.chain) == (ledger, chain):
-                checkpoints[chain] = checkpoint
+        checkpoint = checkpoint_in(spare.checkpoint(chain))
+        if checkpoint and (checkpoint.ledger, checkpoint.chain) == (ledger, chain):
+            checkpoints[chain] = checkpoint
         extents[chain] = spare.extent(chain)
     return Anchors(ledger, place, checkpoints, extents, home.losses(ledger))
 
@@ -122,10 +121,10 @@ def _follow_spare(verifier: LedgerVerifier, spare: SpareCopy, anchor: Checkpoint
     If the chain is only behind, return its tip. If it was rewritten, report that.
     """
     ancestry, edge, shared = verifier.ancestry, Edge(), None
-    for fetched in spare.fetch(anchor.chain):
-        event = parse_unverified(fetched.note)
+    for note, _, _ in spare.fetch(anchor.chain):
+        event = parse_unverified(note)
         if event and event.seq == edge.size < anchor.size:
-            edge.add(leaf_hash(fetched.note))
+            edge.add(leaf_hash(note))
             number = ancestry.find(event.id)
             shared = shared if number is None else number
     spare_is_whole, size = edge.root() == anchor.root, verifier.sizes[anchor.chain]
@@ -158,11 +157,10 @@ def find_checkpoints(text: str) -> list[Checkpoint]:
     for origin in _ORIGIN.finditer(text):
         fields = _FIELDS.match(text, origin.start(), origin.start() + _LONGEST)
         note = "{}\n{}\n{}\n\n— machine {}\n".format(*fields.groups()) if fields else ""
-        try:
-            found.append(parse_checkpoint(note.encode()))
-        except Malformed:
+        if not (checkpoint := checkpoint_in(note.encode())):
             line = text.count("\n", 0, origin.start()) + 1
-            raise Refused(f"The checkpoint at line {line} is incomplete or damaged.", _REMEDY) from None
+            raise Refused(f"The checkpoint at line {line} is incomplete or damaged.", _REMEDY)
+        found.append(checkpoint)
     if len(_SIGNATURE.findall(text)) > len(found):
         raise Refused("A checkpoint's signature is there, but its first line is missing or damaged.", _REMEDY)
     if not found:

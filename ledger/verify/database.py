@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from ledger.disk import translate_errors
-from ledger.errors import Broken, Malformed
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
+from ledger.errors import Broken
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.format.events import Event
 from ledger.format.merkle import leaf_hash
 from ledger.home import Home
@@ -233,9 +233,9 @@ def _stored_checkpoints(store: Store) -> tuple[list[Checkpoint], list[str]]:
     """Return the stored checkpoints that can be parsed, and the chains of those that cannot."""
     stored, unreadable = [], []
     for chain, note in store.db.execute("SELECT CAST(chain AS BLOB), CAST(note AS BLOB) FROM checkpoints"):
-        try:
-            stored.append(parse_checkpoint(note or b""))
-        except Malformed:
+        if checkpoint := checkpoint_in(note):
+            stored.append(checkpoint)
+        else:
             unreadable.append((chain or b"").decode(errors="replace"))
     return stored, unreadable
 

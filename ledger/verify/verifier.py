@@ -4,9 +4,12 @@ It is a state machine that takes events in replay order and does no I/O. It goes
 To add a rule, check it in `Verifier.add` and call `_reject`: all three commands then enforce it.
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
+from ledger import workers
 from ledger.errors import Malformed
 from ledger.format import canonical
 from ledger.format.events import Attachment, Event, matches_commitment, parse_event
@@ -16,7 +19,8 @@ from ledger.keys.authority import Authority, ChainKeys, Revoked, Unauthorised
 from ledger.store.ancestry import Ancestry, RunLengths
 from ledger.store.erasure import named_by
 from ledger.verify.problems import Kind, describe
-from ledger.verify.signatures import SignatureCheck, SignaturePool
+
+SIGNATURE_BATCH = 500
 
 FindAttachment = Callable[[Event, str], Attachment]
 """Looks up one of an event's attachments by its commitment."""
@@ -46,6 +50,51 @@ class TrustedBase(Protocol):
     def keys_after(self, event_id: str) -> ChainKeys: ...
 
 
+class SignatureCheck(NamedTuple):
+    number: int
+    key: VerifierKey
+    note: Note
+
+
+class SignaturePool:
+    """Checks signatures on every core. `submit` and `finish` return the checks found to fail since the last call.
+
+    Threads are enough, because `cryptography` releases the GIL during each check. Its versions from before mid-2026 do
+    not, and with those the checks share one core.
+    """
+
+    def __init__(self) -> None:
+        self._cores = workers.cores()
+        self._threads = ThreadPoolExecutor(self._cores)
+        self._batch: list[SignatureCheck] = []
+        self._running: deque[Future[list[SignatureCheck]]] = deque()
+
+    def submit(self, check: SignatureCheck) -> list[SignatureCheck]:
+        self._batch.append(check)
+        if len(self._batch) < SIGNATURE_BATCH:
+            return []
+        self._start_batch()
+        # Waiting for the oldest batch keeps the caller from running ahead and filling memory.
+        return self._running.popleft().result() if len(self._running) > 2 * self._cores else []
+
+    def finish(self) -> list[SignatureCheck]:
+        self._start_batch()
+        running, self._running = self._running, deque()
+        return [check for batch in running for check in batch.result()]
+
+    def close(self) -> None:
+        """End the threads, and drop the batches that have not started."""
+        self._threads.shutdown(cancel_futures=True)
+
+    def _start_batch(self) -> None:
+        self._running.append(self._threads.submit(_failures, self._batch))
+        self._batch = []
+
+
+def _failures(checks: list[SignatureCheck]) -> list[SignatureCheck]:
+    return [check for check in checks if not check.key.signed(check.note)]
+
+
 class Verifier:
     """Call `add` for each event, then `finish`, and always `close`. `quick` leaves out the signature checks."""
 
@@ -62,11 +111,12 @@ class Verifier:
         """The events whose contents may be gone, each with the redaction that says so."""
         self.settled: set[int] = set()
         """The tips of forks that an operator's repair accepted."""
+        self.machines: dict[str, VerifierKey] = {}
+        """The machine key of each chain whose first event has been added."""
         self._base = base
         self._authority = base.authority if base else Authority()
         self._signatures = None if quick else SignaturePool()
         self._keys: RunLengths[ChainKeys | None] = RunLengths()
-        self._machines: dict[str, VerifierKey] = {}
         self._newest: dict[str, int] = {}
 
     def add(self, note: bytes, body: bytes | None, salt: bytes | None, attachments: FindAttachment) -> Event | None:
@@ -118,10 +168,6 @@ class Verifier:
             return self._base.keys_after(self.ancestry.leaf(number).hex())
         return self._keys[number]
 
-    def machine_of(self, chain: str) -> VerifierKey | None:
-        """The machine key of a chain whose first event has been added."""
-        return self._machines.get(chain)
-
     def _find(self, event_id: str) -> int | None:
         """Return an event's number. An event of the trusted base enters the ancestry when it is first named."""
         number = self.ancestry.find(event_id)
@@ -170,7 +216,7 @@ class Verifier:
             tips = map(self.ancestry.find, named_by(event, "repair", "tips"))
             self.settled.update(tip for tip in tips if tip is not None)
         if event.seq == 0:
-            self._machines.setdefault(event.chain, keys.machine)
+            self.machines.setdefault(event.chain, keys.machine)
         if self._signatures and (failed := self._signatures.submit(SignatureCheck(number, key, parts))):
             self._reject_forged(failed)
 

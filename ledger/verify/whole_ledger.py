@@ -81,7 +81,7 @@ class LedgerVerifier(Verifier):
         return {tip.number: tip.chain for tip in self._tips.values()}
 
     def is_signed(self, checkpoint: Checkpoint) -> bool:
-        machine = self.machine_of(checkpoint.chain)
+        machine = self.machines.get(checkpoint.chain)
         return checkpoint.ledger == self.ledger and machine is not None and checkpoint.signed_by(machine)
 
     def end_of(self, checkpoint: Checkpoint) -> int | None:
@@ -91,10 +91,7 @@ class LedgerVerifier(Verifier):
 
     def edge_after(self, number: int | None) -> Edge:
         """Compute the Merkle tree of a chain up to an event, from the chain's start or its last gap."""
-        edge = Edge()
-        for earlier in () if number is None else self.ancestry.line(number):
-            edge.add(self.ancestry.leaf(earlier))
-        return edge
+        return Edge() if number is None else Edge.over(map(self.ancestry.leaf, self.ancestry.line(number)))
 
     def check_checkpoints(self, stored: Iterable[Checkpoint]) -> None:
         """Check that every tip has a checkpoint, and that every checkpoint ends at a tip. Call it after `finish`."""

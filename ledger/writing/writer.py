@@ -132,7 +132,7 @@ class Writer:
             machine, edge = self._signers.machine(), self._edge
             after = ChainEnd(sign_checkpoint(machine, self.ledger, self.chain, edge.size, edge.root()), tip)
             self.store.keep_checkpoint(after.checkpoint, tip.id, replacing=before.tip.id if before else None)
-            graph.set_only_head(self.store.db, tip)
+            graph.set_heads(self.store.db, {tip.id: tip.clock})  # it descends from every other event
         self.store.db.execute("COMMIT")
         if after:
             # A sandbox may deny access to HANDOFF_HOME. The write stands, and the next write with access catches up.

@@ -6,8 +6,8 @@ import pytest
 
 from ledger import workers
 from ledger.format.notes import Signer, parse_note
-from ledger.verify import signatures
-from ledger.verify.signatures import SignatureCheck, SignaturePool
+from ledger.verify import verifier
+from ledger.verify.verifier import SignatureCheck, SignaturePool
 
 GROUP_ORDER = 2**252 + 27742317777372353535851937790883648493
 
@@ -26,7 +26,7 @@ def notes(signer):
 @pytest.mark.parametrize(("cores", "batch"), [(1, 10), (2, 7), (16, 3), (2, 1000)])
 def test_the_pool_fails_the_false_signatures(monkeypatch, cores, batch):
     monkeypatch.setattr(workers, "cores", lambda: cores)
-    monkeypatch.setattr(signatures, "BATCH", batch)
+    monkeypatch.setattr(verifier, "SIGNATURE_BATCH", batch)
     signer = Signer("claude", bytes(32))
     checks = [SignatureCheck(number, signer.verifier, note) for number, note in enumerate([*notes(signer)] * 20)]
     with closing(SignaturePool()) as pool:
