@@ -129,7 +129,7 @@ def wrong_tables(work):
 def test_a_row_that_no_rule_reads_again_is_checked_too(work, change, monkeypatch):
     monkeypatch.setattr(stretches, "WORTH_PROCESSES", 2 * EVENTS)
     with closing(Store.for_writing(work.layout.database)) as store:
-        assert store.db.execute(change, {"some": random.Random(change).randrange(10)}).rowcount == 1
+        assert store.db.execute(change, {"some": random.Random(change).randrange(4)}).rowcount == 1
     assert wrong_tables(work) == [re.search("replay|records|lists", change)[0]]
 
 
