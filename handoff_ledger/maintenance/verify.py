@@ -4,12 +4,11 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import NamedTuple
 
 from handoff_ledger.files.compare import FileReport, RenderState, Survey
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
-from handoff_ledger.maintenance.verdict import Problem, Status, Verdict
+from handoff_ledger.maintenance.verdict import Problem, Verdict
 from handoff_ledger.results import Json
 from ledger.disk import locked, translate_errors
 from ledger.errors import Broken, Unavailable
@@ -39,14 +38,6 @@ _CHANGES = {
     "foreign": "is from elsewhere: its footer names a ledger, events or a renderer unknown here, so it is unchecked.",
     "stray": "bears the ledger's footer, but the ledger wrote no such file.",
 }
-
-
-class Projected(NamedTuple):
-    """What a replay found of the caches and the files."""
-
-    problems: list[Problem]
-    remarks: list[str]
-    unchecked: list[str]
 
 
 class _Advance:
@@ -92,47 +83,39 @@ def verify(
             anchors=anchors,
             pasted=pasted,
         )
-        problems = [Problem(problem.kind, problem.message, problem.event) for problem in found.problems]
-        remarks = list(found.remarks)
-        unchecked: list[str] = []
-        status: Status = "broken"
-        if store and not problems:
-            projected = _check_projections(layout, store, stretches, advance.replayed)
+        verdict = Verdict(
+            "broken",
+            found.events,
+            sorted(found.signers.keys() - {MACHINE}),
+            [Problem(problem.kind, problem.message, problem.event) for problem in found.problems],
+            list(found.remarks),
+            [],
+            found.unanchored,
+            found.first_bad,
+            found.trusted,
+            found.trusted_through,
+            quick,
+            found.only_pasted_disagree,
+        )
+        if store and not verdict.problems:
+            _check_projections(layout, store, stretches, advance.replayed, verdict)
             advance.replayed(found.events)
-            problems, unchecked = projected.problems, projected.unchecked
-            remarks += projected.remarks
-            if not any(problem.kind == "cache" for problem in problems):
-                status = "changed" if problems else "intact" if found.has_anchor else "unanchored"
+            if not any(problem.kind == "cache" for problem in verdict.problems):
+                verdict.status = "changed" if verdict.problems else "intact" if found.has_anchor else "unanchored"
+    status, remarks = verdict.status, verdict.remarks
     if pasted and status != "broken":
         remarks.append(f"Held against {plural(len(pasted), 'pasted checkpoint')}: nothing covered was changed or cut.")
     if found.unanchored and found.has_anchor and status != "broken":
         remarks.append(f"No anchor covers the newest {plural(found.unanchored, 'event')} yet. The next write adds one.")
     if quick:
         remarks.append("Quick: the events' own signatures were not checked. This rests on the signed checkpoints.")
-    signers = sorted(found.signers.keys() - {MACHINE})
-    return Verdict(
-        status,
-        found.events,
-        signers,
-        problems,
-        remarks,
-        unchecked,
-        found.unanchored,
-        found.first_bad,
-        found.trusted,
-        found.trusted_through,
-        quick,
-        found.only_pasted_disagree,
-    )
+    return verdict
 
 
 def _check_projections(
-    layout: Layout, store: Store, stretches: Stretches | None, progress: Callable[[int], None]
-) -> Projected:
-    """Check the caches and the files of a ledger whose events are sound."""
-    problems: list[Problem] = []
-    remarks: list[str] = []
-    unchecked: list[str] = []
+    layout: Layout, store: Store, stretches: Stretches | None, progress: Callable[[int], None], verdict: Verdict
+) -> None:
+    """Check the caches and the files of a ledger whose events are sound, and add what is found to `verdict`."""
     state = files = None
     with ExitStack() as cleanup:
         try:
@@ -140,19 +123,19 @@ def _check_projections(
                 stretches = stretches or cleanup.enter_context(closing(Stretches(layout, store)))
                 files = stretches.finish(progress)
             else:
-                remarks.append(_UNUSED_CACHES)
+                verdict.remarks.append(_UNUSED_CACHES)
         except Disagreement as wrong:
-            problems = [Problem("cache", _FALSE_CACHE.format(table)) for table in wrong.args]
+            verdict.problems = [Problem("cache", _FALSE_CACHE.format(table)) for table in wrong.args]
         except sqlite3.OperationalError as error:
             if not is_corruption(error) and all(tables.is_as_defined(store.db, name) for name in tables.TABLES):
                 raise
-            problems = [Problem("cache", _UNREADABLE_CACHE)]
+            verdict.problems = [Problem("cache", _UNREADABLE_CACHE)]
         if state is None or files is None:
             state = replay.rebuild(store, cleanup.enter_context(closing(sqlite3.connect(""))), progress)
             files = Files([], documents.names(state))
-        if not problems:
-            problems, unchecked = _check_files(layout, state, files, remarks)
-        return Projected(problems, remarks + _remarks_on_events(state), unchecked)
+        if not verdict.problems:
+            verdict.problems, verdict.unchecked = _check_files(layout, state, files, verdict.remarks)
+        verdict.remarks += _remarks_on_events(state)
 
 
 def _check_files(layout: Layout, state: State, files: Files, remarks: list[str]) -> tuple[list[Problem], list[str]]:
