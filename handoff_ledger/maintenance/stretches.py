@@ -106,5 +106,6 @@ def _check_own_snapshot(
     """Check a stretch in a worker. If writes since the caller's snapshot changed its rows, the caller must do it."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with closing(Store.for_reading(layout.database)) as store:
+        store.db.execute("PRAGMA cache_size = -8000")
         is_as_it_was = store.value("SELECT id FROM replay WHERE position = ?", events) == last_id
         return _check(layout, store, events, void, positions) if is_as_it_was else None

@@ -90,8 +90,7 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
             break
         other = ROLLUPS.of(state, queue[0])
         text = state.body(other["id"]).optional(field)
-        drafted = islice(draft(state, other["id"]), _EARLIER_LINES + 1)  # enough to tell that it is too long
-        lines = [_item(other, inline(text, 3 * _WORDS))] if text else list(drafted)
+        lines = [_item(other, inline(text, 3 * _WORDS))] if text else _start_of_draft(state, other["id"], draft)
         if len(earlier) + len(lines) > _EARLIER_LINES:
             break
         earlier = lines + earlier
@@ -99,6 +98,11 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
         queue += [] if text else reversed(state.event(other["id"]).refs.get("rollups", []))
     files = [rollup_filename(state, ROLLUPS.of(state, other_id)) for other_id in queue]
     return [*((f"- Earlier: [{file}]({file})", None) for file in files), *earlier, *draft(state, rollup_id)]
+
+
+def _start_of_draft(state: State, rollup_id: str, draft: _Draft) -> list[Line]:
+    """Return enough of a draft to tell if it is too long. It is kept, since up to forty later rollups ask for it."""
+    return state.memo((draft, rollup_id), lambda: list(islice(draft(state, rollup_id), _EARLIER_LINES + 1)))
 
 
 def _built(state: State, rollup_id: str) -> Iterator[Line]:

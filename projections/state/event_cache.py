@@ -1,9 +1,15 @@
 """Keeps in memory the events that a state has lately applied or read, since rendering will need them again."""
 
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.bodies import Body
 
+Value = TypeVar("Value")
+
+_MOST_MEMOS = 300
 _MOST_BYTES = 5_000_000
 _BYTES_AN_EVENT = 2500
 """What a parsed event takes beside its note and body."""
@@ -18,6 +24,7 @@ class EventCache:
         self._older: dict[str, Event] = {}
         self._bodies: dict[str, Body] = {}
         self._room = _MOST_BYTES
+        self._memos: dict[Hashable, Any] = {}
 
     def keep(self, event: Event) -> Event:
         if self._room < 0:
@@ -35,3 +42,12 @@ class EventCache:
             body = Body.of(self.event(event_id))
             self._bodies[event_id] = body
         return body
+
+    def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Remember a value that is computed from events alone, and so does not change as the state moves on."""
+        if key not in self._memos:
+            if len(self._memos) >= _MOST_MEMOS:
+                del self._memos[next(iter(self._memos))]
+            self._memos[key] = compute()
+        value: Value = self._memos[key]
+        return value

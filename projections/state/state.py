@@ -79,7 +79,7 @@ class State:
         self.newest, self.oldest = self._lists.newest, self._lists.oldest
 
         self._events = EventCache(store)
-        self.event, self.body = self._events.event, self._events.body
+        self.event, self.body, self.memo = self._events.event, self._events.body, self._events.memo
 
     def begin(self, event: Event) -> None:
         """Move on to the next event's position, before its rule is applied."""

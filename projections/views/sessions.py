@@ -107,7 +107,7 @@ class Stream:
 
     def newest(self, name: StreamList, limit: int | None) -> list[str]:
         """Return the end of one of the session's lists, oldest first."""
-        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1]
+        return self.state.newest(f"stream/{name}/{self.key}", limit)[::-1] if self.count(name) else []
 
     def threads(self, limit: int | None = None) -> list[Listed]:
         return [self._listed("threads", item) for item in self.newest("threads", limit)]
