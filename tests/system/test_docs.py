@@ -90,6 +90,12 @@ def test_a_link_leads_to_a_file_and_a_heading_that_exist(name):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
+def test_a_path_that_the_architecture_page_names_exists():
+    named = set(re.findall(r"`([\w./]+/[\w.]+)`", PAGES["docs/architecture.md"]))
+    assert "ledger/store/database.py" in named
+    assert [path for path in named if not (ROOT / path.replace("SUBJECT", "claims")).exists()] == []
+
+
 def test_a_page_that_the_source_names_exists():
     sources = [path for package in PACKAGES for path in (ROOT / package).rglob("*.py")]
     named = {name for path in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text(encoding="utf-8"))}
