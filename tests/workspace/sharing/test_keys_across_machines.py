@@ -4,7 +4,7 @@ import pytest
 
 from handoff_ledger import Refused
 from ledger.store import voiding
-from ledger.sync import checking
+from ledger.sync import pulling
 from ledger.writing.signers import Signers
 from tests.system.histories.driver import generated_files
 from tests.workspace.keys.conftest import ssh_key  # noqa: F401
@@ -57,8 +57,8 @@ def test_a_sync_reads_no_history_where_no_key_has_changed(operator, claude, lapt
     level(operator, laptop)
     for number in range(10):
         claude.claim(f"Fact {number}")
-    read, parse = [], checking.parse_note
-    for module in (checking, voiding):
+    read, parse = [], pulling.parse_note
+    for module in (pulling, voiding):
         monkeypatch.setattr(module, "parse_note", lambda note: read.append(note) or parse(note))
     assert (operator.sync().sent, laptop.sync().received) == (10, 10) and 0 < len(read) < 10
 
