@@ -9,7 +9,10 @@ Progress = Callable[[int, int], None]
 
 
 class Recorded:
-    """An event that is durable, or inside a batch will be. `repeated` means that an earlier call had recorded it."""
+    """The event that a write recorded. It is already on disk, or inside a batch will be when the batch ends.
+
+    `repeated` means that an earlier call had recorded it.
+    """
 
     __slots__ = ("id", "repeated", "session", "short_id", "type", "warnings")
 

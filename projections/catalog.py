@@ -37,7 +37,10 @@ Step = Callable[[State, Event], None]
 
 
 class Rule:
-    """`check` raises Refused and changes nothing. `apply` never refuses. Both are frozen for a type and version."""
+    """What one type of event does to the state.
+
+    `check` raises Refused and changes nothing. `apply` never refuses. Once released, neither may change its meaning.
+    """
 
     def __init__(self, apply: Step | None = None, check: Step | None = None) -> None:
         self.apply = apply or _nothing

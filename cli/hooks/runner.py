@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from cli.hooks import dialects, health, working
+from cli.hooks import dialects, health, session_hooks
 from cli.hooks.call import Call, WorkspacePaths, find_workspace, read_bytes
 from cli.hooks.dialects import EVENTS, WIRING
 
@@ -91,7 +91,7 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
 
         start(call, paths)
     elif call.payload:
-        working.HOOKS[call.event](call, paths)
+        session_hooks.HOOKS[call.event](call, paths)
     if call.event in ("start", "end"):
         _begin_sync(paths)
     if call.payload:

@@ -28,8 +28,8 @@ class ResumeActions(EvidenceActions):
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
         with no agent, and where the ledger cannot be written.
         """
-        from projections.reports.reading import Reading
         from projections.reports.resume import compose
+        from projections.reports.resume_parts import Reading
 
         if budget < LEAST_BUDGET:
             raise Refused(f"A budget of {budget} tokens is too small to say anything.", f"--budget {LEAST_BUDGET}")

@@ -48,7 +48,7 @@ class SeamActions(WorkspaceCore):
         abandoned: str | None = None,
         brief: Id | None = None,
     ) -> Recorded:
-        """Record a handoff: the goal, the exact point reached, and a next step that someone can carry out cold.
+        """Record a handoff: the goal, the exact point reached, and a next step that someone can carry out unaided.
 
         `to` offers it to an agent, or to "anyone". `done` and `abandoned` are what a rollup is drafted from.
         """

@@ -91,7 +91,7 @@ class Intake:
     ) -> None:
         # The readers are slow to load, and most runs of `init` have nothing to read.
         from handoff_ledger.importers.find.git_history import GitHistory
-        from handoff_ledger.importers.find.search import Search, refused
+        from handoff_ledger.importers.find.likely_files import Search, refused
         from handoff_ledger.importers.readers.generated import arrange
 
         search, steps = Search(paths, ledger=ledger), count(1)

@@ -185,7 +185,10 @@ def _readable(notes: Iterable[bytes | None]) -> Iterator[Checkpoint]:
 
 
 def _create_tables(connection: sqlite3.Connection) -> None:
-    """Notes are filed by their hash and contents by their commitment, so a changed one never replaces a true one."""
+    """Create the scratch tables.
+
+    Notes are filed by their hash and contents by their commitment, so a changed one never replaces a true one.
+    """
     connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000")
     db = Database(connection, execute_plugins=False)
     notes = db.create_table(

@@ -112,7 +112,7 @@ class RunLengths(Generic[Value]):
         self._values: list[Value] = []
 
     def set_from(self, number: int, value: Value) -> None:
-        """Numbers must be given in order."""
+        """Map this event and all later ones to an object. Call it with the numbers in order."""
         if not self._values or self._values[-1] is not value:
             self._starts.append(number)
             self._values.append(value)

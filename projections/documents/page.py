@@ -10,7 +10,10 @@ Line = tuple[str, str | None]
 
 
 class Page:
-    """The workspace chooses each folder's path, so a page may link only within its folder or to `sections`."""
+    """The lines of a document that is being rendered, and the file that it belongs in.
+
+    The workspace chooses each folder's path, so a page may link only within its folder or to `sections`.
+    """
 
     def __init__(self, folder: Folder, filename: str) -> None:
         self.folder = folder

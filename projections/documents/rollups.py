@@ -101,7 +101,7 @@ def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list
 
 
 def _start_of_draft(state: State, rollup_id: str, draft: _Draft) -> list[Line]:
-    """Return enough of a draft to tell if it is too long. It is kept, since up to forty later rollups ask for it."""
+    """Return enough of a draft to tell if it is too long. It is cached, since up to forty later rollups ask for it."""
     return state.memo((draft, rollup_id), lambda: list(islice(draft(state, rollup_id), _EARLIER_LINES + 1)))
 
 

@@ -1,1 +1,1 @@
-"""What each kind of event may hold in its refs and its body. Only a write or a replay loads these."""
+"""What each type of event may hold in its refs and its body. Only a write or a replay loads these."""

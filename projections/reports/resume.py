@@ -6,7 +6,7 @@ from typing import Any
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
 from projections.reports import races, sessions, tasks
-from projections.reports.reading import LOOKED_AT, Item, Part, Reading, fit
+from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
 from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
 from projections.rules.reads import READERS

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.reports.reading import LOOKED_AT, Item, Part, Reading
+from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading
 from projections.rules import session_lineage, session_records
 from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS

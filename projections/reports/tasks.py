@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.reports.reading import Item, Part, Reading
+from projections.reports.resume_parts import Item, Part, Reading
 from projections.rules import task_runs, tasks
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State

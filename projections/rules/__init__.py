@@ -1,1 +1,1 @@
-"""What each kind of event may do, and does. A rule reads headers only, so erasing a body changes no state."""
+"""What each type of event does to the state. A rule reads headers only, so erasing a body changes no state."""

@@ -73,7 +73,7 @@ def new_entry(event: Event, kind: Kind) -> "NewEntry":
 
 
 def create(state: State, entry: Entry, shelf: str | None = None, *, news: bool = True) -> None:
-    """Store a new entry. Imported history goes on no shelf, and is not news."""
+    """Store a new entry. Imported history is left out of the handshake and of the `NEWS` list."""
     ENTRIES.put(state, entry["id"], entry)
     if not entry.get("retired"):
         handshake_layout.place(state, entry["id"], shelf)
@@ -93,7 +93,10 @@ def show_in(state: State, entry_id: str, document: str) -> None:
 
 
 def change(state: State, entry: Entry, cause: Event | None) -> None:
-    """Store an entry's new record and touch its documents. With a `cause`, the change joins its history and is news."""
+    """Store an entry's new record and touch its documents.
+
+    With a `cause`, that event is added to the entry's history, and the entry moves to the end of the `NEWS` list.
+    """
     entry_id = entry["id"]
     before = ENTRIES.of(state, entry_id)
     ENTRIES.put(state, entry_id, entry)

@@ -25,7 +25,10 @@ _DAYS = RecordKind[list[FirstOfDay]]("session-day/")
 
 
 def firsts_of_day(state: State, day: str) -> list[FirstOfDay]:
-    """Return each chain's first session of a day. Until its machine synced, each may have had the day as its name."""
+    """Return each chain's first session of a day.
+
+    A day's first session is named by the date alone. Before the machines synced, any of these may have had that name.
+    """
     return _DAYS.get(state, day) or []
 
 
@@ -45,7 +48,7 @@ def touch(state: State, key: str, *kinds: Literal["session", "stream"]) -> None:
 
 
 def note_activity(state: State, event: Event, session: Session, *, reopened: bool) -> None:
-    """Name and publish a session if this event does so, and touch the documents that the event changes."""
+    """Give a session its name and its documents if they are now due, and touch those that the event changes."""
     key, publishes, published = session["key"], event.type in _PUBLISHING, session.get("published")
     if "name" not in session:
         if session["first"] == event.id:

@@ -11,7 +11,13 @@ from pathlib import Path, PurePath
 
 from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
-from handoff_ledger.importers.find.search import is_among_handoffs, is_passed_over, is_surely_named, read_file, refused
+from handoff_ledger.importers.find.likely_files import (
+    is_among_handoffs,
+    is_passed_over,
+    is_surely_named,
+    read_file,
+    refused,
+)
 from handoff_ledger.importers.found import FoundFile
 from handoff_ledger.importers.parse.text import MAX_BYTES, generator_in, real
 from handoff_ledger.layout import FOLDER

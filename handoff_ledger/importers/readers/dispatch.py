@@ -14,13 +14,13 @@ from handoff_ledger.importers.parse.outline import TitleTest, read_outlines
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.text import plain_text, require_importable_size
 from handoff_ledger.importers.parse.vocabulary import words
-from handoff_ledger.importers.readers import seam_notes, streaming, task_files
+from handoff_ledger.importers.readers import session_notes, streaming, task_files
 from handoff_ledger.importers.readers.freeform.reader import read_freeform
 from handoff_ledger.importers.readers.generated import read_generated
 from handoff_ledger.importers.readers.handoff_folder import is_page_title, read_handoff, read_index, read_rollup
 from handoff_ledger.importers.readers.handshake.reader import is_handshake_title, read_handshake
 
-_TITLES = {*streaming.TITLES, *task_files.TITLES, *seam_notes.SESSION_TITLES, *seam_notes.BRIEF_TITLES}
+_TITLES = {*streaming.TITLES, *task_files.TITLES, *session_notes.SESSION_TITLES, *session_notes.BRIEF_TITLES}
 
 _MOST_WARNINGS = 50
 # Parsing costs far more time and memory than the text itself, so it stops here.
@@ -29,7 +29,9 @@ MOST_CHARACTERS = 2 * 1024 * 1024
 
 
 def _is_title(title: str) -> bool:
-    return words(title) in _TITLES or words(title) == seam_notes.FINDINGS or bool(seam_notes.POST.fullmatch(title))
+    return (
+        words(title) in _TITLES or words(title) == session_notes.FINDINGS or bool(session_notes.POST.fullmatch(title))
+    )
 
 
 # Each reader, with the titles that it knows. The first that takes a file has it.
@@ -38,9 +40,9 @@ READERS: tuple[tuple[Callable[[SourceFile], FoundFile | None], TitleTest], ...] 
     (task_files.read_task_file, _is_title),
     (read_handshake, is_handshake_title),
     (streaming.read_stream, _is_title),
-    (seam_notes.read_session_page, _is_title),
-    (seam_notes.read_brief, _is_title),
-    (seam_notes.read_thread, _is_title),
+    (session_notes.read_session_page, _is_title),
+    (session_notes.read_brief, _is_title),
+    (session_notes.read_thread, _is_title),
     (read_rollup, is_page_title),
     (read_handoff, is_page_title),
     (read_index, is_page_title),

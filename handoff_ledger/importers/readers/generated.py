@@ -14,7 +14,7 @@ from handoff_ledger.importers.parse.sections import read_sheet
 from handoff_ledger.importers.parse.source import SourceFile
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.importers.parse.vocabulary import HANDSHAKE_SECTIONS, STATE_MARKS, names, role_of
-from handoff_ledger.importers.readers import seam_notes, streaming, task_files
+from handoff_ledger.importers.readers import session_notes, streaming, task_files
 from handoff_ledger.importers.readers.handoff_folder import read_rollup
 from handoff_ledger.importers.readers.handshake.sections import read_roster
 from projections.documents.footer import read_footer
@@ -118,7 +118,7 @@ def _seam(source: SourceFile) -> found.FoundFile:
 
 def _thread(source: SourceFile, title: str) -> found.FoundFile:
     posts: list[found.FoundPost] = []
-    for post in (seam_notes.read_thread(source) or found.FoundFile(path=source.path, kind="thread")).posts:
+    for post in (session_notes.read_thread(source) or found.FoundFile(path=source.path, kind="thread")).posts:
         first, _, rest = post.text.partition("\n")
         if signed := _signature(first):
             text, to = signed[0] or rest.strip(), signed[2][3:] if signed[2].startswith("to ") else None
@@ -128,7 +128,7 @@ def _thread(source: SourceFile, title: str) -> found.FoundFile:
 
 def _signed_page(source: SourceFile, *, is_brief: bool) -> found.FoundFile | None:
     signed = next(filter(None, map(_signature, source.text.split("\n"))), None)
-    file = (seam_notes.read_brief if is_brief else read_rollup)(replace(source, warnings=[]))
+    file = (session_notes.read_brief if is_brief else read_rollup)(replace(source, warnings=[]))
     if file is None or signed is None:
         return file
     by = {"author": signed[1]["author"], "date": signed[1]["date"]}
@@ -142,7 +142,7 @@ def _session(source: SourceFile) -> found.FoundFile | None:
     date = re.search(r"\d{4}-\d\d-\d\d", source.text)
     quiet = replace(source, warnings=[])
     is_stream = source.text.startswith("# Session Handoff: ")
-    file = streaming.stream_of(quiet) if is_stream else seam_notes.session_page_of(quiet)
+    file = streaming.stream_of(quiet) if is_stream else session_notes.session_page_of(quiet)
     own = next(one for one in file.sessions if one.name == file.handoffs[0].session)
     author, name = (key[2], key[1]) if key else (None, own.name)
     actions = tuple(replace(action, author=author) for action in own.actions)

@@ -79,7 +79,7 @@ def test_printing_imports_no_rules(imported):
 def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
     hook("start")
     modules = hook(event)
-    assert "cli.hooks.working" in modules
+    assert "cli.hooks.session_hooks" in modules
     assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | THE_LEDGER | {"click"} | {"psutil"})
 
 

@@ -1,4 +1,4 @@
-from handoff_ledger.importers.find.search import Search
+from handoff_ledger.importers.find.likely_files import Search
 
 
 def read_paths(paths):

@@ -1,4 +1,4 @@
-"""The readers for a session's page, a thread and a brief."""
+"""The readers for the notes that sessions leave: a session's page, a thread and a brief."""
 
 import re
 
