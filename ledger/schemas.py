@@ -1,4 +1,4 @@
-"""Checks settings, local records and remotes' files against pydantic's core schemas.
+"""Checks event headers, settings, local records and remotes' files against pydantic's core schemas.
 
 A core schema is a plain dict, so defining one imports nothing. pydantic-core is loaded at the first check, which `show`
 never reaches. Pydantic's model classes would take several times as long to import.
@@ -6,10 +6,10 @@ never reaches. Pydantic's model classes would take several times as long to impo
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from pydantic_core import CoreSchema, SchemaValidator
+    from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 
 TEXT: "CoreSchema" = {"type": "str", "strict": True}
 NUMBER: "CoreSchema" = {"type": "int", "strict": True}
@@ -52,12 +52,10 @@ class Schema:
 
     def faults(self, value: object) -> list[tuple[int | str, ...]]:
         """The keys that lead to each part of `value` that does not fit."""
-        from pydantic_core import ValidationError
-
         try:
             self._validator.validate_python(value)
-        except ValidationError as error:
-            return [fault["loc"] for fault in error.errors()]
+        except ValueError as error:
+            return [fault["loc"] for fault in cast("ValidationError", error).errors()]
         return []
 
     @cached_property

@@ -5,7 +5,6 @@ docs/reference/format.md is the full description.
 
 import os
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import orjson
 from ledger.errors import Malformed, Refused
 from ledger.format import canonical
 from ledger.format.notes import Note, Signer, parse_note
+from ledger.schemas import NUMBER, Schema, matching, record
 
 FORMAT_LINE = b"handoff-ledger/event/v1\n"
 SALT_BYTES = 16
@@ -142,45 +142,40 @@ def parse_event(note: bytes, body: bytes | None = None, salt: bytes | None = Non
     return Event(note, header, body, salt), parts
 
 
-def _require_fields(header: object) -> None:
+def is_name(text: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, text) is not None
+
+
+def _require_fields(header: Any) -> None:
     if not isinstance(header, dict):
         raise Malformed("The header is not a JSON object.")
-    for name, is_valid in _FIELDS.items():
-        if not (is_valid(header[name]) if name in header else name in _OPTIONAL):
-            raise Malformed(f"The header's {name} is missing or not valid.")
-
-
-def _matching(pattern: str) -> Callable[[object], bool]:
-    matches = re.compile(pattern).fullmatch
-    return lambda value: type(value) is str and matches(value) is not None
-
-
-def _is_time(value: Any) -> bool:
+    if faults := _HEADER.faults(header):
+        raise Malformed(f"The header's {faults[0][0]} is missing or not valid.")
+    if header["seen"] != sorted(set(header["seen"])):
+        raise Malformed("The header's seen is missing or not valid.")
     try:
-        return _has_time_shape(value) and bool(datetime.fromisoformat(value))
+        datetime.fromisoformat(header["time"])
     except ValueError:
-        return False
+        raise Malformed("The header's time is missing or not valid.") from None
 
 
-_is_id = _matching(ID_PATTERN)
-is_name = _matching(NAME_PATTERN)
-_is_session = _matching(SESSION_PATTERN)
-_has_time_shape = _matching(TIME_PATTERN)
-_OPTIONAL = ("attachments", "once")
-_FIELDS: dict[str, Callable[[Any], bool]] = {
-    "actor": is_name,
-    "attachments": lambda value: type(value) is list and all(map(_is_id, value)),
-    "body": _is_id,
-    "chain": _matching("[0-9a-f]{32}"),
-    "clock": lambda value: type(value) is int and value >= 1,
-    "ledger": lambda value: value is None or _is_id(value),
-    "once": _is_id,
-    "prev": lambda value: value is None or _is_id(value),
-    "refs": lambda value: type(value) is dict,
-    "seen": lambda value: type(value) is list and all(map(_is_id, value)) and value == sorted(set(value)),
-    "seq": lambda value: type(value) is int and value >= 0,
-    "session": lambda value: value is None or _is_session(value),
-    "time": _is_time,
-    "type": is_name,
-    "v": lambda value: type(value) is int and value >= 1,
+_ID = matching(ID_PATTERN)
+_IDS: Any = {"type": "list", "strict": True, "items_schema": _ID}
+_FIELDS: dict[str, Any] = {
+    "actor": matching(NAME_PATTERN),
+    "attachments": {"type": "default", "schema": _IDS, "default": None},
+    "body": _ID,
+    "chain": matching("[0-9a-f]{32}"),
+    "clock": {**NUMBER, "ge": 1},
+    "ledger": {"type": "nullable", "schema": _ID},
+    "once": {"type": "default", "schema": _ID, "default": None},
+    "prev": {"type": "nullable", "schema": _ID},
+    "refs": {"type": "dict", "strict": True},
+    "seen": _IDS,
+    "seq": {**NUMBER, "ge": 0},
+    "session": {"type": "nullable", "schema": matching(SESSION_PATTERN)},
+    "time": matching(TIME_PATTERN),
+    "type": matching(NAME_PATTERN),
+    "v": {**NUMBER, "ge": 1},
 }
+_HEADER = Schema(record(**_FIELDS))

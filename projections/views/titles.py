@@ -28,6 +28,7 @@ _MENTION = re.compile(
       | (?<![\w./-])(?=[\w/-]*+\.)(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)""",
     re.VERBOSE,
 )
+_HAS_A_MARK = re.compile(r"[#\[]|\.\w").search
 _TEXTS = ("text", "goal", "context", "stopped", "next", "done", "because", "understood", "first_action", "why")
 _WEIGHTS = {"decision": 3, "contradiction": 3, "seam": 2, "claim": 2, "gap": 2, "session-start": 2, "session-update": 2}
 
@@ -122,7 +123,8 @@ def _is_side(side: str) -> bool:
 def _marks(body: Body) -> Iterator[str]:
     listed = [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
     texts = [body.optional(name) for name in _TEXTS if name in body.fields] + listed
-    for match in _MENTION.finditer("\n".join([text[:_READ_OF_A_TEXT] for text in texts])):
+    lines = [text[:_READ_OF_A_TEXT] for text in texts if _HAS_A_MARK(text)]
+    for match in _MENTION.finditer("\n".join(lines)):
         if match["tag"]:
             yield match["tag"].rstrip("/-")
         elif name := one_line(match["link"] or (match["file"] or "").rpartition("/")[2]):
