@@ -30,7 +30,8 @@ def test_bytes_that_fit_no_encoding_are_read_as_damaged_utf8():
 
 
 def test_utf8_with_a_stray_windows_1252_byte_is_never_misread_in_silence():
-    assert "not UTF-8" in decode("café – open ".encode() + b"\xe9").warning
+    text, warning = decode("café – open ".encode() + b"\xe9")
+    assert text == "café – open \ufffd" and "not valid UTF-8" in warning
 
 
 @pytest.mark.parametrize("data", [bytes(range(256)), bytes(100), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\0"])
