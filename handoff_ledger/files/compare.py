@@ -286,7 +286,7 @@ class Survey:
                 if not report.may_quote_erased:
                     self._allow_for_erasure(report, self.state.event(redaction))
         if doubtful := [report for report in reports if report.is_alarming and report.condition != "edited"]:
-            from handoff_ledger.git import left_by_git
+            from handoff_ledger.files.git_writes import left_by_git
 
             by_git = left_by_git(self.layout.root, [report.path for report in doubtful])
             for report in doubtful:
