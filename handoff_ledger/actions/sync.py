@@ -69,6 +69,17 @@ class SyncActions(WorkspaceCore):
         with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             self.layout.change_setting("sync", "hooks", enabled)
 
+    def share(self, *, dry_run: bool = False) -> str:
+        """Have the hooks sync through the repository's origin. Returns a sentence that says who can read the ledger.
+
+        Nothing travels until a sync. `dry_run` changes nothing, and needs no ledger.
+        """
+        readers = remotes.origin_readers(self.layout)
+        if not dry_run:
+            with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
+                remotes.share_through_origin(self.layout)
+        return readers
+
     def sync(
         self, *names: str, resend: bool = False, send_only: bool = False, progress: Progress | None = None
     ) -> "Synced":
@@ -142,8 +153,7 @@ class SyncActions(WorkspaceCore):
 
         choices = remotes.configured(self.layout)
         if url is not None:
-            taken = dict(choices)
-            free = next(name for n in range(len(taken) + 1) if (name := f"origin{n or ''}") not in taken)
+            free = remotes.free_name(dict(choices))
             choices = [named for named in choices if named.url == url][:1] or [remotes.NamedRemote(free, url)]
             remotes.check(*choices[0])
         if not choices:

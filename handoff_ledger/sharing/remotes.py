@@ -1,6 +1,7 @@
 """The remotes in config.toml, and what this copy remembers of each."""
 
 import re
+from collections.abc import Collection
 from contextlib import closing
 from hashlib import sha256
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from handoff_ledger.checkouts import checkout_top
-from handoff_ledger.layout import Config, Layout
+from handoff_ledger.layout import FOLDER, Config, Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
 from ledger.format.events import NAME_PATTERN
@@ -19,6 +20,7 @@ from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXT, TEXTS, Schema, mapping, 
 from ledger.store.database import Store
 
 ADD_ONE = "handoff remote add NAME URL"
+ORIGIN = "git+origin"
 _LAST_SYNC = Schema(record(sizes=mapping(TEXT, NUMBER), synced=OPTIONAL_TEXT, faults=TEXTS))
 
 
@@ -40,6 +42,31 @@ def check(name: str, url: str) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise Refused("That is not a name for a remote.", "use up to 40 of a-z, 0-9, '.', '_' and '-'")
     locate(url)
+
+
+def free_name(taken: Collection[str]) -> str:
+    return next(name for n in range(len(taken) + 1) if (name := f"origin{n or ''}") not in taken)
+
+
+def origin_readers(layout: Layout) -> str:
+    """Say who could read a ledger that is shared through origin. Refuses if there is no origin."""
+    from handoff_ledger.git import ask
+
+    urls = ask(layout.root, "remote", "get-url", "--push", "--all", "origin").splitlines()
+    if not urls:
+        message = f"{layout.root} is not in a git repository that has an origin to share through."
+        raise Refused(message, f"git remote add origin URL  (or, to share another way: {ADD_ONE})")
+    places = " or ".join(re.sub(r"://[^/]*@", "://", url) for url in urls)
+    return f"Anyone who can read {places} can read the whole ledger: if that repository is public, everyone."
+
+
+def share_through_origin(layout: Layout) -> None:
+    """Make the settings for sharing, keeping a branch or folder that was chosen before. The caller holds the lock."""
+    if ORIGIN not in (table := dict(configured(layout))).values():
+        layout.change_setting("remotes", free_name(table), ORIGIN)
+    layout.change_setting("sync", "hooks", True)
+    layout.change_setting("sync", "documents_branch", layout.config.documents_branch or "handoff-documents")
+    layout.change_setting("sync", "fallback", layout.config.fallback or f"{FOLDER}/shared")
 
 
 def opened(layout: Layout, url: str, ledger: str | None) -> closing[Remote]:
