@@ -102,7 +102,7 @@ class Layout:
             layout = cls.at(folder)
             if layout.database.exists() or layout.config_file.exists() or home.place(layout.database):
                 return layout
-        raise NotFound(f"There is no ledger in {start} or any folder above it.", "handoff init")
+        raise NotFound(f"There is no ledger in {start} or any folder above it.", "handoff setup")
 
     def require_database(self, home: Home) -> None:
         if self.database.exists():
@@ -112,11 +112,10 @@ class Layout:
         if self.config.has_remotes:
             raise NotFound(f"{self.main} does not have its ledger's events yet: they are on a remote.", "handoff join")
         if self.ledger_id and home.spare(self.ledger_id).chains():
-            remedy = "handoff repair  (or, to start a separate ledger from the documents: handoff init --new)"
-            raise Broken(f"{self.main} has no events, which are not in git. This machine has a spare copy.", remedy)
+            raise Broken(f"{self.main} has no events, which are not in git. This machine has a spare copy.")
         raise NotFound(
             f"{self.main} has a ledger's documents but not its events, which are not in git.",
-            "handoff init --new  (starts a ledger and imports the documents), or if it is shared: handoff join URL",
+            "ask the ledger's operator to run `handoff setup --share` where the events are and push, then: git pull",
         )
 
     def require_keys_outside(self, home: Home) -> None:

@@ -83,10 +83,7 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
             raise
         raise Refused(f"{layout.main} already has a ledger.", "handoff status")
     if not new and (layout.ledger_id or home.place(layout.database)):
-        try:
-            layout.require_database(home)
-        except Broken as error:
-            raise Broken(error.message, "handoff repair  (or, to leave it behind: handoff init --new)") from None
+        layout.require_database(home)
 
 
 def _set_aside(layout: Layout) -> None:

@@ -308,5 +308,5 @@ def _overwrite(fresh: Path, database: Path) -> bool:
 def _beyond_repair(database: Path) -> Broken:
     return Broken(
         f"Neither {database} nor a spare copy on this machine has the ledger's first event. Nothing was changed.",
-        "put back a backup of the database or of HANDOFF_HOME, or start afresh with: handoff init --new",
+        "put back a backup of the database or of HANDOFF_HOME. Whether to start afresh is for the operator to decide",
     )

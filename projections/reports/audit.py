@@ -120,7 +120,8 @@ def _events(state: State) -> Iterator[Finding]:
         )
         yield _finding("void", void[0], message, f"handoff show {void[0][:8]}, and record again what is true")
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
-        yield _finding("no-operator", None, "the operator's keys have all been revoked", "handoff init --new")
+        remedy = "tell the operator, who must decide whether to replace this ledger"
+        yield _finding("no-operator", None, "the operator's keys have all been revoked", remedy)
     if count := state.count("waiting"):
         message = f"{plural(count, 'event')} from a machine not yet admitted"
         yield _finding("not-admitted", None, message, "handoff key list")

@@ -70,7 +70,7 @@ def test_an_ambiguous_id_lists_its_choices(handoff, claude, everything):
 def test_with_no_ledger_the_remedy_is_init(handoff, root, arguments):
     done = handoff(*arguments, exits=1)
     assert_refused(done, "no ledger")
-    assert "handoff init" in done.stderr and not list(root.iterdir())
+    assert "handoff setup" in done.stderr and not list(root.iterdir())
 
 
 @pytest.mark.parametrize("arguments", [CLAIM, ("show",), ("init",)], ids=lambda arguments: arguments[0])

@@ -141,7 +141,7 @@ def test_a_clone_without_events_needs_init_new_which_imports_its_documents(repos
     clone, other = tmp_path / "clone", tmp_path / "other-machine"
     git(tmp_path, "clone", repository, clone)
     for attempt in (lambda: Workspace.init(clone, home=other), Workspace.open(clone, home=other).verify):
-        with pytest.raises(NotFound, match="init --new"):
+        with pytest.raises(NotFound, match="operator to run `handoff setup --share`"):
             attempt()
     with Workspace.init(clone, new=True, home=other) as work:
         assert "Committed fact" in work.show().text and "attributed to claude" in work.show().text

@@ -129,7 +129,7 @@ def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_reme
     cost = count_tokens(json.dumps([[one.name, one.description, one.input_schema] for one in tools], separators=",:"))
     assert cost < 2000
     assert claude.ask("list_resources").resources == []
-    assert claude.refusal("resume").endswith("handoff init") and not list(root.iterdir())
+    assert claude.refusal("resume").endswith("handoff setup") and not list(root.iterdir())
     Workspace.init(root).close()
     (root / ".handoff/ledger.db").write_text("overwritten" * 100)
     for server in (claude, connect("codex")):
