@@ -1,9 +1,62 @@
-"""Finds git checkouts from git's own files, since starting git is slow.
+"""Finds git checkouts from git's own files, since starting git is slow, and where a ledger lies among them.
 
 Hooks that record nothing import this module, so it uses os.path: pathlib would double their time.
 """
 
 import os
+
+FOLDER = ".handoff"
+MAIN_CHECKOUT_NOTE = "handoff-checkout"
+"""A file of ours in a git folder. It names the main checkout, which git does not record after --separate-git-dir."""
+
+
+class WorkspacePaths:
+    """Documents are under `root`. The ledger is under `main`, which differs in a linked git worktree."""
+
+    def __init__(self, root: str, main: str) -> None:
+        self.root = root
+        self.main = main
+        self.database = os.path.join(main, FOLDER, "ledger.db")
+        self.local = os.path.join(main, FOLDER, "local")
+        self.private_config = os.path.join(self.local, "config.toml")
+        self.own_config = os.path.join(root, FOLDER, "config.toml")
+        self.remembered_config = os.path.join(self.local, "remembered.toml")
+        """The settings that were last in force, for branches that have none."""
+        self.outdated_configs = os.path.join(self.local, "outdated-settings")
+        """The texts, separated by NUL, of other worktrees' config.toml files that lack the latest change."""
+
+    @classmethod
+    def at(cls, folder: str) -> "WorkspacePaths":
+        """The workspace that has, or would have, `folder` as its root."""
+        return cls(folder, folder if _has_database(folder) else _ledger_place(folder))
+
+    @property
+    def config_file(self) -> str:
+        """The settings in force: the private ones, the main checkout's, this worktree's, or the remembered ones."""
+        if os.path.exists(self.private_config):
+            return self.private_config
+        committed = (os.path.join(self.main, FOLDER, "config.toml"), self.own_config)
+        found = next(filter(os.path.exists, committed), None)
+        if found and not self._is_outdated(found):
+            return found
+        return self.remembered_config if os.path.exists(self.remembered_config) else found or self.own_config
+
+    def exists(self) -> bool:
+        return os.path.exists(self.database) or os.path.exists(self.config_file)
+
+    def inside(self, path: str) -> str | None:
+        """Make a resolved path relative to the root. Returns None if it is outside."""
+        top = os.path.join(self.root, "")
+        return path[len(top) :].replace(os.sep, "/") if path.startswith(top) else None
+
+    def ledger_stamp(self) -> str:
+        """A text that changes whenever the ledger is written to."""
+        found = [os.stat(path) for path in (self.database, f"{self.database}-wal") if os.path.exists(path)]
+        return " ".join(f"{file.st_mtime_ns}:{file.st_size}" for file in found if file.st_size)
+
+    def _is_outdated(self, config: str) -> bool:
+        texts = read_text(self.outdated_configs)
+        return bool(texts) and read_text(config) in texts.split("\0")
 
 
 def folders_upward(folder: str) -> list[str]:
@@ -17,18 +70,100 @@ def checkout_top(folder: "str | os.PathLike[str]") -> str | None:
     return next((top for top in above if os.path.exists(os.path.join(top, ".git"))), None)
 
 
-def in_main_checkout(folder: str) -> str:
-    """For a folder in a linked worktree, the same folder in the main checkout. Any other is returned as it is."""
-    top = checkout_top(folder) or folder
+def git_folder(top: str) -> str:
+    """Where git keeps a checkout's own files, such as HEAD and the index."""
+    return _follow(top, ".git") or os.path.realpath(os.path.join(top, ".git"))
+
+
+def common_folder(top: str) -> str:
+    """Where git keeps what all worktrees share, such as refs and info/exclude."""
+    own = git_folder(top)
+    if os.path.isdir(own):
+        return _follow(own, "commondir") or own
+    above, name = os.path.split(own)
+    if os.path.basename(above) != "worktrees":
+        return own
+    # The worktree was pruned, or it lies inside a main checkout that has moved.
+    outer = checkout_top(os.path.dirname(top))
+    if outer and outer != top and os.path.isdir(os.path.join(git_folder(outer), "worktrees", name)):
+        return git_folder(outer)
+    return os.path.dirname(above)
+
+
+def in_every_worktree(folder: str) -> list[str]:
+    """`folder` as each worktree that git knows has it, the main checkout first. Outside git there is none."""
+    if not (top := checkout_top(folder)):
+        return []
+    common = common_folder(top)
+    main = None if _core_setting(common, "bare") == "true" else _main_checkout(common)
+    found = (_same_folder(folder, top, other) for other in (main, *_linked_worktrees(common)) if other)
+    return list(filter(os.path.isdir, found))
+
+
+def read_text(path: str) -> str:
+    """A file's text with plain line ends and without those at its end, or none if it cannot be read."""
     try:
-        git_folder = os.path.join(top, _read_path(top, ".git").removeprefix("gitdir: "))
-        common = os.path.realpath(os.path.join(git_folder, _read_path(git_folder, "commondir")))
+        with open(path, "rb") as file:
+            return file.read().decode(errors="surrogateescape").replace("\r\n", "\n").rstrip("\n")
     except (OSError, ValueError):
+        return ""
+
+
+def _ledger_place(folder: str) -> str:
+    """The folder under which all worktrees keep the ledger of `folder`."""
+    top = checkout_top(folder)
+    if not top or not os.path.isdir(common := common_folder(top)):
         return folder
-    main, name = os.path.split(common)
-    return os.path.normpath(os.path.join(main, os.path.relpath(folder, top))) if name == ".git" else folder
+    main = top if git_folder(top) == common else _main_checkout(common)
+    if main and os.path.basename(common) == ".git":
+        return _same_folder(folder, top, main)
+    # With no main checkout, a new ledger goes in git's own folder, where removing a worktree cannot delete it.
+    # Earlier releases put it in the worktree where it was started.
+    holders = (main, os.path.join(common, "handoff"), *_linked_worktrees(common))
+    places = [_same_folder(folder, top, holder) for holder in holders if holder]
+    return next(filter(_has_database, places), places[0])
 
 
-def _read_path(folder: str, name: str) -> str:
-    with open(os.path.join(folder, name), "rb") as file:
-        return os.fsdecode(file.read()).strip()
+def _main_checkout(common: str) -> str | None:
+    """The folder whose .git is `common` or leads to it. A bare repository may have one, with no files checked out."""
+
+    def if_main(path: str) -> str | None:
+        top = os.path.realpath(os.path.join(common, path))
+        return top if path and git_folder(top) == common else None
+
+    return (
+        if_main("..")
+        or if_main(_core_setting(common, "worktree"))
+        or if_main(read_text(os.path.join(common, MAIN_CHECKOUT_NOTE)))
+    )
+
+
+def _linked_worktrees(common: str) -> list[str]:
+    records = os.path.join(common, "worktrees")
+    try:
+        folders = [os.path.join(records, name) for name in sorted(os.listdir(records))]
+    except OSError:
+        return []
+    tops = {own: os.path.dirname(link) for own in folders if (link := _follow(own, "gitdir"))}
+    return [top for own, top in tops.items() if git_folder(top) == own]
+
+
+def _core_setting(common: str, name: str) -> str:
+    """A setting under [core], in the form in which git itself writes it."""
+    text = "\n".join(read_text(os.path.join(common, file)) for file in ("config.worktree", "config"))
+    settings = (line.partition("=") for line in text.split("\n"))
+    return next((value.strip().strip('"') for key, _, value in settings if key.strip() == name), "")
+
+
+def _follow(folder: str, name: str) -> str | None:
+    """The path that one of git's pointer files holds."""
+    path = read_text(os.path.join(folder, name)).removeprefix("gitdir: ")
+    return os.path.realpath(os.path.join(folder, path)) if path and "\0" not in path else None
+
+
+def _same_folder(folder: str, top: str, other_top: str) -> str:
+    return os.path.normpath(os.path.join(other_top, os.path.relpath(folder, top)))
+
+
+def _has_database(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, FOLDER, "ledger.db"))

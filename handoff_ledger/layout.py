@@ -1,78 +1,23 @@
-"""Finds a workspace from any folder inside it, knows where its files are, and reads and edits its config.toml."""
+"""Finds a workspace from any folder inside it, and knows where its files and settings are."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from handoff_ledger.checkouts import in_main_checkout
-from ledger.disk import SCRATCH_SUFFIX, replace_file
+from handoff_ledger.checkouts import FOLDER, WorkspacePaths, in_every_worktree, read_text
+from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
+from ledger.disk import SCRATCH_SUFFIX, remove_file, replace_file
 from ledger.errors import Broken, NotFound, Refused
-from ledger.format.events import ID_PATTERN, NAME_PATTERN
 from ledger.home import Home
-from ledger.schemas import FLAG, TEXT, Schema, mapping, matching, record
 
-FOLDER = ".handoff"
-DEFAULT_FOLDERS = {"handoffs": f"{FOLDER}/handoffs", "tasks": f"{FOLDER}/tasks", "backups": f"{FOLDER}/backups"}
+__all__ = ["DATABASE_SUFFIXES", "DOCUMENT_SUFFIXES", "FOLDER", "LOCAL_FILES", "Config", "Layout"]
 
-_PATH = matching(r"[^\x00]*")
-_SETTINGS = Schema(
-    record(
-        required=False,
-        ledger=matching(ID_PATTERN),
-        folders=record(required=False, handoffs=_PATH, tasks=_PATH, backups=_PATH),
-        remotes=mapping(matching(NAME_PATTERN), TEXT),
-        sync=record(hooks=FLAG),
-    )
-)
 DOCUMENT_SUFFIXES = (".md", ".json", ".yaml")
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-_CONFIG_HEADING = "# Commit this file. The events are in ledger.db, which git ignores.\n"
-_IGNORED = ("ledger.db*", "lock", "local/", "backups/", f"*{SCRATCH_SUFFIX}")
-
-
-class Config:
-    """The settings as the file had them when this was made. One that is not valid stops only what needs it."""
-
-    def __init__(self, file: Path) -> None:
-        import tomllib
-
-        self.file = file
-        try:
-            self._settings = tomllib.loads(file.read_text("utf-8-sig"))
-        except FileNotFoundError:
-            self._settings = {}
-        except ValueError as error:
-            raise Refused(f"{file} is not valid TOML: {error}.", "correct it") from None
-        self._faults = _SETTINGS.faults(self._settings)
-        self.is_empty = not self._settings
-        self.ledger: str | None = self._if_valid("ledger")
-        self.has_remotes = bool(self._settings.get("remotes"))
-        self.syncs_in_hooks = self.has_remotes and bool((self._if_valid("sync") or {}).get("hooks"))
-
-    def remotes(self) -> dict[str, str]:
-        """Each remote's name and URL."""
-        if self._is_faulty("remotes"):
-            message = f"The remotes in {self.file} are not valid."
-            raise Refused(message, 'write each like this, under [remotes]: team = "/mnt/shared/ledger"')
-        return self._if_valid("remotes") or {}
-
-    def folder(self, role: str, root: Path) -> str:
-        """The folder for one of DEFAULT_FOLDERS, relative to `root`."""
-        if not {("folders",), ("folders", role)} & set(self._faults):
-            folder: Path = (root / self._settings.get("folders", {}).get(role, DEFAULT_FOLDERS[role])).resolve()
-            # The file is committed, so a stranger's repository must not be able to aim our writes elsewhere.
-            if folder.is_relative_to(root) and ".git" not in folder.relative_to(root).parts:
-                return folder.relative_to(root).as_posix()
-        message = f"The {role} folder in {self.file} is not a folder inside {root}."
-        raise Refused(message, f'set it like this, under [folders]: {role} = "{DEFAULT_FOLDERS[role]}"')
-
-    def _is_faulty(self, name: str) -> bool:
-        return any(keys[0] == name for keys in self._faults)
-
-    def _if_valid(self, name: str) -> Any:
-        return None if self._is_faulty(name) else self._settings.get(name)
+LOCAL_FILES = ("ledger.db*", "lock", "local/", "backups/")
+"""What git must ignore in .handoff, as patterns."""
+_PRIVATE_HEADING = "# Private settings. They win over any .handoff/config.toml, and git ignores them.\n"
 
 
 class Layout:
@@ -81,18 +26,17 @@ class Layout:
     def __init__(self, root: Path, main: Path | None = None) -> None:
         self.root = root
         self.main = main or root
-        self.database = self.main / FOLDER / "ledger.db"
+        self._paths = WorkspacePaths(str(root), str(self.main))
+        self.database = Path(self._paths.database)
         self.lock = self.main / FOLDER / "lock"
-        self.local = self.main / FOLDER / "local"
+        self.local = Path(self._paths.local)
         self.search_index = self.local / "search.db"
-        self.config_file = self.main / FOLDER / "config.toml"
+        self._ignored_flag = self.local / "documents-ignored"
 
     @classmethod
     def at(cls, folder: Path) -> "Layout":
         """The workspace that has, or would have, `folder` as its root."""
-        if (folder / FOLDER / "ledger.db").exists():
-            return cls(folder)
-        return cls(folder, Path(in_main_checkout(str(folder))))
+        return cls(folder, Path(WorkspacePaths.at(str(folder)).main))
 
     @classmethod
     def find(cls, start: Path, home: Home) -> "Layout":
@@ -100,7 +44,7 @@ class Layout:
             raise NotFound(f"{start} is not a folder.", "name one that exists")
         for folder in (start, *start.parents):
             layout = cls.at(folder)
-            if layout.database.exists() or layout.config_file.exists() or home.place(layout.database):
+            if layout._paths.exists() or home.place(layout.database):
                 return layout
         raise NotFound(f"There is no ledger in {start} or any folder above it.", "handoff setup")
 
@@ -123,6 +67,31 @@ class Layout:
         if home.folder.is_relative_to(self.main) and not Path.home().resolve().is_relative_to(self.main):
             message = f"HANDOFF_HOME ({home.folder}) is inside the project, where its private keys could be committed."
             raise Refused(message, "set HANDOFF_HOME to a folder outside it")
+
+    def worktrees(self) -> list["Layout"]:
+        """A layout for each worktree that uses this ledger, this one first."""
+        others = (Layout.at(Path(root)) for root in in_every_worktree(str(self.root)))
+        return [self, *(other for other in others if other.main == self.main and other.root != self.root)]
+
+    @property
+    def config_file(self) -> Path:
+        """The settings in force. It may be another file after git switches branches."""
+        return Path(self._paths.config_file)
+
+    @property
+    def is_private(self) -> bool:
+        return os.path.exists(self._paths.private_config)
+
+    @property
+    def ignores_documents(self) -> bool:
+        """Whether git is to ignore the documents. Settings that do not say, as on an older branch, change nothing."""
+        if self.is_private:
+            return True
+        stated = self.config.documents
+        if not stated and self.config.file != (own := Path(self._paths.own_config)):
+            with suppress(Refused):  # it is not in force, so it may be in the middle of a merge
+                stated = Config(own).documents
+        return stated == "ignored" if stated else self._ignored_flag.exists()
 
     @cached_property
     def config(self) -> Config:
@@ -156,37 +125,61 @@ class Layout:
         # The root is not a setting, so a plain `show` need not read config.toml.
         return filename if role == "root" else f"{self.folders[role]}/{filename}".removeprefix("./")
 
+    def make_private(self) -> None:
+        """Keep the settings where git does not see them, starting from those in force. It needs no ledger yet."""
+        if not self.is_private:
+            lines = edited(self.config_file, {}).splitlines(keepends=True)
+            text = "".join([_PRIVATE_HEADING, *(line for line in lines if not line.startswith("# Commit this file."))])
+            replace_file(Path(self._paths.private_config), text.encode(), durable=True)
+            self._forget_settings()
+
     def write_config(self, ledger: str, *, personal: bool = False) -> None:
         """Name the ledger in config.toml, keeping whatever else is there, and keep the database out of git."""
         if self.ledger_id != ledger:
-            is_new = self.config.is_empty
-            with self._editing_config(is_new=is_new) as settings:
-                settings["ledger"] = ledger
-                if is_new:
-                    settings["folders"] = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
-        ignore = self.main / FOLDER / ".gitignore"
-        if not ignore.exists():
-            replace_file(ignore, "".join(f"{pattern}\n" for pattern in _IGNORED).encode())
+            folders = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
+            first: Changes = {("folders", role): folder for role, folder in folders.items() if self.config.is_empty}
+            self._change_settings({("ledger",): ledger, **first})
+        self.remember_settings()
 
     def change_setting(self, table: str, key: str, value: str | bool | None) -> None:
         """Set one key of config.toml, or remove it if `value` is None. The caller holds the write lock."""
-        with self._editing_config() as settings:
-            if not isinstance(settings.setdefault(table, {}), dict):
-                raise Refused(f"{table} in {self.config_file} is not a table.", "remove that line")
-            if value is None:
-                del settings[table][key]
+        self._change_settings({(table, key): value})
+        if (table, key, value) == ("git", "documents", None):
+            remove_file(self._ignored_flag)
+        self.remember_settings()
+
+    def remember_settings(self) -> None:
+        """Copy the settings in force, for branches that have older ones or none. The caller holds the write lock."""
+        self._forget_settings()
+        if self.is_private or not self.ledger_id:
+            return
+        if read_text(str(self.config_file)) != read_text(self._paths.remembered_config):
+            remove_file(Path(self._paths.outdated_configs))
+            replace_file(Path(self._paths.remembered_config), self.config_file.read_bytes())
+        if self.ignores_documents != self._ignored_flag.exists():
+            self._ignored_flag.touch() if self.ignores_documents else remove_file(self._ignored_flag)
+
+    def _change_settings(self, changes: Changes) -> None:
+        """Change the settings in force, and this worktree's file, which is the one that the user can commit."""
+        paths, in_force = self._paths, edited(self.config_file, changes)
+        if self.is_private:
+            replace_file(self.config_file, in_force.encode(), durable=True)
+        else:
+            own = Path(paths.own_config)
+            replace_file(own, (edited(own, changes) if own.exists() else in_force).encode(), durable=True)
+            if not (ignore := own.with_name(".gitignore")).exists():
+                replace_file(ignore, "".join(f"{rule}\n" for rule in (*LOCAL_FILES, f"*{SCRATCH_SUFFIX}")).encode())
+            # Until git brings the change to the other worktrees, the remembered copy stands in for their files.
+            replace_file(Path(paths.remembered_config), in_force.encode(), durable=True)
+            trees = {self.main, *(tree.root for tree in self.worktrees())}
+            texts = {read_text(str(tree / FOLDER / "config.toml")) for tree in trees}
+            if self.root == self.main and read_text(str(own)) == read_text(paths.remembered_config):
+                remove_file(Path(paths.outdated_configs))
             else:
-                settings[table][key] = value
-            if not settings[table]:
-                del settings[table]
+                outdated = "\0".join(sorted(texts - {"", read_text(paths.remembered_config)}))
+                replace_file(Path(paths.outdated_configs), outdated.encode(errors="surrogateescape"), durable=True)
+        self._forget_settings()
 
-    @contextmanager
-    def _editing_config(self, *, is_new: bool = False) -> Iterator[Any]:
-        """Yield config.toml as a document that keeps its comments, and save it afterwards."""
-        import tomlkit
-
-        settings = tomlkit.parse(_CONFIG_HEADING if is_new else self.config_file.read_text("utf-8-sig"))
-        yield settings
-        replace_file(self.config_file, tomlkit.dumps(settings).encode(), durable=True)
+    def _forget_settings(self) -> None:
         for cached in ("config", "folders"):
             vars(self).pop(cached, None)

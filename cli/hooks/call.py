@@ -10,42 +10,17 @@ import time
 from cli.hooks import dialects
 from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
-from handoff_ledger.checkouts import folders_upward, in_main_checkout
+from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
+from handoff_ledger.checkouts import folders_upward
 
-_FOLDER = ".handoff"
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
 _SHARE_OF_TIMEOUT = 0.65
 
 
-class WorkspacePaths:
-    """Files are under `root`. The ledger is under `main`, which differs in a linked git worktree."""
-
-    def __init__(self, root: str, main: str) -> None:
-        self.root = root
-        self.database = os.path.join(main, _FOLDER, "ledger.db")
-        self.config_file = os.path.join(main, _FOLDER, "config.toml")
-        self.local = os.path.join(main, _FOLDER, "local")
-
-    def inside(self, path: str) -> str | None:
-        """Make a resolved path relative to the root. Returns None if it is outside."""
-        top = os.path.join(self.root, "")
-        return path[len(top) :].replace(os.sep, "/") if path.startswith(top) else None
-
-    def ledger_stamp(self) -> str:
-        """A text that changes whenever the ledger is written to."""
-        found = [os.stat(path) for path in (self.database, f"{self.database}-wal") if os.path.exists(path)]
-        return " ".join(f"{file.st_mtime_ns}:{file.st_size}" for file in found if file.st_size)
-
-
 def find_workspace(start: str) -> WorkspacePaths | None:
-    for folder in folders_upward(os.path.realpath(start)):
-        paths = WorkspacePaths(folder, folder)
-        if not os.path.exists(paths.database):
-            paths = WorkspacePaths(folder, in_main_checkout(folder))
-        if os.path.exists(paths.database) or os.path.exists(paths.config_file):
-            return paths
-    return None
+    above = map(WorkspacePaths.at, folders_upward(os.path.realpath(start)))
+    return next((paths for paths in above if paths.exists()), None)
 
 
 class NoSession(Exception):

@@ -1,0 +1,97 @@
+"""Reads and edits a config.toml. `checkouts.WorkspacePaths` says which one is in force."""
+
+from pathlib import Path
+from typing import Any
+
+from handoff_ledger.checkouts import FOLDER
+from ledger.errors import Refused
+from ledger.format.events import ID_PATTERN, NAME_PATTERN
+from ledger.schemas import FLAG, TEXT, Schema, mapping, matching, record
+
+DEFAULT_FOLDERS = {"handoffs": f"{FOLDER}/handoffs", "tasks": f"{FOLDER}/tasks", "backups": f"{FOLDER}/backups"}
+
+_PATH = matching(r"[^\x00]*")
+_SETTINGS = Schema(
+    record(
+        required=False,
+        ledger=matching(ID_PATTERN),
+        folders=record(required=False, handoffs=_PATH, tasks=_PATH, backups=_PATH),
+        remotes=mapping(matching(NAME_PATTERN), TEXT),
+        sync=record(required=False, hooks=FLAG, documents_branch=TEXT, fallback=_PATH),
+        git=record(required=False, documents=matching("ignored|committed")),
+    )
+)
+_HEADING = "# Commit this file. The events are in ledger.db, which git ignores.\n"
+
+Changes = dict[tuple[str, ...], str | bool | None]
+"""New values by (table, key), or by (key,) at the top of the file. None removes a setting."""
+
+
+class Config:
+    """The settings as the file had them when this was made. One that is not valid stops only what needs it."""
+
+    def __init__(self, file: Path) -> None:
+        import tomllib
+
+        self.file = file
+        try:
+            self._settings = tomllib.loads(file.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            self._settings = {}
+        except ValueError as error:
+            raise Refused(f"{file} is not valid TOML: {error}.", "correct it") from None
+        self._faults = _SETTINGS.faults(self._settings)
+        self.is_empty = not self._settings
+        self.ledger: str | None = self._if_valid("ledger")
+        self.has_remotes = bool(self._settings.get("remotes"))
+        self.syncs_in_hooks = self.has_remotes and bool(self._if_valid("sync", "hooks"))
+        self.documents_branch: str | None = self._if_valid("sync", "documents_branch") or None
+        """The branch of origin that holds the current documents, for readers who lack the product."""
+        self.fallback: str | None = self._if_valid("sync", "fallback") or None
+        """The committed folder in which events travel where a host may push only its own branch."""
+        self.documents: str | None = self._if_valid("git", "documents")
+        """Whether the documents are "ignored" or "committed", if the file says."""
+
+    def remotes(self) -> dict[str, str]:
+        """Each remote's name and URL."""
+        if self._is_faulty("remotes"):
+            message = f"The remotes in {self.file} are not valid."
+            raise Refused(message, 'write each like this, under [remotes]: team = "/mnt/shared/ledger"')
+        return self._if_valid("remotes") or {}
+
+    def folder(self, role: str, root: Path) -> str:
+        """The folder for one of DEFAULT_FOLDERS, relative to `root`."""
+        if not {("folders",), ("folders", role)} & set(self._faults):
+            folder: Path = (root / self._settings.get("folders", {}).get(role, DEFAULT_FOLDERS[role])).resolve()
+            # The file is committed, so a stranger's repository must not be able to aim our writes elsewhere.
+            if folder.is_relative_to(root) and ".git" not in folder.relative_to(root).parts:
+                return folder.relative_to(root).as_posix()
+        message = f"The {role} folder in {self.file} is not a folder inside {root}."
+        raise Refused(message, f'set it like this, under [folders]: {role} = "{DEFAULT_FOLDERS[role]}"')
+
+    def _is_faulty(self, *keys: str) -> bool:
+        return any(fault[: len(keys)] == keys[: len(fault)] for fault in self._faults)
+
+    def _if_valid(self, *keys: str) -> Any:
+        if self._is_faulty(*keys):
+            return None
+        return (self._settings.get(keys[0], {}) if keys[1:] else self._settings).get(keys[-1])
+
+
+def edited(file: Path, changes: Changes) -> str:
+    """The text of `file` with the changes made. Its comments and other settings are kept."""
+    import tomlkit
+
+    Config(file)  # refuses what is not TOML
+    settings: Any = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else _HEADING)
+    for (*tables, key), value in changes.items():
+        table = settings.setdefault(tables[0], {}) if tables else settings
+        if not isinstance(table, dict):
+            raise Refused(f"{tables[0]} in {file} is not a table.", "remove that line")
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+        if tables and not table:
+            del settings[tables[0]]
+    return tomlkit.dumps(settings)
