@@ -99,7 +99,7 @@ class OperatorKey:
             "This machine's key for the operator was revoked, or was never listed."
             if self.exists()
             else "This machine does not hold the operator's key for this ledger.",
-            "run it where one is held, or: handoff key use FILE  (if every key is lost, only the operator decides what follows)",
+            "run it where one is held, or: handoff key use FILE  (if every key is lost, tell the operator)",
         )
 
     def set_aside(self) -> None:
