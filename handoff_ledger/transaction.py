@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from handoff_ledger.evidence.secrets import find_credential
+from handoff_ledger.files.catching_up import catch_up_others
 from handoff_ledger.files.publisher import Publisher
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
@@ -113,13 +114,13 @@ class Transaction:
                 self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
             try:
                 self.publisher.write()
-            except OSError as error:
+            except (OSError, Unavailable) as error:
                 if render_all:
                     raise
-                cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
                 self.warnings.append(
-                    f"Recorded, but the files are behind ({cause}). When that is put right: handoff render"
+                    f"Recorded, but the files are behind ({_cause(error)}). When that is put right: handoff render"
                 )
+            catch_up_others(self.publisher, wholly=render_all)
         self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
             self._result.warnings += self.warnings
@@ -150,6 +151,12 @@ class Transaction:
         rescue = self.record(MACHINE, "backup", body, refs, attachments=attachments)
         self.flush()
         return rescue.short_id
+
+
+def _cause(error: OSError | Unavailable) -> str | None:
+    if isinstance(error, Unavailable):
+        return error.message
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
 
 
 def check(
@@ -233,7 +240,9 @@ def sweep_scratch(layout: Layout, home: Home, *, always: bool = False) -> Iterat
 
 def _sweep_everywhere(layout: Layout, home: Home) -> None:
     remove_scratch(layout.database.with_name(f".repair{SCRATCH_SUFFIX}"))
-    folders = [layout.database.parent, *(layout.root / folder for folder in layout.folders.values())]
+    folders = [layout.database.parent]
+    for worktree in layout.worktrees() if layout.ignores_documents else [layout]:
+        folders += [worktree.root / folder for folder in layout.folders.values()]
     for tree in (layout.local, layout.backups, home.folder / "places", home.folder / "ledgers"):
         folders += [tree / folder for folder, _, _ in os.walk(tree)]
     for folder in folders:

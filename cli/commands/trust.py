@@ -32,7 +32,7 @@ def verify_command(against: str | None, quick: bool, offline: bool, files: bool,
         if against is not None:
             raise click.UsageError("--against checks the events, which --files and --staged leave out.")
         result = workspace(TrustActions).verify_files(staged=staged)
-        report(result, _footer_text(result), "yellow" if result["problems"] else "green")
+        report(result, _footer_text(result, staged), "yellow" if result["problems"] else "green")
         click.get_current_context().exit(4 if result["problems"] else 0)
     with progress_bar("Verifying") as progress:
         if against is None:
@@ -58,7 +58,9 @@ def backup_command(path: str | None) -> None:
     report_write(workspace(TrustActions).backup(path))
 
 
-def _footer_text(result: dict[str, Any]) -> str:
+def _footer_text(result: dict[str, Any], staged: bool) -> str:
+    if not result["checked"] and not staged:
+        return "Nothing to check: git ignores this project's generated files, and there are none here."
     if not result["problems"]:
         return f"No hand edit in {plural(result['checked'], 'generated file')}. Only the footers were checked."
     lines = [f"  {problem['path']}: {problem['message']}" for problem in result["problems"]]

@@ -4,7 +4,8 @@ import os
 from contextlib import suppress
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.files.compare import RenderState, Survey
+from handoff_ledger.files.compare import Survey
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
@@ -97,7 +98,8 @@ class ProjectActions(WorkspaceCore):
                     problems.append(
                         {"message": "The database lacks events that this machine recorded.", "remedy": "handoff verify"}
                     )
-        (report,) = Survey(self.layout, state, RenderState(self.layout)).examine([handshake_layout.HANDSHAKE])
+        survey = Survey(self.layout, state, RenderState(self.layout))
+        (report,) = survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))
         if report.is_alarming and not problems:
             problems.append({"message": "HANDSHAKE.md was changed outside the ledger.", "remedy": "handoff verify"})
         if waiting := state.count("machines/waiting"):

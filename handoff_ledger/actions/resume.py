@@ -1,15 +1,20 @@
 """`resume`, and recording what it showed."""
 
+from contextlib import suppress
+
 from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.results import Id, Resumption
 from handoff_ledger.when import When
+from ledger.disk import locked
 from ledger.errors import Broken, HandoffError, Refused
 from projections.rules import reads, sessions
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
 _READ_PATIENCE = 5.0
+_FILES_PATIENCE = 2.0
 
 
 class ResumeActions(EvidenceActions):
@@ -46,9 +51,26 @@ class ResumeActions(EvidenceActions):
             shown = [key for key in resumption["shown"] if reader and not reads.was_told(view.state, key, reader)]
             corrected = [key for key in resumption["shown"] if reader and view.state.has(f"corrections/{reader}", key)]
             newest = view.state.last_id
+            files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state)
         if reader:
             self._record_read(reader, {"shown": shown, "corrected": corrected, "through": newest}, resumption)
+        if files_are_behind:
+            self._catch_up_files()
         return resumption
+
+    def _catch_up_files(self) -> None:
+        """Write this worktree's documents, if git ignores them. It records nothing, and failing stops no reader."""
+        with suppress(OSError, HandoffError):
+            if self.layout.ignores_documents:
+                from handoff_ledger.files.catching_up import catch_up
+                from handoff_ledger.transaction import sweep_scratch
+
+                with (
+                    locked(self.layout.lock, min(self.patience, _FILES_PATIENCE)),
+                    sweep_scratch(self.layout, self.home),
+                    self._reading() as view,
+                ):
+                    catch_up(self.layout, view.state)
 
     def _own_session(self, view: View) -> str | None:
         """Return the key of the session that this agent's next write would join."""

@@ -1,19 +1,14 @@
 """Compares the generated files on disk with what the ledger says that they should hold."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
-from hashlib import sha256
-from pathlib import Path
 from typing import Literal
 
-import orjson
-
-from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.files.render_state import REMEMBERED, RenderState
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
-from ledger.disk import replace_file
+from ledger.errors import Unavailable
 from ledger.format.events import Event
-from ledger.schemas import NUMBER, TEXT, TEXTS, Schema, mapping, record
 from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
@@ -21,55 +16,15 @@ from projections.documents.footer import RENDERER, Footer, normalise, read_foote
 from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
-REMEMBERED = 64
-_SAVED = Schema(record(heads=TEXTS, renderer=NUMBER, folders=mapping(TEXT, TEXT), written=mapping(TEXT, TEXT)))
-Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray"]
-"""A `foreign` file has a valid footer that this copy cannot check. A `stray` has our footer, but is no document."""
+Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray", "tracked"]
+"""A `foreign` file has a valid footer that this copy cannot check. A `stray` has our footer, but is no document.
+
+Where documents are ignored, a file that git tracks and that is not current is `tracked`, and is never changed.
+"""
+Render = Callable[[str], Document]
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 _HELD = 500
-
-
-class RenderState:
-    """How far a worktree's files have been rendered, to tell a file that is behind from an old copy put back."""
-
-    def __init__(self, layout: Layout) -> None:
-        worktree = "main" if layout.root == layout.main else _worktree_name(layout.root)
-        self._file = layout.local / f"rendered-{worktree}.json"
-        self._folders = layout.folders
-        saved = _SAVED.read(self._file) or {}
-        self.heads: list[str] = saved.get("heads", [])
-        self.renderer: int = saved.get("renderer", RENDERER)
-        self.same_folders: bool = saved.get("folders", layout.folders) == layout.folders
-        self._written: dict[str, str] = saved.get("written", {})
-        self.never_rendered = layout.root != layout.main or (bool(saved) and not self.heads)
-        """Whether having no heads is expected. If the main checkout loses this record, its files must be current."""
-
-    def known_heads(self, state: State) -> list[str]:
-        """The newest events at the last rendering. Empty if there was none, or if the ledger no longer has them."""
-        return self.heads if all(map(state.store.find, self.heads)) else []
-
-    def wrote(self, path: str, data: bytes) -> bool:
-        """Whether we last wrote these bytes at `path`. Only the most recently written files are remembered."""
-        return self._written.get(path) == sha256(data).hexdigest()
-
-    def note(self, path: str, data: bytes) -> None:
-        self._written.pop(path, None)
-        self._written[path] = sha256(data).hexdigest()
-
-    def forget(self, path: str) -> None:
-        self._written.pop(path, None)
-
-    def save(self, heads: list[str]) -> None:
-        written = dict(list(self._written.items())[-REMEMBERED:])
-        saved = {"heads": heads, "renderer": RENDERER, "folders": self._folders, "written": written}
-        replace_file(self._file, orjson.dumps(saved))
-
-
-def _worktree_name(root: Path) -> str:
-    """Name a worktree by its path and its .git file's time, which differs from an earlier worktree's at that path."""
-    written = Path(top, ".git").stat().st_mtime_ns if (top := checkout_top(root)) else 0
-    return sha256(os.fsencode(f"{root}\n{written}")).hexdigest()[:16]
 
 
 class FileReport:
@@ -79,7 +34,7 @@ class FileReport:
         self.path = path
         self.name = document.name if document else None
         self._document = document
-        self._render: Callable[[str], Document] | None = None
+        self._render: Render | None = None
         self.basis = document
         self.started_from: Document | None = None
         """The rendering that its footer names, which an editor may have had open while the ledger moved on."""
@@ -87,6 +42,8 @@ class FileReport:
         self.condition = condition
         self.excuse: str | None = None
         """Why a file that is not current is no sign of an overwrite."""
+        self.is_tracked = False
+        """For an edited file: whether git tracks it although documents are ignored, so that only git can restore it."""
         self.may_quote_erased = False
         self.is_unedited = False
         """For a file that may quote erased text: whether it matches its footer, and so need not be rescued."""
@@ -95,13 +52,13 @@ class FileReport:
     def document(self) -> Document | None:
         return self._render(self.name) if self._render and self.name else self._document
 
-    def drop_document(self, render: Callable[[str], Document]) -> None:
+    def drop_document(self, render: Render) -> None:
         """Free the document's memory. It is rendered again whenever it is wanted."""
         self._document, self.basis, self._render = None, None, render
 
     @property
     def is_alarming(self) -> bool:
-        return self.condition not in ("current", "behind") and not self.excuse
+        return self.condition not in ("current", "behind", "tracked") and not self.excuse
 
 
 def read_file(layout: Layout, path: str) -> bytes | None:
@@ -111,11 +68,17 @@ def read_file(layout: Layout, path: str) -> bytes | None:
         return None
 
 
+def _matches_footer(found: bytes) -> bool:
+    footer = read_footer(normalise(found))
+    return footer is not None and footer.matches_text
+
+
 class Survey:
-    def __init__(self, layout: Layout, state: State, render_state: RenderState) -> None:
+    def __init__(self, layout: Layout, state: State, render_state: RenderState, render: Render | None = None) -> None:
         self.layout = layout
         self.state = state
         self.render_state = render_state
+        self._render = render or partial(catalog.render, state)
 
     def examine(self, names: Iterable[str]) -> list[FileReport]:
         return self._excused([self._examine(name, trusting=True) for name in names])
@@ -150,10 +113,32 @@ class Survey:
                 reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
         return self._excused(reports)
 
+    def finds_untracked_documents(self) -> bool:
+        """Whether the document folders hold any file of this ledger's that is ours to change."""
+        return any(self._strays(set(self._tracked)))
+
+    def mark_tracked_edits(self, reports: list[FileReport]) -> list[FileReport]:
+        """Raise the alarm for a tracked document that was edited in this worktree. That takes git, so no write asks."""
+        tracked = (report for report in reports if report.condition == "tracked" and report.found is not None)
+        if doubtful := {report.path: report for report in tracked if not _matches_footer(report.found or b"")}:
+            from handoff_ledger.files.tracked import edited_documents
+
+            with suppress(Unavailable):
+                for path in edited_documents(self.layout, doubtful):
+                    doubtful[path].condition, doubtful[path].is_tracked = "edited", True
+        return reports
+
+    @cached_property
+    def _tracked(self) -> frozenset[str]:
+        try:
+            return self.render_state.tracked()
+        except Unavailable:  # a write reports this, and changes no file
+            return self.render_state.was_tracked
+
     def _lightened(self, report: FileReport, held: int) -> FileReport:
         """Once many reports are held, drop the document of a file that only needs writing, to bound memory."""
-        if held >= _HELD and (report.found is None or report.condition == "behind"):
-            report.drop_document(partial(catalog.render, self.state))
+        if held >= _HELD and (report.found is None or report.condition in ("behind", "tracked")):
+            report.drop_document(self._render)
         return report
 
     @cached_property
@@ -193,16 +178,22 @@ class Survey:
 
     def _examine(self, name: str, *, trusting: bool) -> FileReport:
         """Report on one document. `trusting` believes the render state, which anyone who can edit a file can forge."""
-        document = catalog.render(self.state, name)
+        document = self._render(name)
         path = self._path(document)
         found = read_file(self.layout, path)
         report = FileReport(path, document, found, "current")
-        if found is None:
+        if found is not None and normalise(found) == document.data:
+            return report
+        if path in self._tracked:
+            report.condition = "tracked"
+        elif found is None and self.layout.ignores_documents:
+            report.condition = "behind"
+        elif found is None:
             rendered = self._as_rendered
             was_there = rendered and catalog.exists(rendered, name) and self.render_state.same_folders
             renamed = any(former.name == name and old != path for old, former in self._before_merge.items())
             report.condition = "missing" if was_there and not renamed else "behind"
-        elif normalise(found) != document.data:
+        else:
             vouched = self.render_state.wrote(path, found)
             report.condition = "behind" if vouched and trusting else self._compare(report, name, normalise(found))
             if vouched and report.condition == "older":
@@ -281,20 +272,28 @@ class Survey:
         return ledger_id(self.state).startswith(footer.ledger)
 
     def _excused(self, reports: list[FileReport]) -> list[FileReport]:
+        for report in reports:
+            if report.name is None and report.path in self._tracked:
+                report.condition = "tracked"
         for redaction in self.state.newest("redactions"):
             for report in reports:
-                if not report.may_quote_erased:
+                if not report.may_quote_erased and report.condition != "tracked":
                     self._allow_for_erasure(report, self.state.event(redaction))
         if doubtful := [report for report in reports if report.is_alarming and report.condition != "edited"]:
-            from handoff_ledger.files.git_writes import left_by_git
-
-            by_git = left_by_git(self.layout.root, [report.path for report in doubtful])
+            by_git = self._left_by_git([report.path for report in doubtful])
             for report in doubtful:
                 if report.path in by_git and report.is_unedited:
                     report.condition, report.excuse = "foreign", ERASED_SINCE
                 elif report.path in by_git and report.condition != "stray":
                     report.excuse = AWAITS_SYNC if self._awaits_sync(report) else "git checked it out so"
         return reports
+
+    def _left_by_git(self, paths: list[str]) -> Collection[str]:
+        if self.layout.ignores_documents:
+            return self.render_state.was_tracked  # `git rm --cached` leaves a file as it was checked out
+        from handoff_ledger.files.git_writes import left_by_git
+
+        return left_by_git(self.layout.root, paths)
 
     def _awaits_sync(self, report: FileReport) -> bool:
         footer = read_footer(normalise(report.found or b""))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from ledger.errors import NotFound, Unavailable
 from ledger.git import Git, GitFailed
@@ -19,7 +20,7 @@ Found = Iterator[tuple[str, bytes]]
 def check_footers(layout: Layout, *, staged: bool) -> dict[str, str | None]:
     """Each generated file's path, with what is wrong with it or None."""
     checked = {path: _fault(data) for path, data in (_staged(layout) if staged else _on_disk(layout))}
-    if not checked and not staged:
+    if not checked and not staged and not layout.ignores_documents:
         raise NotFound(f"{layout.root} has no generated file to check.", "handoff render, and commit what it writes")
     return checked
 
@@ -36,7 +37,7 @@ def _on_disk(layout: Layout) -> Found:
     for file in layout.document_files():
         if file.suffix in DOCUMENT_SUFFIXES:
             path, data = file.relative_to(layout.root).as_posix(), file.read_bytes()
-            if path == _HANDSHAKE or _FOOTER_WORDS in data:
+            if _FOOTER_WORDS in data or (path == _HANDSHAKE and path not in RenderState(layout).tracked()):
                 yield path, data
 
 
@@ -58,7 +59,7 @@ def _staged(layout: Layout) -> Found:
             _, _, old, new, status = change.split()
             data = _git(top, "cat-file", "blob", new)
             if (
-                is_handshake
+                (is_handshake and not layout.ignores_documents)
                 or _FOOTER_WORDS in data
                 or (status != "A" and _FOOTER_WORDS in _git(top, "cat-file", "blob", old))
             ):

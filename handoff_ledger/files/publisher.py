@@ -8,13 +8,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, RenderState, Survey, read_file
+from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Render, Survey, read_file
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
+from ledger.errors import Unavailable
 from ledger.format.events import MAX_ATTACHMENT_BYTES
 from projections import history
 from projections.documents import catalog
+from projections.documents.catalog import Document
 from projections.documents.footer import RENDERER
 from projections.state.state import State
 
@@ -26,16 +30,42 @@ RecordRescue = Callable[[dict[str, Any], dict[str, Any], Sequence[bytes]], str]
 
 # Every write checks these for edits. Checking every file would take longer as the ledger grows.
 _WATCHED = {"handshake": ("root", "HANDSHAKE.md"), "index": ("handoffs", "INDEX.md")}
+OWED_AT_ONCE = 1000
+"""How many owed documents one command renders for its own worktree. It holds the write lock meanwhile."""
+_SHARED_BYTES = 32 << 20
 _ROUTINE_COPIES = 100
 _WITHHELD = b"(withheld: the file may quote text that was erased)\n"
 _REPRODUCIBLE = ("another release rendered it", ERASED_SINCE, AWAITS_SYNC)
 
 
+class Renderings:
+    """Renders each document once for all worktrees. It keeps only their bytes, and only so many, to bound memory."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._kept: dict[str, Document] = {}
+        self._room = _SHARED_BYTES
+
+    def __call__(self, name: str) -> Document:
+        if name in self._kept:
+            return self._kept[name]
+        document = catalog.render(self._state, name)._replace(lines=[])
+        self._room -= len(document.data)
+        if self._room > 0:
+            self._kept[name] = document
+        return document
+
+
 class Publisher:
-    def __init__(self, layout: Layout, state: State, record_rescue: RecordRescue) -> None:
+    """Updates one worktree. Without `record_rescue`, a file that would need rescuing is left as it is."""
+
+    def __init__(
+        self, layout: Layout, state: State, record_rescue: RecordRescue | None, render: Render | None = None
+    ) -> None:
         self.layout = layout
         self.state = state
         self.record_rescue = record_rescue
+        self.render = render or Renderings(state)
         self.render_state = RenderState(layout)
         self.rescued: dict[str, str] = {}
         """Each rescued file's path, and the event that holds its bytes."""
@@ -43,16 +73,22 @@ class Publisher:
         self._due: set[str] = set()
         self._reports: list[FileReport] = []
         self._to_keep: dict[Path, bytes] = {}
+        self._left_alone: dict[str, str | None] = {}
+        self._git_refusal: Unavailable | None = None
 
     def rescue_watched(self) -> None:
+        if (tracked := self._tracked()) is None:
+            return
         for name, place in _WATCHED.items():
             path = self.layout.relative(*place)
-            if catalog.exists(self.state, name):
+            if catalog.exists(self.state, name) and path not in tracked:
                 found = read_file(self.layout, path)
                 if found is not None and self.render_state.wrote(path, found):
                     self.render_state.note(path, found)
                 else:
                     self._due.add(name)
+        if self.record_rescue is None:
+            return
         reports = Survey(self.layout, self.state, self.render_state).examine(sorted(self._due))
         for report in reports:
             # Without a render state, as in a backup, this write would otherwise make the file look like an old copy.
@@ -60,24 +96,45 @@ class Publisher:
                 self.render_state.note(report.path, report.found)
         self._rescue(reports)
 
-    def prepare(self, *, everything: bool = False) -> None:
-        """Render what has changed since this worktree was last written, and rescue what is in the way."""
-        survey = Survey(self.layout, self.state, self.render_state)
-        heads = self.render_state.known_heads(self.state)
+    def prepare(self, *, everything: bool = False, at_once: int | None = OWED_AT_ONCE) -> None:
+        """Render what has changed since this worktree was last written, and rescue what is in the way.
+
+        Where documents are ignored, a worktree that may lack any of them is owed them all, and gets `at_once` of them.
+        """
+        if (tracked := self._tracked()) is None:
+            return
+        render_state, is_ignored = self.render_state, self.layout.ignores_documents
+        survey = Survey(self.layout, self.state, render_state, self.render)
+        heads = render_state.known_heads(self.state)
+        released = render_state.was_tracked - tracked
         redactions = map(self.state.event, self.state.newest("redactions", 1))
         # A redaction may rename files, and only a full survey finds those with the old names.
         everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
-        if everything or not heads or self.render_state.renderer != RENDERER or not self.render_state.same_folders:
-            self._reports = survey.all_but((), catalog.names(self.state))
+        everything |= render_state.renderer != RENDERER or not render_state.same_folders
+        # Only a missing file can wait. One that is there would later look like an old copy put back.
+        everything |= not heads and (not is_ignored or survey.finds_untracked_documents())
+        everything |= any(os.path.exists(self.layout.root / path) for path in released)
+        if everything:
+            self._reports, render_state.owed = survey.all_but((), catalog.names(self.state)), []
         else:
-            changed = history.documents_changed_after(self.state, history.split(self.state, heads)[0])
-            self._reports = survey.since_rendered(changed | self._due)
+            owed = render_state.owed
+            if is_ignored and (not heads or released or render_state.files_came_or_went()):
+                owed = catalog.names(self.state)
+            due = {*self._due, *render_state.left_alone, *(owed[-at_once:] if at_once else owed)}
+            if heads:
+                due |= history.documents_changed_after(self.state, history.split(self.state, heads)[0])
+            self._reports, render_state.owed = survey.since_rendered(due), [name for name in owed if name not in due]
         self._rescue(self._reports)
 
     def write(self) -> None:
+        if self._git_refusal:
+            raise self._git_refusal
         for kept, data in self._to_keep.items():
             replace_file(kept, data, durable=True)
+        self._keep_out_of_git()
         for report in self._reports:
+            if report.condition == "tracked" or report.path in self._left_alone:
+                continue
             if report.condition != "current" and (document := report.document):
                 self._replace(report, document.data)
             elif report.name and report.found:
@@ -85,8 +142,28 @@ class Publisher:
             elif report.is_alarming or report.condition == "behind" or report.is_unedited:
                 remove_file(self.layout.root / report.path)
                 self.render_state.forget(report.path)
+        self.render_state.left_alone = [name for name in self._left_alone.values() if name]
         self.render_state.save(self.state.heads())
-        self._remove_old_copies()
+        if self.record_rescue:
+            self._remove_old_copies()
+
+    def _tracked(self) -> frozenset[str] | None:
+        """None if git cannot say. Any file may then be tracked, so the events are recorded and no file is touched."""
+        try:
+            return None if self._git_refusal else self.render_state.tracked()
+        except Unavailable as refusal:
+            self._git_refusal = refusal
+            return None
+
+    def _keep_out_of_git(self) -> None:
+        """See that git ignores each new file. In a folder that may also hold the user's, that takes a rule for each."""
+        ours = [report for report in self._reports if report.name and report.condition != "tracked"]
+        paths = (report.path for report in ours if report.path != "HANDSHAKE.md")
+        by_name = [path for path in paths if not path.rpartition("/")[0].startswith(f"{FOLDER}/")]
+        if (by_name or any(report.found is None for report in ours)) and self.layout.ignores_documents:
+            from handoff_ledger.ignoring import keep_ignored
+
+            keep_ignored(self.layout, by_name)
 
     def _remove_old_copies(self) -> None:
         # A name starts with the ledger's length, in nine digits. Any other file there is not ours to remove.
@@ -100,7 +177,9 @@ class Publisher:
             replaced = report.is_alarming or (report.name and report.condition == "foreign" and not reproducible)
             if report.found is None or not replaced:
                 continue
-            if self._is_withheld(report):
+            if self.record_rescue is None:
+                self._left_alone[report.path] = report.name
+            elif self._is_withheld(report):
                 self._rescue_withheld(report, report.found)
             else:
                 self._rescue_whole(report, report.found)
@@ -151,6 +230,7 @@ class Publisher:
 
     def _record(self, report: FileReport, body: dict[str, Any], attachments: list[bytes]) -> None:
         refs = {"reason": "foreign" if report.condition == "stray" else report.condition}
+        assert self.record_rescue
         self.rescued[report.path] = self.record_rescue(body, refs, attachments)
 
     def _rescue_path(self, path: str, digest: str) -> Path:
@@ -163,9 +243,12 @@ class Publisher:
             # Read again at the last moment: whoever overwrites these files does not take our lock.
             with suppress(FileNotFoundError):
                 found = target.read_bytes()
+                if found != report.found and self.record_rescue is None:
+                    self._left_alone[report.path] = report.name
+                    return
                 if found != report.found:
                     replace_file(self._rescue_path(report.path, sha256(found).hexdigest()), found, durable=True)
-                elif report.path not in self.rescued and not report.may_quote_erased:
+                elif self.record_rescue and report.path not in self.rescued and not report.may_quote_erased:
                     copy = self.layout.backups / "recent" / f"{self.state.position:09}-{target.name}"
                     replace_file(copy, found)
                 scratch.chmod(target.stat().st_mode & 0o777)

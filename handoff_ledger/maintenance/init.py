@@ -8,7 +8,7 @@ from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
-from handoff_ledger.files.compare import RenderState
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
 from handoff_ledger.transaction import Transaction, check_content

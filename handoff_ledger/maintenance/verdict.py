@@ -1,5 +1,6 @@
 """What `verify` found, and how to say it: the verdict, then what happened, then what to do."""
 
+import shlex
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
@@ -77,6 +78,9 @@ class Verdict:
             return f"To take in what that remote has:  handoff sync {self.disagreeing_remote}"
         if self.only_pasted_disagree:
             return "The true events must come from elsewhere:  handoff sync, or handoff repair --from BACKUP_OR_REMOTE"
+        if tracked := [shlex.quote(problem.path or "") for problem in self.problems if problem.kind == "tracked"]:
+            paths = " ".join(tracked[:_FILES_LISTED])
+            return f"handoff changes no file that git tracks. To put the edit aside:  git stash push -- {paths}"
         files = "file" if len(self.problems) == 1 else "files"
         return {
             "broken": "To bring back the true events:  handoff repair",

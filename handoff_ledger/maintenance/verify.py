@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from handoff_ledger.files.compare import FileReport, RenderState, Survey
+from handoff_ledger.files.compare import FileReport, Survey
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
 from handoff_ledger.maintenance.verdict import Problem, Verdict
@@ -153,7 +154,10 @@ def _check_files(layout: Layout, state: State, files: Files, remarks: list[str])
         problems = [_explain(state, report) for report in reports if report.is_alarming]
         for report in [report for report in reports if report.condition == "older" and report.excuse][:5]:
             remarks.append(f"{report.path} is as git checked it out, and lacks {_lacking(_removed(state, report))}.")
-    if behind := sum(report.condition != "current" and not report.is_alarming for report in reports):
+    if tracked := [report.path for report in reports if report.condition == "tracked"]:
+        more = f" and {plural(len(tracked) - 1, 'other document')}" if tracked[1:] else ""
+        remarks.append(f"git tracks {tracked[0]}{more} here. Tracked files are not updated or checked.")
+    if behind := sum(report.condition not in ("current", "tracked") and not report.is_alarming for report in reports):
         remarks.append(f"{plural(behind, 'generated file')} not up to date. To catch up: handoff render")
     return problems, [report.path for report in reports if report.condition == "foreign" and report.excuse]
 
@@ -161,7 +165,8 @@ def _check_files(layout: Layout, state: State, files: Files, remarks: list[str])
 def _survey(layout: Layout, state: State, files: Files) -> list[FileReport]:
     doubtful = set(files.doubtful)
     in_order = [name for name in documents.names(state) if name in doubtful] if doubtful else []
-    return Survey(layout, state, RenderState(layout)).all_but(files.current, in_order)
+    survey = Survey(layout, state, RenderState(layout))
+    return survey.mark_tracked_edits(survey.all_but(files.current, in_order))
 
 
 def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
@@ -172,6 +177,8 @@ def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
 
 
 def _explain(state: State, report: FileReport) -> Problem:
+    if report.is_tracked:  # it may be any older rendering, so only git can say which lines changed
+        return Problem("tracked", f"{report.path} {_CHANGES['edited']}", None, report.path)
     removed = _removed(state, report)
     message = f"{report.path} {_CHANGES[report.condition].format(lacking=_lacking(removed))}"
     if report.condition == "older":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.files.compare import RenderState
+from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from handoff_ledger.files.compare import RenderState
 from handoff_ledger.files.publisher import Publisher
+from handoff_ledger.files.render_state import RenderState
 from ledger.writing.writer import Writer
 from tests.workspace.test_git_and_init import commit, git
 
