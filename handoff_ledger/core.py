@@ -132,24 +132,35 @@ class WorkspaceCore:
             raise Refused(message, remedy)
 
     @contextmanager
-    def _reading(self, at: When | Id | None = None) -> Iterator[View]:
-        with translate_errors(self.layout.database), self._snapshot() as state:
+    def _reading(self, at: When | Id | None = None, *, preview: bool = True) -> Iterator[View]:
+        """Yield a view. With `preview`, the present on a machine that awaits admission includes its own writes."""
+        with translate_errors(self.layout.database), self._snapshot(preview=preview and at is None) as state:
             yield self._view(state, at)
 
     @contextmanager
-    def _snapshot(self) -> Iterator[State]:
+    def _snapshot(self, *, preview: bool) -> Iterator[State]:
         with self._turn:
             if self._transaction:
                 self._transaction.flush()
-                yield self._transaction.state
+                yield self._transaction.state if preview else self._transaction.stored
                 return
         self.layout.require_database(self.home)
         with closing(Store.for_reading(self.layout.database)) as store:
             store.ledger_id()
-            yield history.current(store)
+            state = history.current(store)
+            yield self._with_own_writes(state) if preview and state.oldest("machines/waiting", 1) else state
+
+    def _with_own_writes(self, state: State) -> State:
+        from projections.rules.keys import is_admitted
+
+        if (place := self.home.place(self.layout.database)) and is_admitted(state, place.chain):
+            return state
+        from handoff_ledger.admission import OwnWrites
+
+        return OwnWrites(self.layout, state, place.chain if place else None).preview()
 
     def _ledger_id(self) -> str:
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             return view.state.store.ledger_id()
 
     def _view(self, state: State, at: When | Id | None, *, may_be_empty: bool = False) -> View:
@@ -218,7 +229,7 @@ class WorkspaceCore:
                         self._transaction.watch_files()
                     yield self._transaction
                     self._transaction.commit(render_all=render_all)
-                    self._last_write = version, self._transaction.state
+                    self._last_write = version, self._transaction.stored
                 finally:
                     self._transaction = None
                     writer.rollback()

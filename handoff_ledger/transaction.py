@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import find_credential
 from handoff_ledger.files.catching_up import catch_up_others
@@ -18,8 +18,11 @@ from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
 from ledger.home import Home
 from ledger.writing.writer import Writer
 from projections import catalog, history, replay
-from projections.rules import keys, project, sessions
+from projections.rules import keys, sessions
 from projections.state.state import FLUSH_EVERY, State
+
+if TYPE_CHECKING:
+    from handoff_ledger.admission import OwnWrites
 
 _NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
@@ -31,19 +34,36 @@ class Transaction:
         self.writer = writer
         self.layout = layout
         store = writer.store
-        self.state = state or (None if rebuild else history.stored(store)) or replay.rebuild(store, store.db)
+        self.stored = state or (None if rebuild else history.stored(store)) or replay.rebuild(store, store.db)
         self.warnings: list[str] = []
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None
         self._is_spoilt = False
-        self._is_admitted = False
+        self._is_admitted = keys.is_admitted(self.stored, writer.chain)
+        self._preview: State | None = None
+        self._has_waiting_writes = False
+        self._has_said_something = False
+        """Whether there is an event that its author chose to write, and so will see a warning about."""
         writer.on_event = self._project
-        writer.standing = keys.Standing(self.state)
+        writer.standing = keys.Standing(self.stored)
+
+    @property
+    def state(self) -> State:
+        """The state as this machine sees it: the `stored` one, or while it awaits admission a preview."""
+        if self._is_admitted or not self.stored.oldest("machines/waiting", 1):
+            return self.stored
+        if self._preview is None:
+            self.flush()
+            seen = self._own_writes().preview()
+            if seen is self.stored:
+                return seen
+            self._preview = seen
+        return self._preview
 
     def newest(self) -> Recorded:
         """Return the newest event, for a caller whose event the writer appended by itself, such as an enrolment."""
         store = self.writer.store
-        event = store.event(self.state.last_id or "")
+        event = store.event(self.stored.last_id or "")
         return Recorded(event.id, store.short_id(event.id), event.type, event.session, repeated=False)
 
     def warn_through(self, recorded: Recorded) -> Recorded:
@@ -54,7 +74,7 @@ class Transaction:
     def watch_files(self) -> Publisher:
         """Have the commit update the generated files. An overwrite is rescued now, so that it is recorded first."""
         if self.publisher is None:
-            self.publisher = Publisher(self.layout, self.state, self._record_rescue)
+            self.publisher = Publisher(self.layout, self.stored, self._record_rescue)
             self.publisher.rescue_watched()
         return self.publisher
 
@@ -81,9 +101,7 @@ class Transaction:
         once = once and sha256(f"{self.writer.ledger}\n{once}".encode(errors="replace")).hexdigest()
         if earlier := once and store.recorded_once(once):
             return Recorded(earlier.id, store.short_id(earlier.id), earlier.type, earlier.session, repeated=True)
-        body, refs = check(
-            self.state, actor, event_type, body, refs, session, self.writer.now(), self.writer.next_clock
-        )
+        body, refs = self._check(actor, event_type, body, refs, session)
         try:
             event = self.writer.append(
                 actor, event_type, body, refs, session=session, attachments=attachments, once=once
@@ -92,22 +110,22 @@ class Transaction:
             # A refusal, or a key that cannot be had, comes before anything is changed.
             self._is_spoilt = isinstance(error, Broken) or not isinstance(error, HandoffError)
             raise
-        recorded = Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
-        if actor != OPERATOR and not self._is_admitted:
-            self._warn_unless_admitted(recorded)
-        return recorded
+        self._has_said_something |= actor not in (OPERATOR, MACHINE) and not refs.get("automatic")
+        return Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
 
     def flush(self) -> None:
         """Bring the cache tables up to the state, for a read inside the transaction."""
         self._require_whole()
         self._is_spoilt = True  # and stays so if the next line fails
-        self.state.flush()
+        self.stored.flush()
         self._is_spoilt = False
 
     def commit(self, *, render_all: bool = False) -> None:
         self.flush()
         if self.publisher:
             self.publisher.prepare(everything=render_all)
+        if self._has_waiting_writes:
+            self._note_waiting_writes()
         self.writer.commit()
         if self.publisher:
             for path, event in self.publisher.rescued.items():
@@ -131,20 +149,53 @@ class Transaction:
             raise Unavailable("An earlier write in this batch failed, so none of it is recorded.", "run it again")
         self.writer.store.require_transaction()
 
-    def _warn_unless_admitted(self, recorded: Recorded) -> None:
-        chain = self.writer.chain
-        machine = project.CHAINS.of(self.state, chain)["machine"]
-        self._is_admitted = (
-            keys.is_vouched_for(self.state, chain) or project.MACHINES.of(self.state, machine)["admitted"]
-        )
-        if not self._is_admitted:
-            remedy = f"the operator syncs and runs: handoff key admit {machine.split('+')[1]}"
-            recorded.warnings.append(f"This machine is not yet admitted, so this has no effect until {remedy}")
+    def _check(
+        self, actor: str, event_type: str, body: dict[str, Any], refs: dict[str, Any], session: str | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Check an event against the state that it will meet. Only one that waits can rest on another that does."""
+        writer = self.writer
+        if self.state is not self.stored:
+            writer.open_chain()  # which settles whether this machine waits
+        given = (actor, event_type, body, refs, session, writer.now(), writer.next_clock)
+        if actor != OPERATOR or self.state is self.stored:
+            return check(self.state, *given)
+        try:
+            return check(self.stored, *given)
+        except Refused:
+            check(self.state, *given)
+            raise Refused("That rests on a write that awaits admission.", self._admission_remedy()) from None
+
+    def _own_writes(self) -> "OwnWrites":
+        from handoff_ledger.admission import OwnWrites
+
+        return OwnWrites(self.layout, self.stored, self.writer.chain)
+
+    def _admission_remedy(self) -> str:
+        from handoff_ledger.admission import remedy
+
+        return remedy(self.layout, self.writer.home, self.state)
+
+    def _note_waiting_writes(self) -> None:
+        is_heard = self._has_said_something and self._result is not None and bool(self.state.waiting)
+        if self._own_writes().save(self.writer.chain, tell=is_heard):
+            self.warnings.append(
+                "This machine is not yet admitted. Carry on: its writes are kept, and show here as waiting, but "
+                f"nowhere else. To admit them, {self._admission_remedy()}"
+            )
 
     def _project(self, event: Event) -> None:
-        replay.advance(self.state, event)
-        if self.state.position % FLUSH_EVERY == 0:
-            self.state.flush()
+        replay.advance(self.stored, event)
+        if self.stored.position % FLUSH_EVERY == 0:
+            self.stored.flush()
+        if self._is_admitted:
+            return
+        self._is_admitted = keys.is_admitted(self.stored, event.chain)
+        self._has_waiting_writes = not self._is_admitted
+        if self._preview and self._has_waiting_writes and event.actor != OPERATOR:
+            replay.advance(self._preview, event)
+            replay.preview(self._preview, event, self._preview.position)
+        else:
+            self._preview = None
 
     def _record_rescue(self, body: dict[str, Any], refs: dict[str, Any], attachments: Sequence[bytes]) -> str:
         # The machine signs: it found the bytes, and nobody knows who wrote them.

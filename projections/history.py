@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from ledger.errors import Broken
+from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.state import tables
 from projections.state.state import State
@@ -31,6 +32,16 @@ def stored(store: Store) -> State | None:
     # Another chain's events may all sort before the newest. The last rowid counts them without reading the table.
     has_all = any(last[0] == store.value(f"SELECT {count} FROM events") for count in ("max(rowid)", "count(*)"))
     return State(store, store.db, last[0], newest=True) if has_all else None
+
+
+def preview(now: State, waiting: Iterable[Event]) -> State:
+    """Return the newest state with some events that await admission applied in memory. `now` must be flushed."""
+    from projections import replay
+
+    state = State(now.store, now.caches, now.position, newest=False, under=now)
+    for event in sorted(waiting, key=lambda event: (event.clock, event.id)):
+        replay.preview(state, event, position_of(now, event.id))
+    return state
 
 
 def at_events(now: State, event_ids: Iterable[str]) -> State:

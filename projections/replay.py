@@ -85,6 +85,13 @@ def advance(state: State, event: Event, void: Mapping[str, str] | None = None) -
     state.end(event)
 
 
+def preview(state: State, event: Event, position: int) -> None:
+    """Apply an event that was held back, as its admission would."""
+    with state.previewing(event, position):
+        project.stop_waiting(state, event.id)
+        _take_effect(state, event)
+
+
 def _take_effect(state: State, event: Event) -> None:
     try:
         if not (catalog.knows(event) and catalog.model(event.type).knows_refs(event.refs)):

@@ -37,9 +37,10 @@ def list_keys(at: str | None) -> None:
 
 @key_command.command(epilog="handoff key admit 5e1c09ab")
 @click.argument("machine")
-def admit(machine: str) -> None:
-    """Admit a waiting machine, as the operator. All its events take effect."""
-    report_write(workspace(KeyActions, writes=True).admit(machine))
+@click.argument("more", metavar="[MACHINE]...", nargs=-1)
+def admit(machine: str, more: tuple[str, ...]) -> None:
+    """Admit waiting machines, as the operator. All their events take effect."""
+    report_write(workspace(KeyActions, writes=True).admit(machine, *more))
 
 
 @key_command.command(epilog="handoff key add ~/.ssh/id_ed25519.pub")

@@ -99,6 +99,7 @@ def list_sessions(**given: Any) -> None:
 def _line(session: dict[str, Any]) -> str:
     state = f"ended: {session['ended']['reason']}" if session["ended"] else "active" if session["active"] else "open"
     line = f"{session['key']}  {minute(session['started'])} to {minute(session['last'])}  {state}"
+    line += ", waiting for admission" if session["waiting"] else ""
     return line + (f"  {clip(session['goal'], 10)}" if session["goal"] else "")
 
 

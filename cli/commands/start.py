@@ -28,7 +28,7 @@ _NOUNS = {
 @click.option(
     "--new",
     is_flag=True,
-    help="Start afresh where an earlier ledger's events or operator keys are lost, and import its documents.",
+    help="Start afresh where an earlier ledger's events or operator keys are lost, and carry over what it held.",
 )
 @click.option("--about", type=TEXT, help="What the project is, for a new agent.")
 @click.option(
@@ -113,6 +113,8 @@ def _describe_files(files: list[dict[str, Any]]) -> list[str]:
         counts += [f"{file['already_imported']} already imported"] if is_telling else []
         lines.append(f"  {file['path']}: {', '.join(counts) or ('nothing new' if file['handoffs'] else 'no entries')}")
         lines += [f"    warning: {warning}" for warning in file["warnings"]]
+        if count := file.get("were_waiting"):
+            lines.append(f"    That takes in {plural(count, 'write')} made here while waiting for admission.")
         if file["awaiting_operator"]:
             waiting = plural(file["awaiting_operator"], "entry", "entries")
             lines.append(f"    {waiting} not in effect until the operator runs: handoff confirm {file['id'][:8]}")

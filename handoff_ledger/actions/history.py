@@ -98,7 +98,7 @@ class HistoryActions(ReadingActions):
     def replay(self, out: StrPath, *, at: When | Id | None = None) -> list[Path]:
         """Write every document as it stood into a new or empty folder, laid out as in the workspace."""
         folder = self.folder / out
-        with self._reading(at) as view:
+        with self._reading(at, preview=False) as view:
             if folder.exists() and not (folder.is_dir() and next(folder.iterdir(), None) is None):
                 raise Refused(
                     f"{folder} is not an empty folder, and replay overwrites nothing.", "give --out a new folder"

@@ -1,5 +1,6 @@
 """Listing, admitting, adding, rotating, revoking and protecting keys, and issuing credentials."""
 
+import re
 from pathlib import Path
 
 from handoff_ledger.core import StrPath, WorkspaceCore
@@ -14,7 +15,8 @@ from ledger.keys.credentials import CREDENTIAL
 from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import OperatorKey, is_private, pointer_to, public_key, read_key_file
 from projections.reports.keys import key_list, short
-from projections.rules import keys, project
+from projections.rules import keys, project, sessions
+from projections.state.state import State
 
 
 class KeyActions(WorkspaceCore):
@@ -23,12 +25,18 @@ class KeyActions(WorkspaceCore):
         with self._reading(at) as view:
             return key_list(view.state)
 
-    def admit(self, machine: str) -> Recorded:
-        """As the operator, admit a waiting machine by its id or key. All its events take effect."""
-        found = [other["key"] for other in self.keys()["waiting"] if machine in (other["id"], other["key"])]
-        if len(found) != 1:
-            raise NotFound(f'No one waiting machine is known as "{machine[:80]}".', "handoff key list")
-        return self._record("admit", refs={"machine": found[0]}, in_session=False)
+    def admit(self, machine: str, *more: str) -> Recorded:
+        """As the operator, admit waiting machines by id or key, the oldest first. All their events take effect."""
+        waiting, chosen = self.keys()["waiting"], []
+        for given in (machine, *more):
+            found = [other["key"] for other in waiting if given in (other["id"], other["key"])]
+            if len(found) != 1:
+                raise NotFound(f'No one waiting machine is known as "{given[:80]}".', "handoff key list")
+            chosen += found
+        with self._writing() as transaction:
+            _require_bases_admitted(transaction.stored, chosen)
+            in_order = [other["key"] for other in waiting if other["key"] in chosen]
+            return [self._record("admit", refs={"machine": key}, in_session=False) for key in in_order][-1]
 
     def unlock(self) -> None:
         """Ask now for the passphrase of this machine's operator key, so that no write waits while it is typed."""
@@ -194,3 +202,20 @@ def _choose(listed: Json, given: str) -> str:
     if not found:
         raise NotFound(f'No key in force is known as "{given[:80]}".', "handoff key list")
     return found[0]
+
+
+def _require_bases_admitted(state: State, chosen: list[str]) -> None:
+    """Refuse to admit a machine before an older one whose events it builds on: its own would never take effect."""
+    ids = {key: key.split("+")[1] for key in state.oldest("machines/waiting")}
+    older: dict[str, str] = {}  # the machine of each event and session that would go on waiting
+    for machine in ids:
+        for event in map(state.event, state.oldest(f"waiting/{machine}")):
+            if machine not in chosen:
+                older |= dict.fromkeys(filter(None, (event.id, sessions.key_of(event))), machine)
+            elif event.type != "read" and (named := older.keys() & re.findall("[^']+", str(event.refs))):
+                base = older[min(named)]
+                both = " ".join(ids[key] for key in ids if key in chosen or key == base)
+                raise Refused(
+                    f"Machine {ids[machine]} built on the writes of {ids[base]}, which also waits.",
+                    f"handoff key admit {both}  (or turn that one away: handoff key revoke {ids[base]})",
+                )

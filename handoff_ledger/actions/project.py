@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from handoff_ledger import admission
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.files.compare import Survey
 from handoff_ledger.files.render_state import RenderState
@@ -102,7 +103,10 @@ class ProjectActions(WorkspaceCore):
         (report,) = survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))
         if report.is_alarming and not problems:
             problems.append({"message": "HANDSHAKE.md was changed outside the ledger.", "remedy": "handoff verify"})
-        if waiting := state.count("machines/waiting"):
+        if project.previewed_writes(state):
+            remedy = admission.remedy(self.layout, self.home, state)
+            problems.append({"message": "Writes made here are waiting to be admitted.", "remedy": remedy})
+        elif waiting := state.count("machines/waiting"):
             problems.append({"message": f"Machines waiting to be admitted: {waiting}.", "remedy": "handoff key list"})
         if unreadable := state.count("unreadable"):
             problems.append({"message": f"Events of a newer kind: {unreadable}.", "remedy": "upgrade to read them"})

@@ -34,7 +34,7 @@ class RedactionActions(WorkspaceCore):
             return plan, {"dry_run": dry_run, "redaction": None, **found, "failed": []}
 
         if dry_run:
-            with self._reading() as view:
+            with self._reading(preview=False) as view:
                 return survey(view.state.store, self._resolve(view.state, event))[1]
         # The files wait for the commit, so that an outside edit which holds the text is never rescued.
         with self._writing(files=False) as transaction:

@@ -70,6 +70,7 @@ class SessionActions(WorkspaceCore):
             return [
                 stream.facts("key", "actor", "id", "started", "last", "active", "ended", "parent", "seam")
                 | {"handoff": stream.name, "status": stream.status, "goal": stream.goal.text or None}
+                | {"waiting": stream.record["first"] in view.state.waiting}
                 for stream in (Stream(view.state, key) for key in keys)
             ]
 

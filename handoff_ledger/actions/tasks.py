@@ -199,10 +199,8 @@ class TaskActions(EvidenceActions):
     def _record_task(self, event_type: str, body: Json, refs: dict[str, Any]) -> TaskRecorded:
         with self._writing() as transaction:
             recorded, state = self._record(event_type, body, refs), transaction.state
-            # On a machine that is not yet admitted the event has no effect, so a new task has no record.
-            task = TASKS.get(state, refs.get("target", recorded.id))
-            told = (describe(state, task), reports.outcome(state, task, recorded.id)) if task else ({}, "")
-            return TaskRecorded(recorded, *told)
+            task = TASKS.of(state, refs.get("target", recorded.id))
+            return TaskRecorded(recorded, describe(state, task), reports.outcome(state, task, recorded.id))
 
     def _find_task(self, state: State, given: Id) -> Task:
         text = given.strip().lower() if isinstance(given, str) else given.id

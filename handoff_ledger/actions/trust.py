@@ -160,7 +160,7 @@ class TrustActions(HistoryActions):
     def prove(self, event: Id) -> Json:
         """Gives the `proof` of one event for `check_proof`, its `id`, the `key` that it rests on, and `warnings`."""
         self._refuse_in_batch(_NO_CHECKPOINT)
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             found = view.state.event(self._resolve(view.state, event))
             _require_statement(view.state, found)
             proof, proven = prove(view.state.store, found)

@@ -34,7 +34,7 @@ _END_OF_TIME = "9999"
 class ViewerActions(ReadingActions):
     def view_overview(self) -> Json:
         """The project's `name`, its `first` and `last` positions, and the `agents` and `types` to filter by."""
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             return _overview(view.state)
 
     def view_timeline(
@@ -52,7 +52,7 @@ class ViewerActions(ReadingActions):
             "" if since is None else parse_time(since, self.clock(), start_of_day=True),
             _END_OF_TIME if until is None else parse_time(until, self.clock()),
         )
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             state = view.state
             around = _moment(state, around).position
             first, last = timeline.positions_between(state, *times)
@@ -61,26 +61,26 @@ class ViewerActions(ReadingActions):
 
     def view_document(self, name: str = "handshake", position: int | None = None) -> Json:
         """A document's `path` and `lines` at a position, each line as [text, author, event]. Before it began, none."""
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             if not (name.isascii() and catalog.exists(view.state, name)):
                 raise no_such_document(name)
             return self._document(_moment(view.state, position), name)
 
     def view_documents(self, skip: int = 0) -> Json:
         """A page of the documents, with the handshake first and then the newest, and whether there are `more`."""
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             newest = view.state.newest("documents", skip + _LISTED + 1)
             names = ["handshake", *(name for name in newest if name != "handshake")][skip:]
             return {"items": [self._listed(view.state, name) for name in names[:_LISTED]], "more": len(names) > _LISTED}
 
     def view_story(self, event: Id) -> Json:
         """An event with its evidence, checks, dependents, readers and signed note, and any overwrite it rescued."""
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             return self._story(view, self._resolve(view.state, event))
 
     def view_sessions(self, skip: int = 0) -> Json:
         """A page of the sessions, newest first, each with its `parent` and those it `merged`."""
-        with self._reading() as view:
+        with self._reading(preview=False) as view:
             keys = view.state.newest("sessions", skip + _LISTED + 1)[skip:]
             return {"items": [_session(view.state, key) for key in keys[:_LISTED]], "more": len(keys) > _LISTED}
 
@@ -104,7 +104,7 @@ class ViewerActions(ReadingActions):
 
     def view_excerpt(self, *, since: When | Id | None = None, until: When | Id | None = None) -> Json:
         """All that the viewer can show of a range of events. A part that is damaged is given as its `error`."""
-        with self._reading() as present:
+        with self._reading(preview=False) as present:
             first, last = self._range(present.state, since, until)
             state = _moment(present.state, last)
             is_past = last < present.state.position

@@ -76,7 +76,7 @@ def _matches_footer(found: bytes) -> bool:
 class Survey:
     def __init__(self, layout: Layout, state: State, render_state: RenderState, render: Render | None = None) -> None:
         self.layout = layout
-        self.state = state
+        self.state = state.in_effect
         self.render_state = render_state
         self._render = render or partial(catalog.render, state)
 

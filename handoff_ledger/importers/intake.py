@@ -27,6 +27,7 @@ from projections.rules.entry_records import DECISIONS, SEAMS, Entry
 from projections.state.state import State
 
 if TYPE_CHECKING:
+    from handoff_ledger.importers.earlier_ledger import EarlierLedger
     from handoff_ledger.importers.find.git_history import Lineage
 
 _NOTHING_FOUND = Refused(
@@ -123,8 +124,11 @@ class Intake:
             if not any(name.is_relative_to(real(folder)) for name in recovered):
                 self._present.append(self._keep(folder, refused(folder, _NOTHING_FOUND), is_present=True))
 
-    def record(self, transaction: Transaction | None, actor: str) -> Json:
-        """Record all that was read, and give the report. With no transaction it only counts."""
+    def record(self, transaction: Transaction | None, actor: str, replaced: "EarlierLedger | None" = None) -> Json:
+        """Record all that was read, and give the report. With no transaction it only counts.
+
+        A `replaced` ledger is recorded first. Of the documents that it covers, only the bytes are kept.
+        """
         versions = [version for version in (*self._past, *self._present) if not version.superseded]
         state = transaction and transaction.state
         earlier = _live_seams(state) if state else []
@@ -132,6 +136,8 @@ class Intake:
         newest = {path: known[-1] for path, known in versions_by_path(state).items()} if state else {}
         labels: dict[str, str] = {}
         reports: dict[object, Json] = {}
+        if replaced and transaction:
+            reports[replaced] = replaced.record(transaction, actor, labels)
         seam, has_changed = None, False
         for version in versions:
             path = stored_path(self.layout, version.path)
@@ -142,6 +148,10 @@ class Intake:
                     newest.pop(path, None)
                 continue
             file = self._load(version)
+            if replaced and replaced.covers(file.original):
+                kept = FoundFile(path=file.path, kind=file.kind, original=file.original, masked=file.masked)
+                FileRecorder(path, kept, transaction, actor, labels, {}, False, []).add_original()
+                continue
             is_live = version is live
             is_known = newest.get(path, {}).get("sha256") == version.digest
             facts = version.facts or ({"commit": newest[path]["commit"]} if is_known and newest[path]["commit"] else {})

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
@@ -24,6 +24,9 @@ from ledger.writing.writer import Writer
 from projections import history
 from projections.rules import keys
 from projections.rules.project import CHAINS
+
+if TYPE_CHECKING:
+    from handoff_ledger.importers.earlier_ledger import EarlierLedger
 
 
 def start_ledger(
@@ -48,12 +51,16 @@ def start_ledger(
         with locked(layout.lock):
             _require_vacant(layout, home, new)
             follows = _last_checkpoints(layout, home) if new else []
+            replaced = _read_earlier(layout, home) if new and layout.database.exists() else None
+            if replaced:
+                body["name"] = name or replaced.name or body["name"]
+                body |= {"about": replaced.about} if about is None and replaced.about else {}
             _set_aside(layout)
             with closing(Store.for_writing(layout.database, create=True)) as store:
                 writer = Writer(store, home, work.clock)
                 first = writer.found(body, follows=follows, operator_file=operator_key)
                 transaction = Transaction(writer, layout)
-                reports: list[dict[str, Any]] = intake.record(transaction, work.agent or MACHINE)["files"]
+                reports: list[dict[str, Any]] = intake.record(transaction, work.agent or MACHINE, replaced)["files"]
                 transaction.commit()
                 layout.write_config(first.id, personal=personal)
                 if layout.root != layout.main:
@@ -84,6 +91,18 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
         raise Refused(f"{layout.main} already has a ledger.", "handoff status")
     if not new and (layout.ledger_id or home.place(layout.database)):
         layout.require_database(home)
+
+
+def _read_earlier(layout: Layout, home: Home) -> "EarlierLedger | None":
+    """Read the database that is being replaced, with this copy's waiting writes. None if it is gone or damaged."""
+    from handoff_ledger.admission import OwnWrites
+    from handoff_ledger.importers.earlier_ledger import EarlierLedger
+
+    place = home.place(layout.database)
+    with suppress(HandoffError, sqlite3.Error), closing(Store.for_reading(layout.database)) as store:
+        store.ledger_id()
+        return EarlierLedger(OwnWrites(layout, history.current(store), place.chain if place else None).preview())
+    return None
 
 
 def _set_aside(layout: Layout) -> None:

@@ -94,6 +94,10 @@ class Model:
         self.refs = refs or fields()
         self.body = body or fields()
 
+    @property
+    def is_importable(self) -> bool:
+        return self.refs["type"] == "typed-dict" and "imported" in self.refs["fields"]
+
     @cached_property
     def _refs(self) -> SchemaValidator:
         return SchemaValidator(self.refs)

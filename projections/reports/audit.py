@@ -122,7 +122,7 @@ def _events(state: State) -> Iterator[Finding]:
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         remedy = "tell the operator, who must decide whether to replace this ledger"
         yield _finding("no-operator", None, "the operator's keys have all been revoked", remedy)
-    if count := state.count("waiting"):
+    if count := state.in_effect.count("waiting"):
         message = f"{plural(count, 'event')} from a machine not yet admitted"
         yield _finding("not-admitted", None, message, "handoff key list")
     if count := state.count("unreadable"):

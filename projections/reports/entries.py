@@ -23,6 +23,7 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
     """Describe an event for `log`. `time` is when it was recorded, and `date` when an import says it was written."""
     body = Body.of(event)
     effect = _lack_of_effect(state, event)
+    is_waiting = not effect and event.id in state.waiting
     imported = not effect and "imported" in event.refs
     committed = body.optional("commit_date") if event.type == "import" else None
     return {
@@ -37,8 +38,8 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
         "imported": imported,
         "author": entries.author_of(event) if imported else event.actor,
         "date": entries.date_of(event) if imported else committed or event.time,
-        "summary": effect or _summary(state, event, body),
-        "in_effect": not effect,
+        "summary": effect or f"({wording.WAITING}) " * is_waiting + _summary(state, event, body),
+        "in_effect": not effect and not is_waiting,
     }
 
 
@@ -76,10 +77,12 @@ def standing(
     state: State, event: Event, now: str, *, in_effect: bool, file_changed: bool | None = None
 ) -> tuple[str, list[str]]:
     """Return the event's state in a word or two, and any further reasons to doubt it."""
-    if not in_effect:
+    if not in_effect and (event.id not in state.waiting or _lack_of_effect(state, event)):
         return "no effect", []
     entry = ENTRIES.get(state, event.id)
     flags = wording.flags(state, entry, now, file_changed=file_changed) if entry else []
+    if not in_effect and not entry:
+        flags.append(wording.WAITING)
     if entry and entry.get("disputes") and entry["status"] != entries.LIVE:
         flags.insert(0, entry["status"])
     if entry["retired"] if entry and "retired" in entry else entries.is_history(event):
@@ -118,7 +121,7 @@ def _lack_of_effect(state: State, event: Event) -> str | None:
     if not catalog.knows(event) or state.has("unreadable", event.id):
         return "of a newer kind: upgrade to read"
     chain = project.CHAINS.get(state, event.chain)
-    if chain and state.has(f"waiting/{chain['machine']}", event.id):
+    if chain and event.id not in state.waiting and state.has(f"waiting/{chain['machine']}", event.id):
         return f"from a machine not yet admitted: {clip(wording.gist(Body.of(event)), 30)}"
     return None
 

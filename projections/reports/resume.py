@@ -27,6 +27,8 @@ def compose(reading: Reading, budget: int) -> dict[str, Any]:
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
     closing = [f"A rollup is due ({due}): handoff rollup"] if due else []
+    if project.previewed_writes(state):
+        closing.append(f"What is {wording.WAITING} shows only on this machine. For the operator: handoff status")
     ask = 'Reading is an audit. Check {}, then: handoff confirm ID --evidence "…" or handoff contradict ID "…"'
     roomy = budget >= 600
     frame = [title, *closing, ask.format("0" * 30)] if roomy else []

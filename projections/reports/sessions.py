@@ -11,6 +11,7 @@ from projections.rules.sessions import ACTIVE, UNHANDED
 from projections.text import clip, minute, one_line
 from projections.views import sessions
 from projections.views.sessions import Stream
+from projections.views.wording import WAITING
 
 _LAST_ACTIONS = 10
 _RECORDED = EntryKind[Entry]("claim", "decision", "gap")
@@ -69,6 +70,7 @@ def unfinished_part(reading: Reading) -> Part:
         told += [f"last actions: {'; '.join(actions)}"] if actions else []
         ended = f", ended ({session['ended']['reason']})" if session["ended"] else ""
         when = f"last wrote {minute(session_records.last_wrote(state, key))}{ended}"
+        when += f", {WAITING}" * (session["first"] in state.waiting)
         return Item(f"- {key}, {when}: {'; '.join(told)} → handoff session show {key}", key)
 
     def has_news(key: str) -> bool:
@@ -93,6 +95,7 @@ def describe(stream: Stream) -> dict[str, Any]:
         "key": stream.key,
         "handoff": stream.name,
         "status": stream.status,
+        "waiting": stream.record["first"] in state.waiting,
         "title": " | ".join(stream.title),
         "goal": stream.goal.text,
         "context": stream.told("context").text,
@@ -122,7 +125,7 @@ def describe(stream: Stream) -> dict[str, Any]:
 
 
 def tell(told: dict[str, Any]) -> str:
-    lines = [f"Session {told['key']}, {told['status']}: {told['handoff']}"]
+    lines = [f"Session {told['key']}, {told['status']}: {told['handoff']}" + f" ({WAITING})" * told["waiting"]]
     facts = {name: told[name] for name in ("title", "goal", "context", "phase", "branch")} | told["phoenix"]
     lines += [f"{name}: {one_line(text)}" for name, text in facts.items() if text]
     lists = {

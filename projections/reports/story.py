@@ -22,7 +22,8 @@ def tell(state: State, told: dict[str, Any]) -> str:
     thread = post and post["thread"]
     for document in (f"rollup/{told['id']}", f"brief/{told['id']}", f"thread/{thread}"):
         if catalog.exists(state, document):
-            return "\n".join(text for text, _ in catalog.render(state, document).lines).rstrip()
+            page = "\n".join(text for text, _ in catalog.render(state, document).lines).rstrip()
+            return f"({told['type']} {short} is {wording.WAITING})\n" * (told["id"] in state.waiting) + page
     status = told.get("status") if told["type"] == "seam" else None
     marks = [status or told.get("state"), "contradicted" if status and told["contradictions"] else None]
     if told.get("state") == "contradicted" and told["status"] not in ("live", status):
@@ -38,7 +39,7 @@ def tell(state: State, told: dict[str, Any]) -> str:
 
 def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
     body = state.body(told["id"])
-    if not told["in_effect"] or "state" not in told:
+    if "state" not in told or not (told["in_effect"] or told["id"] in state.waiting):
         yield "what", told["summary"]
     if body.erased:
         yield "text", "(erased)"

@@ -46,7 +46,10 @@ def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dic
     for task in listed:
         gone = "; its session is gone" * tasks.is_abandoned(state, task, now)
         lines.append(f"{task['label']} [{standing(state, task)}{gone}] {clip(state.body(task['id']).text(), 20)}")
-    described = [{**describe(state, task), "ready": task["id"] in free} for task in listed]
+    described = [
+        {**describe(state, task), "ready": task["id"] in free, "waiting": bool(wording.waiting_marks(state, task))}
+        for task in listed
+    ]
     facts = {"feature": run.feature, "status": run.status, "progress": run.progress, "tasks": described}
     return "\n".join(lines), facts
 

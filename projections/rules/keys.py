@@ -48,6 +48,13 @@ def is_vouched_for(state: State, chain: str) -> bool:
     return "credential" in project.CHAINS.of(state, chain)
 
 
+def is_admitted(state: State, chain: str) -> bool:
+    """Whether a chain has been opened, and its events take effect."""
+    opened = project.CHAINS.get(state, chain)
+    machine = opened and project.MACHINES.get(state, opened["machine"])
+    return bool(opened and ("credential" in opened or (machine and machine["admitted"])))
+
+
 def voided(state: State) -> dict[str, str]:
     return {event_id: VOIDED.of(state, event_id) for event_id in state.oldest(VOID)}
 

@@ -110,6 +110,11 @@ def stop_waiting(state: State, event_id: str) -> None:
         state.touch(handshake_layout.HANDSHAKE)
 
 
+def previewed_writes(state: State) -> list[str]:
+    """Return the waiting events that a preview applies, less the reads and the machine's own bookkeeping."""
+    return [key for key in state.in_effect.oldest("waiting") if key in state.waiting] if state.waiting else []
+
+
 def note_ignored(state: State, event: Event, why: str) -> None:
     IGNORED.put(state, event.id, {"actor": event.actor, "type": event.type, "why": why})
     state.add("ignored", event.id)

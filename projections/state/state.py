@@ -4,6 +4,8 @@ Changes gather in memory, on top of the cache tables. A write flushes them to th
 """
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypedDict
 
 from ledger.format.events import Event
@@ -55,10 +57,16 @@ class Changes(NamedTuple):
 class State:
     """Rules reach records through a `RecordKind`, and lists through `add`, `remove`, `newest` and the like.
 
-    `newest` says that the tables hold nothing after `position`.
+    `newest` says that the tables hold nothing after `position`. A *preview* is a state in which this copy's own waiting
+    events are applied too, on top of the state `under` it. It is never flushed, and no file is made from it.
     """
 
-    def __init__(self, store: Store, caches: sqlite3.Connection, position: int, *, newest: bool) -> None:
+    def __init__(
+        self, store: Store, caches: sqlite3.Connection, position: int, *, newest: bool, under: "State | None" = None
+    ) -> None:
+        self._under = under
+        self.waiting: dict[str, str] = {}
+        """In a preview, the events that are applied although they await admission, each with its chain."""
         self.store = store
         self.caches = caches
         self.position = position
@@ -78,8 +86,24 @@ class State:
         self.has, self.count = self._lists.has, self._lists.count
         self.newest, self.oldest = self._lists.newest, self._lists.oldest
 
-        self._events = EventCache(store)
+        self._events: EventCache = under._events if under else EventCache(store)
         self.event, self.body, self.memo = self._events.event, self._events.body, self._events.memo
+
+    @property
+    def in_effect(self) -> "State":
+        """The state that every machine agrees on: this one, unless it is a preview."""
+        return self._under or self
+
+    @contextmanager
+    def previewing(self, event: Event, position: int) -> Iterator[None]:
+        """Wrap the rule of a waiting event. Its changes are dated at its own position, so they are news only once."""
+        now, self.position = self.position, position
+        self._lists.begin_event(position, event.id)
+        self.waiting[event.id] = event.chain
+        yield
+        self._note_last_change(sorted(self._touched), event)
+        self._touched.clear()
+        self.position = now
 
     def begin(self, event: Event) -> None:
         """Move on to the next event's position, before its rule is applied."""

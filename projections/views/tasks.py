@@ -121,6 +121,10 @@ def recommended_fix(state: State, task: Task) -> str | None:
 
 def standing(state: State, task: Task) -> str:
     """Put a task's status into words. The result holds nothing that a user typed."""
+    return "; ".join([_status_in_words(state, task), *wording.waiting_marks(state, task)])
+
+
+def _status_in_words(state: State, task: Task) -> str:
     failed = f", {len(task['attempts'])} of {tasks.MOST_ATTEMPTS} attempts failed" if task["attempts"] else ""
     if task["status"] == tasks.IN_PROGRESS and task["start"]:
         return f"in progress, held by {wording.who_said(state.event(task['start']))}{failed}"

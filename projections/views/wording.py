@@ -15,6 +15,7 @@ MARKS = {
     "contradicted": "Σ.⊠",
     "gap": "◌",
 }
+WAITING = "waiting for admission"
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
 INSTRUCTIONS = {
     "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "
@@ -62,7 +63,7 @@ def attribution(entry: Entry) -> str:
 
 def flags(state: State, entry: Entry, now: str, *, file_changed: bool | None = None) -> list[str]:
     """List the reasons to doubt an entry, beyond its state. `file_changed` is None if the files were not checked."""
-    found = []
+    found = waiting_marks(state, entry)
     if pins_have_changed(entry, file_changed):
         found.append("stale: its pinned file has changed")
     elif CLAIMS.includes(entry) and entries.has_aged(state, entry, now):
@@ -73,6 +74,14 @@ def flags(state: State, entry: Entry, now: str, *, file_changed: bool | None = N
     if entry.get("held"):
         found.append("awaits the operator's confirmation")
     return found
+
+
+def waiting_marks(state: State, entry: Entry) -> list[str]:
+    """In a preview, say if an entry, or the last change to it, has no effect yet on other machines."""
+    if entry["id"] in state.waiting:
+        return [WAITING]
+    is_changed = state.waiting and entries.last_change(state, entry["id"]) in state.waiting
+    return [f"last change {WAITING}"] if is_changed else []
 
 
 def pins_have_changed(entry: Entry, file_changed: bool | None) -> bool:
