@@ -18,7 +18,7 @@ from projections import catalog
 from projections.documents.footer import normalise, read_footer
 from projections.reports.entries import log_entry
 from projections.rules import entries, handshake_layout, project, sessions
-from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry
+from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry, Seam
 from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.views.tasks import output
@@ -116,7 +116,8 @@ def _carry(state: State, event: Event) -> _Carried | None:
     if event.type == "task":
         refs["number"] = int(TASKS.of(state, event.id)["label"].removeprefix("task-"))
     elif event.type == "ack":
-        return carried._replace(is_history=carried.is_history or _is_over(ENTRIES.of(state, refs["target"])))
+        seam = SEAMS.of(state, refs["target"])
+        return carried._replace(is_history=carried.is_history or _is_over(seam) or _taker_moved_on(seam))
     elif event.type in ("claim", "decision", "order", "gap", "seam", "resolution"):
         return _with_standing(state, ENTRIES.of(state, event.id), carried)
     return carried
@@ -126,11 +127,29 @@ def _is_over(entry: Entry) -> bool:
     return entry["status"] != entries.LIVE or bool(entry.get("retired"))
 
 
+def _taker_moved_on(seam: Seam) -> bool:
+    return bool(seam.get("ack")) and not seam.get("shelf") and not seam.get("complete")
+
+
+def _passed_over(state: State) -> set[str]:
+    """Return each author's last handoff, where its branch has a newer one."""
+
+    def find() -> set[str]:
+        keys = state.oldest("seams")
+        by_author = {SEAMS.of(state, key)["author"]: key for key in keys}
+        by_branch = {state.body(key).optional("branch"): key for key in keys}
+        return set(by_author.values()) - set(by_branch.values())
+
+    return state.memo("passed-over", find)
+
+
 def _with_standing(state: State, entry: Entry, carried: _Carried) -> _Carried:
     body, refs, is_over = carried.body, carried.refs, _is_over(entry)
     mark: str | None = "reported" if is_over else entry["level"]
     if SEAMS.includes(entry):
         refs |= {"label": entry["label"], "to": entry["to"]}
+        if _taker_moved_on(entry):  # so it must neither await an ACK again, nor stand as anyone's next step
+            refs["to"], is_over = None, is_over or entry["id"] in _passed_over(state)
         mark = "complete" if entry.get("complete") else None if entry["status"] == entries.LIVE else "abandoned"
     elif CLAIMS.includes(entry):
         shelf = entry.get("shelf") or ""
