@@ -51,7 +51,7 @@ class ResumeActions(EvidenceActions):
             shown = [key for key in resumption["shown"] if reader and not reads.was_told(view.state, key, reader)]
             corrected = [key for key in resumption["shown"] if reader and view.state.has(f"corrections/{reader}", key)]
             newest = view.state.last_id
-            files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state)
+            files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state.in_effect)
         if reader:
             self._record_read(reader, {"shown": shown, "corrected": corrected, "through": newest}, resumption)
         if files_are_behind:
@@ -68,7 +68,7 @@ class ResumeActions(EvidenceActions):
                 with (
                     locked(self.layout.lock, min(self.patience, _FILES_PATIENCE)),
                     sweep_scratch(self.layout, self.home),
-                    self._reading() as view,
+                    self._reading(preview=False) as view,
                 ):
                     catch_up(self.layout, view.state)
 

@@ -63,7 +63,7 @@ class Publisher:
         self, layout: Layout, state: State, record_rescue: RecordRescue | None, render: Render | None = None
     ) -> None:
         self.layout = layout
-        self.state = state
+        self.state = state.in_effect
         self.record_rescue = record_rescue
         self.render = render or Renderings(state)
         self.render_state = RenderState(layout)

@@ -108,6 +108,8 @@ def _next_seam(reading: Reading) -> Seam | None:
     working = _seams(state, f"work/{reader}")
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     newest = sorted(_seams(state, "seams"), key=lambda seam: "importer" in seam)
+    if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
+        working = _seams(state, f"work/imported/{reader}")
     choices = ([s for s in offered if s["to"] == reader], working, offered, newest)
     return next((seam for choice in choices for seam in choice if seam["status"] == entries.LIVE), None)
 
