@@ -20,7 +20,7 @@ COMMANDS = {
         "show": "reading",
         "verify": "trust",
     },
-    "Start": {"init": "start", "demo": "start", "import": "start", "connect": "connect", "status": "status"},
+    "Start": {"setup": "setup", "init": "start", "demo": "start", "import": "start", "connect": "connect", "status": "status"},
     "Record": {
         "retract": "claims",
         "gap": "decisions",

@@ -69,6 +69,11 @@ class Config:
         message = f"The {role} folder in {self.file} is not a folder inside {root}."
         raise Refused(message, f'set it like this, under [folders]: {role} = "{DEFAULT_FOLDERS[role]}"')
 
+    def value(self, table: str, key: str) -> str | bool | None:
+        """One setting as the file states it, or None if it is missing or not valid."""
+        found: str | bool | None = self._if_valid(table, key)
+        return found
+
     def _is_faulty(self, *keys: str) -> bool:
         return any(fault[: len(keys)] == keys[: len(fault)] for fault in self._faults)
 

@@ -125,10 +125,10 @@ class Layout:
         # The root is not a setting, so a plain `show` need not read config.toml.
         return filename if role == "root" else f"{self.folders[role]}/{filename}".removeprefix("./")
 
-    def make_private(self) -> None:
-        """Keep the settings where git does not see them, starting from those in force. It needs no ledger yet."""
+    def make_private(self, *, afresh: bool = False) -> None:
+        """Keep the settings where git does not see them, starting from those in force unless `afresh`."""
         if not self.is_private:
-            lines = edited(self.config_file, {}).splitlines(keepends=True)
+            lines = [] if afresh else edited(self.config_file, {}).splitlines(keepends=True)
             text = "".join([_PRIVATE_HEADING, *(line for line in lines if not line.startswith("# Commit this file."))])
             replace_file(Path(self._paths.private_config), text.encode(), durable=True)
             self._forget_settings()

@@ -45,6 +45,7 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
         "hosts": names,
         "changed": connection.changed,
         "left_alone": connection.left_alone,
+        "kept_private": connection.kept_private,
         "by_hand": {} if remove else {name: HOSTS[name].by_hand for name in names},
         "on_path": bool(shutil.which("handoff")),
     }
@@ -65,6 +66,7 @@ def _connect_text(result: dict[str, Any], remove: bool) -> str:
     lines = [verdict]
     lines += [f"  {'removed' if remove else 'added'}  {path}: {what}" for path, what in result["changed"].items()]
     lines += [f"  left alone  {path}: {why}" for path, why in result["left_alone"].items()]
+    lines += [f"  left alone  {path}: {advice}" for path, advice in result["kept_private"].items()]
     if result["by_hand"]:
         lines += ["", "For you to do, once:"]
         lines += [f"  {HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]

@@ -54,6 +54,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
     lines += [
         "The events are in .handoff/ledger.db, which is not in git. To share them: handoff remote add NAME URL",
         f"The keys and a spare copy are in {work.home.folder}",
+        *([] if personal else ["To connect your agent hosts, and keep the generated files out of git: handoff setup"]),
         'Next: handoff claim "FACT" --as NAME',
     ]
     report({"id": ledger, "root": str(work.root), "files": work.taken_in}, "\n".join(lines))

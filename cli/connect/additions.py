@@ -59,6 +59,24 @@ class Instructions:
         return blocks.cut(text, *span) if span else text
 
 
+class IgnoreRules:
+    label = "ignore rules"
+    _MARKS = ("# handoff:begin (generated files, rebuilt from the ledger)", "# handoff:end")
+
+    def __init__(self, rules: list[str]) -> None:
+        self.block = "\n".join([self._MARKS[0], *rules, self._MARKS[1]])
+
+    def add(self, text: str) -> str:
+        span = blocks.between(text, *self._MARKS)
+        if span is None:
+            return blocks.append(text, self.block)
+        return text[: span[0]] + self.block.replace("\n", blocks.newline_of(text)) + text[span[1] :]
+
+    def remove(self, text: str) -> str:
+        span = blocks.between(text, *self._MARKS)
+        return blocks.cut(text, *span) if span else text
+
+
 class JsonServer:
     label = "MCP server"
 

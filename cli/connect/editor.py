@@ -20,7 +20,8 @@ _BOM = "\ufeff"
 class Editor:
     """Each method raises ValueError or OSError, having changed nothing, for a file that it must leave alone."""
 
-    def __init__(self, root: Path, local: Path) -> None:
+    def __init__(self, root: Path, local: Path, *, dry_run: bool = False) -> None:
+        self.dry_run = dry_run
         self.root = root
         self.receipts = local / "connect"
 
@@ -43,6 +44,10 @@ class Editor:
             after = addition.add(after)
         if after == before:
             return False
+        if original is not None and not os.access(target, os.W_OK):
+            raise ValueError("it is read-only")
+        if self.dry_run:
+            return True
         undone = _without(after, additions)
         if original is not None and _without(before, additions) == before and (undone != before or not before):
             replace_file(self._receipt(target, undone), original, mode=0o600)

@@ -187,7 +187,7 @@ class Publisher:
     def _rescue_whole(self, report: FileReport, found: bytes) -> None:
         """Keep the file on this machine, and record it with any credential masked."""
         digest = sha256(found).hexdigest()
-        kept = self._rescue_path(report.path, digest)
+        kept = rescue_path(self.layout, report.path, digest)
         if kept in self._to_keep:
             return
         attached, masked = mask_bytes(found) if len(found) <= MAX_ATTACHMENT_BYTES else (None, [])
@@ -219,7 +219,7 @@ class Publisher:
         path = report.path if report.name else f"{Path(report.path).parent.as_posix()}/(name withheld)"
         body = {"path": mask_path(path), "sha256": sha256(_WITHHELD).hexdigest(), "bytes": len(found)}
         if not report.is_unedited:
-            kept = self._rescue_path(f"withheld{Path(report.path).suffix}", os.urandom(4).hex())
+            kept = rescue_path(self.layout, f"withheld{Path(report.path).suffix}", os.urandom(4).hex())
             body["kept_at"] = self._keep(kept, found)
         self._record(report, body, [_WITHHELD])
 
@@ -233,9 +233,6 @@ class Publisher:
         assert self.record_rescue
         self.rescued[report.path] = self.record_rescue(body, refs, attachments)
 
-    def _rescue_path(self, path: str, digest: str) -> Path:
-        return self.layout.backups / "rescued" / f"{digest[:8]}-{Path(path).name[-120:]}"
-
     def _replace(self, report: FileReport, data: bytes) -> None:
         target = self.layout.root / report.path
         scratch = write_scratch(target, data)
@@ -247,7 +244,7 @@ class Publisher:
                     self._left_alone[report.path] = report.name
                     return
                 if found != report.found:
-                    replace_file(self._rescue_path(report.path, sha256(found).hexdigest()), found, durable=True)
+                    replace_file(rescue_path(self.layout, report.path, sha256(found).hexdigest()), found, durable=True)
                 elif self.record_rescue and report.path not in self.rescued and not report.may_quote_erased:
                     copy = self.layout.backups / "recent" / f"{self.state.position:09}-{target.name}"
                     replace_file(copy, found)
@@ -257,3 +254,8 @@ class Publisher:
             remove_file(scratch)
         self.render_state.note(report.path, data)
         self.written.append(report.path)
+
+
+def rescue_path(layout: Layout, path: str, digest: str) -> Path:
+    """Where the bytes of a replaced file are kept."""
+    return layout.backups / "rescued" / f"{digest[:8]}-{Path(path).name[-120:]}"

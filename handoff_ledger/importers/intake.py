@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.importers.found import FoundClaim, FoundDecision, FoundFile, FoundGap
 from handoff_ledger.importers.imported_files import stored_path, versions_by_path
 from handoff_ledger.importers.parse.text import generator_in, real
@@ -74,12 +75,37 @@ class Intake:
 
     def read_workspace(self) -> None:
         """What `init` takes in: a HANDSHAKE.md, and the documents that an earlier ledger left."""
+        if paths := self._document_places():
+            self.read(paths, None, must_find=False)
+
+    def read_project(self, ledger: str | None, progress: Progress | None) -> None:
+        """What `setup` takes in: that, and every likely file in the project, each with its git history."""
+        root = self.layout.root
+        # The documents' places are named, since git may ignore them. They are left out if they hold this ledger's own.
+        own = root / "HANDSHAKE.md"
+        is_own = ledger and own.is_file() and ledger.startswith(generator_in(own.read_bytes()) or "\0")
+        places = [] if is_own else self._document_places()
+        self.read([root, *places], ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False)
+
+    def keep_only_new(self, state: State) -> bool:
+        """Drop each file of which the ledger has every version. Returns whether any is left."""
+        known = {(path, one["sha256"]) for path, versions in versions_by_path(state).items() for one in versions}
+        new = {
+            one.lineage or one.path
+            for one in (*self._past, *self._present)
+            if one.offset is not None
+            and (stored_path(self.layout, one.path), one.digest) not in known
+            and self._load(one).kind != "refused"
+        }
+        for versions in (self._past, self._present):
+            versions[:] = [one for one in versions if (one.lineage or one.path) in new]
+        return bool(new)
+
+    def _document_places(self) -> list[Path]:
         root, folders = self.layout.root, self.layout.folders
         places = [root / folders[role] for role in ("sections", "handoffs", "tasks")]
         paths = [path for path in [root / "HANDSHAKE.md"] if os.path.isfile(path)]
-        paths += [place for place in places if place != root and any(place.glob("*.md"))]
-        if paths:
-            self.read(paths, None, must_find=False)
+        return paths + [place for place in places if place != root and any(place.glob("*.md"))]
 
     def read(
         self,

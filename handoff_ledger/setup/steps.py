@@ -1,0 +1,263 @@
+"""The steps of `setup`. Each looks at what is there, says what it does, and in a dry run stops at that."""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import orjson
+
+from handoff_ledger.checkouts import FOLDER, checkout_top
+from handoff_ledger.config import Config
+from handoff_ledger.files.publisher import rescue_path
+from handoff_ledger.ignoring import keep_ignored
+from handoff_ledger.importers.intake import Intake
+from handoff_ledger.importers.parse.text import generator_in
+from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
+from handoff_ledger.maintenance.init import start_ledger
+from handoff_ledger.results import Json, Progress
+from handoff_ledger.setup.index import Index
+from handoff_ledger.setup.receipt import Receipt
+from handoff_ledger.sharing import remotes
+from handoff_ledger.sharing.exchange import first_pull
+from handoff_ledger.workspace import Workspace
+from ledger.disk import locked, replace_file, translate_errors
+from ledger.errors import Broken, NotFound, Refused, Unavailable
+from ledger.format.events import MACHINE, OPERATOR
+from ledger.home import Home
+
+CONFIG = f"{FOLDER}/config.toml"
+SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
+_OWN_LEDGER = "For a ledger of your own, which git does not see: handoff setup --private"
+
+
+def open_project(start: Path, agent: str | None, session: str | None) -> Workspace:
+    """Open the nearest ledger within the repository, or else the place for one at its top. It may not exist yet."""
+    with translate_errors(start):
+        start, home, user = start.resolve(), Home(), Path.home().resolve()
+        if not start.is_dir():
+            raise NotFound(f"{start} is not a folder.", "name one that exists")
+        if start == user:
+            message = "This is your home folder, where the hosts' settings would apply to every project."
+            raise Refused(message, "run it in a project's folder  (or, for a personal ledger: handoff init --home)")
+        top = Path(found) if (found := checkout_top(start)) else None
+        if top and start.is_relative_to(user) and user.is_relative_to(top):
+            top = None  # a repository of dotfiles is not the project
+        try:
+            layout = Layout.find(start, home)
+            is_ours = layout.root.is_relative_to(top) if top else not user.is_relative_to(layout.root)
+        except NotFound:
+            is_ours = False
+        return Workspace(layout if is_ours else Layout.at(top or start), home, start, agent, session)
+
+
+class Setup:
+    """Making one refuses whatever can be foreseen to fail, before anything has changed."""
+
+    def __init__(self, work: Workspace, *, private: bool, share: bool, dry_run: bool) -> None:
+        self.work, self.layout, self.dry_run = work, work.layout, dry_run
+        self.index = Index(work.root)
+        self.receipt = Receipt.read(self.layout)
+        self.private = private or self.layout.is_private
+        self.goes_private = private and not self.layout.is_private
+        self.layout.require_keys_outside(work.home)
+        self.index.tracked([CONFIG])  # so that git's refusal of this repository comes first
+        self.how = self._way_to_ledger()
+        """How the ledger is got: "started", "joined", "restored", or "found" if it is here."""
+        if share and self.private:
+            remedy = f"move {self.layout.config_file} to {CONFIG}, after: handoff connect --remove"
+            raise Refused("This project is private, and a private ledger is not shared.", remedy)
+        self.readers = work.share(dry_run=True) if share else None
+        if self.goes_private:
+            self._require_hideable()
+        self._is_stated = not self.private and Config(work.root / CONFIG).documents == "ignored"
+        self.is_older_branch = not self.private and self.layout.ignores_documents and not self._is_stated
+        """Whether the clone is set up, but this branch lacks that commit. It is left as it is."""
+        self.is_older_branch &= self.how != "started" and self.index.exists
+        self.changed: list[str] = []
+        """The files to commit that this run changed."""
+
+    def get_ledger(self, progress: Progress | None) -> list[Json]:
+        """Start, join or restore the ledger, and import what it lacks. Returns a report on each imported file."""
+        work, layout = self.work, self.layout
+        with translate_errors(layout.database), closing(Intake(layout)) as intake:
+            if not self.dry_run and self.how == "joined":
+                self._join(progress)
+            elif not self.dry_run and self.how == "restored":
+                work.repair(progress=progress)
+            is_there = self.how == "found" or (self.how != "started" and not self.dry_run)
+            ledger = work._ledger_id() if is_there else None if self.how == "started" else layout.ledger_id
+            intake.read_project(ledger, progress)
+            if self.how == "started":
+                self._note_start()
+            self._choose_mode(ledger)
+            if is_there:
+                with work._reading() as view:
+                    if not intake.keep_only_new(view.state):
+                        return []
+            if self.dry_run:
+                return list(intake.record(None, MACHINE)["files"])
+            if self.how == "started":
+                return start_ledger(work, intake=intake)
+            with work._writing() as transaction:
+                # The operator's key may be on another machine, or behind a passphrase.
+                actor = MACHINE if work.agent in (None, OPERATOR) else work._actor
+                return list(intake.record(transaction, actor)["files"])
+
+    def untrack_documents(self) -> list[str]:
+        """Take the generated files out of the index. A hand-kept one in their place has been imported by now."""
+        if self.private or self.is_older_branch:
+            return []
+        layout, folders = self.layout, self.layout.document_folders
+        always = ("HANDSHAKE.md", layout.relative("handoffs", "INDEX.md"))
+        tracked = self.index.tracked([*always, *folders])
+        near = [path for path in tracked if path in always or Path(path).parent.as_posix() in folders]
+        staged = self.index.contents([path for path in near if path.endswith(DOCUMENT_SUFFIXES)])
+        paths = [path for path, data in staged.items() if path == "HANDSHAKE.md" or generator_in(data)]
+        self.receipt.untracked = sorted({*self.receipt.untracked, *paths})
+        self._save()
+        if paths and not self.dry_run:
+            with translate_errors(layout.backups):
+                for path in set(paths) & set(self.index.staged()):
+                    if not generator_in(data := staged[path]):  # these bytes may be nowhere but in the index
+                        replace_file(rescue_path(layout, path, sha256(data).hexdigest()), data, durable=True)
+            keep_ignored(layout, also=[path for path in paths if path not in always[:1] and FOLDER not in path])
+            self.index.untrack(paths)
+        return paths
+
+    def share(self) -> bool:
+        """Make the settings for sharing. Returns whether any was missing."""
+        config, names = self.layout.config, dict(remotes.configured(self.layout))
+        lacking = {("sync", key) for key in ("hooks", "documents_branch", "fallback") if not config.value("sync", key)}
+        lacking |= set() if remotes.ORIGIN in names.values() else {("remotes", remotes.free_name(names))}
+        if lacking:
+            self._note_settings(lacking)
+            if not self.dry_run:
+                self.work.share()
+        return bool(lacking)
+
+    def will_change(self, paths: Collection[str], hosts: Collection[str] = ()) -> None:
+        """Note files that are about to change, and hosts that are about to be connected."""
+        self.receipt.hosts = list(dict.fromkeys([*self.receipt.hosts, *hosts]))
+        if not self.private:
+            self.changed += paths
+            self.receipt.changed |= self.index.in_head(paths)
+        self._save()
+
+    def commit(self, untracked: Collection[str]) -> list[list[str]]:
+        """The arguments of the git commands that commit what this run, or an earlier one, left uncommitted."""
+        index, noted = self.index, self.receipt.changed
+        if self.private or self.is_older_branch or not index.exists:
+            return []
+        waiting = [path for path, blob in index.in_head(noted).items() if blob == noted[path]]
+        unstaged, staged = index.unstaged(waiting) if waiting else [], index.staged()
+        foreseen = set(self.changed) - set(index.ignored(self.changed)) if self.dry_run else set()
+        paths = sorted(path for path in waiting if path in {*unstaged, *staged, *foreseen})
+        committed = index.in_head(gone := [*untracked, *(path for path in self.receipt.untracked if path in staged)])
+        removes = any(committed[path] for path in gone)
+        others = [path for path in staged if path not in {*paths, *gone}]
+        # Given paths, git commits them alone. But it takes them from the disk, so it cannot commit a removal.
+        self.also_staged = others if removes else []
+        commit = ["commit", "-m", "Set up Handoff Ledger", *(paths if others and not removes else [])]
+        return [*([["add", *paths]] if paths else []), commit] if paths or removes else []
+
+    also_staged: Collection[str] = ()
+    """After `commit`: the user's own staged files that the commit would hold too."""
+
+    def _way_to_ledger(self) -> str:
+        layout, home = self.layout, self.work.home
+        place, ledger = home.place(layout.database), layout.ledger_id
+        if layout.database.exists():
+            try:
+                self.work._ledger_id()
+            except Broken:
+                if place or ledger:
+                    raise
+                return "started"  # a start that was cut off leaves a database with no event
+            return "found"
+        if place:
+            return "restored"
+        if not ledger or self.goes_private:
+            return "started"
+        if layout.config.has_remotes:
+            return "joined"
+        if home.spare(ledger).chains():
+            return "restored"
+        raise self._out_of_reach("They are not in git, and it has no remote.")
+
+    def _out_of_reach(self, why: str) -> NotFound:
+        return NotFound(
+            f"This project has ledger {(self.layout.ledger_id or '')[:8]}, but its events cannot be had here. {why}",
+            "ask its operator to run `handoff setup --share` where the events are, and to push the commit that it "
+            f"names. Then pull, and run this again.\n{_OWN_LEDGER}",
+        )
+
+    def _join(self, progress: Progress | None) -> None:
+        try:
+            first_pull(self.work, remotes.configured(self.layout), progress)
+        except (NotFound, Unavailable) as error:
+            if self.work.home.spare(self.layout.ledger_id or "").chains():
+                self.how = "restored"
+                self.work.repair(progress=progress)
+            elif isinstance(error, NotFound):
+                raise self._out_of_reach(error.message) from None
+            else:
+                raise self._out_of_reach(f"{error.message}\nFirst: {error.remedy}") from None
+
+    def _require_hideable(self) -> None:
+        if self.how != "started" and self.index.tracked([CONFIG]):
+            message = f"This clone's ledger cannot be made private, since git tracks {CONFIG}."
+            raise Refused(message, "handoff setup  (or, for a ledger of your own, use --private in a fresh clone)")
+        if self.how != "started" and self.layout.ignores_documents:
+            message = "This project was set up for git to see."
+            raise Refused(message, "handoff setup --undo, and then: handoff setup --private")
+        for tree in self.layout.worktrees():
+            index = Index(tree.root)
+            for path in index.kept_visible(["HANDSHAKE.md", f"{FOLDER}/"]):
+                if not index.tracked([path]):
+                    message = f"This project cannot be private: a ! rule in .gitignore keeps {path} visible to git."
+                    raise Refused(message, "remove that rule, or leave out --private")
+
+    def _note_start(self) -> None:
+        self.receipt.started = True
+        for file in self.layout.document_files():
+            path = file.relative_to(self.work.root).as_posix()
+            self.receipt.replaced.setdefault(path, sha256(file.read_bytes()).hexdigest())
+
+    def _choose_mode(self, ledger: str | None) -> None:
+        layout = self.layout
+        self.receipt.made_private |= self.goes_private
+        lacks_setting = not (self.private or self._is_stated or self.is_older_branch)
+        if lacks_setting:
+            self._note_settings([("git", "documents")])
+        self._save()
+        if self.dry_run:
+            return
+        with _settings_locked(layout):
+            if self.goes_private:
+                layout.make_private(afresh=self.how == "started")
+            elif lacks_setting:
+                layout.change_setting("git", "documents", "ignored")
+            if ledger:  # a start that was cut off may not have named it
+                layout.write_config(ledger)
+            if not keep_ignored(layout) and self.private:
+                message = "git's info/exclude cannot be written, so the ledger cannot be hidden."
+                raise Unavailable(message, "run this again outside the sandbox, or make that file writable")
+
+    def _note_settings(self, keys: Collection[tuple[str, str]]) -> None:
+        for table, key in keys:
+            earlier = orjson.dumps(self.layout.config.value(table, key)).decode()
+            self.receipt.settings.setdefault(f"{table}.{key}", earlier)
+        self.will_change([CONFIG, *(path for path in SETTINGS_FILES[1:] if not self.index.tracked([path]))])
+
+    def _save(self) -> None:
+        if not self.dry_run:
+            with translate_errors(self.layout.local):
+                self.receipt.save(self.layout)
+
+
+@contextmanager
+def _settings_locked(layout: Layout) -> Iterator[None]:
+    layout.lock.parent.mkdir(parents=True, exist_ok=True)
+    with locked(layout.lock):
+        yield

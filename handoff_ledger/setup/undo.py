@@ -1,0 +1,74 @@
+"""Undoes what `setup` did to a ledger and to git. No event is lost: a ledger that it started is set aside."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from handoff_ledger.checkouts import FOLDER
+from handoff_ledger.files.publisher import rescue_path
+from handoff_ledger.ignoring import stop_ignoring
+from handoff_ledger.importers.parse.text import generator_in
+from handoff_ledger.layout import Layout
+from handoff_ledger.setup.index import Index
+from handoff_ledger.setup.receipt import Receipt, receipt_file
+from handoff_ledger.setup.steps import SETTINGS_FILES
+from handoff_ledger.workspace import Workspace
+from ledger.disk import locked, remove_file, replace_file, require_closed, translate_errors
+
+
+def undo(work: Workspace, receipt: Receipt) -> Path | None:
+    """Returns the folder in which the ledger was set aside, if `setup` had started it."""
+    layout, aside = work.layout, None
+    with translate_errors(layout.database):
+        if receipt.started:
+            aside = _remove_ledger(work, receipt)
+        else:
+            with locked(layout.lock):
+                for name, earlier in receipt.settings.items():
+                    table, _, key = name.partition(".")
+                    layout.change_setting(table, key, orjson.loads(earlier))
+                if receipt.made_private and layout.is_private:
+                    remove_file(layout.config_file)
+                stop_ignoring(layout, keep_local=True)
+            remove_file(receipt_file(layout))
+        Index(work.root).track_again(receipt.untracked)
+    return aside
+
+
+def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
+    layout, folder = work.layout, work.layout.database.parent
+    ledger = layout.ledger_id or "unfinished"
+    aside = work.home.keys_folder(ledger).with_name(f"undone-{os.urandom(4).hex()}")
+    if layout.database.exists():
+        work.render()  # which puts any edit of a document on record
+    work.close()
+    require_closed(list(folder.glob(f"{layout.database.name}*")))
+    aside.mkdir(parents=True)
+    trees, backups = layout.worktrees(), layout.backups
+    emptied = [tree.root / name for tree in trees for name in (*tree.document_folders, FOLDER)]
+    for tree in trees:
+        _remove_documents(tree, ledger)
+    for path, digest in receipt.replaced.items():
+        if not os.path.lexists(work.root / path) and (kept := rescue_path(layout, path, digest)).exists():
+            replace_file(work.root / path, kept.read_bytes(), durable=True)
+    settings = [] if layout.is_private else [work.root / path for path in SETTINGS_FILES]
+    for item in (*folder.glob(f"{layout.database.name}*"), backups, *settings, layout.lock, layout.local):
+        if item.exists():
+            shutil.move(item, aside / item.name)
+    work.home.forget(layout.database)
+    stop_ignoring(layout, keep_local=False)
+    for empty in (*emptied, folder):
+        with suppress(OSError):
+            empty.rmdir()
+    return aside
+
+
+def _remove_documents(tree: Layout, ledger: str) -> None:
+    tracked = set(Index(tree.root).tracked(["HANDSHAKE.md", *tree.document_folders]))
+    for file in tree.document_files():
+        is_ours = ledger.startswith(generator_in(file.read_bytes()) or "\0")
+        if is_ours and file.relative_to(tree.root).as_posix() not in tracked:
+            remove_file(file)
