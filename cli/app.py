@@ -20,7 +20,14 @@ COMMANDS = {
         "show": "reading",
         "verify": "trust",
     },
-    "Start": {"setup": "setup", "init": "start", "demo": "start", "import": "start", "connect": "connect", "status": "status"},
+    "Start": {
+        "setup": "setup",
+        "init": "start",
+        "demo": "start",
+        "import": "start",
+        "connect": "connect",
+        "status": "status",
+    },
     "Record": {
         "retract": "claims",
         "gap": "decisions",

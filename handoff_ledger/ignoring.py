@@ -15,8 +15,10 @@ from ledger.disk import SCRATCH_SUFFIX, replace_file
 _NAMED = "# Named one by one:"
 
 
-def keep_ignored(layout: Layout, also: Iterable[str | Path] = (), *, no_longer: Iterable[str | Path] = ()) -> bool:
-    """Bring the ledger's block up to date. Returns False if the file may not be written, as in some sandboxes.
+def keep_ignored(
+    layout: Layout, also: Iterable[str | Path] = (), *, no_longer: Iterable[str | Path] = (), remove: bool = False
+) -> bool:
+    """Bring the ledger's block up to date, or `remove` it. Returns False if the file may not be written.
 
     The paths in `also` stay ignored until a later call names them in `no_longer`. Relative ones start at the root.
     """
@@ -38,8 +40,8 @@ def keep_ignored(layout: Layout, also: Iterable[str | Path] = (), *, no_longer: 
         named = set(block[block.index(_NAMED) + 1 :]) if _NAMED in block else set()
         named = (named | patterns(also)) - patterns(no_longer)
         rules = [*(base + rule for rule in _rules(layout)), *([_NAMED, *sorted(named)] if named else [])]
-        if rules != block:
-            text = "\n".join([*before, start, *rules, end, *after])
+        if remove or rules != block:
+            text = "\n".join([*before, *([] if remove else [start, *rules, end]), *after])
             replace_file(file.resolve(), text.encode(errors="surrogateescape"))
     except OSError:
         return False

@@ -85,7 +85,9 @@ class Intake:
         own = root / "HANDSHAKE.md"
         is_own = ledger and own.is_file() and ledger.startswith(generator_in(own.read_bytes()) or "\0")
         places = [] if is_own else self._document_places()
-        self.read([root, *places], ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False)
+        self.read(
+            [root, *places], ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False
+        )
 
     def keep_only_new(self, state: State) -> bool:
         """Drop each file of which the ledger has every version. Returns whether any is left."""

@@ -30,17 +30,26 @@ if TYPE_CHECKING:
 
 
 def start_ledger(
-    work: WorkspaceCore, *, about: str | None, name: str | None, new: bool, personal: bool, operator_key: Path | None
+    work: WorkspaceCore,
+    *,
+    about: str | None = None,
+    name: str | None = None,
+    new: bool = False,
+    personal: bool = False,
+    operator_key: Path | None = None,
+    already_read: Intake | None = None,
 ) -> list[dict[str, Any]]:
+    """Start the ledger, and import `already_read` or else the documents that are there. Returns a report on each."""
     layout, home = work.layout, work.home
     layout.require_keys_outside(home)
-    with translate_errors(layout.database), closing(Intake(layout)) as intake:
+    with translate_errors(layout.database), closing(already_read or Intake(layout)) as intake:
         if layout.root.is_file():
             raise Refused(f"{layout.root} is not a folder.", "name the project's folder")
         _require_vacant(layout, home, new)
         if operator_key:  # before anything is set aside, and before the lock
             home.unlocker.open(operator_key, read_key_file(operator_key))
-        intake.read_workspace()
+        if not already_read:
+            intake.read_workspace()
         folder_name = mask_path(layout.main.name).strip() or "project"
         body = {
             "name": name or intake.project_name or folder_name,

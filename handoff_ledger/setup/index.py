@@ -1,4 +1,4 @@
-"""Reads and edits the index of one checkout. Paths are relative to its folder, and outside git every answer is empty."""
+"""Reads and edits the index of one checkout. Paths start at its folder, and outside git every answer is empty."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -44,7 +44,9 @@ class Index:
     def in_head(self, paths: Collection[str]) -> dict[str, str]:
         """Each file's object id in the last commit, or "" if it is not there."""
         listed = self._git.ask("ls-tree", "-r", "-z", "HEAD") if self.exists and paths else ""
-        found = {path: facts.split()[2] for facts, _, path in (one.partition("\t") for one in listed.split("\0")) if path}
+        found = {
+            path: facts.split()[2] for facts, _, path in (one.partition("\t") for one in listed.split("\0")) if path
+        }
         return {path: found.get(path, "") for path in paths}
 
     def contents(self, paths: Collection[str]) -> dict[str, bytes]:

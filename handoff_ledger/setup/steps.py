@@ -98,7 +98,7 @@ class Setup:
             if self.dry_run:
                 return list(intake.record(None, MACHINE)["files"])
             if self.how == "started":
-                return start_ledger(work, intake=intake)
+                return start_ledger(work, already_read=intake)
             with work._writing() as transaction:
                 # The operator's key may be on another machine, or behind a passphrase.
                 actor = MACHINE if work.agent in (None, OPERATOR) else work._actor

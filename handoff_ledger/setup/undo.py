@@ -9,7 +9,7 @@ import orjson
 
 from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.files.publisher import rescue_path
-from handoff_ledger.ignoring import stop_ignoring
+from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import Layout
 from handoff_ledger.setup.index import Index
@@ -32,7 +32,7 @@ def undo(work: Workspace, receipt: Receipt) -> Path | None:
                     layout.change_setting(table, key, orjson.loads(earlier))
                 if receipt.made_private and layout.is_private:
                     remove_file(layout.config_file)
-                stop_ignoring(layout, keep_local=True)
+                keep_ignored(layout, no_longer=[] if layout.ignores_documents else layout.document_files())
             remove_file(receipt_file(layout))
         Index(work.root).track_again(receipt.untracked)
     return aside
@@ -59,7 +59,7 @@ def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
         if item.exists():
             shutil.move(item, aside / item.name)
     work.home.forget(layout.database)
-    stop_ignoring(layout, keep_local=False)
+    keep_ignored(layout, remove=True)
     for empty in (*emptied, folder):
         with suppress(OSError):
             empty.rmdir()
