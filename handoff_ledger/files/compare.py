@@ -12,7 +12,7 @@ from ledger.format.events import Event
 from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
-from projections.documents.footer import RENDERER, Footer, normalise, read_footer
+from projections.documents.footer import FIRST_RENDERER, RENDERER, Footer, normalise, read_footer, upgraded
 from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
@@ -155,6 +155,7 @@ class Survey:
 
     def _once_wrote(self, path: str, found: bytes) -> bool:
         """Whether the ledger once rendered these bytes at this path, here or in the state that their footer names."""
+        found = upgraded(found)
         if path in self._before_merge and self._before_merge[path].data == found:
             return True
         footer = read_footer(found)
@@ -208,7 +209,7 @@ class Survey:
             if is_due and report.condition == "missing":
                 report.condition = "behind"  # the redaction may have renamed it
             return
-        found = normalise(report.found)
+        found = upgraded(normalise(report.found))
         footer = read_footer(found)
         then = self._state_in(footer) if footer and report.condition != "current" else None
         if footer is None or then is None or then.holds(redaction):
@@ -221,6 +222,7 @@ class Survey:
             report.condition, report.excuse = ("foreign", ERASED_SINCE) if is_due else ("older", None)
 
     def _compare(self, report: FileReport, name: str, found: bytes) -> Condition:
+        found = upgraded(found)
         footer, rendered = read_footer(found), self._as_rendered
         then = self._state_in(footer) if footer else None
         was_rendered = rendered is not None and catalog.exists(rendered, name)
@@ -234,7 +236,7 @@ class Survey:
             return "edited"
         if then is None:
             return "foreign"
-        if footer.renderer != RENDERER:
+        if not FIRST_RENDERER <= footer.renderer <= RENDERER:
             if footer.renderer == self.render_state.renderer:
                 report.excuse = "another release rendered it"
             return "foreign"

@@ -22,7 +22,7 @@ from ledger.verify.database import Progress, inspect, read_anchors
 from projections import catalog, history, replay
 from projections.checking import Disagreement
 from projections.documents import catalog as documents
-from projections.documents.footer import normalise, read_footer
+from projections.documents.footer import normalise, read_footer, without_trailing_space
 from projections.rules import entries
 from projections.state import tables
 from projections.state.state import State
@@ -196,7 +196,8 @@ def _explain(state: State, report: FileReport) -> Problem:
 
 
 def _found_lines(report: FileReport) -> list[str]:
-    return normalise(report.found or b"").decode(errors="replace").split("\n")
+    lines = normalise(report.found or b"").decode(errors="replace").split("\n")
+    return [part for line in lines for part in without_trailing_space(line)]
 
 
 def _removed(state: State, report: FileReport) -> list[Json]:

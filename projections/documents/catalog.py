@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from projections.documents.footer import seal
+from projections.documents.footer import FIRST_RENDERER, RENDERER, seal, without_trailing_space
 from projections.documents.page import Folder, Line, Page
 from projections.rules import project
 from projections.state.state import DOCUMENTS, State
@@ -50,9 +50,16 @@ def render(state: State, name: str) -> Document:
     page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
         page.gap()
-    text = "\n".join([line for line, _ in page.lines]) + "\n"
-    data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()))
-    return Document(name, page.folder, page.filename, page.lines, data)
+    lines, renderer = page.lines, FIRST_RENDERER
+    if " \n" in (text := _joined(lines)):
+        lines = [(part, source if part else None) for line, source in lines for part in without_trailing_space(line)]
+        text, renderer = _joined(lines), RENDERER
+    data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), renderer)
+    return Document(name, page.folder, page.filename, lines, data)
+
+
+def _joined(lines: list[Line]) -> str:
+    return "\n".join([line for line, _ in lines]) + "\n"
 
 
 @cache

@@ -18,7 +18,7 @@ from projections.state.state import State
 from projections.text import day
 from projections.views import wording
 
-_BREAK = "  "  # two spaces end a line in Markdown, which would otherwise run these labelled lines together
+_BREAK = "  "  # asks for a line break, which `without_trailing_space` spells; Markdown would run the lines together
 _UPHELD = {"claim": "the claim stands", "contradiction": "the contradiction stands", "neither": "neither stands"}
 _REJECTED_SHOWN = 2
 

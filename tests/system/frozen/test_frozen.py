@@ -9,7 +9,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from projections import catalog
-from projections.documents.footer import RENDERER
+from projections.documents.footer import upgraded
 from tests.system.frozen.freeze import LEDGERS, answers
 from tests.system.histories.driver import generated_files
 
@@ -31,7 +31,6 @@ def thawed(frozen, root, tmp_path):
     for name in ("ledger.db", "config.toml"):
         shutil.copy(frozen / name, root / ".handoff")
     with Workspace.open(root, agent="newcomer") as work:
-        # As this release renders them: it cannot vouch for another renderer's files.
         work.replay(tmp_path / "replayed")
         shutil.copytree(tmp_path / "replayed", root, dirs_exist_ok=True)
         yield work
@@ -55,8 +54,25 @@ def test_it_verifies_and_means_what_it_meant(frozen, thawed):
 def test_it_replays_to_its_documents(frozen, thawed):
     replayed, documents = generated_files(thawed.root), generated_files(frozen / "documents")
     assert "HANDSHAKE.md" in replayed.keys() & documents.keys()
-    if expected(frozen)["renderer"] == RENDERER:
-        assert replayed == documents, "The same events now give other bytes: raise RENDERER."
+    advice = "The same events now give other bytes: raise RENDERER, and teach `upgraded` the change."
+    assert replayed == {path: upgraded(data) for path, data in documents.items()}, advice
+
+
+def test_its_own_documents_verify_and_are_replaced_without_a_rescue(frozen, thawed):
+    shutil.copytree(frozen / "documents", thawed.root, dirs_exist_ok=True)
+    verdict = thawed.verify()
+    assert (verdict.problems, verdict.unchecked) == ([], [])
+    rendered = thawed.render()
+    assert "HANDSHAKE.md" in rendered["written"] and not rendered["rescued"]
+    assert ".handoff/handoffs/INDEX.md" not in rendered["written"]
+    assert not [path for path, data in generated_files(thawed.root).items() if b" \n" in data]
+
+
+def test_an_edit_of_its_own_documents_is_told_exactly(frozen, thawed):
+    text = (frozen / "documents/HANDSHAKE.md").read_text()
+    (thawed.root / "HANDSHAKE.md").write_text(f"Mine\n{text}")
+    (problem,) = thawed.verify().problems
+    assert (problem.kind, problem.added, problem.removed) == ("edited", ["Mine"], [])
 
 
 def test_it_takes_a_new_event(thawed):

@@ -79,10 +79,10 @@ def test_no_decision_without_a_reason(claude, section):
         claude.decide("Store cents", because="  ")
     claude.decide("Store cents", because="floats round", rejected=[("Decimal", "too slow")], witnesses=["codex"])
     assert [line.strip().split(" [")[0] for line in section("§ REASONING ARCHIVE").split("\n")] == [
-        "DECISION: Store cents",
-        "BECAUSE: floats round",
-        "REJECTED: Decimal — too slow",
-        "WITNESS: codex",
+        "DECISION: Store cents\\",
+        "BECAUSE: floats round\\",
+        "REJECTED: Decimal — too slow\\",
+        "WITNESS: codex\\",
         "DATE: 2026-03-02",
     ]
 
