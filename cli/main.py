@@ -32,7 +32,7 @@ def run() -> None:
 def _dispatch() -> int:
     """Run the command that the arguments name, and return its exit status."""
     from cli.app import handoff
-    from cli.output import remark
+    from cli.output import remark, remark_on_git
     from handoff_ledger.errors import HandoffError
 
     try:
@@ -41,6 +41,7 @@ def _dispatch() -> int:
             handoff.main(prog_name="handoff", windows_expand_args=False)
         finally:
             sys.stdout.flush()
+            remark_on_git()
     except SystemExit as ending:
         return int(ending.code or 0)
     except HandoffError as error:

@@ -13,9 +13,11 @@ import click
 import orjson
 
 from handoff_ledger.display import minute, speaker, visible
+from handoff_ledger.errors import refusal_warnings
 
 _PROGRESS_FROM = 5000
 _QUIET_SECONDS = 0.5
+_remarked: set[str] = set()
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -28,8 +30,14 @@ def say(text: str, colour: str | None = None) -> None:
 
 def remark(*texts: str) -> None:
     sys.stdout.flush()
+    _remarked.update(texts)
     for text in texts:
         print(visible(text), file=sys.stderr, flush=True)
+
+
+def remark_on_git() -> None:
+    """Report any refusal by git that this command has not yet reported."""
+    remark(*(warning for warning in refusal_warnings() if warning not in _remarked))
 
 
 def say_json(value: object) -> None:

@@ -6,6 +6,8 @@ Hooks that record nothing import this module, so it uses os.path: pathlib would 
 import os
 
 FOLDER = ".handoff"
+IN_GIT_FOLDER = "handoff"
+"""What stands in for the main checkout in the folder of a bare repository."""
 MAIN_CHECKOUT_NOTE = "handoff-checkout"
 """A file of ours in a git folder. It names the main checkout, which git does not record after --separate-git-dir."""
 
@@ -28,7 +30,13 @@ class WorkspacePaths:
     @classmethod
     def at(cls, folder: str) -> "WorkspacePaths":
         """The workspace that has, or would have, `folder` as its root."""
-        return cls(folder, folder if _has_database(folder) else _ledger_place(folder))
+        own = os.path.join(folder, FOLDER)
+        if _has_database(folder) and not os.path.islink(own):
+            return cls(folder, folder)
+        main = _ledger_place(folder)
+        # Some tools give a worktree a link to the main checkout's folder. That is still the main checkout's ledger.
+        is_apart = _has_database(folder) and os.path.realpath(own) != os.path.realpath(os.path.join(main, FOLDER))
+        return cls(folder, folder if is_apart else main)
 
     @property
     def config_file(self) -> str:
@@ -43,6 +51,21 @@ class WorkspacePaths:
 
     def exists(self) -> bool:
         return os.path.exists(self.database) or os.path.exists(self.config_file)
+
+    def links_out(self) -> list[str]:
+        """The links among our own files and folders that lead out of the workspace, or into git's folder."""
+        found = []
+        for top in dict.fromkeys((self.root, self.main)):
+            ours = os.path.join(top, FOLDER)
+            links = [ours] if os.path.islink(ours) else []
+            for folder in (ours, os.path.join(ours, "local"), os.path.join(ours, "backups")):
+                if os.path.isdir(folder) and os.access(folder, os.R_OK):
+                    links += [entry.path for entry in os.scandir(folder) if entry.is_symlink()]
+            for link in links:
+                target = WorkspacePaths(top, top).inside(os.path.realpath(link))
+                if target is None or ".git" in target.lower().split("/"):
+                    found.append(link)
+        return found
 
     def inside(self, path: str) -> str | None:
         """Make a resolved path relative to the root. Returns None if it is outside."""
@@ -90,6 +113,12 @@ def common_folder(top: str) -> str:
     return os.path.dirname(above)
 
 
+def is_unrecorded_main(top: str) -> bool:
+    """Whether this is a main checkout that the repository's other worktrees cannot find."""
+    common = common_folder(top)
+    return git_folder(top) == common and _main_checkout(common) is None
+
+
 def in_every_worktree(folder: str) -> list[str]:
     """`folder` as each worktree that git knows has it, the main checkout first. Outside git there is none."""
     if not (top := checkout_top(folder)):
@@ -119,7 +148,7 @@ def _ledger_place(folder: str) -> str:
         return _same_folder(folder, top, main)
     # With no main checkout, a new ledger goes in git's own folder, where removing a worktree cannot delete it.
     # Earlier releases put it in the worktree where it was started.
-    holders = (main, os.path.join(common, "handoff"), *_linked_worktrees(common))
+    holders = (main, os.path.join(common, IN_GIT_FOLDER), *_linked_worktrees(common))
     places = [_same_folder(folder, top, holder) for holder in holders if holder]
     return next(filter(_has_database, places), places[0])
 

@@ -61,13 +61,20 @@ class Config:
 
     def folder(self, role: str, root: Path) -> str:
         """The folder for one of DEFAULT_FOLDERS, relative to `root`."""
-        if not {("folders",), ("folders", role)} & set(self._faults):
-            folder: Path = (root / self._settings.get("folders", {}).get(role, DEFAULT_FOLDERS[role])).resolve()
+        default = DEFAULT_FOLDERS[role]
+        if not self._is_faulty("folders", role):
+            named: Path = root / self._settings.get("folders", {}).get(role, default)
             # The file is committed, so a stranger's repository must not be able to aim our writes elsewhere.
-            if folder.is_relative_to(root) and ".git" not in folder.relative_to(root).parts:
-                return folder.relative_to(root).as_posix()
+            # .handoff itself may be a link: `Layout.at` has checked whose it is.
+            for name, place in ((".", root), (FOLDER, (root / FOLDER).resolve())):
+                if (folder := named.resolve()).is_relative_to(place) and ".git" not in folder.relative_to(place).parts:
+                    return (name / folder.relative_to(place)).as_posix()
+            on_the_way = (one for one in (named, *named.parents) if root in one.parents and one != root / FOLDER)
+            if link := next(filter(Path.is_symlink, on_the_way), None):
+                message = f"The {role} folder is not inside {root}, since {link} is a link to {link.resolve()}."
+                raise Refused(message, "put a real folder in the link's place")
         message = f"The {role} folder in {self.file} is not a folder inside {root}."
-        raise Refused(message, f'set it like this, under [folders]: {role} = "{DEFAULT_FOLDERS[role]}"')
+        raise Refused(message, f'set it like this, under [folders]: {role} = "{default}"')
 
     def value(self, table: str, key: str) -> str | bool | None:
         """One setting as the file states it, or None if it is missing or not valid."""

@@ -1,4 +1,8 @@
-"""Questions about the user's git repository. Where there is no git or no repository, every answer is empty."""
+"""Questions about the user's git repository. Where there is no git or no repository, every answer is empty.
+
+So it is where git refuses the repository, and the user is then warned with no help from the caller. A caller that
+would explain an empty answer in another way calls `handoff_ledger.errors.raise_refusal` first.
+"""
 
 import os
 from pathlib import Path

@@ -4,15 +4,19 @@ All worktrees share that file, and no branch can remove it, as one from before `
 """
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from handoff_ledger.checkouts import FOLDER, checkout_top, common_folder
-from handoff_ledger.layout import LOCAL_FILES, Layout
+from handoff_ledger.checkouts import FOLDER, MAIN_CHECKOUT_NOTE, checkout_top, common_folder, is_unrecorded_main
+from handoff_ledger.config import DEFAULT_FOLDERS
+from handoff_ledger.layout import DOCUMENT_SUFFIXES, LOCAL_FILES, Layout
 from ledger.disk import SCRATCH_SUFFIX, replace_file
+from projections.documents.footer import normalise, read_footer
 
 _NAMED = "# Named one by one:"
+_IN_BACKUPS = ("recent", "rescued", "damaged-*", "replaced-*", "????-??-??_??-??-??_????")
+# A pattern can hold no line break.
+_ESCAPES = str.maketrans({"\n": "?", "\r": "?", **{special: f"\\{special}" for special in "\\*?["}})
 
 
 def keep_ignored(
@@ -23,26 +27,31 @@ def keep_ignored(
     The paths in `also` stay ignored until a later call names them in `no_longer`. Relative ones start at the root.
     """
     top = checkout_top(layout.root)
-    if not top or not os.path.isdir(common := common_folder(top)):
+    if not top or not os.path.exists(os.path.join(common := common_folder(top), "HEAD")):
         return True
-    base = _escape(f"/{layout.root.relative_to(top).as_posix()}".removesuffix("/."))
+
+    def patterns(paths: Iterable[str | Path]) -> set[str]:
+        whole = (layout.root / path for path in paths)
+        return {_escape(f"/{path.relative_to(top).as_posix()}") for path in whole if path.is_relative_to(top)}
+
+    base = _from_root(layout.root.relative_to(top).as_posix()).removesuffix("/")
     start, end = (f"# {word} of the rules that handoff keeps for {base}/{FOLDER}" for word in ("Start", "End"))
     file = Path(common, "info", "exclude")
     try:
-        old = file.read_bytes() if file.exists() else b""
-        lines = old.decode(errors="surrogateescape").split("\n")
+        lines = (file.read_bytes() if file.exists() else b"").decode(errors="surrogateescape").split("\n")
         before, block, after = _split(lines, start, end)
-
-        def patterns(paths: Iterable[str | Path]) -> set[str]:
-            whole = (layout.root / path for path in paths)
-            return {_escape(f"/{path.relative_to(top).as_posix()}") for path in whole if path.is_relative_to(top)}
-
         named = set(block[block.index(_NAMED) + 1 :]) if _NAMED in block else set()
         named = (named | patterns(also)) - patterns(no_longer)
-        rules = [*(base + rule for rule in _rules(layout)), *([_NAMED, *sorted(named)] if named else [])]
+        known = {rule.replace(f"{base}/", "/", 1) for rule in block}
+        rules = [
+            *(rule.replace("/", f"{base}/", 1) for rule in _rules(layout, known)),
+            *([_NAMED, *sorted(named)] if named else []),
+        ]
         if remove or rules != block:
             text = "\n".join([*before, *([] if remove else [start, *rules, end]), *after])
             replace_file(file.resolve(), text.encode(errors="surrogateescape"))
+        if not remove and is_unrecorded_main(top):
+            replace_file(Path(common, MAIN_CHECKOUT_NOTE), top.encode(errors="surrogateescape"))
     except OSError:
         return False
     return True
@@ -51,12 +60,41 @@ def keep_ignored(
 def document_rules(layout: Layout) -> list[str]:
     """Rules for a .gitignore in the root. They leave out folders outside .handoff, which may hold the user's files."""
     ours = (folder for folder in layout.document_folders if folder.startswith(f"{FOLDER}/"))
-    return ["/HANDSHAKE.md", *(f"/{_escape(folder)}/" for folder in ours)]
+    return ["/HANDSHAKE.md", *map(_from_root, ours)]
 
 
-def _rules(layout: Layout) -> list[str]:
-    rules = [f"/{FOLDER}"] if layout.is_private else [f"/{FOLDER}/{pattern}" for pattern in LOCAL_FILES]
-    return [*rules, f"/**/.*{SCRATCH_SUFFIX}", *(document_rules(layout) if layout.ignores_documents else [])]
+def _rules(layout: Layout, known: set[str]) -> list[str]:
+    """The rules, as for a .gitignore in the root. `known` are those of last time."""
+    rules = [*(f"/{FOLDER}/{pattern}" for pattern in LOCAL_FILES), f"/**/.*{SCRATCH_SUFFIX}"]
+    if layout.is_private:
+        rules.append(f"/{FOLDER}")
+    elif (layout.root / FOLDER).is_symlink() or f"!/{FOLDER}/" in known:
+        rules += [f"/{FOLDER}", f"!/{FOLDER}/"]  # the link, but not a real folder in another worktree
+    if (backups := layout.folders["backups"]) != DEFAULT_FOLDERS["backups"]:
+        rules += [f"{_from_root(backups)}{name}/" for name in _IN_BACKUPS]
+    if layout.ignores_documents:
+        rules += [*document_rules(layout), *_documents_among_other_files(layout, known)]
+    return rules
+
+
+def _documents_among_other_files(layout: Layout, known: set[str]) -> list[str]:
+    """A rule for each generated file in the folders that `document_rules` leaves out."""
+    folders = [folder for folder in layout.document_folders if not folder.startswith(f"{FOLDER}/")]
+    rules = set()
+    for tree in layout.worktrees() if folders else ():
+        for folder in (folder for folder in folders if (tree.root / folder).is_dir()):
+            for entry in os.scandir(tree.root / folder):
+                rule = _from_root(folder) + _escape(entry.name)
+                if rule in known or rule in rules or _is_generated(entry, layout.ledger_id or ""):
+                    rules.add(rule)
+    return sorted(rules)
+
+
+def _is_generated(entry: "os.DirEntry[str]", ledger: str) -> bool:
+    if not entry.name.endswith(DOCUMENT_SUFFIXES) or not entry.is_file():
+        return False
+    footer = read_footer(normalise(Path(entry).read_bytes()))
+    return footer is not None and ledger.startswith(footer.ledger)
 
 
 def _split(lines: list[str], start: str, end: str) -> tuple[list[str], list[str], list[str]]:
@@ -71,6 +109,11 @@ def _split(lines: list[str], start: str, end: str) -> tuple[list[str], list[str]
     return (lines if lines[-1] else lines[:-1]), [], [""]
 
 
+def _from_root(folder: str) -> str:
+    return "/" if folder == "." else f"/{_escape(folder)}/"
+
+
 def _escape(path: str) -> str:
-    """Make a pattern that matches just this path. A pattern can hold no line break, and loses a space at its end."""
-    return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", path)).removesuffix(" ") + "[ ]" * path.endswith(" ")
+    """Make a pattern that matches just this path."""
+    escaped = path.translate(_ESCAPES)
+    return f"{escaped[:-1]}[ ]" if escaped.endswith(" ") else escaped  # git drops a space at the end

@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from handoff_ledger.checkouts import FOLDER, WorkspacePaths, in_every_worktree, read_text
+from handoff_ledger.checkouts import FOLDER, IN_GIT_FOLDER, WorkspacePaths, in_every_worktree, read_text
 from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
 from ledger.disk import SCRATCH_SUFFIX, remove_file, replace_file
-from ledger.errors import Broken, NotFound, Refused
+from ledger.errors import Broken, HandoffError, NotFound, Refused
 from ledger.home import Home
 
 __all__ = ["DATABASE_SUFFIXES", "DOCUMENT_SUFFIXES", "FOLDER", "LOCAL_FILES", "Config", "Layout"]
@@ -36,7 +36,12 @@ class Layout:
     @classmethod
     def at(cls, folder: Path) -> "Layout":
         """The workspace that has, or would have, `folder` as its root."""
-        return cls(folder, Path(WorkspacePaths.at(str(folder)).main))
+        paths = WorkspacePaths.at(str(folder))
+        for link in paths.links_out():
+            from handoff_ledger.links import require_users_own
+
+            require_users_own(Path(link))
+        return cls(folder, Path(paths.main))
 
     @classmethod
     def find(cls, start: Path, home: Home) -> "Layout":
@@ -70,8 +75,18 @@ class Layout:
 
     def worktrees(self) -> list["Layout"]:
         """A layout for each worktree that uses this ledger, this one first."""
-        others = (Layout.at(Path(root)) for root in in_every_worktree(str(self.root)))
-        return [self, *(other for other in others if other.main == self.main and other.root != self.root)]
+        found = [self]
+        for root in map(Path, in_every_worktree(str(self.root))):
+            with suppress(HandoffError):  # one that has a committed link is not ours to write in
+                if root != self.root and (other := Layout.at(root)).main == self.main:
+                    found.append(other)
+        return found
+
+    @property
+    def project_name(self) -> str:
+        """The name of the project's folder, or of the bare repository that holds the ledger."""
+        is_in_git_folder = self.main.name == IN_GIT_FOLDER and (self.main.parent / "HEAD").is_file()
+        return self.main.parent.name.removesuffix(".git") if is_in_git_folder else self.main.name
 
     @property
     def config_file(self) -> Path:
@@ -150,36 +165,48 @@ class Layout:
 
     def remember_settings(self) -> None:
         """Copy the settings in force, for branches that have older ones or none. The caller holds the write lock."""
-        self._forget_settings()
-        if self.is_private or not self.ledger_id:
+        if self.is_private:
             return
         if read_text(str(self.config_file)) != read_text(self._paths.remembered_config):
-            remove_file(Path(self._paths.outdated_configs))
-            replace_file(Path(self._paths.remembered_config), self.config_file.read_bytes())
-        if self.ignores_documents != self._ignored_flag.exists():
-            self._ignored_flag.touch() if self.ignores_documents else remove_file(self._ignored_flag)
+            self._forget_settings()
+            if self.ledger_id:
+                remove_file(Path(self._paths.outdated_configs))
+                replace_file(Path(self._paths.remembered_config), self.config_file.read_bytes())
+        if not self.ignores_documents:
+            remove_file(self._ignored_flag)
+        elif not self._ignored_flag.exists():
+            replace_file(self._ignored_flag, b"")
 
     def _change_settings(self, changes: Changes) -> None:
         """Change the settings in force, and this worktree's file, which is the one that the user can commit."""
-        paths, in_force = self._paths, edited(self.config_file, changes)
+        in_force = edited(self.config_file, changes)
         if self.is_private:
-            replace_file(self.config_file, in_force.encode(), durable=True)
+            _save(self.config_file, in_force)
         else:
-            own = Path(paths.own_config)
-            replace_file(own, (edited(own, changes) if own.exists() else in_force).encode(), durable=True)
+            own = Path(self._paths.own_config)
+            _save(own, edited(own, changes) if own.exists() else in_force)
             if not (ignore := own.with_name(".gitignore")).exists():
-                replace_file(ignore, "".join(f"{rule}\n" for rule in (*LOCAL_FILES, f"*{SCRATCH_SUFFIX}")).encode())
-            # Until git brings the change to the other worktrees, the remembered copy stands in for their files.
-            replace_file(Path(paths.remembered_config), in_force.encode(), durable=True)
-            trees = {self.main, *(tree.root for tree in self.worktrees())}
-            texts = {read_text(str(tree / FOLDER / "config.toml")) for tree in trees}
-            if self.root == self.main and read_text(str(own)) == read_text(paths.remembered_config):
-                remove_file(Path(paths.outdated_configs))
-            else:
-                outdated = "\0".join(sorted(texts - {"", read_text(paths.remembered_config)}))
-                replace_file(Path(paths.outdated_configs), outdated.encode(errors="surrogateescape"), durable=True)
+                _save(ignore, "".join(f"{rule}\n" for rule in (*LOCAL_FILES, f"*{SCRATCH_SUFFIX}")))
+            self._put_in_force(in_force)
         self._forget_settings()
+
+    def _put_in_force(self, text: str) -> None:
+        """Have the remembered copy stand in for each worktree's config.toml, until git or the user changes that."""
+        _save(Path(self._paths.remembered_config), text)
+        main_config = self.main / FOLDER / "config.toml"
+        others = (tree.root / FOLDER / "config.toml" for tree in self.worktrees())
+        files = [main_config] if main_config.exists() else others
+        if outdated := {read_text(str(file)) for file in files} - {"", text.rstrip("\n")}:
+            _save(Path(self._paths.outdated_configs), "\0".join(sorted(outdated)))
+        else:
+            remove_file(Path(self._paths.outdated_configs))
 
     def _forget_settings(self) -> None:
         for cached in ("config", "folders"):
             vars(self).pop(cached, None)
+
+
+def _save(file: Path, text: str) -> None:
+    """Write a text, but leave a file that already has it, whose line ends may be git's."""
+    if not file.exists() or read_text(str(file)) != text.rstrip("\n"):
+        replace_file(file, text.encode(errors="surrogateescape"), durable=True)

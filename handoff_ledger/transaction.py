@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from handoff_ledger.evidence.secrets import find_credential
 from handoff_ledger.files.catching_up import catch_up_others
 from handoff_ledger.files.publisher import Publisher
+from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
 from ledger.disk import SCRATCH_SUFFIX, remove_scratch, sweep
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
 from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
+from ledger.git_refusals import refusal_warnings
 from ledger.home import Home
 from ledger.writing.writer import Writer
 from projections import catalog, history, replay
@@ -139,9 +141,12 @@ class Transaction:
                     f"Recorded, but the files are behind ({_cause(error)}). When that is put right: handoff render"
                 )
             catch_up_others(self.publisher, wholly=render_all)
+            with suppress(OSError, Refused):  # the event is recorded, and the next write tries again
+                self.layout.remember_settings()
+                keep_ignored(self.layout)
         self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
-            self._result.warnings += self.warnings
+            self._result.warnings += [*self.warnings, *refusal_warnings(self.layout.root)]
 
     def _require_whole(self) -> None:
         """Refuse to go on after an event was half recorded. A batch's caller may have caught that error."""

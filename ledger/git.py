@@ -5,11 +5,12 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 from ledger.errors import Unavailable
+from ledger.git_refusals import note_refusal
 
 # In the user's repository we take no lock that could fail their own git, and a file's name is never a pattern.
 READ_ONLY = ("--no-optional-locks", "--literal-pathspecs")
@@ -62,11 +63,30 @@ class Git:
         return done
 
     def ask(self, *arguments: str) -> str:
-        """What a command prints, or nothing if it fails, as it does where there is no git or no repository."""
+        """What a command prints, or nothing if it fails, as it does where there is no git or no repository.
+
+        If git refuses the repository itself, the user is warned: see `ledger.git_refusals`.
+        """
         try:
             return os.fsdecode(self.run(*arguments).stdout)
+        except GitFailed as failure:
+            self.note_if_refused(failure)
         except Unavailable:
-            return ""
+            pass
+        return ""
+
+    def note_if_refused(self, failure: GitFailed) -> None:
+        """Keep a failure for reporting if the repository is its cause, rather than the question."""
+        if not self.folder or not failure.stderr:
+            return None
+        if re.search("is corrupt|bad object HEAD", failure.stderr):
+            return note_refusal(self.folder, failure.stderr)
+        with suppress(Unavailable):
+            try:
+                # This reads the configuration and the index, and succeeds in any sound repository.
+                replace(self, env={**(self.env or os.environ), "LC_ALL": "C"}).run("ls-files", "--", ".git")
+            except GitFailed as refusal:
+                note_refusal(self.folder, refusal.stderr)
 
 
 class ObjectReader:

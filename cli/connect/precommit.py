@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cli.connect import blocks
 from handoff_ledger import git
-from handoff_ledger.errors import Refused
+from handoff_ledger.errors import Refused, raise_refusal
 from handoff_ledger.files import replace_file
 
 _SHELL = re.compile(r"#![^\n]*\b(?:ba|da|k|z)?sh\b[^\n]*\n")
@@ -21,6 +21,7 @@ class PreCommit:
         asked = ("--show-toplevel", "--git-common-dir", "--git-path", "hooks")
         answer = git.ask(root, "rev-parse", *asked).splitlines()
         if len(answer) != 3:
+            raise_refusal(root)
             raise Refused(f"{root} is not in a git repository, or git is not installed.", "git init")
         top, repository, hooks = ((root / line).resolve() for line in answer)
         self.hook = hooks / "pre-commit"

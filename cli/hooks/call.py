@@ -20,7 +20,14 @@ _SHARE_OF_TIMEOUT = 0.65
 
 def find_workspace(start: str) -> WorkspacePaths | None:
     above = map(WorkspacePaths.at, folders_upward(os.path.realpath(start)))
-    return next((paths for paths in above if paths.exists()), None)
+    found = next((paths for paths in above if paths.exists()), None)
+    if found and found.links_out():
+        from pathlib import Path
+
+        from handoff_ledger.layout import Layout
+
+        Layout.at(Path(found.root))  # refuses a link that is not the user's own
+    return found
 
 
 class NoSession(Exception):

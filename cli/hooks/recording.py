@@ -13,7 +13,7 @@ from cli.hooks.journal import Journal, journals, last
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.display import clip, count_tokens
-from handoff_ledger.errors import HandoffError
+from handoff_ledger.errors import HandoffError, refusal_warnings
 from handoff_ledger.files import replace_file
 
 ENDED = "The session ended."
@@ -51,7 +51,8 @@ def start(call: Call, paths: WorkspacePaths) -> None:
     ]
     with _open(call, paths.root, call.agent, call.session or None) as work:
         resumption = work.resume(budget=_BUDGET - count_tokens("".join(told)) // 2)
-        call.answer = dialects.context(call.host, "\n\n".join([_PREFACE, resumption.text, *told, *resumption.warnings]))
+        told += [*resumption.warnings, *refusal_warnings()]
+        call.answer = dialects.context(call.host, "\n\n".join([_PREFACE, resumption.text, *told]))
     for fault in faults:
         with suppress(OSError):
             health.clear_fault(paths.local, fault["host"], fault["event"])

@@ -22,7 +22,7 @@ from cli.mcp.remedies import for_tools
 from cli.mcp.tools import TOOLS
 from handoff_ledger import Workspace
 from handoff_ledger.display import visible
-from handoff_ledger.errors import HandoffError, NotFound, Refused
+from handoff_ledger.errors import HandoffError, NotFound, Refused, refusal_warnings
 from handoff_ledger.names import session_id
 
 Context = ServerRequestContext[Any]
@@ -151,7 +151,9 @@ class _Handlers:
                 raise Refused(f'There is no tool "{params.name[:40]}".', f"use one of: {', '.join(TOOLS)}")
             call = TOOLS[params.name].check(arguments)
             page = self._pager.later(arguments.get("what"))
-            return page or self._pager.first(visible(self._served.use(call, context.meta)))
+            return page or self._pager.first(
+                visible("\n".join([self._served.use(call, context.meta), *refusal_warnings()]))
+            )
 
         try:
             text, failed = await self._in_turn(answer), False

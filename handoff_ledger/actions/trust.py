@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import StrPath
 from handoff_ledger.evidence.secrets import mask_path
-from handoff_ledger.layout import DATABASE_SUFFIXES
+from handoff_ledger.layout import DATABASE_SUFFIXES, FOLDER
 from handoff_ledger.results import Id, Json, Progress, Recorded
 from handoff_ledger.sharing import remotes
 from ledger.disk import move_over, remove_scratch, scratch_beside, sweep, sync_file, sync_folder, translate_errors
@@ -127,9 +127,10 @@ class TrustActions(HistoryActions):
         with closing(Store.for_reading(self.layout.database)) as store:
             store.copy_to(database)
             list(self._write_documents(history.current(store), folder))
-        for file in (self.layout.config_file, self.layout.config_file.with_name(".gitignore")):
+        settings = {"config.toml": self.layout.config_file, ".gitignore": self.root / FOLDER / ".gitignore"}
+        for name, file in settings.items():
             if file.exists():
-                (database.parent / file.name).write_bytes(file.read_bytes())
+                (database.parent / name).write_bytes(file.read_bytes())
         return database
 
     def checkpoint(self, *, progress: Progress | None = None) -> Json:

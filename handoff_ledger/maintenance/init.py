@@ -50,7 +50,7 @@ def start_ledger(
             home.unlocker.open(operator_key, read_key_file(operator_key))
         if not already_read:
             intake.read_workspace()
-        folder_name = mask_path(layout.main.name).strip() or "project"
+        folder_name = mask_path(layout.project_name).strip() or "project"
         body = {
             "name": name or intake.project_name or folder_name,
             **({} if about is None else {"about": about.strip()}),

@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from handoff_ledger import git
 from handoff_ledger.layout import DATABASE_SUFFIXES, DOCUMENT_SUFFIXES, FOLDER, Layout
 from handoff_ledger.redaction import pending
 from handoff_ledger.redaction.text_match import TextMatcher
@@ -38,11 +37,7 @@ _SET_ASIDE = ("damaged-", "replaced-")
 
 def worktrees(layout: Layout) -> list[Layout]:
     """This workspace's layout, then its layout in each other checkout that has generated files."""
-    inside = git.ask(layout.main, "rev-parse", "--show-prefix").removesuffix("\n")
-    listing = git.ask(layout.main, "worktree", "list", "--porcelain").split("\n")
-    roots = [(Path(line[9:]) / inside).resolve() for line in listing if line.startswith("worktree ")]
-    others = [Layout.at(root) for root in dict.fromkeys([layout.main, *roots]) if root != layout.root]
-    return [layout, *(other for other in others if other.main == layout.main and other.document_files())]
+    return [layout, *(other for other in layout.worktrees()[1:] if other.document_files())]
 
 
 def holds(file: Path, matcher: TextMatcher) -> bool:

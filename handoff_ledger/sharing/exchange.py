@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
@@ -228,6 +229,7 @@ def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress |
                 layout.change_setting("remotes", *named)
             for tree in (layout, Layout(layout.main)):
                 RenderState(tree).save([])  # whatever files git left are behind, not put back
+            keep_ignored(layout)
             for stale in layout.database.parent.glob(f"{layout.database.name}-*"):
                 remove_file(stale)  # an old WAL would be played into the new file
             move_over(scratch / "ledger.db", layout.database)

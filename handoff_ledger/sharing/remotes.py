@@ -13,6 +13,7 @@ from handoff_ledger.layout import FOLDER, Config, Layout
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
 from ledger.format.events import NAME_PATTERN
+from ledger.git_refusals import raise_refusal
 from ledger.remotes.interface import Remote
 from ledger.remotes.opening import open_remote
 from ledger.remotes.urls import locate
@@ -54,6 +55,7 @@ def origin_readers(layout: Layout) -> str:
 
     urls = ask(layout.root, "remote", "get-url", "--push", "--all", "origin").splitlines()
     if not urls:
+        raise_refusal(layout.root)
         message = f"{layout.root} is not in a git repository that has an origin to share through."
         raise Refused(message, f"git remote add origin URL  (or, to share another way: {ADD_ONE})")
     places = " or ".join(re.sub(r"://[^/]*@", "://", url) for url in urls)

@@ -1,7 +1,7 @@
 import pytest
 
 from handoff_ledger import Refused
-from handoff_ledger.layout import Config
+from handoff_ledger.config import Config
 
 LEDGER = "a" * 64
 

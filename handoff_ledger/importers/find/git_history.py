@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
+from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.decoding import decode
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.importers.find.likely_files import (
@@ -25,6 +26,7 @@ from handoff_ledger.results import Json
 from ledger.errors import Refused, Unavailable
 from ledger.format.events import format_time
 from ledger.git import READ_ONLY, Git, ObjectReader
+from ledger.git_refusals import refusal_warnings
 
 _OPTIONS = (*READ_ONLY, "-c", "log.follow=false", "-c", "log.showRoot=true")
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--no-abbrev", "--encoding=UTF-8", "--raw", "-z")
@@ -212,10 +214,11 @@ class GitHistory:
         by_top: dict[Path, list[Path]] = defaultdict(list)
         folders = {path: path if os.path.isdir(path) else path.parent for path in map(real, paths)}
         tops = {folder: _top_above(folder) for folder in set(folders.values())}
+        self.warnings += (refusals := refusal_warnings())
         for path, folder in folders.items():
             if top := tops[folder]:
                 by_top[top].append(path)
-            else:
+            elif not (refusals and checkout_top(folder)):
                 self.warnings.append(f"{path.name} is not in a git repository, so it has no history to import.")
         for top, asked in by_top.items():
             try:
