@@ -284,13 +284,14 @@ SEAM = ("--as", "claude", "seam", "--goal", "Ship", "--stopped", "Half way", "--
     [
         SEAM,
         ("--as", "claude", "note", "Hm"),
-        ("--as", "claude", "import", "--git-history", "."),
+        ("--as", "claude", "import", "--git-history", "HANDOFF.md"),
         ("connect", "--pre-commit"),
         ("verify", "--staged"),
     ],
     ids=["seam", "note", "import", "connect", "verify"],
 )
 def test_dubious_ownership_is_reported_once_with_gits_remedy(command, project, handoff, monkeypatch):
+    (project / "HANDOFF.md").write_text("# Handoff\n\n## Next steps\n\n- Run the tests\n")
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     done = handoff(*command, exits=0 if command[0] == "--as" else 1)
     said = done.stdout + done.stderr
@@ -301,8 +302,9 @@ def test_dubious_ownership_is_reported_once_with_gits_remedy(command, project, h
 @pytest.mark.parametrize(("file", "cause"), [("index", "index file"), ("config", "bad config line")])
 def test_a_write_warns_of_a_damaged_repository(file, cause, project):
     (project / ".git" / file).write_text("[damaged")
-    with Workspace.open(project, agent="claude") as work:
-        (warning,) = work.seam(goal="Ship", stopped="Half way", next="Run pytest tests/test_tides.py").warnings
+    with Workspace.open(project, agent="claude", session="one") as work:
+        work.claim("A fact")
+        (warning,) = work.automatic_seam("The session ended.").warnings
     assert cause in warning and "Next: git status" not in warning
 
 
