@@ -69,10 +69,13 @@ def _footer_text(result: dict[str, Any], staged: bool) -> str:
 
 
 def _file_lines(result: dict[str, Any]) -> list[str]:
-    written = result["written"]
-    named = ", ".join(written) if len(written) <= _FILES_NAMED else plural(len(written), "file")
+    lines = [
+        sentence.format(", ".join(paths) if len(paths) <= _FILES_NAMED else plural(len(paths), "file"))
+        for sentence, key in (("Wrote {}.", "written"), ("Did not update {}, which git tracks here.", "tracked"))
+        if (paths := result.get(key))
+    ]
     rescued = [f"What {path} held is on record: handoff show {event}" for path, event in result["rescued"].items()]
-    return ([f"Wrote {named}."] if written else []) + rescued
+    return lines + rescued
 
 
 @command("handoff repair", "repair")

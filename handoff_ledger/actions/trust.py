@@ -60,11 +60,15 @@ class TrustActions(HistoryActions):
         return {"status": "changed" if problems else "intact", "checked": len(checked), "problems": problems}
 
     def render(self) -> Json:
-        """Write the generated files again, after rescuing any edit. Gives the paths `written` and `rescued`."""
+        """Write the generated files again, after rescuing any edit. Gives the paths `written` and `rescued`.
+
+        Where documents are ignored, any that were left out of date because git tracks them are given as `tracked`.
+        """
         self._refuse_in_batch("The ledger cannot be rendered inside a batch.")
         with self._writing(render_all=True) as transaction:
             publisher = transaction.watch_files()
-        return {"written": publisher.written, "rescued": publisher.rescued}
+        tracked = {"tracked": publisher.passed_over} if publisher.passed_over else {}
+        return {"written": publisher.written, "rescued": publisher.rescued, **tracked}
 
     def repair(self, backup: StrPath | None = None, *, progress: Progress | None = None) -> Json:
         """Bring back the true events, rebuild every cache, and render. A damaged database is set aside.

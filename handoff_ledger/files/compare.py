@@ -292,7 +292,7 @@ class Survey:
 
     def _left_by_git(self, paths: list[str]) -> Collection[str]:
         if self.layout.ignores_documents:
-            return self.render_state.was_tracked  # `git rm --cached` leaves a file as it was checked out
+            return set(filter(self.render_state.was_left_by_git, paths))
         from handoff_ledger.files.git_writes import left_by_git
 
         return left_by_git(self.layout.root, paths)

@@ -30,7 +30,7 @@ RecordRescue = Callable[[dict[str, Any], dict[str, Any], Sequence[bytes]], str]
 
 # Every write checks these for edits. Checking every file would take longer as the ledger grows.
 _WATCHED = {"handshake": ("root", "HANDSHAKE.md"), "index": ("handoffs", "INDEX.md")}
-OWED_AT_ONCE = 1000
+OWED_AT_ONCE = 2000
 """How many owed documents one command renders for its own worktree. It holds the write lock meanwhile."""
 _SHARED_BYTES = 32 << 20
 _ROUTINE_COPIES = 100
@@ -146,6 +146,11 @@ class Publisher:
         self.render_state.save(self.state.heads())
         if self.record_rescue:
             self._remove_old_copies()
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The files that are not current, and were left so because git tracks them."""
+        return [report.path for report in self._reports if report.condition == "tracked"]
 
     def _tracked(self) -> frozenset[str] | None:
         """None if git cannot say. Any file may then be tracked, so the events are recorded and no file is touched."""

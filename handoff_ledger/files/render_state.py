@@ -1,6 +1,7 @@
 """Remembers how far a worktree's files have been rendered, to tell a file that is behind from an old copy put back."""
 
 import os
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -93,6 +94,14 @@ class RenderState:
         self._index_stamp = stamp
         return self._tracked
 
+    def was_left_by_git(self, path: str) -> bool:
+        """Whether git has stopped tracking a file, as `git rm --cached` does, and nobody has written it since."""
+        index = self._index()
+        with suppress(OSError):
+            if index and path in self.was_tracked:
+                return (self._layout.root / path).stat().st_mtime_ns <= index.stat().st_mtime_ns
+        return False
+
     def wrote(self, path: str, data: bytes) -> bool:
         """Whether we last wrote these bytes at `path`. Only the most recently written files are remembered."""
         return self._written.get(path) == sha256(data).hexdigest()
@@ -122,8 +131,11 @@ class RenderState:
         replace_file(self._file, orjson.dumps(saved))
 
     def _stamp_index(self) -> str:
+        return _stamp(index) if (index := self._index()) else ""
+
+    def _index(self) -> Path | None:
         top = checkout_top(self._layout.root)
-        return _stamp(Path(git_folder(top), "index")) if top else ""
+        return Path(git_folder(top), "index") if top else None
 
 
 def _stamp(path: Path) -> str:

@@ -151,6 +151,7 @@ def test_tracked_files_are_never_written_and_are_no_alarm(main, worktree):
         work.render()
         work.resume()
     assert page(old).read_bytes() == before and documents(old).keys() == documents(main).keys()
+    assert "HANDSHAKE.md" in old.render()["tracked"]
     assert "git tracks" in old.verify().text and "not up to date" not in old.verify().text
     assert_calm(main, old)
 
@@ -201,6 +202,16 @@ def test_files_that_git_stops_tracking_but_leaves_are_no_alarm(main, worktree):
     old.resume()
     assert documents(old) == documents(main)
     assert_calm(old)
+
+
+def test_an_old_copy_is_caught_where_git_used_to_track_the_file(main, worktree):
+    old = worktree("older", "old")
+    old.resume()
+    copy = page(old).read_bytes()
+    git(old.root, "merge", "main")
+    assert_calm(old)
+    page(old).write_bytes(copy)
+    assert old.verify().exit_code == 4
 
 
 def test_documents_that_git_cleaned_away_come_back(main, worktree):
