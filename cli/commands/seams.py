@@ -24,7 +24,7 @@ def seam_command(**given: Any) -> None:
     """Hand off: the goal, where you stopped, and the next step."""
     work = workspace(Workspace, writes=True)
     seam = work.seam(**given)
-    report_write(work.deliver(seam) if given["to"] else seam)
+    report_write(work.deliver_seam(seam, given["to"]))
 
 
 @command('handoff ack 7c20e1aa --understood "Warm-up is on the old key" --first-action "Write a failing test"', "ack")

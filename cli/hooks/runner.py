@@ -126,7 +126,7 @@ def _begin_sync(paths: WorkspacePaths) -> None:
     # A host waits until every holder of the hook's output has closed it.
     nowhere = subprocess.DEVNULL
     subprocess.Popen(
-        [sys.executable, "-P", "-m", "handoff_ledger", "-C", paths.root, "sync"],
+        [sys.executable, "-P", "-m", "handoff_ledger", "-C", paths.root, "sync", "--no-fallback"],
         stdin=nowhere,
         stdout=nowhere,
         stderr=nowhere,

@@ -143,7 +143,7 @@ def seam(
     recorded = work.seam(
         goal=goal, stopped=stopped, next=next, to=to, done=done, abandoned=abandoned, worked_by=worked_by or ()
     )
-    return _recorded(work.deliver(recorded) if to else recorded)
+    return _recorded(work.deliver_seam(recorded, to))
 
 
 def ack(

@@ -81,20 +81,37 @@ class SyncActions(WorkspaceCore):
         return readers
 
     def sync(
-        self, *names: str, resend: bool = False, send_only: bool = False, progress: Progress | None = None
+        self,
+        *names: str,
+        resend: bool = False,
+        send_only: bool = False,
+        use_fallback: bool = True,
+        progress: Progress | None = None,
     ) -> "Synced":
         """Take what is new from every remote, or from those named, then send each what it lacks.
 
         A remote that is out of reach or false raises nothing: see the result's `faults`. `resend` sends every event.
-        `send_only` takes nothing, unless a remote has a fork of this copy's own chain.
+        `send_only` takes nothing, unless a remote has a fork of this copy's own chain. With `use_fallback` off,
+        the fallback folder is only read, as it should be when nobody is there to commit it.
         """
         from handoff_ledger.sharing.exchange import sync
 
         self._refuse_in_batch("The ledger cannot be synced inside a batch.")
         self.layout.require_database(self.home)
-        if not (chosen := remotes.configured(self.layout, *names)):
+        if not (chosen := remotes.configured(self.layout, *names)) and not remotes.fallback_to_read(self.layout):
             raise NotFound("This ledger has no remote.", remotes.ADD_ONE)
-        return sync(self, chosen, resend=resend, send_only=send_only, progress=progress)
+        return sync(self, chosen, resend=resend, send_only=send_only, use_fallback=use_fallback, progress=progress)
+
+    def deliver_seam(self, seam: Recorded, to: str | None) -> Recorded:
+        """Deliver a handoff that is for someone else, or one that the end hook's sync may be unable to send.
+
+        Where origin refuses events they travel in a commit, so the agent must hear of it while it can still make one.
+        """
+        layout = self.layout
+        may_fall_back = layout.config.fallback and layout.config.has_remotes and not layout.is_private
+        if to or (may_fall_back and not remotes.LastSync(layout, self._ledger_id(), remotes.ORIGIN).accepts):
+            return self.deliver(seam)
+        return seam
 
     def deliver(self, recorded: Recorded) -> Recorded:
         """Sync now, for an event that someone elsewhere is waiting for. With no remote it does nothing.
@@ -156,15 +173,16 @@ class SyncActions(WorkspaceCore):
             free = remotes.free_name(dict(choices))
             choices = [named for named in choices if named.url == url][:1] or [remotes.NamedRemote(free, url)]
             remotes.check(*choices[0])
-        if not choices:
+        if not choices and not remotes.fallback_to_read(self.layout):
             raise NotFound(f"No remote is named in {self.layout.config_file}.", "handoff join URL")
         if not self.layout.database.exists() and self.home.place(self.layout.database):
             repair(self, [], progress)  # a copy stood here before, and its own chain may not all have been sent
-        source, count = choices[0].name, 0
+        source, count = "", 0
         if not self.layout.database.exists():
             source, count = first_pull(self, choices, progress)
         elif url is not None:
             require_same_ledger(self.layout, choices[0], self._ledger_id())
             self.add_remote(*choices[0])
-        self.joined = self.sync(progress=progress)
-        next(remote for remote in self.joined.remotes if remote.name == source).received += count
+        self.joined = self.sync(use_fallback=False, progress=progress)
+        first = self.joined.remotes[0]
+        next((remote for remote in self.joined.remotes if remote.name == source), first).received += count

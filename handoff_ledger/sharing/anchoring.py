@@ -26,20 +26,20 @@ def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
     """Compare a sound database with each remote. One that is false or out of reach adds only a remark."""
     with translate_errors(layout.database):
         for named in remotes.configured(layout):
-            try:
-                _hold_against(layout, home, named, verdict)
-            except (Unavailable, Refused) as error:
-                verdict.remarks.append(f"Remote {named.name} was not used as an anchor. {error.message}")
+            for route in remotes.routes(layout, named):
+                try:
+                    _hold_against(layout, home, route, verdict)
+                except (Unavailable, Refused) as error:
+                    verdict.remarks.append(f"Remote {named.name} was not used as an anchor. {error.message}")
+    verdict.remarks = list(dict.fromkeys(verdict.remarks))
 
 
-def _hold_against(layout: Layout, home: Home, named: remotes.NamedRemote, verdict: Verdict) -> None:
+def _hold_against(layout: Layout, home: Home, named: remotes.Route, verdict: Verdict) -> None:
     with closing(Store.for_reading(layout.database)) as store:
         ledger = store.ledger_id()
     # Read in the reverse of a concurrent sync's order: it writes the database, then the remote, then LastSync.
-    remembered = (
-        {} if remotes.follows_branches(layout, named.url) else remotes.LastSync(layout, ledger, named.url).sizes
-    )
-    with remotes.opened(layout, named.url, ledger) as remote:
+    remembered = remotes.remembered(layout, named, ledger)
+    with remotes.opened(layout, named, ledger) as remote:
         if foreign := Comparison.foreign(remote, ledger):
             verdict.remarks.append(f"Remote {named.name} {foreign.message}")
             return
@@ -82,7 +82,10 @@ def downloaded(layout: Layout, named: remotes.NamedRemote) -> Iterator[RepairSou
     with translate_errors(layout.database), TemporaryDirectory() as folder:
         source = DatabaseSource(Path(folder, "remote.db"))
         source.name = f"remote {named.name}"
-        with remotes.opened(layout, named.url, None) as remote, closing(sqlite3.connect(source.database)) as db:
+        with (
+            remotes.opened(layout, remotes.Route(*named), None) as remote,
+            closing(sqlite3.connect(source.database)) as db,
+        ):
             if remote.ledger() is None:
                 raise NotFound(f"Remote {named.name} holds no ledger.", "handoff remote list")
             if layout.ledger_id and (foreign := Comparison.foreign(remote, layout.ledger_id)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.files.render_state import RenderState
@@ -11,11 +12,14 @@ from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.sharing import remotes
+from handoff_ledger.sharing.documents_branch import DocumentsBranch
+from handoff_ledger.sharing.fallback import FallbackFolder
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
 from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.format.events import format_time
-from ledger.remotes.interface import Remote, chain_of
+from ledger.remotes.git_cache import LostRace, cache_path
+from ledger.remotes.interface import PushRefused, Remote, chain_of
 from ledger.store import erasure, graph
 from ledger.store.database import Store
 from ledger.store.rows import as_id
@@ -26,9 +30,17 @@ from ledger.sync.pulling import Progress, pull
 from ledger.writing.writer import Writer
 from projections import history, merging, replay
 
+_DOCUMENT_ATTEMPTS = 3
+
 
 def sync(
-    work: WorkspaceCore, chosen: list[remotes.NamedRemote], *, resend: bool, send_only: bool, progress: Progress | None
+    work: WorkspaceCore,
+    chosen: list[remotes.NamedRemote],
+    *,
+    resend: bool,
+    send_only: bool,
+    use_fallback: bool,
+    progress: Progress | None,
 ) -> Synced:
     layout, result = work.layout, Synced()
     with translate_errors(layout.database), ExitStack() as cleanup:
@@ -37,7 +49,10 @@ def sync(
         cleanup.enter_context(locked(layout.local / "sync.lock", work.patience))
         with work._writing(files=False) as transaction:  # a database that is behind its anchor must not spread
             ledger, own = transaction.writer.ledger, transaction.writer.chain
-        exchanges = [_Exchange(work, ledger, named, result, progress, cleanup) for named in chosen]
+        routes = [route for named in chosen for route in remotes.routes(layout, named)]
+        # The folder comes last, since it holds only what the others lacked.
+        every = [*routes, *remotes.fallback_to_read(layout)]
+        exchanges = [_Exchange(work, ledger, route, result, progress, cleanup) for route in every]
         for exchange in exchanges:
             exchange.receive(only_if_unsure_of=own if send_only else None)
         # What was missing may have come from a later remote, or from a push that was under way.
@@ -46,8 +61,68 @@ def sync(
                 exchange.receive()
         result.remarks += _bring_files_up_to_date(work)
         for exchange in exchanges:
-            exchange.send(resend=resend)
+            if exchange.route.is_sent_to:
+                exchange.send(resend=resend, send_only=send_only)
+        if folder := remotes.fallback(layout):
+            _fall_back(work, ledger, folder, exchanges[: len(routes)], result, resend=resend, may_write=use_fallback)
+        if any(exchange.listing is None for exchange in exchanges):
+            for read_folder in exchanges[len(routes) :]:  # it is rightly incomplete without origin
+                read_folder.faults = [one for one in read_folder.faults if one.kind not in ("dropped", "withheld")]
+        for exchange in reversed(exchanges):  # a remote's main route comes last, and saves the faults of them all
+            exchange.finish()
+        if len(routes) < len(every) and not (read := result.remotes[-1]).received and not read.faults and routes:
+            result.remotes.pop()
+        if chosen == remotes.configured(layout):
+            _remove_unused_caches(layout, exchanges)
     return result
+
+
+def _fall_back(
+    work: WorkspaceCore,
+    ledger: str,
+    folder: remotes.Route,
+    exchanges: list["_Exchange"],
+    result: Synced,
+    *,
+    resend: bool,
+    may_write: bool,
+) -> None:
+    """Write to the fallback folder what origin refused, and erase redacted text there."""
+    if work.layout.is_private:
+        return
+    origins = [exchange for exchange in exchanges if exchange.route.url == remotes.ORIGIN]
+    refusing = next((origin for origin in origins if origin.refusal), None)
+    if refusing and refusing.exchanged.is_sent:  # another of origin's URLs took them
+        refusing = None
+    with _held(work.layout) as held:
+        outlet = FallbackFolder(work.layout, ledger, folder, held)
+        try:
+            if refusing and refusing.listing is not None:
+                if carried := outlet.carry(refusing.listing, everything=resend, may_write=may_write):
+                    refusing.excuse_refusal(carried)
+                    result.remarks.append(outlet.advice(refusing.route.name))
+                elif refusing.refusal:
+                    refusing.refusal.message = f"Remote {refusing.route.name} refuses events from here."
+                    refusing.refusal.remedy = f"handoff sync, then commit {folder.name}"
+            elif may_write:
+                result.remarks += outlet.erase_redacted()
+        except (Unavailable, Refused) as error:
+            result.remarks.append(f"{folder.name} could not be written. {error.message}")
+
+
+def _remove_unused_caches(layout: Layout, exchanges: list["_Exchange"]) -> None:
+    """Remove the caches of git URLs that are no longer in use, where no redaction would reach."""
+    used = {path for exchange in exchanges for path in exchange.caches()}
+    for cache in set(remotes.caches(layout).glob("*.git")) - used:
+        with locked(cache.with_suffix(".lock")):
+            (cache / "ready").unlink(missing_ok=True)
+            remove_scratch(cache)
+
+
+@contextmanager
+def _held(layout: Layout) -> Iterator[Holdings]:
+    with closing(Store.for_reading(layout.database)) as store:
+        yield Holdings(store, merging.ancestry(store))
 
 
 def _named_fault(name: str, fault: SyncFault) -> RemoteFault:
@@ -59,72 +134,121 @@ class _Exchange:
         self,
         work: WorkspaceCore,
         ledger: str,
-        named: remotes.NamedRemote,
+        route: remotes.Route,
         result: Synced,
         progress: Progress | None,
         cleanup: ExitStack,
     ) -> None:
         self._work = work
         self._ledger = ledger
-        self._named = named
         self._result = result
         self._progress = progress
         self._cleanup = cleanup
-        self._last_sync = remotes.LastSync(work.layout, ledger, named.url)
-        self._exchanged = Exchanged(named.name)
+        self._last_sync = remotes.LastSync(work.layout, ledger, route.url)
         self._remote: Remote | None = None
-        self._listing: dict[str, bytes] | None = None
+        self._documents: DocumentsBranch | None = None
         self._forks: list[SyncFault] = []
+        self._sent = 0
+        self.route = route
+        self.listing: dict[str, bytes] | None = None
         self.faults: list[SyncFault] = []
-        result.remotes.append(self._exchanged)
+        self.refusal: RemoteFault | None = None
+        if route.is_main or not route.server:
+            result.remotes.append(Exchanged(route.name))
+        self.exchanged = result.remotes[-1]
+        """Shared by all the routes of one remote."""
 
     def receive(self, only_if_unsure_of: str | None = None) -> None:
         """Pull and store the remote's new events. Given a chain, do so only if the remote has unknown events of it."""
-        layout, url = self._work.layout, self._named.url
+        layout, route = self._work.layout, self.route
         with closing(Arrivals()) as arrivals:
-            with self._reaching(), self._held() as held:
-                remote = self._remote or self._cleanup.enter_context(remotes.opened(layout, url, self._ledger))
-                self._remote, self._listing = remote, None
+            with self._reaching(), _held(layout) as held:
+                remote = self._remote or self._cleanup.enter_context(remotes.opened(layout, route, self._ledger))
+                self._remote, self.listing = remote, None
                 if fault := Comparison.foreign(remote, self._ledger):
                     self.faults = [fault]
                     return
                 listing = remote.checkpoints()
-                remembered = {} if remotes.follows_branches(layout, url) else self._last_sync.sizes
-                seen = Comparison(listing, self._ledger, held, remembered)
+                seen = Comparison(listing, self._ledger, held, remotes.remembered(layout, route, self._ledger))
                 self.faults = seen.faults
                 if only_if_unsure_of in (None, *map(chain_of, seen.unknown)):
                     self.faults += pull(remote, self._ledger, held, seen.unknown, arrivals, self._progress)
                 else:
-                    self._exchanged.has_more = bool(seen.unknown)
-                self._listing = listing
-            if self._listing is not None and arrivals.tips:
+                    self.exchanged.has_more |= bool(seen.unknown)
+                self.listing = listing
+            if self.listing is not None and arrivals.tips:
                 stored, lost = _merge(self._work, arrivals)
-                self._exchanged.received += stored.count
+                self.exchanged.received += stored.count
                 self._result.lost += lost
                 self._forks += [
                     SyncFault("fork", f"has a fork of chain {chain[:8]}: two histories, both validly signed.", chain)
                     for chain in stored.unsettled
                 ]
 
-    def send(self, *, resend: bool) -> None:
+    def send(self, *, resend: bool, send_only: bool) -> None:
+        """Send the events, then the documents. If another copy's documents are ahead, take its events and go on."""
+        for attempts_left in reversed(range(_DOCUMENT_ATTEMPTS)):
+            # One snapshot for both, so that the documents show no event that the remote lacks.
+            with _held(self._work.layout) as held:
+                if not self._send_events(held, resend=resend):
+                    return
+                try:
+                    self._send_documents(held.store)
+                    return
+                except (Unavailable, Refused) as error:
+                    is_behind = isinstance(error, LostRace)
+                    if is_behind and send_only:
+                        return
+                    if not (is_behind and attempts_left):
+                        branch = self._work.layout.config.documents_branch
+                        remark = f"The events were sent, but the branch {branch} was not updated. {error.message}"
+                        self._result.remarks.append(remark)
+                        return
+            received, resend = self.exchanged.received, False
+            self.receive()
+            if self.exchanged.received > received:
+                self._result.remarks += _bring_files_up_to_date(self._work)
+
+    def excuse_refusal(self, carried: dict[str, int]) -> None:
+        """Take back the fault of a refused push, now that the fallback folder has these sizes."""
+        self.exchanged.faults = [fault for fault in self.exchanged.faults if fault is not self.refusal]
+        self.exchanged.is_refused = True
+        self._last_sync.carried, self._last_sync.synced = carried, format_time(self._work.clock())
+
+    def finish(self) -> None:
+        found = [_named_fault(self.route.name, fault) for fault in (*self.faults, *self._forks)]
+        self.exchanged.faults[:0] = [fault for fault in found if fault not in self.exchanged.faults]
+        if self.route.is_main:
+            self._last_sync.faults = [fault.message for fault in self.exchanged.faults]
+            self._last_sync.save()
+
+    def caches(self) -> list[Path]:
+        server, layout = self.route.server, self._work.layout
+        events = [cache_path(remotes.caches(layout), server)] if server else []
+        return events + ([self._documents.cache.path] if self._documents else [])
+
+    def _send_events(self, held: Holdings, *, resend: bool) -> bool:
         last = self._last_sync
-        if self._remote and self._listing is not None:
-            with self._reaching(), self._held() as held:
-                seen = Comparison(self._listing, self._ledger, held, {})
+        if self._remote and self.listing is not None:
+            with self._reaching():
+                seen = Comparison(self.listing, self._ledger, held, {})
                 due = pushing.plan(held, seen, everything=resend)
                 pushing.push(self._remote, held, due, self._progress)
-                self._exchanged.sent, self._exchanged.is_sent = sum(one.events for one in due), True
+                self._sent += sum(one.events for one in due)
+                self.exchanged.sent = max(self.exchanged.sent, self._sent)
+                self.exchanged.is_sent = True
                 sent = {one.strand: one.side.checkpoint.size for one in due}
                 not_taken = {strand: size for strand, size in last.sizes.items() if strand in seen.unknown}
                 last.sizes, last.synced = not_taken | seen.sizes() | sent, format_time(self._work.clock())
-        self._exchanged.faults[:0] = [_named_fault(self._named.name, fault) for fault in (*self.faults, *self._forks)]
-        last.faults = [fault.message for fault in self._exchanged.faults]
-        last.save()
+                last.server, last.accepts = remotes.server_digest(self.route), last.accepts or bool(due)
+                return True
+        return False
 
-    @contextmanager
-    def _held(self) -> Iterator[Holdings]:
-        with closing(Store.for_reading(self._work.layout.database)) as store:
-            yield Holdings(store, merging.ancestry(store))
+    def _send_documents(self, store: Store) -> None:
+        layout, server = self._work.layout, self.route.server
+        if self.route.url == remotes.ORIGIN and server and (branch := layout.config.documents_branch):
+            self._documents = DocumentsBranch(layout, server, branch, history.current(store))
+            self._documents.update()
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -132,8 +256,10 @@ class _Exchange:
         try:
             yield
         except (Unavailable, Refused) as error:
-            message = f"Remote {self._named.name} could not be used. {error.message}"
-            self._exchanged.faults.append(RemoteFault("unreachable", message, None, error.remedy or "handoff sync"))
+            message = f"Remote {self.route.name} could not be used. {error.message}"
+            self.exchanged.faults.append(RemoteFault("unreachable", message, None, error.remedy or "handoff sync"))
+            if isinstance(error, PushRefused):
+                self.refusal, self._last_sync.accepts = self.exchanged.faults[-1], False
 
 
 def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]:
@@ -194,7 +320,8 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress
     with translate_errors(layout.database):
         layout.local.mkdir(parents=True, exist_ok=True)
         with locked(layout.local / "sync.lock", work.patience):
-            for named in choices:
+            routes = [route for named in choices for route in remotes.routes(layout, named)]
+            for named in (*routes, *remotes.fallback_to_read(layout)):
                 try:
                     return named.name, 0 if layout.database.exists() else _build(work, named, progress)
                 except (Refused, Unavailable) as error:
@@ -204,13 +331,13 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress
 
 def require_same_ledger(layout: Layout, named: remotes.NamedRemote, ledger: str) -> None:
     """Refuse to join if the folder already has another ledger, most often one that `init` started by mistake."""
-    with translate_errors(layout.database), remotes.opened(layout, named.url, None) as remote:
+    with translate_errors(layout.database), remotes.opened(layout, remotes.Route(*named), None) as remote:
         if foreign := Comparison.foreign(remote, ledger):
             message = f"{layout.main} already has a ledger. The remote {foreign.message} Nothing was changed."
             raise Refused(message, "join in another folder: handoff -C FOLDER join URL")
 
 
-def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress | None) -> int:
+def _build(work: WorkspaceCore, named: remotes.Route, progress: Progress | None) -> int:
     """Build the database beside its place and move it in whole, so that a join that fails leaves none."""
     layout = work.layout
     scratch = layout.local / f".join{SCRATCH_SUFFIX}"
@@ -225,8 +352,8 @@ def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress |
             if layout.database.exists():
                 raise Refused(f"{layout.main} gained a ledger during the join.", "handoff status")
             layout.write_config(ledger)
-            if named not in remotes.configured(layout):
-                layout.change_setting("remotes", *named)
+            if named != remotes.fallback(layout) and (named.name, named.url) not in remotes.configured(layout):
+                layout.change_setting("remotes", named.name, named.url)
             for tree in (layout, Layout(layout.main)):
                 RenderState(tree).save([])  # whatever files git left are behind, not put back
             keep_ignored(layout)
@@ -239,11 +366,9 @@ def _build(work: WorkspaceCore, named: remotes.NamedRemote, progress: Progress |
     return stored.count
 
 
-def _fill(
-    work: WorkspaceCore, store: Store, named: remotes.NamedRemote, progress: Progress | None
-) -> tuple[str, Stored]:
+def _fill(work: WorkspaceCore, store: Store, named: remotes.Route, progress: Progress | None) -> tuple[str, Stored]:
     with closing(Arrivals()) as arrivals:
-        with remotes.opened(work.layout, named.url, None) as remote:
+        with remotes.opened(work.layout, named, None) as remote:
             claimed = as_id(remote.ledger())
             if claimed is None:
                 remedy = "check its URL; or, on the machine that has the ledger: handoff sync"

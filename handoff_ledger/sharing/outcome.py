@@ -37,6 +37,8 @@ class Exchanged:
     faults: list[RemoteFault] = field(default_factory=list)
     has_more: bool = False
     """Whether a sync that only sent left events there that this copy lacks."""
+    is_refused: bool = False
+    """Whether it refused the events, which the fallback folder holds instead."""
 
 
 @dataclass
@@ -77,7 +79,7 @@ class Synced:
                 lines.append(f"{remote.name}: sent {plural(remote.sent, 'event')}. To take its new ones: handoff sync")
             elif remote.received or remote.sent:
                 lines.append(f"{remote.name}: received {plural(remote.received, 'event')}, sent {remote.sent:,}.")
-            elif not remote.faults:
+            elif not (remote.faults or remote.is_refused):
                 lines.append(f"{remote.name}: up to date.")
         remedy = [f"Next: {faults[0].remedy}"] if faults else []
         return "\n".join([*lines, *self.losses, *self.remarks, *remedy])

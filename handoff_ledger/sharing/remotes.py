@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from contextlib import closing
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 import orjson
@@ -17,17 +18,41 @@ from ledger.git_refusals import raise_refusal
 from ledger.remotes.interface import Remote
 from ledger.remotes.opening import open_remote
 from ledger.remotes.urls import locate
-from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXT, TEXTS, Schema, mapping, record
+from ledger.schemas import FLAG, NUMBER, OPTIONAL_TEXT, TEXT, TEXTS, Schema, mapping, record
 from ledger.store.database import Store
 
 ADD_ONE = "handoff remote add NAME URL"
 ORIGIN = "git+origin"
-_LAST_SYNC = Schema(record(sizes=mapping(TEXT, NUMBER), synced=OPTIONAL_TEXT, faults=TEXTS))
+_FALLBACK = f"{FOLDER}/shared"
+_SIZES = mapping(TEXT, NUMBER)
+_LAST_SYNC = Schema(
+    record(
+        required=False,
+        sizes=_SIZES,
+        synced=OPTIONAL_TEXT,
+        faults=TEXTS,
+        server=OPTIONAL_TEXT,
+        accepts=FLAG,
+        carried=_SIZES,
+    )
+)
 
 
 class NamedRemote(NamedTuple):
     name: str
     url: str
+
+
+class Route(NamedTuple):
+    """One place where a remote's events are."""
+
+    name: str
+    url: str
+    server: str | None = None
+    """For a git remote, one of the URLs that git's settings give it."""
+    is_main: bool = True
+    """Whether this is the place that the remote's LastSync describes."""
+    is_sent_to: bool = True
 
 
 def configured(layout: Layout, *only: str) -> list[NamedRemote]:
@@ -68,14 +93,65 @@ def share_through_origin(layout: Layout) -> None:
         layout.change_setting("remotes", free_name(table), ORIGIN)
     layout.change_setting("sync", "hooks", True)
     layout.change_setting("sync", "documents_branch", layout.config.documents_branch or "handoff-documents")
-    layout.change_setting("sync", "fallback", layout.config.fallback or f"{FOLDER}/shared")
+    layout.change_setting("sync", "fallback", layout.config.fallback or _FALLBACK)
 
 
-def opened(layout: Layout, url: str, ledger: str | None) -> closing[Remote]:
-    return closing(open_remote(url, ledger, layout.root, layout.local / "remotes"))
+def routes(layout: Layout, named: NamedRemote) -> list[Route]:
+    """The places that a remote stands for. A git remote may have several, which need not hold the same events."""
+    try:
+        kind, address = locate(named.url)
+    except Refused:  # opening the remote reports this, without stopping the others
+        return [Route(*named)]
+    if kind != "git":
+        return [Route(*named)]
+    from ledger.remotes.git_servers import servers
+
+    fetch, push = servers(address, layout.root)
+    every = enumerate(dict.fromkeys([*push, fetch]))
+    return [Route(*named, server, is_main=not number, is_sent_to=server in push) for number, server in every]
 
 
-def follows_branches(layout: Layout, url: str) -> bool:
+def fallback(layout: Layout) -> Route | None:
+    """The committed folder that carries events where origin refuses them, unless it is a remote in its own right."""
+    folder = layout.config.fallback
+    if folder is None or folder in dict(configured(layout)).values():
+        return None
+    # The setting is committed, so a stranger's repository must not be able to aim our writes elsewhere.
+    path = (layout.root / folder).resolve()
+    if layout.root not in path.parents or ".git" in (inside := path.relative_to(layout.root).as_posix()).lower().split(
+        "/"
+    ):
+        message = f"The fallback in {layout.config_file} is not a folder inside {layout.root}."
+        raise Refused(message, f'set it like this, under [sync]: fallback = "{_FALLBACK}"')
+    return Route(inside, f"./{inside}/.", is_main=False, is_sent_to=False)
+
+
+def fallback_to_read(layout: Layout) -> list[Route]:
+    """The fallback folder, if this worktree has one."""
+    return [route] if (route := fallback(layout)) and (layout.root / route.name / "chains").is_dir() else []
+
+
+def opened(layout: Layout, route: Route, ledger: str | None) -> closing[Remote]:
+    return closing(open_remote(route.url, ledger, layout.root, caches(layout), route.server))
+
+
+def caches(layout: Layout) -> Path:
+    return layout.local / "remotes"
+
+
+def remembered(layout: Layout, route: Route, ledger: str) -> dict[str, int]:
+    """The sizes below which the route has been rolled back."""
+    last = LastSync(layout, ledger, route.url)
+    is_same_place = route.is_main and last.server in (None, server_digest(route))
+    return last.sizes if is_same_place and not _follows_branches(layout, route.url) else {}
+
+
+def server_digest(route: Route) -> str:
+    """Stands for the server's URL, which may hold a password."""
+    return sha256(ascii(route.server).encode()).hexdigest()[:8]
+
+
+def _follows_branches(layout: Layout, url: str) -> bool:
     """Whether the remote is a folder in the git work tree, where switching branches rightly removes events."""
     kind, address = locate(url)
     top = checkout_top(layout.root)
@@ -93,17 +169,23 @@ class LastSync:
         self.synced: str | None = saved.get("synced")
         self.faults: list[str] = saved.get("faults", [])
         """What the last sync found wrong, which nobody may have seen if a hook ran it."""
+        self.server: str | None = saved.get("server")
+        """Where `sizes` were seen. Pointing origin at another repository is no rollback."""
+        self.accepts: bool = saved.get("accepts", False)
+        """Whether it has taken events from this copy, and refused none since."""
+        self.carried: dict[str, int] = saved.get("carried", {})
+        """Like `sizes`, for what it refused and the fallback folder holds."""
 
     def save(self) -> None:
-        replace_file(self._file, orjson.dumps({"sizes": self.sizes, "synced": self.synced, "faults": self.faults}))
+        replace_file(self._file, orjson.dumps({key: value for key, value in vars(self).items() if key != "_file"}))
 
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
 
     def waiting(self, store: Store) -> int:
-        """How many events the remote is not known to have."""
+        """How many events the remote is not known to have, nor the fallback folder."""
         there: dict[str, int] = {}
-        for strand, size in self.sizes.items():
+        for strand, size in (*self.sizes.items(), *self.carried.items()):
             there[strand[:32]] = max(size, there.get(strand[:32], 0))
         sizes = store.db.execute("SELECT chain, max(size) FROM checkpoints GROUP BY chain")
         return sum(max(0, size - there.get(chain, 0)) for chain, size in sizes)

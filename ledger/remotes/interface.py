@@ -11,11 +11,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from ledger.errors import Refused
+from ledger.errors import Refused, Unavailable
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Attachment, Event
 
 is_strand = re.compile("[0-9a-f]{32}(-[0-9a-f]{8,64})?").fullmatch
+
+
+class PushRefused(Unavailable):
+    """The remote was reached, and does not allow this push."""
 
 
 class Outgoing(NamedTuple):

@@ -11,7 +11,7 @@ import pytest
 
 from handoff_ledger import Unavailable, Workspace
 from ledger.home import Home
-from ledger.remotes.git import GitCache
+from ledger.remotes.git_cache import GitCache
 
 WINDOWS = sys.platform == "win32"
 HOLD = "import sys; file = open(sys.argv[1], 'rb'); print(flush=True); sys.stdin.read()"
@@ -121,12 +121,13 @@ def test_a_backup_fills_an_empty_folder(claude, tmp_path):
 
 
 def test_a_git_cache_is_discarded_with_its_read_only_packs(root, tmp_path):
-    pack = tmp_path / "cache.git/objects/pack/pack-1.pack"
+    cache = GitCache(tmp_path, root, "hub.git")
+    pack = cache.path / "objects/pack/pack-1.pack"
     pack.parent.mkdir(parents=True)
     pack.write_bytes(b"erased text")
     pack.chmod(0o444)
-    GitCache(tmp_path / "cache.git", root).discard()
-    assert not (tmp_path / "cache.git").exists()
+    cache.discard()
+    assert not cache.path.exists()
 
 
 def test_the_viewer_sees_an_edit_of_the_same_size_where_ctime_is_the_time_of_creation(root, claude, monkeypatch):
