@@ -95,7 +95,8 @@ def _edited_files(call: Call) -> list[str]:
 
 def _is_generated(path: str, paths: WorkspacePaths) -> bool:
     """Whether a file has this ledger's footer. Its folder does not say, since that may hold the user's files too."""
-    if paths.inside(path) == "HANDSHAKE.md":
+    # Beside a private ledger, HANDSHAKE.md may be one that the repository keeps by hand.
+    if paths.inside(path) == "HANDSHAKE.md" and not os.path.exists(paths.private_config):
         return os.path.exists(paths.database)
     if not (paths.inside(path) and path.endswith((".md", ".yaml", ".json"))):
         return False
