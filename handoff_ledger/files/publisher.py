@@ -112,13 +112,14 @@ class Publisher:
         everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
         everything |= render_state.renderer != RENDERER or not render_state.same_folders
         # Only a missing file can wait. One that is there would later look like an old copy put back.
-        everything |= not heads and (not is_ignored or survey.finds_untracked_documents())
+        starts_afresh = not heads or (is_ignored and render_state.was_committed)
+        everything |= starts_afresh and (not is_ignored or survey.finds_untracked_documents())
         everything |= any(os.path.exists(self.layout.root / path) for path in released)
         if everything:
             self._reports, render_state.owed = survey.all_but((), catalog.names(self.state)), []
         else:
             owed = render_state.owed
-            if is_ignored and (not heads or released or render_state.files_came_or_went()):
+            if is_ignored and (starts_afresh or released or render_state.files_came_or_went()):
                 owed = catalog.names(self.state)
             due = {*self._due, *render_state.left_alone, *(owed[-at_once:] if at_once else owed)}
             if heads:

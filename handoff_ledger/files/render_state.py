@@ -10,7 +10,7 @@ import orjson
 from handoff_ledger.checkouts import FOLDER, checkout_top, git_folder
 from handoff_ledger.layout import Layout
 from ledger.disk import replace_file
-from ledger.schemas import NUMBER, TEXT, TEXTS, Schema, mapping, record
+from ledger.schemas import FLAG, NUMBER, TEXT, TEXTS, Schema, mapping, record
 from projections import history
 from projections.documents.footer import RENDERER
 from projections.state.state import State
@@ -27,6 +27,7 @@ _SAVED = Schema(
         owed=TEXTS,
         left_alone=TEXTS,
         folder_stamps=_BY_NAME,
+        ignored=FLAG,
         index_stamp=TEXT,
         tracked=TEXTS,
     )
@@ -50,6 +51,8 @@ class RenderState:
         """The documents whose files were overwritten, and wait for a write in this worktree to rescue them."""
         self.was_tracked = frozenset[str](saved.get("tracked", ()))
         """The paths that the last rendering passed over because git tracked them."""
+        self.was_committed = bool(self.heads) and not saved.get("ignored")
+        """Whether documents were not ignored at the last rendering, so that git may have tracked any of them."""
         self._tracked = self.was_tracked
         self._index_stamp: str = saved.get("index_stamp", "")
         self.never_rendered = layout.root != layout.main or (bool(saved) and not self.heads)
@@ -98,7 +101,7 @@ class RenderState:
         """Whether git has stopped tracking a file, as `git rm --cached` does, and nobody has written it since."""
         index = self._index()
         with suppress(OSError):
-            if index and path in self.was_tracked:
+            if index and (self.was_committed or path in self.was_tracked):
                 return (self._layout.root / path).stat().st_mtime_ns <= index.stat().st_mtime_ns
         return False
 
@@ -125,6 +128,7 @@ class RenderState:
             "owed": self.owed,
             "left_alone": self.left_alone,
             "folder_stamps": {folder: _stamp(layout.root / folder) for folder in watched},
+            "ignored": layout.ignores_documents,
             "index_stamp": self._index_stamp,
             "tracked": sorted(self._tracked),
         }

@@ -166,6 +166,18 @@ def test_an_edit_to_a_tracked_document_is_caught_and_its_remedy_works(main, work
     assert_calm(old)
 
 
+def test_the_edit_hook_allows_a_hand_kept_file_beside_a_private_ledger(root, handoff):
+    git(root, "init", "-b", "main")
+    (root / "HANDSHAKE.md").write_text("Ours\n")
+    commit(root)
+    handoff("setup", "--private")
+    edit = '{"session_id": "a", "tool_input": {"file_path": "HANDSHAKE.md"}}'
+    assert "deny" not in handoff("hook", "claude", "pre-edit", stdin=edit).stdout
+    git(root, "rm", "HANDSHAKE.md")
+    handoff("resume")
+    assert "deny" in handoff("hook", "claude", "pre-edit", stdin=edit).stdout
+
+
 def test_a_hand_kept_file_is_no_alarm_even_when_edited(main):
     page(main).write_text("Ours\n")
     git(main.root, "add", "-f", "HANDSHAKE.md")
@@ -202,6 +214,16 @@ def test_files_that_git_stops_tracking_but_leaves_are_no_alarm(main, worktree):
     old.resume()
     assert documents(old) == documents(main)
     assert_calm(old)
+
+
+def test_older_files_that_git_checked_out_before_setup_are_not_rescued(root, claude, handoff):
+    git(root, "init", "-b", "main")
+    for goal in ("First", "Second"):
+        hand_off(claude, goal)
+        commit(root)
+    git(root, "switch", "--detach", "HEAD~")
+    handoff("setup")
+    assert "Second" in page(claude).read_text() and not claude.log(type="backup")
 
 
 def test_an_old_copy_is_caught_where_git_used_to_track_the_file(main, worktree):
