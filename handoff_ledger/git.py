@@ -4,10 +4,9 @@ So it is where git refuses the repository, and the user is then warned with no h
 would explain an empty answer in another way calls `handoff_ledger.errors.raise_refusal` first.
 """
 
-import os
 from pathlib import Path
 
-from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.branches.refs import Refs
 from ledger.git import Git
 
 
@@ -17,9 +16,5 @@ def ask(folder: Path, *arguments: str, timeout: float = 20) -> str:
 
 def position(folder: Path) -> dict[str, str]:
     """The checkout's `branch` and `commit`. Either is left out if there is none."""
-    if checkout_top(folder) is None:
-        return {}
-    commit, _, branch = ask(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").strip().partition("\n")
-    branch = branch if commit else ask(folder, "branch", "--show-current").strip()
-    found = {"branch": branch if branch != "HEAD" else "", "commit": commit}
-    return {name: os.fsencode(value).decode(errors="replace") for name, value in found.items() if value}
+    refs = Refs.of(folder)
+    return refs.position() if refs else {}

@@ -115,7 +115,7 @@ class ClaimActions(EvidenceActions):
             yield f"{short} stays contradicted until the operator resolves it: {command}"
         elif partly and entry["level"] != "partly":
             yield f'{short} stays {entry["level"]}. If some of it is wrong: handoff contradict {short} "…"'
-        if self._pin_check(view)(entry["id"]):
+        if self._pin_check(view)(entry["id"]) is True:
             yield f"{short} stays stale, since its pinned file has changed. To pin it again: {pin_again(state, entry)}"
 
     def retract(self, target: Id, *, why: str | None = None) -> Recorded:

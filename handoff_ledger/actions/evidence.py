@@ -1,12 +1,16 @@
 """Recording an event together with its evidence, and checking whether pinned lines have changed."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from handoff_ledger.core import View, WorkspaceCore
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from ledger.errors import Refused
 from projections.rules.entry_records import CLAIMS
+
+if TYPE_CHECKING:
+    from handoff_ledger.branches.checkout import Checkout
+    from projections.views.branches import PinCheck
 
 DEFAULT_TIMEOUT = 120
 Files = str | Sequence[str]
@@ -38,7 +42,11 @@ class EvidenceActions(WorkspaceCore):
             fields["run"] = run_command(offer.command, self.folder, offer.timeout)
             proof = "run" if fields["run"].get("exit") == 0 else "failed"
         if offer.files:
+            from handoff_ledger.branches.work import describe
+
             fields["pins"] = self._pins(offer.files)
+            if "commit" in (place := describe(self.root, [pin["path"] for pin in fields["pins"]])):
+                fields |= place
             proof = proof if offer.command else "file"
         return fields, proof
 
@@ -47,13 +55,18 @@ class EvidenceActions(WorkspaceCore):
 
         return [pin(spec, self.folder, self.root) for spec in one_or_more(files)]
 
-    def _pin_check(self, view: View) -> Callable[[str], bool | None]:
+    def _checkout(self, view: View) -> "Checkout | None":
+        from handoff_ledger.branches.checkout import Checkout
+
+        return None if view.is_past else Checkout.of(view.state, self.root, self.layout.local)
+
+    def _pin_check(self, view: View, checkout: "Checkout | None" = None) -> "Callable[[str], PinCheck]":
         """Return a test of whether an entry's pinned lines have changed. It gives None in the past, or with no pin."""
         from handoff_ledger.evidence.pins import PinChecker
 
-        checker = PinChecker(view.state, self.root)
+        checker = PinChecker(view.state, self.root, checkout or self._checkout(view))
 
-        def changed(entry_id: str) -> bool | None:
+        def changed(entry_id: str) -> "PinCheck":
             claim = None if view.is_past else CLAIMS.get(view.state, entry_id)
             return checker.changed(claim) if claim else None
 

@@ -48,11 +48,11 @@ class ReadingActions(EvidenceActions):
 
     def audit(self, *, at: When | Id | None = None) -> "list[Finding]":
         """What needs attention, each with its `kind`, `id`, `message` and `remedy`."""
-        from handoff_ledger.evidence.pins import PinChecker
         from projections.reports.audit import audit
 
         with self._reading(at) as view:
-            return audit(view.state, view.now, {} if view.is_past else PinChecker(view.state, self.root).survey())
+            changed = self._pin_check(view)
+            return audit(view.state, view.now, {key: changed(key) for key in view.state.newest("pinned")})
 
     def _show_imported(self, given: str, at: When | Id | None) -> Shown | None:
         if looks_like_id(given) or "\0" in given:

@@ -44,7 +44,9 @@ class ResumeActions(EvidenceActions):
                 from projections.reports.beacons import resolve
 
                 resumed = resolve(view.state, beacon)
-            reading = Reading(view.state, self.agent, self._own_session(view), view.now, self._pin_check(view), resumed)
+            checkout, session = self._checkout(view), self._own_session(view)
+            pins = self._pin_check(view, checkout)
+            reading = Reading(view.state, self.agent, session, view.now, pins, resumed, checkout, bool(self.session))
             composed = compose(reading, budget)
             resumption = Resumption(composed["text"], composed)
             reader = self.agent if record and not view.is_past else None

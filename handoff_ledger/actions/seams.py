@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from handoff_ledger.branches.checkout import Checkout
+from handoff_ledger.branches.work import describe
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.pins import PinChecker
 from handoff_ledger.evidence.secrets import mask
@@ -16,7 +18,7 @@ from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
 from ledger.format.events import NAME_PATTERN, format_time
 from projections.rules import entries, rollups, seams, session_records, sessions
-from projections.rules.entry_records import CLAIMS, SEAMS
+from projections.rules.entry_records import CLAIMS, SEAMS, Seam
 from projections.rules.project import AGENTS
 from projections.rules.session_records import SESSIONS, Session
 from projections.state.state import State
@@ -57,11 +59,11 @@ class SeamActions(WorkspaceCore):
             "to": None if to is None else fold_name(to, also="anyone"),
             "worked_by": [fold_name(name) for name in one_or_more(worked_by)],
         }
-        body.update(position(self.root))
+        body.update(describe(self.root))
         with self._writing() as transaction:
             state = transaction.state
             refs["worked_by"] += _subagents(self.layout.local, self._actor, self.session)
-            found = PinChecker(state, self.root).survey(_PINS_CHECKED)
+            found = PinChecker(state, self.root, Checkout.of(state, self.root, self.layout.local)).survey(_PINS_CHECKED)
             for key, changed in (("changed", True), ("unchanged", False)):
                 refs[key] = [
                     c for c, now in found.items() if now == changed != CLAIMS.of(state, c).get("changed", False)
@@ -103,21 +105,27 @@ class SeamActions(WorkspaceCore):
         actor, edits = self._actor, edits or {}
         if not self.owes_seam(edits=edits, since=since):
             return None
-        git = _git_state(self.root)
+        place = describe(self.root)
+        uncommitted = _uncommitted(self.root) if place else ""
         with self._writing() as transaction:
             state = transaction.state
             if (work := _owed(state, actor, self.session, edits, since)) is None:
                 return None  # another process got there first
             session = transaction.session_for(actor, work.session)
-            step = seams.standing_step(state, actor, f"{actor}/{session}")
-            body = _draft(cause, work.files, git, last_message, step["id"] if step else None)
+            step = _standing_step(state, actor, f"{actor}/{session}", Checkout.of(state, self.root, self.layout.local))
+            body = _draft(cause, work.files, uncommitted, last_message, step["id"] if step else None) | place
+            body["branch"] = place.get("branch") and _clean(place["branch"])
             names = [*map(fold_name, worked_by), *_subagents(self.layout.local, actor, self.session)]
             refs = {"automatic": True, "worked_by": list(dict.fromkeys(names))}
             return transaction.warn_through(transaction.record(actor, "seam", body, refs, session=session, once=once))
 
     def ack(self, target: Id, *, understood: str, first_action: str | None = None, no: bool = False) -> Recorded:
         """Take a handoff, saying what was understood and what comes first. With `no`, it stays pending."""
-        body = {"understood": understood, "first_action": first_action if no else first_action or ""}
+        body = {
+            "understood": understood,
+            "first_action": first_action if no else first_action or "",
+            **position(self.root),
+        }
         return self._record("ack", body, {"confirmed": not no}, ids={"target": target})
 
     def complete(self, target: Id) -> Recorded:
@@ -182,24 +190,40 @@ def _subagents(local: Path, actor: str, session: str | None) -> list[str]:
     return []
 
 
-def _git_state(root: Path) -> dict[str, str]:
-    """Return `branch` and `commit`, and in `status` the uncommitted files that are not our own."""
-    if not (found := position(root)):
-        return {}
+def _standing_step(state: State, actor: str, session: str, checkout: Checkout | None) -> Seam | None:
+    """Return the handoff that a session was to go on from: its own, or else its agent's on this branch."""
+    from projections.reports.resume_branches import own_seam
+
+    if checkout is None:
+        return seams.standing_step(state, actor, session)
+    here = checkout.recorded_here()
+    # An agent's list of work is one for all branches, so this branch's step may have left it.
+    known = filter(None, (SEAMS.get(state, key) for key in [*state.newest(f"work/{actor}"), *here]))
+    steps = (
+        seam
+        for seam in known
+        if seam["status"] == entries.LIVE and not seam.get("automatic")
+        if checkout.standing(seam["id"]) == "here" or seam.get("ack") in here
+    )
+    return own_seam(state, session, checkout) or next(steps, None)
+
+
+def _uncommitted(root: Path) -> str:
+    """List the uncommitted files that are not our own."""
     listed = ask(root, "status", "--porcelain", "--no-renames", "-z", timeout=_GIT_SECONDS).split("\0")
     changed = [line[3:] for line in listed if line and not re.search(r"(^|/)(\.handoff/|HANDSHAKE\.md$)", line[3:])]
-    return {**found, "status": _listed(changed, _FILES_LISTED)}
+    return _listed(changed, _FILES_LISTED)
 
 
 def _draft(
-    cause: str, files: list[str], git: dict[str, str], last_message: str | None, step: str | None
+    cause: str, files: list[str], uncommitted: str, last_message: str | None, step: str | None
 ) -> dict[str, str | None]:
     """Draft a handoff's body. It cites the earlier handoff by id, since redaction could not find a copy of its text."""
     stopped = [f"{_clean(cause)} The agent did not write this handoff."]
     if files:
         stopped.append(f"Edited: {_listed(files, _FILES_LISTED)}.")
-    if git.get("status"):
-        stopped.append(f"Uncommitted in git: {git['status']}.")
+    if uncommitted:
+        stopped.append(f"Uncommitted in git: {uncommitted}.")
     if last_message and last_message.strip():
         stopped.append(f"Its last message: {clip(_clean(last_message), _MESSAGE_WORDS)}")
     review = f"Check the edits to {_listed(files, 3)}" if files else "Read what the session recorded (handoff log)"
@@ -208,8 +232,6 @@ def _draft(
         "goal": f"Work on {_listed(files, 3)}" if files else "Work recorded since the last handoff",
         "stopped": "\n\n".join(stopped),
         "next": f"{review}, then {going_on}.",
-        "branch": git.get("branch"),
-        "commit": git.get("commit"),
     }
     return {name: text and _clean(text) for name, text in body.items()}
 

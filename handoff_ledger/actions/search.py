@@ -12,6 +12,7 @@ from ledger.errors import Refused
 from ledger.store.database import Store
 from projections import search
 from projections.reports.entries import log_entry, standing
+from projections.views.branches import PinCheck
 
 RANKED = 500
 """Only this many of the newest matches are ranked, so that a common word costs the same on any ledger."""
@@ -72,7 +73,7 @@ class SearchActions(HistoryActions):
         return search.open_index("", store)
 
 
-def _hit(view: View, match: search.Match, changed: bool | None) -> Json:
+def _hit(view: View, match: search.Match, changed: PinCheck) -> Json:
     state, logged = view.state, log_entry(view.state, match.event)
     word, flags = standing(state, match.event, view.now, in_effect=logged["in_effect"], file_changed=changed)
     shared = {name: logged[name] for name in ("id", "short_id", "type", "actor", "author", "imported", "time", "date")}

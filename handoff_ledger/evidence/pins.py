@@ -14,6 +14,7 @@ from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.rules.entry_records import CLAIMS, Entry
 from projections.state.state import State
+from projections.views.branches import Checkout, Elsewhere, PinCheck, Standing, place
 
 MAX_BYTES = 16 << 20
 
@@ -51,19 +52,32 @@ def _run_on(in_sh: str, in_cmd: str, name: str) -> str:
 class PinChecker:
     """Says whether a claim's pinned lines are still in the working tree. Each file is read once."""
 
-    def __init__(self, state: State, root: Path) -> None:
+    def __init__(self, state: State, root: Path, checkout: Checkout | None) -> None:
         self.state = state
         self.root = root
+        self.checkout = checkout
         self._files: dict[str, list[bytes] | None] = {}
 
-    def changed(self, entry: Entry) -> bool | None:
-        """Whether any of an entry's pinned lines have changed. None if it has no pin."""
+    def changed(self, entry: Entry) -> PinCheck:
+        """Whether any of an entry's pinned lines have changed, unless they are another branch's. None with no pin."""
         pinned_by = entry.get("pins") if CLAIMS.includes(entry) else None
-        pins = self.state.body(pinned_by).parts("pins") if pinned_by else []
-        return not all(map(self._holds, pins)) if pins else None
+        if not pinned_by or not (pins := self.state.body(pinned_by).parts("pins")):
+            return None
+        if (standing := self._standing(pinned_by)) in ("apart", "unknown"):
+            return Elsewhere(place(self.state, pinned_by), is_sure=standing == "apart")
+        return not all(map(self._holds, pins))
 
-    def survey(self, limit: int | None = None) -> dict[str, bool]:
-        return {key: bool(self.changed(CLAIMS.of(self.state, key))) for key in self.state.newest("pinned", limit)}
+    def survey(self, limit: int) -> dict[str, bool]:
+        """What a handoff may record for everyone. A change that a branch made to inherited lines is only its own."""
+        claims = (CLAIMS.of(self.state, key) for key in self.state.newest("pinned", limit))
+        return {
+            claim["id"]: self.changed(claim) is True
+            for claim in claims
+            if self._standing(claim.get("pins") or claim["id"]) in ("here", "merged", "old")
+        }
+
+    def _standing(self, event_id: str) -> Standing:
+        return self.checkout.standing(event_id) if self.checkout else "here"
 
     def _holds(self, pinned: Body) -> bool:
         name = pinned.text("path")

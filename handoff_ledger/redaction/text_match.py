@@ -14,7 +14,7 @@ _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[\\"/bfnrt]')
 _DISTINCTIVE = 12
 # Fields whose values, such as paths, recur in events that have nothing else in common.
 _NOT_PROSE = {"path", "kept_at", "renamed_from", "sha256", "commit", "branch", "commit_author", "commit_date"}
-_NOT_PROSE |= {"masked", "warnings", "slug", "command", "found", "lost"}
+_NOT_PROSE |= {"masked", "warnings", "slug", "command", "found", "lost", "base"}
 
 
 class TextMatcher:

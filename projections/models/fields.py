@@ -70,7 +70,24 @@ IMPORTED = Optional(
 """What a hand-kept file said of an entry. `source` is the import event; `history` marks one that is no longer live."""
 
 PROOF = Optional(one_of("typed", "file", "run", "failed"))
+GIT = {"branch": Optional(TEXT), "commit": Optional(TEXT)}
+WORK = Optional(
+    fields(
+        base=TEXT,
+        committed=FLAG,
+        files=Optional(many(fields(path=TEXT, lines=many(number(0))))),
+        cut=Optional(number(0)),
+        checkout=Optional(number(0)),
+    )
+)
+"""Checksums of a few lines that a branch has changed since `base`, by which its work is known once it is merged.
+
+`cut`, when the branch was made, tells it from another of the same name. `checkout` tells detached worktrees apart.
+"""
+
 EVIDENCE: dict[str, CoreSchema | Optional] = {
+    **GIT,
+    "work": WORK,
     "evidence": Optional(TEXT),
     "pins": Optional(many(fields(path=TEXT, first=Optional(number(1)), lines=number(0), sha256=ID, sum=number(0)))),
     "run": Optional(

@@ -1,4 +1,4 @@
-from projections.models.fields import FLAG, ID, IMPORTED, NAME, TEXT, Model, Optional, fields, many, matching
+from projections.models.fields import FLAG, GIT, ID, IMPORTED, NAME, TEXT, WORK, Model, Optional, fields, many, matching
 
 MODELS = {
     "seam": Model(
@@ -21,15 +21,15 @@ MODELS = {
             done=Optional(TEXT),
             abandoned=Optional(TEXT),
             slug=Optional(TEXT),
-            branch=Optional(TEXT),
-            commit=Optional(TEXT),
+            **GIT,
+            work=WORK,
             more=Optional(many(fields(title=Optional(TEXT), text=TEXT))),
         ),
     ),
     "ack": Model(
         "The receiver's answer to a handoff.",
         fields(target=ID, confirmed=FLAG, imported=IMPORTED),
-        fields(understood=TEXT, first_action=Optional(TEXT)),
+        fields(understood=TEXT, first_action=Optional(TEXT), **GIT),
     ),
     "completion": Model("The sender closes a handoff, naming the ACK that it saw.", fields(target=ID, ack=ID)),
 }

@@ -1,6 +1,4 @@
-from projections.models.fields import IMPORTED, SESSION, TEXT, Model, Optional, fields, one_of
-
-GIT = {"branch": Optional(TEXT), "commit": Optional(TEXT)}
+from projections.models.fields import GIT, IMPORTED, SESSION, TEXT, Model, Optional, fields, one_of
 
 MODELS = {
     "note": Model("An action, for the session's running log.", fields(imported=IMPORTED), fields(text=TEXT, **GIT)),

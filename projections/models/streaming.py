@@ -1,5 +1,4 @@
-from projections.models.fields import ID, IMPORTED, SESSION, TEXT, Model, Optional, fields, many, number, one_of
-from projections.models.sessions import GIT
+from projections.models.fields import GIT, ID, IMPORTED, SESSION, TEXT, Model, Optional, fields, many, number, one_of
 
 _ALTITUDE = Optional(one_of("strategic", "tactical", "operational"))
 _COUNT = Optional(number(1, 100))

@@ -11,6 +11,7 @@ from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.text import minute, plural
 from projections.views import wording
+from projections.views.branches import PinCheck
 from projections.views.wording import quote
 
 SILENT_FOR = timedelta(hours=2)
@@ -27,7 +28,7 @@ class Finding(TypedDict):
     remedy: str
 
 
-def audit(state: State, now: str, pins_changed: Mapping[str, bool]) -> list[Finding]:
+def audit(state: State, now: str, pins_changed: Mapping[str, PinCheck]) -> list[Finding]:
     return [
         *_open_matters(state),
         *_doubtful_entries(state, now, pins_changed),
@@ -68,7 +69,7 @@ def _open_matters(state: State) -> Iterator[Finding]:
         yield _finding("unconfirmed", entry_id, message, f"handoff confirm {entry_id[:8]}")
 
 
-def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, bool]) -> Iterator[Finding]:
+def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, PinCheck]) -> Iterator[Finding]:
     for shelf in state.oldest("shelves"):
         for key in state.oldest(f"shelf/{shelf}"):
             entry, short = ENTRIES.of(state, key), key[:8]

@@ -13,6 +13,7 @@ from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip, one_line
 from projections.views import wording
+from projections.views.branches import PinCheck
 
 _LISTED = 50
 _TARGET_WORDS = 10
@@ -43,7 +44,7 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
     }
 
 
-def describe(state: State, event: Event, now: str, file_changed: bool | None) -> dict[str, Any]:
+def describe(state: State, event: Event, now: str, file_changed: PinCheck) -> dict[str, Any]:
     described = log_entry(state, event)
     entry = ENTRIES.get(state, event.id)
     if entry is None:
@@ -74,7 +75,7 @@ def describe(state: State, event: Event, now: str, file_changed: bool | None) ->
 
 
 def standing(
-    state: State, event: Event, now: str, *, in_effect: bool, file_changed: bool | None = None
+    state: State, event: Event, now: str, *, in_effect: bool, file_changed: PinCheck = None
 ) -> tuple[str, list[str]]:
     """Return the event's state in a word or two, and any further reasons to doubt it."""
     if not in_effect and (event.id not in state.waiting or _lack_of_effect(state, event)):

@@ -5,24 +5,26 @@ from typing import Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, sessions, tasks
+from projections.reports import races, resume_branches, sessions, tasks
+from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
 from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
 from projections.rules.reads import READERS
-from projections.state.state import State
 from projections.text import clip, count_tokens, day, minute
-from projections.views import wording
+from projections.views import branches, wording
 from projections.views.sessions import Stream
 
 _TO_CHECK = 3
 _MOST_CHANGES_COUNTED = 10_000
 _NEWEST_POSTS = 20
+_WORDS_FOR_COMMITS = 16
 
 
 def compose(reading: Reading, budget: int) -> dict[str, Any]:
     """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
-    state, parts = reading.state, _parts(reading)
+    state, step = reading.state, resume_branches.next_seam(reading)
+    parts = _parts(reading, step)
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
@@ -48,6 +50,7 @@ def compose(reading: Reading, budget: int) -> dict[str, Any]:
         "budget": budget,
         "shown": shown,
         "check": to_check,
+        **resume_branches.facts(reading, step, shown),
         "parts": {
             part.name: {
                 "items": [item._asdict() for item in part.items],
@@ -60,25 +63,29 @@ def compose(reading: Reading, budget: int) -> dict[str, Any]:
     }
 
 
-def _parts(reading: Reading) -> list[Part]:
+def _parts(reading: Reading, step: Seam | None) -> list[Part]:
     state = reading.state
     uncovered, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
+    unfinished, unfinished_elsewhere = sessions.unfinished_part(reading)
+    others = resume_branches.other_branches(reading, step, unfinished_elsewhere)
+    handoffs = Part("handoffs", "Handoffs not rolled up", uncovered, reading.line, "handoff show index", total)
     return [
         *(part for stream in resumed for part in sessions.leading_parts(reading, stream)),
-        _next_step(reading),
+        _next_step(reading, step) if step or reading.resumed or not others.total else _no_step(reading),
         reading.shelf("orders", "Standing orders", urgent=True),
         *(sessions.recorded_part(reading, stream) for stream in resumed),
         *_awaiting(reading),
         *_messages(reading),
         *tasks.awaiting(reading),
-        sessions.unfinished_part(reading),
+        unfinished,
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
         reading.shelf("gaps", "Gaps"),
-        reading.shelf("awaiting", "Handoffs with no ACK"),
+        reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK")),
+        others,
         Part("rollup", "Newest rollup", rollups.newest(state), reading.line, fetch="handoff show rollup"),
-        Part("handoffs", "Handoffs not rolled up", uncovered, reading.line, fetch="handoff show index", total=total),
+        reading.without_other_branches(handoffs),
         _known(reading),
     ]
 
@@ -94,53 +101,38 @@ def _to_check(reading: Reading, shown: list[str]) -> list[str]:
         if entry["author"] != reading.reader
         and not entries.is_discredited(entry)
         and entry.get("shelf")
+        and not isinstance(reading.pins_changed(entry["id"]), branches.Elsewhere)
         and (entry["level"] in ("reported", "partly") or reading.flags(entry))
     ]
     return doubtful[:_TO_CHECK]
 
 
-def _next_seam(reading: Reading) -> Seam | None:
-    """Pick the next handoff: one offered to this reader, one that it took, one open to anyone, or the newest."""
-    state, reader = reading.state, reading.reader
-    if reading.resumed:
-        return Stream(state, reading.resumed).seam
-    offered = [seam for seam in _seams(state, "shelf/awaiting") if _may_take(reading, seam)]
-    working = _seams(state, f"work/{reader}")
-    # An imported handoff counts as older than the ledger's own, whenever it was imported.
-    newest = sorted(_seams(state, "seams"), key=lambda seam: "importer" in seam)
-    if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
-        working = _seams(state, f"work/imported/{reader}")
-    choices = ([s for s in offered if s["to"] == reader], working, offered, newest)
-    return next((seam for choice in choices for seam in choice if seam["status"] == entries.LIVE), None)
+def _no_step(reading: Reading) -> Part:
+    branch = clip(reading.checkout.branch, 8) if reading.checkout else ""
+    told = f"  None: branch {branch} has no handoff yet." if branch else "  None: HEAD is detached, on no branch."
+    return Part("no-next", "Next step", ["none"], lambda key, words: Item(told), "handoff show index", urgent=True)
 
 
-def _seams(state: State, listing: str, limit: int = LOOKED_AT) -> list[Seam]:
-    return [SEAMS.of(state, key) for key in state.newest(listing, limit)]
-
-
-def _may_take(reading: Reading, seam: Seam) -> bool:
-    is_open = not seam.get("ack") and not seam.get("complete")
-    return is_open and not reading.is_own(seam["session"]) and seam["to"] in (None, project.ANYONE, reading.reader)
-
-
-def _next_step(reading: Reading) -> Part:
-    seam = _next_seam(reading)
-
+def _next_step(reading: Reading, seam: Seam | None) -> Part:
     def show(seam_id: str, words: int) -> Item:
         entry, body = SEAMS.of(reading.state, seam_id), reading.state.body(seam_id)
         lines = [f"  {clip(body.text('next'), words * 4) or 'none stated'}"]
         told = (("Goal", "goal"), ("Stopped at", "stopped"))
         lines += [f"  {title}: {clip(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
         lines.append(f"  From handoff {reading.label(entry)}")
+        since = resume_branches.moved(reading, entry)
+        lines += since if words >= _WORDS_FOR_COMMITS else [line.rstrip(":") for line in since[:1]]
         if brief := entry.get("brief"):
             lines.append(f"  Read its brief first: handoff show {brief[:8]}")
         already_theirs = entry["to"] is None and entry["author"] == reading.reader
-        if reading.reader and _may_take(reading, entry) and not already_theirs:
+        if reading.reader and may_take(reading, entry) and not already_theirs:
             lines.append(f"  To take it: {wording.ack_command(seam_id)}")
         return Item("\n".join(lines), seam_id)
 
     owner = seams.next_owner(seam) if seam else None
-    title = "Next step" if owner in (None, reading.reader, project.ANYONE) else f"Next step ({owner}'s)"
+    whose = [] if owner in (None, reading.reader, project.ANYONE) else [f"{owner}'s"]
+    whose += [f"from {where}"] if seam and (where := reading.whereabouts(seam["id"])) else []
+    title = f"Next step ({', '.join(whose)})" if whose else "Next step"
     keys = [seam["id"]] if seam else []
     return Part("next", title, keys, show, fetch=f"handoff show {keys[0][:8] if keys else ''}", urgent=True)
 
@@ -169,17 +161,19 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         seam, short = SEAMS.of(state, entry_id), entry_id[:8]
         if key == entry_id:
             return Item(f"{reading.line(entry_id, words).text} → handoff ack {short}", entry_id)
+        on = f" on {where}" if (where := reading.whereabouts(entry_id)) else ""
         if seam.get("ack"):
-            return Item(f"- {seam['taker']} took your handoff {short} → handoff complete {short}", key)
+            return Item(f"- {seam['taker']} took your handoff {short}{on} → handoff complete {short}", key)
         why = clip(state.body(seam["declined"][-1]).text("understood"), words)
-        return Item(f"- {state.event(seam['declined'][-1]).actor} could not take your handoff {short}: {why}", key)
+        decliner = state.event(seam["declined"][-1]).actor
+        return Item(f"- {decliner} could not take your handoff {short}{on}: {why}", key)
 
-    waiting = _seams(state, "shelf/awaiting")
-    keys = [seam["id"] for seam in waiting if _may_take(reading, seam)]
+    waiting = listed(state, "shelf/awaiting")
+    keys = [seam["id"] for seam in resume_branches.offers(reading)]
     keys += [f"own/{seam['id']}" for seam in waiting if seam["author"] == reader and seam.get("declined")]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
     keys += [
-        f"own/{seam['id']}" for seam in _seams(state, f"to-complete/{reader}", 3) if seam["status"] == entries.LIVE
+        f"own/{seam['id']}" for seam in listed(state, f"to-complete/{reader}", 3) if seam["status"] == entries.LIVE
     ]
     yield Part("awaiting-you", "Awaiting you", keys, duty, fetch="handoff audit", urgent=True)
 
@@ -207,7 +201,7 @@ def _changes(reading: Reading) -> Iterator[Part]:
         total, or_more = len(keys) + counted - len(recent), "+" * (counted == _MOST_CHANGES_COUNTED)
         fetch = f"handoff diff {last_read['event'][:8]}"
         title = "Changed since you last looked"
-        yield Part("changes", title, keys, reading.line, fetch=fetch, total=total, or_more=or_more)
+        yield reading.without_other_branches(Part("changes", title, keys, reading.line, fetch, total, or_more=or_more))
 
 
 def _known(reading: Reading) -> Part:

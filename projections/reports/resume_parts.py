@@ -8,13 +8,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from projections.rules import entries, handshake_layout, seams
-from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry
+from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry, Seam
 from projections.state.state import State
 from projections.text import clip, count_tokens, day
-from projections.views import wording
+from projections.views import branches, wording
 
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
+
+_UNSURE = ", which may or may not be merged"
+_STANDINGS = {
+    "merged": ", merged here",
+    "inherited": ", whose work this checkout started from",
+    "apart": "",
+    "unknown": _UNSURE,
+    "old": _UNSURE,
+}
 
 
 class Item(NamedTuple):
@@ -93,8 +102,10 @@ class Reading(NamedTuple):
     reader: str | None
     session: str | None  # the key of the reader's own session
     now: str
-    pins_changed: Callable[[str], bool | None]  # asks the working tree about an entry's pins
+    pins_changed: Callable[[str], branches.PinCheck]  # asks the working tree about an entry's pins
     resumed: str | None  # the key of the session that a pasted beacon named
+    checkout: branches.Checkout | None  # None outside git, and in the past
+    is_named: bool  # the reader named its session. Else it is the agent's last, which may have been on any branch
 
     def line(self, entry_id: str, words: int) -> Item:
         """Show an entry on one line. Its id, author and state come first, so that its text cannot imitate them."""
@@ -122,6 +133,38 @@ class Reading(NamedTuple):
     def is_own(self, session: str | None) -> bool:
         return session is not None and session == self.session
 
+    def is_here(self, seam: Seam) -> bool:
+        """Whether a handoff was written or taken on this branch, or belongs to none."""
+        if self.checkout is None or self.checkout.standing(seam["id"]) == "here":
+            return True
+        ack = seam.get("ack")
+        return bool(ack and branches.is_placed(self.state, ack) and self.checkout.standing(ack) == "here")
+
+    def is_apart(self, event_id: str) -> bool:
+        """Whether an event is another branch's work, which has not been merged into this one."""
+        return self.checkout is not None and self.checkout.standing(event_id) not in ("here", "merged")
+
+    def without_other_branches(self, part: Part) -> Part:
+        seams = (SEAMS.get(self.state, key) for key in part.keys)
+        apart = {seam["id"] for seam in seams if seam and not self.is_here(seam) and self.is_apart(seam["id"])}
+        part.keys = [key for key in part.keys if key not in apart]
+        # Those that were not looked at are as likely to be another branch's.
+        part.total = len(part.keys) if apart and part.name != "changes" else part.total - len(apart)
+        return part
+
+    def whereabouts(self, event_id: str) -> str:
+        """Name the branch of another branch's work, and say how it stands to this one. Empty for this branch's."""
+        standing = self.checkout.standing(event_id) if self.checkout else "apart"
+        if standing == "here" or not branches.is_placed(self.state, event_id):
+            return ""
+        is_reused = self.checkout and self.state.body(event_id).optional("branch") == self.checkout.branch != ""
+        return "an earlier " * bool(is_reused) + branches.place(self.state, event_id) + _STANDINGS[standing]
+
+    def run_commit(self, entry_id: str) -> str:
+        """The commit at which an entry's newest `--run` evidence was taken, if it has any."""
+        sources = filter(None, [ENTRIES.of(self.state, entry_id).get("check"), entry_id])
+        return next(filter(None, (self.state.body(key).part("run").optional("commit") for key in sources)), "")
+
     def flags(self, entry: Entry) -> list[str]:
         return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"]))
 
@@ -129,7 +172,11 @@ class Reading(NamedTuple):
         word = entries.state_word(entry)
         if entry["kind"] in ("seam", "rollup") and word != "contradicted":
             word = seams.status(entry) if SEAMS.includes(entry) else "rollup"
-        marks = "; ".join(["brief" if entry["kind"] == "brief" else word, *self.flags(entry)])
+        notes = [self.whereabouts(entry["id"])] if self.checkout and SEAMS.includes(entry) else []
+        if self.checkout and (commit := self.run_commit(entry["id"])):
+            moved = branches.tell_distance(self.checkout.distance(commit), commit, "its run")
+            notes.append(moved or "run at this commit")
+        marks = "; ".join(["brief" if entry["kind"] == "brief" else word, *self.flags(entry), *filter(None, notes)])
         return f"{self.state.store.short_id(entry['id'])} [{wording.who(entry)} | {day(entry['date'])} | {marks}]"
 
     def shelf(self, name: str, title: str, *, urgent: bool = False) -> Part:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from projections.reports.resume_branches import session_place
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading
 from projections.rules import session_lineage, session_records
 from projections.rules.entry_records import Entry, EntryKind
@@ -58,7 +59,8 @@ def recorded_part(reading: Reading, stream: Stream) -> Part:
     return Part("recorded", "Recorded in that session", keys, reading.line, fetch=fetch)
 
 
-def unfinished_part(reading: Reading) -> Part:
+def unfinished_part(reading: Reading) -> tuple[Part, list[str]]:
+    """Return the part for this branch's sessions that have work to hand off, and the keys of other branches'."""
     state = reading.state
 
     def show(key: str, words: int) -> Item:
@@ -82,10 +84,16 @@ def unfinished_part(reading: Reading) -> Part:
     ended = [key for key in state.newest(UNHANDED, LOOKED_AT) if not is_carried_on(key)]
     unfinished = [*state.newest(ACTIVE, LOOKED_AT), *ended]
     keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
+    own = reading.session if reading.is_named else None
+    places = {key: session_place(state, key) for key in keys if reading.checkout and key != own}
+    elsewhere = [key for key, event in places.items() if event and reading.is_apart(event)]
+    keys = [key for key in keys if key not in elsewhere]
     # With a beacon, other sessions are only counted, so that the reader cannot confuse their actions with its own.
     shown = [] if reading.resumed else keys[:5]
     fetch = "handoff session list" + " --all" * bool(ended)
-    return Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
+    return Part(
+        "sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys)
+    ), [] if reading.resumed else elsewhere
 
 
 def describe(stream: Stream) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from projections.rules import entries, seams
 from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry
 from projections.state.state import State
 from projections.text import clip, day, minute, speaker
+from projections.views.branches import Elsewhere, PinCheck
 
 MARKS = {
     "confirmed": "Σ.⊤",
@@ -61,13 +62,16 @@ def attribution(entry: Entry) -> str:
     return signed if entry["author"] else f"{UNKNOWN_ORIGIN} {signed}"
 
 
-def flags(state: State, entry: Entry, now: str, *, file_changed: bool | None = None) -> list[str]:
+def flags(state: State, entry: Entry, now: str, *, file_changed: PinCheck = None) -> list[str]:
     """List the reasons to doubt an entry, beyond its state. `file_changed` is None if the files were not checked."""
     found = waiting_marks(state, entry)
     if pins_have_changed(entry, file_changed):
         found.append("stale: its pinned file has changed")
     elif CLAIMS.includes(entry) and entries.has_aged(state, entry, now):
         found.append(f"stale: unchecked since {day(entry['checked'])}")
+    if isinstance(file_changed, Elsewhere):
+        since = ", where its lines have changed" if CLAIMS.includes(entry) and entry.get("changed") else ""
+        found.append(f"pinned on {file_changed.place}{since or ('' if file_changed.is_sure else ', not checked here')}")
     for basis in (ENTRIES.of(state, basis_id) for basis_id in entry.get("shaky", [])[:2]):
         fault = entries.state_word(basis) if entries.is_discredited(basis) else "in doubt"
         found.append(f"rests on {basis['id'][:8]}, which is {fault}")
@@ -84,9 +88,9 @@ def waiting_marks(state: State, entry: Entry) -> list[str]:
     return [f"last change {WAITING}"] if is_changed else []
 
 
-def pins_have_changed(entry: Entry, file_changed: bool | None) -> bool:
+def pins_have_changed(entry: Entry, file_changed: PinCheck) -> bool:
     """Go by the working tree if it was asked, and otherwise by what the last handoff found."""
-    return CLAIMS.includes(entry) and entry.get("changed", False) if file_changed is None else file_changed
+    return CLAIMS.includes(entry) and entry.get("changed", False) if file_changed is None else file_changed is True
 
 
 def gist(body: Body) -> str:

@@ -7,9 +7,9 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from tests.bench.speed import bulk, commands, growth, ledgers
+from tests.bench.speed import branches, bulk, commands, growth, ledgers
 
-PARTS = ("commands", "disk", "release", "size", "claims-only", "growth")
+PARTS = ("commands", "disk", "release", "size", "claims-only", "growth", "branches")
 
 
 def main():
@@ -50,6 +50,9 @@ def run(options, folder, scratch):
             f"At {large:,} live claims", ledger(small, "claims"), ledger(large, "claims"), rounds
         ),
         "growth": lambda: growth.whole_ledger_jobs(ledger(middle), ledger(large), scratch),
+        "branches": lambda: branches.against_release(
+            scratch, large // 2, min(100, small // 10), options.release, rounds
+        ),
     }
     for name in options.only:
         parts[name]()

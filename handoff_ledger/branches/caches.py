@@ -1,0 +1,29 @@
+"""Files under .handoff/local that hold answers which can be worked out again."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import orjson
+
+from ledger.disk import replace_file
+
+_VERSION = 1
+
+
+def load(file: Path) -> dict[str, Any]:
+    """Return what was saved, or nothing if the file is missing, damaged or of another version."""
+    with suppress(OSError, ValueError):
+        checksum, _, data = file.read_bytes().partition(b"\n")
+        if int(checksum) == crc32(data, _VERSION):
+            saved: dict[str, Any] = orjson.loads(data)
+            return saved
+    return {}
+
+
+def save(file: Path, answers: dict[str, Any]) -> None:
+    data = orjson.dumps(answers)
+    with suppress(OSError):  # a reader that cannot write still gets its answers
+        file.parent.mkdir(exist_ok=True)
+        replace_file(file, b"%d\n%s" % (crc32(data, _VERSION), data))

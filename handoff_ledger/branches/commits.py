@@ -1,0 +1,204 @@
+"""The recent history of the repository, kept locally, so that git is asked only about commits that are new.
+
+A set of commits is an integer with one bit for each, which makes questions of ancestry cheap for many branches.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from handoff_ledger.branches import caches
+from handoff_ledger.branches.refs import Refs, is_commit
+from handoff_ledger.branches.work import PATCH, changed_lines
+
+WINDOW = 1000
+"""How many of HEAD's newest commits are read."""
+_MOST_KEPT = 3 * WINDOW
+_HEADS_KEPT = 8
+_SEARCHES_KEPT = 400
+_MERGE = re.compile(r"Merge (?:branch '(.+?)'|remote-tracking branch '[^/]+/(.+?)'|pull request #\d+ from [^/]+/(\S+))")
+
+
+class Commit(NamedTuple):
+    parents: list[str]
+    author: str
+    seconds: str  # when it was first written, which a rebase or an amendment keeps
+    subject: str
+    squashes: list[str]  # the commits that `git merge --squash` listed in its message
+
+
+class Sought(NamedTuple):
+    """Lines, by file, to look for in the commits that came after `base`."""
+
+    base: str
+    files: dict[str, list[int]]
+
+
+class Commits:
+    def __init__(self, refs: Refs, file: Path) -> None:
+        self._refs, self._file = refs, file
+        self._absent: list[str] = []
+        """Commits that were asked for, and that this clone lacks."""
+        shallow = os.path.join(refs.common, "shallow")
+        self._shallow = os.stat(shallow).st_mtime_ns if os.path.exists(shallow) else 0
+        saved = caches.load(file)
+        self._start(saved if saved.get("shallow") == self._shallow and len(saved["commits"]) < _MOST_KEPT else {})
+        if self._heads and refs.commit not in self._heads:
+            self._read_head()
+        if not self.here or (self._is_cut_off() and self.here.bit_count() < WINDOW // 2):
+            self._start({})
+            self._read_head()
+
+    @property
+    def here(self) -> int:
+        """HEAD and its ancestors."""
+        return self.history(self._refs.commit)
+
+    def history(self, commit: str) -> int:
+        """A commit and its ancestors. Empty if the commit is not known."""
+        return self._histories.get(commit, 0)
+
+    def bit(self, commit: str) -> int:
+        """The set of just this commit. A commit comes after its ancestors, so it is the highest bit of its history."""
+        return (1 << self.history(commit).bit_length()) >> 1
+
+    def listed(self, commits: int) -> list[tuple[str, Commit]]:
+        """The commits of a set, newest first."""
+        ids = (self._order[commits.bit_length() - 1 - one.start()] for one in re.finditer("1", f"{commits:b}"))
+        return [(key, Commit(*self._commits[key])) for key in ids]
+
+    def may_predate(self, commit: str) -> bool:
+        """Whether a commit may be an ancestor of HEAD that is older than all those that were read."""
+        return not self.history(commit) and (not self.here or bool(self._shallow) or self._is_cut_off())
+
+    def squash_of(self, commit: str) -> int:
+        return sum(map(self.bit, self._squashes.get(commit, ()))) & self.here
+
+    def merges_of(self, branch: str) -> list[str]:
+        """The commits that merge commits here say were the tips of a branch."""
+        return [self._commits[key][0][1] for key in self._merges.get(branch, ()) if self.bit(key) & self.here]
+
+    def is_unasked(self, commit: str) -> bool:
+        return is_commit(commit) and commit not in self._commits and commit not in self._absent
+
+    def fetch(self, commits: Iterable[str]) -> None:
+        """Read commits that HEAD does not lead to, if this clone has them."""
+        wanted = list(filter(self.is_unasked, commits))
+        if wanted and self._read(wanted):
+            self._absent = [*self._absent, *(key for key in wanted if key not in self._commits)][-WINDOW:]
+            self._save()
+
+    def has_searched(self, key: str) -> bool:
+        return key in self._searches
+
+    def search(self, key: str, sought: dict[str, Sought]) -> dict[str, list[int]]:
+        """For each file of `sought[key]` and each of its lines, the commits here that made that change.
+
+        The one git process that this may take also serves the rest of `sought`, and every earlier search.
+        """
+        for name, one in sought.items():
+            self._searches.setdefault(name, {"base": one.base, "files": one.files, "heads": [], "found": {}})
+        if self._unsearched(self._searches[key]) and not self._has_failed:
+            self._search_all()
+        found = self._searches[key]["found"]
+        return {
+            path: [sum(map(self.bit, set(found.get(f"{line} {path}", ())))) & self.here for line in lines]
+            for path, lines in sought[key].files.items()
+        }
+
+    def _unsearched(self, search: dict[str, Any]) -> int:
+        commits = self.here
+        for done in (search["base"], *search["heads"]):
+            commits &= ~self.history(done)
+        return commits
+
+    def _search_all(self) -> None:
+        due, commits = [], 0
+        for search in self._searches.values():
+            if unsearched := self._unsearched(search):
+                due.append(search)
+                commits |= unsearched
+        paths = {path for search in due for path in search["files"]}
+        feed = _lines([*(key for key, _ in self.listed(commits)), "--", *paths])
+        said = self._refs.ask("log", "--no-walk", "--no-merges", "--format=%x00%H", *PATCH, "--stdin", feed=feed)
+        if said is None:
+            self._has_failed = True
+            return
+        changes: dict[str, list[tuple[str, set[int]]]] = {}
+        for commit, _, patch in (part.partition("\n") for part in f"\n{said}".split("\n\0")[1:]):
+            for path, lines in changed_lines(patch).items():
+                changes.setdefault(path, []).append((commit, set(lines)))
+        for search in due:
+            for path, lines in search["files"].items():
+                for commit, changed in changes.get(path, ()):
+                    for line in () if self.bit(commit) & self.history(search["base"]) else changed.intersection(lines):
+                        search["found"].setdefault(f"{line} {path}", []).append(commit)
+            search["heads"] = self._with_head(search["heads"])
+        self._save()
+
+    def _start(self, saved: dict[str, Any]) -> None:
+        self._commits: dict[str, Any] = {}
+        self._order: list[str] = []
+        self._histories: dict[str, int] = {}
+        self._squashes: dict[str, list[str]] = {}
+        self._merges: dict[str, list[str]] = {}
+        self._cut_off = 0
+        """The commits with a parent that was not read."""
+        self._heads: list[str] = saved.get("heads", [])
+        self._absent = saved.get("absent", [])
+        self._searches: dict[str, dict[str, Any]] = saved.get("searches", {})
+        self._has_failed = False
+        self._add(saved.get("commits", {}))
+
+    def _add(self, commits: dict[str, Any]) -> None:
+        histories = self._histories
+        for key, (parents, _, _, subject, squashes) in commits.items():
+            if key in histories:
+                continue
+            history = bit = 1 << len(histories)
+            for parent in parents:
+                if parent in histories:
+                    history |= histories[parent]
+                else:
+                    self._cut_off |= bit
+            histories[key] = history
+            if len(parents) > 1 and (named := _MERGE.match(subject)):
+                self._merges.setdefault(named[1] or named[2] or named[3], []).append(key)
+            for squashed in squashes:
+                self._squashes.setdefault(squashed, []).append(key)
+        self._commits |= commits
+        self._order = list(histories)
+
+    def _is_cut_off(self) -> bool:
+        return bool(self._cut_off & self.here)
+
+    def _read_head(self) -> None:
+        if not self.here and self._refs.commit and self._read([self._refs.commit]):
+            self._heads = self._with_head(self._heads)
+            self._save()
+
+    def _with_head(self, heads: list[str]) -> list[str]:
+        return [*(head for head in heads if not self.bit(head) & self.here), self._refs.commit][-_HEADS_KEPT:]
+
+    def _read(self, tips: Sequence[str]) -> bool:
+        form = ("-z", "--encoding=UTF-8", "--format=%H %P%n%aN%n%at%n%s%n%b", "--date-order", "--reverse")
+        feed = _lines([*tips, *(f"^{head}" for head in self._heads)])
+        said = self._refs.ask("log", *form, f"-{WINDOW}", "--ignore-missing", "--stdin", feed=feed)
+        found = {}
+        for ids, author, seconds, subject, body in (one.split("\n", 4) for one in (said or "").split("\0") if one):
+            key, *parents = ids.split()
+            squashes = dict.fromkeys(re.findall(r"(?m)^commit ([0-9a-f]{40,64})$", body))
+            found[key] = [parents, author[:60], seconds, subject[:200], list(squashes)]
+        self._add(found)
+        return said is not None
+
+    def _save(self) -> None:
+        searches = dict(list(self._searches.items())[-_SEARCHES_KEPT:])
+        kept = {"commits": self._commits, "heads": self._heads, "absent": self._absent, "searches": searches}
+        caches.save(self._file, {"shallow": self._shallow, **kept})
+
+
+def _lines(items: Iterable[str]) -> str:
+    return "".join(f"{item}\n" for item in items)

@@ -1,0 +1,99 @@
+"""Describes a branch's work in a form that can be recognised after a rebase or a squash, and in another clone.
+
+Those change every commit's id, but not the lines that the branch added. So an event keeps checksums of a few of them.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from handoff_ledger.branches.refs import Refs
+
+PATCH = (
+    *("-p", "-U0", "--full-index", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--submodule=short"),
+)
+_FILES = 6
+_LINES = 4
+_NEW_FILE_BYTES = 8192
+_OURS = re.compile(r"(^|/)(\.handoff/|HANDSHAKE\.md$)")
+# A move that brought a branch the commits of another.
+_BORROWED = re.compile(r"(?:merge|pull .*origin) (.*): Fast-forward|.*\(finish\): \S+ onto (\w+)")
+
+
+def describe(root: Path, pinned: Sequence[str] = ()) -> dict[str, Any]:
+    """Return a body's `branch`, `commit` and `work`. `pinned` names the files that the event is about, if any."""
+    refs = Refs.of(root)
+    if refs is None or not refs.commit or refs.branch in refs.trunks:
+        return refs.position() if refs else {}
+    others = _others(refs)
+    base = others and (refs.ask("merge-base", refs.commit, *others) or "").strip()
+    if not base:
+        return refs.position()
+    committed = base != refs.commit or refs.commit in refs.own_commits(refs.branch)
+    paths = [(root / path).relative_to(refs.top).as_posix() for path in pinned]
+    changes = _uncommitted(refs, paths) if paths or not committed else {}
+    if changes:
+        base, committed = refs.commit, False
+    elif base != refs.commit:
+        changes = changed_lines(refs.ask("diff", *PATCH, base, refs.commit, "--") or "")
+    names = _spread([path for path in changes if changes[path] and not _OURS.search(path)], _FILES)
+    files = [{"path": path, "lines": _spread(changes[path], _LINES)} for path in names]
+    work: dict[str, Any] = {"base": base, "committed": committed, "files": files}
+    if not refs.branch:
+        work["checkout"] = refs.id
+    elif cut := refs.since_cut(refs.branch)[0]:
+        work["cut"] = cut.seconds
+    return {**refs.position(), "work": work}
+
+
+def changed_lines(patch: str) -> dict[str, list[int]]:
+    """For each file in a patch, checksums of the lines that it gained. Failing those, of what it lost, or its blob."""
+    found = {}
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        head, _, hunks = section.partition("\n@@")
+        names = head.partition("\n")[0]
+        if names.startswith("a/"):  # else git has quoted it, for a control character or a quote
+            lines = hunks.split("\n")
+            added, removed = (_checksums([line for line in lines if line[:1] == sign]) for sign in "+-")
+            found[names[2 : len(names) // 2]] = added or removed or _checksums(re.findall(r"\nindex \w+(\.+\w+)", head))
+    return found
+
+
+def _others(refs: Refs) -> list[str]:
+    """Commits that this branch may have, but did not make."""
+    cut, moves = refs.since_cut(refs.branch)
+    found = [tip for name in sorted(refs.trunks) for tip in refs.tips(name)] + ([cut.commit] if cut else [])
+    for move in moves:
+        borrowed = _BORROWED.match(move.why)
+        source = (borrowed[1] or "").rpartition(" ")[2] if borrowed else ""
+        if borrowed and not f"/{source}".endswith(f"/{refs.branch}"):
+            found.append(borrowed[2] or move.commit)
+    return list(dict.fromkeys(found))[:50]
+
+
+def _uncommitted(refs: Refs, paths: list[str]) -> dict[str, list[int]]:
+    # Unlike `git diff`, this never writes to the index.
+    changes = changed_lines(refs.ask("diff-index", *PATCH, refs.commit, "--", *paths) or "")
+    new = (refs.ask("ls-files", "-z", "--others", "--exclude-standard", "--", *paths) or "").split("\0")
+    for path in _spread([path for path in new if path.isprintable() and path and not _OURS.search(path)], _FILES):
+        file = Path(refs.top, path)
+        with suppress(OSError):
+            if file.is_file() and not file.is_symlink():
+                with file.open("rb") as opened:
+                    start = opened.read(_NEW_FILE_BYTES)
+                lines = start.decode(errors="replace").split("\n")[: -1 if len(start) == _NEW_FILE_BYTES else None]
+                changes[path] = [] if b"\0" in start else _checksums([f"+{line}" for line in lines])
+    return changes
+
+
+def _checksums(lines: list[str]) -> list[int]:
+    # 20 bits tell one file's lines apart, and are too few to confirm a guess at a secret.
+    return list(dict.fromkeys(crc32((line[0] + text).encode()) >> 12 for line in lines if (text := line[1:].strip())))
+
+
+def _spread(items: list[Any], most: int) -> list[Any]:
+    return items[:: -(-len(items) // most) or 1]

@@ -1,0 +1,211 @@
+"""Which handoff gives a reader its next step, and what `resume` says of other branches and of code that has moved."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading
+from projections.rules import entries, project, session_records
+from projections.rules.entry_records import SEAMS, Seam
+from projections.rules.session_records import SESSIONS
+from projections.state.state import State
+from projections.text import clip, day, plural
+from projections.views import branches, wording
+from projections.views.sessions import Stream, goal_of
+
+_COMMITS_SHOWN = 3
+_BRANCHES_SHOWN = 5
+
+
+def next_seam(reading: Reading) -> Seam | None:
+    """Pick the session's own handoff, else this branch's, else one offered to the reader by name or merged here."""
+    state, checkout = reading.state, reading.checkout
+    if reading.resumed:
+        return Stream(state, reading.resumed).seam
+    if own := reading.is_named and reading.session and own_seam(state, reading.session, checkout):
+        return own
+    recorded = _handoffs(state, checkout.recorded_here()) if checkout else []
+    known = [*recorded, *listed(state, "shelf/awaiting"), *listed(state, f"work/{reading.reader}")]
+    known += [*listed(state, "seams"), *listed(state, f"work/imported/{reading.reader}")]
+    here = [seam for seam in known if reading.is_here(seam)]
+    if not any(seam["status"] == entries.LIVE and _is_this_branchs(reading, seam) for seam in here):
+        known += _handoffs(state, checkout.latest_of_each_branch()) if checkout else []
+        here += [seam for seam in known if _is_offered(reading, seam)] or _merged(reading, known)
+    return _most_pressing(reading, here)
+
+
+def own_seam(state: State, session: str, checkout: branches.Checkout | None) -> Seam | None:
+    """The newest handoff that a session wrote or took, unless another session has taken it since."""
+    record = SESSIONS.get(state, session)
+    if record is None:
+        return None
+    working = (seam.get("ack", "") for seam in listed(state, f"work/{record['actor']}"))
+    acks = [*filter(None, working), *(checkout.acks_of(session) if checkout else ())]
+    taken = [key for key in acks if _session_of(state, key) == session and _handoffs(state, [key])]
+    written = [key for key in [record.get("deliberate_seam")] if key]
+    newest = max(_live(state, [*taken, *written]), key=lambda key: state.event(key).clock, default=None)
+    seam = _handoffs(state, [newest])[0] if newest else None
+    return None if seam and seam["id"] == newest and seam.get("ack") else seam
+
+
+def listed(state: State, listing: str, limit: int = LOOKED_AT) -> list[Seam]:
+    return [SEAMS.of(state, key) for key in state.newest(listing, limit)]
+
+
+def may_take(reading: Reading, seam: Seam) -> bool:
+    is_open = not seam.get("ack") and not seam.get("complete")
+    return is_open and not reading.is_own(seam["session"]) and seam["to"] in (None, project.ANYONE, reading.reader)
+
+
+def offers(reading: Reading) -> list[Seam]:
+    """The handoffs that await the reader: those open on this branch, and any that name it."""
+    state, checkout = reading.state, reading.checkout
+    quiet = _handoffs(state, [*checkout.recorded_here(), *checkout.latest_of_each_branch()]) if checkout else []
+    waiting = {seam["id"]: seam for seam in [*listed(state, "shelf/awaiting"), *quiet]}.values()
+    return [
+        seam
+        for seam in waiting
+        if seam.get("shelf") == "awaiting" and may_take(reading, seam)
+        if seam["to"] == reading.reader or not reading.is_apart(seam["id"])
+    ]
+
+
+def moved(reading: Reading, seam: Seam) -> list[str]:
+    """Say which commits have been made since a handoff."""
+    if not (reading.checkout and (commit := _commit_of(reading.state, seam))):
+        return []
+    distance = reading.checkout.distance(commit)
+    told, new = branches.tell_distance(distance, commit, "this handoff"), distance.new if distance else []
+    lines = [f"  {told[0].upper()}{told[1:]}{':' if new else '.'}"] if told else []
+    lines += [f"    {key[:8]} [{clip(author, 4)}] {clip(subject, 14)}" for key, author, subject in new[:_COMMITS_SHOWN]]
+    return lines + [f"    and {len(new) - _COMMITS_SHOWN} more"] * (len(new) > _COMMITS_SHOWN)
+
+
+def facts(reading: Reading, seam: Seam | None, shown: list[str]) -> dict[str, Any]:
+    """The keys of `resume --json` that are about git."""
+    checkout, state = reading.checkout, reading.state
+
+    def since(commit: str) -> dict[str, Any] | None:
+        distance = checkout.distance(commit) if checkout and commit else None
+        if distance is None:
+            return None
+        newest = [dict(zip(("commit", "author", "subject"), one, strict=True)) for one in distance.new[:_COMMITS_SHOWN]]
+        counts = {"commits": len(distance.new), "missing": distance.missing, "rewritten": distance.is_rewritten}
+        return {"from": commit, **counts, "newest": newest}
+
+    step = seam and {
+        "id": seam["id"],
+        "branch": state.body(seam["id"]).optional("branch") or None,
+        "standing": checkout and checkout.standing(seam["id"]),
+        "since": since(_commit_of(state, seam)),
+    }
+    runs = {key: since(commit) for key in shown if checkout and (commit := reading.run_commit(key))}
+    return {"branch": (checkout and checkout.branch) or None, "next": step, "runs": runs}
+
+
+def other_branches(reading: Reading, step: Seam | None, sessions: list[str]) -> Part:
+    """List each other branch once, with its last handoff and those of `sessions` that are at work on it."""
+    state, checkout = reading.state, reading.checkout
+    work: dict[str, list[str]] = {}
+    for key in sessions:
+        work.setdefault(branches.place(state, session_place(state, key) or ""), []).append(key)
+    last: dict[str, Seam] = {}
+    for key in _live(state, checkout.latest_of_each_branch()) if checkout else ():
+        seam = _handoffs(state, [key])[0]
+        if checkout and seam != step and not reading.is_here(seam) and not _is_offered(reading, seam):
+            is_over = checkout.standing(key) in ("merged", "inherited", "old")
+            if not is_over or checkout.exists(state.body(key).optional("branch")):
+                last[branches.place(state, key)] = seam
+    # What this branch was cut from comes first if it has no step of its own, and other finished work last.
+    order = {"inherited": 2 if step else 0, "merged": 2}
+    ranks = {name: order.get(checkout.standing(seam["id"]), 1) for name, seam in last.items() if checkout}
+    names = sorted({**work, **last}, key=lambda name: ranks.get(name, 1))
+
+    def show(name: str, words: int) -> Item:
+        told, seam = [], last.get(name)
+        if seam:
+            body = state.body(seam["id"])
+            said = f"{clip(body.text('goal'), words // 5)}. Its next step: {clip(body.text('next'), words // 3)}"
+            told.append(f"{seam['id'][:8]} [{wording.who(seam)} | {day(seam['date'])}] {said}")
+        for key in work.get(name, [])[:1]:
+            goal = clip(goal_of(state, SESSIONS.of(state, key)).text, words // 5)
+            more = f" and {plural(len(work[name]) - 1, 'other')}" if work[name][1:] else ""
+            told.append(f"not yet handed off: session {key}{goal and f' ({goal})'}{more}")
+        where = reading.whereabouts(seam["id"]) if seam and branches.place(state, seam["id"]) == name else name
+        return Item(f"- {where}: {'; '.join(told)}", seam and seam["id"])
+
+    fetch = "handoff log --type seam" if last else "handoff session list"
+    return Part("branches", "Work on other branches", names[:_BRANCHES_SHOWN], show, fetch=fetch, total=len(names))
+
+
+def session_place(state: State, key: str) -> str | None:
+    """The newest event that says where in git a session was."""
+    events = session_records.git_events(state, SESSIONS.of(state, key))
+    return next((event for event in reversed(events) if branches.is_placed(state, event)), None)
+
+
+def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
+    """Pick one offered to this reader, one that it is working on, one open to anyone, or the newest."""
+    state, reader = reading.state, reading.reader
+    live = {seam["id"]: seam for seam in found if seam["status"] == entries.LIVE}
+    if any(branches.is_placed(state, key) for key in live):  # they come from several lists
+        live = dict(sorted(live.items(), key=lambda item: -state.event(item[0]).clock))
+
+    def on(listing: str) -> list[Seam]:
+        keys = [key for key in state.newest(listing, LOOKED_AT) if key in live]
+        return [live[key] for key in keys] + [
+            s for key, s in live.items() if key not in keys and state.has(listing, key)
+        ]
+
+    offered = [seam for seam in on("shelf/awaiting") if may_take(reading, seam)]
+    # A handoff on another branch takes an agent's step on this one off its list of work.
+    last = [s for s in live.values() if reader in (s["author"], s.get("taker")) and not s.get("automatic")][:1]
+    left = [s for s in last if s.get("worker") == reader and branches.is_placed(state, s["id"]) and not s.get("ack")]
+    # An imported handoff counts as older than the ledger's own, whenever it was imported.
+    newest = sorted(on("seams"), key=lambda seam: "importer" in seam)
+    working = on(f"work/{reader}") or left
+    if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
+        working = on(f"work/imported/{reader}")
+    automatic = [seam for seam in live.values() if seam.get("automatic")]
+    choices = ([s for s in offered if s["to"] == reader], working, offered, newest, automatic)
+    return next((seam for choice in choices for seam in choice), None)
+
+
+def _merged(reading: Reading, known: list[Seam]) -> list[Seam]:
+    """Of each branch's last handoff, those whose work has been merged here."""
+    state, checkout, last = reading.state, reading.checkout, dict[str, Seam]()
+    for seam in sorted(known, key=lambda seam: (not seam.get("automatic"), state.event(seam["id"]).clock)):
+        if seam["status"] == entries.LIVE:
+            last[branches.place(state, seam["id"])] = seam
+    return [seam for seam in last.values() if checkout and checkout.standing(seam["id"]) == "merged"]
+
+
+def _is_this_branchs(reading: Reading, seam: Seam) -> bool:
+    return any(key and branches.is_placed(reading.state, key) for key in (seam["id"], seam.get("ack")))
+
+
+def _is_offered(reading: Reading, seam: Seam) -> bool:
+    is_named = reading.reader is not None and seam["to"] == reading.reader
+    return is_named and seam["status"] == entries.LIVE and may_take(reading, seam)
+
+
+def _handoffs(state: State, events: Iterable[str]) -> list[Seam]:
+    """The handoffs that some events are, or took. An event that had no effect gives none."""
+    found = []
+    for key in events:
+        seam = SEAMS.get(state, key) or SEAMS.get(state, str(state.event(key).refs.get("target")))
+        if seam and key in (seam["id"], seam.get("ack")):
+            found.append(seam)
+    return found
+
+
+def _live(state: State, events: list[str]) -> list[str]:
+    return [key for key in events if any(seam["status"] == entries.LIVE for seam in _handoffs(state, [key]))]
+
+
+def _session_of(state: State, event_id: str) -> str:
+    event = state.event(event_id)
+    return f"{event.actor}/{event.session}"
+
+
+def _commit_of(state: State, seam: Seam) -> str:
+    return "" if "importer" in seam else state.body(seam["id"]).optional("commit")

@@ -1,0 +1,73 @@
+"""How recorded work stands to the reader's branch, and the words for that. The caller's `Checkout` asks git."""
+
+from typing import Literal, NamedTuple, Protocol
+
+from projections.state.state import State
+from projections.text import clip, plural
+
+BRANCHES_LOOKED_AT = 100
+
+Standing = Literal["here", "merged", "inherited", "apart", "unknown", "old"]
+"""Work is `here` if it is this branch's or no branch's, and `inherited` if this branch had it when it was cut.
+
+`unknown` work may or may not have been merged. So may `old` work, which is older than the history that was read.
+"""
+
+
+class Distance(NamedTuple):
+    """How the checked-out commit differs from an earlier one."""
+
+    new: list[tuple[str, str, str]]  # the id, author and subject of each commit gained, newest first
+    missing: int  # how many of the earlier one's commits are not here
+    is_rewritten: bool  # some are here under other ids
+
+
+class Elsewhere(NamedTuple):
+    """Says that a claim's pins were not checked, because they are about another branch."""
+
+    place: str
+    is_sure: bool
+
+
+PinCheck = bool | Elsewhere | None
+"""Whether pinned lines have changed in the working tree. None if that was not asked, or there are no pins."""
+
+
+class Checkout(Protocol):
+    """The reader's checkout. Its lists hold the ids of handoffs and ACKs, newest first."""
+
+    branch: str
+
+    def standing(self, event_id: str) -> Standing: ...
+    def distance(self, commit: str) -> Distance | None: ...
+    def exists(self, branch: str) -> bool: ...
+    def recorded_here(self) -> list[str]: ...
+    def latest_of_each_branch(self) -> list[str]: ...
+    def acks_of(self, session: str) -> list[str]: ...
+
+
+def is_placed(state: State, event_id: str) -> bool:
+    """Whether an event says where in git it was recorded. What an imported file said of that is not relied on."""
+    body = state.body(event_id)
+    return bool(body.optional("branch") or body.optional("commit")) and "imported" not in state.event(event_id).refs
+
+
+def place(state: State, event_id: str) -> str:
+    body = state.body(event_id)
+    branch = clip(body.optional("branch"), 8)
+    return f"branch {branch}" if branch else f"detached HEAD {clip(body.optional('commit')[:8], 1)}"
+
+
+def tell_distance(distance: Distance | None, commit: str, what: str) -> str:
+    """Say how far the code has moved since `what`, which happened at `commit`. Empty if it has not."""
+    if distance is None:
+        return (
+            f"cannot tell how far the code has moved since {what}: {clip(commit[:8], 1)} is not in recent history here"
+        )
+    told = [f"{plural(len(distance.new), 'commit')} since {what}"] if distance.new else []
+    if distance.missing:
+        lost, verb = plural(distance.missing, "commit"), "is" if distance.missing == 1 else "are"
+        told.append(f"{lost} from before {'it' if told else what} {verb} not in this history")
+    elif distance.is_rewritten:
+        told.append("earlier ones were rewritten" if told else f"commits were amended or rebased since {what}")
+    return ", and ".join(told)

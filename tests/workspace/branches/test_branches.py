@@ -1,0 +1,277 @@
+"""Work belongs to a branch, with real git."""
+
+import subprocess
+
+import pytest
+
+from handoff_ledger import Workspace
+from ledger.git import Git
+
+STALE = "stale: its pinned file has changed"
+
+
+class Repository:
+    def __init__(self, root):
+        self.root = root
+
+    def git(self, line, *more, check=True):
+        who = ["-c", "user.name=Tester", "-c", "user.email=tester@example.invalid"]
+        command = ["git", *who, *line.split(), *more]
+        return subprocess.run(command, cwd=self.root, check=check, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, name, text, subject=None):
+        (self.root / name).write_text(text)
+        self.git("add", name)
+        self.git("commit -m", subject or f"Write {name}")
+
+    def do(self, action, *arguments, agent="claude", session=None, **options):
+        with Workspace.open(self.root, agent=agent, session=session) as work:
+            return getattr(work, action)(*arguments, **options)
+
+    def seam(self, step, **options):
+        return self.do("seam", goal="A goal", stopped="Half way", next=step, **options)
+
+    def resume(self, agent="codex", **options):
+        return self.do("resume", agent=agent, **options)
+
+    def step(self, **options):
+        """The title and the text of the next step."""
+        return tuple(line.strip() for line in self.resume(**options).text.split("\n")[:2])
+
+    def flags(self, claim):
+        return self.do("show", claim)["flags"]
+
+    def forget(self, branch):
+        """Become like a clone that never had a branch."""
+        self.git("branch -D", branch)
+        self.git("reflog expire --expire=now --all")
+        self.git("gc --prune=now")
+        (self.root / ".handoff/local/commits").unlink(missing_ok=True)
+
+
+def start(root, *options):
+    repository = Repository(root)
+    repository.git("init -b main", *options)
+    repository.commit("basket.py", "LIMIT = 5\n" + "\n" * 9 + "TAX = 1\n")
+    Workspace.init(root, agent="operator").close()
+    return repository
+
+
+@pytest.fixture
+def repo(root):
+    return start(root)
+
+
+def merge(repo, how):
+    repo.git("checkout main")
+    if how != "fast-forward":
+        repo.commit("basket.py", "LIMIT = 5\n" + "\n" * 9 + "TAX = 2\n")
+    if how == "rebase":
+        repo.git("rebase main feature")
+        repo.git("checkout main")
+    repo.git("merge --squash feature" if how == "squash" else "merge feature")
+    if how == "squash":
+        repo.git("commit -m Refunds")
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+@pytest.mark.parametrize("how", ["merge", "fast-forward", "rebase", "squash"])
+def test_a_branchs_step_and_pins_count_elsewhere_only_once_it_is_merged(repo, how, is_committed):
+    repo.git("checkout -b feature")
+    (repo.root / "basket.py").write_text("LIMIT = 6\n" + "\n" * 9 + "TAX = 1\n")
+    if is_committed:
+        repo.git("commit -am Raise")
+    claim = repo.do("claim", "The limit is 6", file="basket.py:1")
+    repo.seam("Finish refund.py")
+    repo.git("commit --allow-empty -am More")
+    repo.git("checkout main")
+    assert repo.step() == ("Next step:", "None: branch main has no handoff yet.")
+    assert repo.flags(claim) == ["pinned on branch feature"]
+    merge(repo, how)
+    merged = ("Next step (claude's, from branch feature, merged here):", "Finish refund.py")
+    assert (repo.step(), repo.flags(claim)) == (merged, [])
+    repo.forget("feature")
+    repo.commit("basket.py", "LIMIT = 7\n")
+    assert (repo.step(), repo.flags(claim)) == (merged, [STALE])
+
+
+def test_a_branch_with_no_commits_of_its_own_is_not_merged(repo):
+    repo.git("checkout -b parent")
+    repo.commit("parent.py", "1\n")
+    repo.git("checkout -b child")
+    repo.seam("Delete a.py", to="anyone")
+    for branch in ("parent", "main"):
+        repo.git("checkout", branch)
+        parts = repo.resume()["parts"]
+        assert set(parts) == {"no-next", "branches"}
+        assert parts["branches"]["items"][0]["text"].startswith("- branch child: ")
+
+
+def test_a_new_branch_does_not_take_the_step_of_the_one_that_it_was_cut_from(repo):
+    repo.seam("Tag the release")
+    repo.git("checkout -b logo")
+    assert repo.step(agent="claude")[1] == "None: branch logo has no handoff yet."
+    assert "- branch main, whose work this checkout started from: " in repo.resume().text
+
+
+def test_the_order_is_own_session_then_this_branch_then_an_offer_by_name(repo):
+    repo.git("checkout -b feature")
+    repo.seam("Review refund.py", session="one", to="codex")
+    repo.git("checkout main")
+    assert repo.step() == ("Next step (from branch feature):", "Review refund.py")
+    repo.seam("Tag the release", session="two")
+    assert repo.step()[1] == "Tag the release"
+    assert "branch feature" in repo.resume()["parts"]["awaiting-you"]["items"][0]["text"]
+    assert repo.step(agent="claude", session="one") == ("Next step (codex's, from branch feature):", "Review refund.py")
+
+
+def test_a_handoff_that_was_taken_stays_the_step_of_that_session_and_branch(repo):
+    offer = repo.seam("Review refund.py", to="codex")
+    repo.git("checkout -b review")
+    repo.do("ack", offer, understood="Yes", first_action="Read", agent="codex", session="one")
+    repo.git("checkout -b logo main")
+    repo.seam("Recolour logo.svg", agent="codex", session="two")
+    assert repo.step(session="one")[1] == "Review refund.py"
+    repo.git("checkout review")
+    assert repo.step(session="three")[1] == "Review refund.py"
+
+
+def test_a_quiet_branch_keeps_its_step_and_an_automatic_handoff_cites_it(repo):
+    quiet = repo.seam("Tag the release")
+    repo.git("checkout -b busy")
+    with Workspace.open(repo.root, agent="claude") as work, work.batch():
+        for number in range(62):
+            work.seam(goal="Busy", stopped="Half way", next=f"Step {number}", to="anyone")
+    repo.git("checkout main")
+    assert repo.step(agent="claude") == ("Next step:", "Tag the release")
+    repo.do("note", "Looked", session="late")
+    automatic = repo.do("automatic_seam", "It ended.", session="late")
+    assert quiet.id[:8] in repo.do("show", automatic)["next"]
+
+
+def test_an_automatic_handoff_borrows_no_other_branchs_step(repo):
+    repo.seam("Tag the release", session="one")
+    repo.git("checkout -b logo")
+    repo.do("note", "Looked", session="two")
+    assert "ask the operator" in repo.do("show", repo.do("automatic_seam", "It ended.", session="two"))["next"]
+
+
+def test_another_branchs_unfinished_session_is_listed_apart(repo):
+    repo.git("checkout -b logo")
+    repo.do("note", "Looked", session="two")
+    assert "sessions" in repo.resume()["parts"]
+    repo.git("checkout main")
+    assert "sessions" not in repo.resume()["parts"]
+    assert "- branch logo: not yet handed off: session claude/two" in repo.resume().text
+
+
+def test_a_renamed_branch_keeps_its_step_and_a_reused_name_gets_none(repo):
+    repo.git("checkout -b fix")
+    repo.commit("fix.py", "1\n")
+    repo.seam("Test fix.py")
+    repo.git("branch -m mend")
+    assert repo.step(agent="claude") == ("Next step:", "Test fix.py")
+    repo.git("checkout -b fix main")
+    assert repo.step()[1] == "None: branch fix has no handoff yet."
+    assert "- an earlier branch fix: " in repo.resume().text
+
+
+def test_a_rebase_in_progress_is_on_its_branch_and_a_detached_head_is_on_none(repo):
+    repo.git("checkout -b feature")
+    repo.commit("basket.py", "LIMIT = 6\n")
+    repo.git("checkout main")
+    repo.commit("basket.py", "LIMIT = 7\n")
+    repo.git("rebase main feature", check=False)
+    repo.seam("Resolve basket.py")
+    assert repo.resume()["next"]["branch"] == "feature"
+    repo.git("rebase --abort")
+    repo.git("checkout --detach main")
+    assert repo.step()[1] == "None: HEAD is detached, on no branch."
+    repo.seam("Try a.py")
+    assert repo.step()[1] == "Try a.py"
+    repo.git("checkout -b trial")
+    assert repo.step(agent="claude") == ("Next step:", "Try a.py")
+    repo.git("checkout main")
+    assert repo.resume()["next"] is None
+
+
+def test_a_branch_that_this_clone_lacks_is_not_guessed_at(repo):
+    repo.git("checkout -b feature")
+    repo.commit("refund.py", "1\n")
+    claim = repo.do("claim", "Refunds exist", file="refund.py")
+    repo.seam("Finish refund.py")
+    repo.git("checkout main")
+    repo.forget("feature")
+    assert "- branch feature, which may or may not be merged: " in repo.resume().text
+    assert repo.flags(claim) == ["pinned on branch feature, not checked here"]
+
+
+def test_a_handoff_records_a_changed_pin_only_on_the_pins_own_branch(repo):
+    on_main = repo.do("claim", "The limit is 5", file="basket.py:1")
+    repo.git("checkout -b feature")
+    repo.commit("basket.py", "LIMIT = 6\n")
+    claim = repo.do("claim", "The limit is 6", file="basket.py:1")
+    assert repo.flags(on_main) == [STALE]
+    assert not repo.do("show", repo.seam("Go on"))["refs"].get("changed")
+    repo.git("checkout main")
+    assert not repo.do("show", repo.seam("Go on"))["refs"].get("changed")
+    assert not [finding for finding in repo.do("audit") if finding["kind"] == "stale"]
+    repo.git("checkout feature")
+    repo.commit("basket.py", "LIMIT = 7\n")
+    assert repo.do("show", repo.seam("Go on"))["refs"]["changed"] == [claim.id]
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_resume_counts_the_commits_since_a_handoff_and_a_run(root, hashes):
+    repo = start(root, f"--object-format={hashes}")
+    claim = repo.do("claim", "The tests pass", run="echo ok")
+    repo.seam("Tag the release")
+    assert "since" not in repo.resume().text and "run at this commit" in repo.resume().text
+    for number in range(5):
+        repo.commit("a.py", f"{number}\n", f"Break {number} \x1b[2J")
+    told = repo.resume()
+    assert "  5 commits since this handoff:\n" in told.text and "\n    and 2 more\n" in told.text
+    assert "[Tester] Break 4" in told.text and "\x1b" not in told.text
+    assert "5 commits since its run" in told.text
+    assert told["next"]["since"]["commits"] == told["runs"][claim.id]["commits"] == 5
+
+
+def test_commits_that_were_only_rebased_are_not_counted_as_new(repo):
+    repo.git("checkout -b feature")
+    repo.commit("refund.py", "1\n")
+    repo.seam("Finish refund.py")
+    repo.git("checkout main")
+    repo.commit("logo.svg", "1\n")
+    repo.git("rebase main feature")
+    assert "1 commit since this handoff, and earlier ones were rewritten:" in repo.resume().text
+    repo.git("reset --hard main~")
+    assert "1 commit from before this handoff is not in this history." in repo.resume().text
+
+
+def test_git_is_asked_nothing_twice_and_nothing_about_the_past(repo, monkeypatch):
+    for number in range(4):
+        repo.git(f"checkout -b topic-{number} main")
+        repo.commit(f"{number}.py", "1\n")
+        repo.do("claim", "It is there", file=f"{number}.py", run="echo ok")
+        seam = repo.seam("Test it")
+    repo.git("checkout main")
+    repo.commit("a.py", "1\n")
+    repo.resume()
+    asked, run = [], Git.run
+    monkeypatch.setattr(Git, "run", lambda git, *words, **more: asked.append(words[0]) or run(git, *words, **more))
+    repo.resume()
+    repo.commit("a.py", "2\n")
+    assert repo.step(at=seam) == ("Next step (claude's, from branch topic-3):", "Test it")
+    assert asked == []
+    repo.resume()
+    assert asked == ["log", "log"]
+
+
+def test_damaged_caches_change_no_answer(repo):
+    repo.seam("Tag the release")
+    repo.commit("a.py", "1\n")
+    before = repo.resume(record=False)["next"]
+    for name in ("commits", "branch-index"):
+        file = repo.root / ".handoff/local" / name
+        file.write_bytes(file.read_bytes().replace(b"a", b"b"))
+    assert repo.resume(record=False)["next"] == before
