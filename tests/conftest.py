@@ -56,6 +56,7 @@ SLOW = [
     "workspace/actions/test_streaming.py",
     "workspace/actions/test_tasks.py",
     "workspace/actions/test_threads.py",
+    "workspace/files/test_git_writes.py",
     "workspace/files/test_ignored_documents.py",
     "workspace/importers/test_generated.py",
     "workspace/importers/test_limits.py",

@@ -24,6 +24,7 @@ Where documents are ignored, a file that git tracks and that is not current is `
 Render = Callable[[str], Document]
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
+CONFLICT = "git could not merge two renderings of it"
 _HELD = 500
 
 
@@ -66,6 +67,10 @@ def read_file(layout: Layout, path: str) -> bytes | None:
         return (layout.root / path).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _found_or_expected(report: FileReport) -> bytes:
+    return report.found if report.found is not None else document.data if (document := report.document) else b""
 
 
 def _matches_footer(found: bytes) -> bool:
@@ -282,20 +287,32 @@ class Survey:
                 if not report.may_quote_erased and report.condition != "tracked":
                     self._allow_for_erasure(report, self.state.event(redaction))
         if doubtful := [report for report in reports if report.is_alarming and report.condition != "edited"]:
-            by_git = self._left_by_git([report.path for report in doubtful])
+            by_git = self._left_by_git(doubtful)
             for report in doubtful:
                 if report.path in by_git and report.is_unedited:
                     report.condition, report.excuse = "foreign", ERASED_SINCE
                 elif report.path in by_git and report.condition != "stray":
                     report.excuse = AWAITS_SYNC if self._awaits_sync(report) else "git checked it out so"
+        for report in reports:
+            if report.condition == "edited" and self._is_conflict(report):
+                report.excuse = CONFLICT
         return reports
 
-    def _left_by_git(self, paths: list[str]) -> Collection[str]:
+    def _left_by_git(self, reports: list[FileReport]) -> Collection[str]:
         if self.layout.ignores_documents:
-            return set(filter(self.render_state.was_left_by_git, paths))
+            return set(filter(self.render_state.was_left_by_git, (report.path for report in reports)))
         from handoff_ledger.files.git_writes import left_by_git
 
-        return left_by_git(self.layout.root, paths)
+        files = {report.path: _found_or_expected(report) for report in reports}
+        return left_by_git(self.layout.root, self.render_state, files)
+
+    def _is_conflict(self, report: FileReport) -> bool:
+        from handoff_ledger.files.git_writes import is_conflict
+
+        def is_rendering(side: bytes) -> bool:
+            return self._compare(FileReport(report.path, None, side, "edited"), report.name or "", side) != "edited"
+
+        return is_conflict(self.layout.root, self.render_state, report.path, report.found or b"", is_rendering)
 
     def _awaits_sync(self, report: FileReport) -> bool:
         footer = read_footer(normalise(report.found or b""))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, ERASED_SINCE, FileReport, Render, Survey, read_file
+from handoff_ledger.files.compare import AWAITS_SYNC, CONFLICT, ERASED_SINCE, FileReport, Render, Survey, read_file
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from ledger.disk import move_over, remove_file, replace_file, write_scratch
@@ -75,6 +75,7 @@ class Publisher:
         self._to_keep: dict[Path, bytes] = {}
         self._left_alone: dict[str, str | None] = {}
         self._git_refusal: Unavailable | None = None
+        self._met_conflict = False
 
     def rescue_watched(self) -> None:
         if (tracked := self._tracked()) is None:
@@ -94,6 +95,7 @@ class Publisher:
             # Without a render state, as in a backup, this write would otherwise make the file look like an old copy.
             if report.condition == "current" and report.found:
                 self.render_state.note(report.path, report.found)
+        self._met_conflict = any(report.excuse == CONFLICT for report in reports)
         self._rescue(reports)
 
     def prepare(self, *, everything: bool = False, at_once: int | None = OWED_AT_ONCE) -> None:
@@ -111,6 +113,7 @@ class Publisher:
         # A redaction may rename files, and only a full survey finds those with the old names.
         everything |= bool(heads) and not all(history.at_events(self.state, heads).holds(one) for one in redactions)
         everything |= render_state.renderer != RENDERER or not render_state.same_folders
+        everything |= self._met_conflict  # the merge may have left markers in any other file too
         # Only a missing file can wait. One that is there would later look like an old copy put back.
         starts_afresh = not heads or (is_ignored and render_state.was_committed)
         everything |= starts_afresh and (not is_ignored or survey.finds_untracked_documents())

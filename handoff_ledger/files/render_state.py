@@ -24,6 +24,7 @@ _SAVED = Schema(
         renderer=NUMBER,
         folders=_BY_NAME,
         written=_BY_NAME,
+        file_stamps=_BY_NAME,
         owed=TEXTS,
         left_alone=TEXTS,
         folder_stamps=_BY_NAME,
@@ -45,6 +46,7 @@ class RenderState:
         self.heads: list[str] = saved.get("heads", [])
         self.renderer: int = saved.get("renderer", RENDERER)
         self._written: dict[str, str] = saved.get("written", {})
+        self._file_stamps: dict[str, str] = saved.get("file_stamps", {})
         self.owed: list[str] = saved.get("owed", [])
         """The documents whose files may be missing, and that the last rendering left for later. The newest is last."""
         self.left_alone: list[str] = saved.get("left_alone", [])
@@ -109,7 +111,13 @@ class RenderState:
         """Whether we last wrote these bytes at `path`. Only the most recently written files are remembered."""
         return self._written.get(path) == sha256(data).hexdigest()
 
+    def file_written(self, path: str) -> tuple[int, int] | None:
+        """The inode and the modification time, in nanoseconds, of the file that we last wrote at `path`."""
+        fields = self._file_stamps.get(path, "").split()
+        return (int(fields[0]), int(fields[2])) if len(fields) == 3 and all(map(str.isdecimal, fields)) else None
+
     def note(self, path: str, data: bytes) -> None:
+        self._file_stamps[path] = _stamp(self._layout.root / path)
         self._written.pop(path, None)
         self._written[path] = sha256(data).hexdigest()
 
@@ -120,11 +128,13 @@ class RenderState:
         layout = self._layout
         # Other files come and go all the time in the root and beside the database.
         watched = (folder for folder in layout.document_folders if folder not in (".", FOLDER))
+        written = dict(list(self._written.items())[-REMEMBERED:])
         saved = {
             "heads": heads,
             "renderer": RENDERER,
             "folders": layout.folders,
-            "written": dict(list(self._written.items())[-REMEMBERED:]),
+            "written": written,
+            "file_stamps": {path: stamp for path, stamp in self._file_stamps.items() if path in written},
             "owed": self.owed,
             "left_alone": self.left_alone,
             "folder_stamps": {folder: _stamp(layout.root / folder) for folder in watched},
