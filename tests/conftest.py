@@ -30,6 +30,8 @@ SLOW = [
     # These would take the core tests past two minutes.
     "cli/connect/test_hand_edits.py",
     "cli/hooks/test_hosts.py",
+    "cli/mcp/test_clones.py",
+    "cli/mcp/test_worktrees.py",
     "cli/test_bad_input.py",
     "cli/viewer/test_command.py",
     "ledger/keys/test_authority.py",

@@ -5,6 +5,7 @@ import click
 from cli.framework import at_option, command, read_stdin, report, workspace
 from cli.output import remark
 from handoff_ledger.actions.resume import ResumeActions
+from handoff_ledger.clones import resume_or_join
 
 
 @command("handoff resume --budget 1000\nhandoff resume -", "resume")
@@ -17,6 +18,6 @@ def resume_command(pasted: str | None, **given: Any) -> None:
     With -, it reads a beacon from stdin, and puts that session first.
     What it shows you is recorded, so that you are told if any of it proves wrong.
     """
-    resumption = workspace(ResumeActions).resume(beacon=read_stdin() if pasted == "-" else pasted, **given)
+    resumption = resume_or_join(workspace(ResumeActions), beacon=read_stdin() if pasted == "-" else pasted, **given)
     report(resumption.as_json(), resumption.text)
     remark(*resumption.warnings)

@@ -11,7 +11,7 @@ from cli.hooks import dialects
 from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
-from handoff_ledger.checkouts import folders_upward
+from handoff_ledger.checkouts import folders_upward, in_every_worktree
 
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
@@ -28,6 +28,19 @@ def find_workspace(start: str) -> WorkspacePaths | None:
 
         Layout.at(Path(found.root))  # refuses a link that is not the user's own
     return found
+
+
+def checkout_holding(path: str, database: str) -> WorkspacePaths | None:
+    """The checkout of that ledger in which a resolved path lies. A worktree inside another counts as itself."""
+    above = map(WorkspacePaths.at, folders_upward(os.path.dirname(path)))
+    return next((paths for paths in above if paths.database == database), None)
+
+
+def live_root(root: str, paths: WorkspacePaths) -> str:
+    """`root`, or if that worktree has been removed, the main checkout. A bare repository has none: then any will do."""
+    if os.path.isdir(root) and WorkspacePaths.at(root).database == paths.database:
+        return root
+    return next(iter(in_every_worktree(paths.main) or in_every_worktree(paths.root)), paths.root)
 
 
 class NoSession(Exception):
@@ -79,14 +92,42 @@ class Call:
         from cli.hooks.liveness import host_process
 
         journal.add("session", f"{journal.agent}/{journal.session}")
-        journal.add("root", paths.root)
+        self._follow(journal, paths)
         journal.add("process", host_process())
+
+    def follow(self, paths: WorkspacePaths) -> None:
+        """Move a session that has a journal to the checkout that its hooks now come from."""
+        if self.session and os.path.exists((journal := Journal(paths.local, self.agent, self.session)).path):
+            self._follow(journal, paths)
+
+    def _follow(self, journal: Journal, paths: WorkspacePaths) -> None:
+        # Only a change counts: a host may stay in the main checkout while its session edits in a worktree.
+        # A sub-agent may have a worktree of its own, and moves nobody.
+        before = journal.latest("cwd")
+        if before != paths.root and not (before and self.payload.get("agent_id")):
+            journal.add("cwd", paths.root)
+            journal.add("root", paths.root)
 
     def subagent(self) -> str | None:
         """The sub-agent's name, such as claude.code-reviewer. A host's internal helpers have none."""
         kind = dialects.text(self.payload, "agent_type", "subagent_type").lower()
         plain = "".join(letter if letter in _PLAIN else "-" for letter in kind[:40]).strip("-")
         return f"{self.host}.{plain}"[:40] if plain else None
+
+
+def syncs_in_hooks(paths: WorkspacePaths) -> bool:
+    # Most projects have no such setting, and their hooks need not import the parser.
+    if b"hooks" not in read_bytes(paths.config_file):
+        return False
+    from pathlib import Path
+
+    from handoff_ledger.config import Config
+    from handoff_ledger.errors import Refused
+
+    try:
+        return Config(Path(paths.config_file)).syncs_in_hooks
+    except Refused:
+        return False
 
 
 def read_bytes(path: str) -> bytes:

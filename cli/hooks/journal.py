@@ -29,6 +29,13 @@ class Journal:
     def lines(self) -> list[tuple[float, str, str]]:
         return read_lines(self.path)
 
+    def latest(self, kind: str) -> str:
+        """The newest value of a kind. Hooks ask on every edit, so no other line is parsed."""
+        return last(_parsed([line for line in _read(self.path).split("\n") if f', "{kind}", ' in line]), kind)
+
+    def add_edit(self, root: str, path: str) -> None:
+        self.add("edit", f"{root}\0{path}")
+
     def add_subagent(self, name: str) -> None:
         if name not in _read(self._subagents).split():
             _write(self._subagents, f"{name}\n", os.O_APPEND)
@@ -72,8 +79,12 @@ def journals(local: str) -> list[Journal]:
 
 
 def read_lines(path: str) -> list[tuple[float, str, str]]:
+    return _parsed(_read(path).split("\n")[1:])
+
+
+def _parsed(texts: list[str]) -> list[tuple[float, str, str]]:
     lines = []
-    for line in _read(path).split("\n")[1:]:
+    for line in texts:
         try:
             when, kind, value = json.loads(line)
             lines.append((float(when), str(kind), str(value)))

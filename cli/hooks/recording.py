@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cli.hooks import dialects, health
-from cli.hooks.call import Call, WorkspacePaths
+from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
+from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError, refusal_warnings
 from handoff_ledger.files import replace_file
@@ -22,6 +23,7 @@ _CUT_OFF = "The session was cut off."
 _SILENT_SECONDS = 12 * 3600
 # With the preface and the faults, this stays under Codex's 2,500 tokens and Claude Code's 10,000 characters.
 _BUDGET = 1800
+_SHARE_FOR_JOINING = 0.75
 _FAULTS_TOLD = 3
 _FAULT_WORDS = 25
 _PREFACE = (
@@ -35,38 +37,62 @@ class _Actions(ResumeActions, SeamActions):
 
 
 def start(call: Call, paths: WorkspacePaths) -> None:
+    if not os.path.exists(paths.database):
+        try:
+            _tell(call, paths, [])
+        finally:
+            if call.session and os.path.isdir(paths.local):  # it has joined, or soon will
+                _announce_session(call, paths)
+        return
+    is_first = True
     try:
         _hand_off_ended_sessions(call, paths)
+        is_first = not os.path.exists(Journal(paths.local, call.agent, call.session).path)
         if call.session:
             _announce_session(call, paths)
         elif call.payload:
             call.journal(paths)
     except Exception as error:  # the agent still gets its resume report
         _note_failure(call, paths, "start", error)
+    behind = []
+    if syncs_in_hooks(paths):
+        from handoff_ledger.sharing import background
+
+        if is_first and call.payload.get("source") != "compact":
+            behind = background.catch_up(paths.root, call.time_left() / 2)
+        else:
+            background.begin("sync", paths.root)
+    _tell(call, paths, behind)
+    if call.session:
+        with suppress(OSError):
+            owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
+
+
+def _tell(call: Call, paths: WorkspacePaths, behind: list[str]) -> None:
+    """Answer with `resume`, and with the failures of earlier hooks."""
     faults = health.health(paths.local)[1][:_FAULTS_TOLD]
     told = [
         f"The {fault['host']} {fault['event']} hook failed at {fault['time']}: {clip(fault['message'], _FAULT_WORDS)} "
         f"Next: {clip(fault['remedy'], _FAULT_WORDS // 2)}"
         for fault in faults
     ]
-    with _open(call, paths.root, call.agent, call.session or None) as work:
-        resumption = work.resume(budget=_BUDGET - count_tokens("".join(told)) // 2)
-        told += [*resumption.warnings, *refusal_warnings()]
-        call.answer = dialects.context(call.host, "\n\n".join([_PREFACE, resumption.text, *told]))
+    root = _session_root(paths, Journal(paths.local, call.agent, call.session))
+    with _open(call, root, call.agent, call.session or None) as work:
+        budget = _BUDGET - count_tokens("".join(told)) // 2
+        resumption = resume_or_join(work, patience=call.time_left() * _SHARE_FOR_JOINING, budget=budget)
+        parts = [_PREFACE, resumption.text, *behind, *told, *resumption.warnings, *refusal_warnings()]
+        call.answer = dialects.context(call.host, "\n\n".join(parts))
     for fault in faults:
         with suppress(OSError):
             health.clear_fault(paths.local, fault["host"], fault["event"])
-    if resumption.warnings:
+    if resumption.warnings and call.paths:
         health.note_run(paths.local, call.host, "start", resumption.warnings[0], "handoff verify")
-    if call.session:
-        with suppress(OSError):
-            owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
 
 
 def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:
-    stamp = paths.ledger_stamp()
-    with _open(call, paths.root, journal.agent, journal.session) as work:
-        owes = work.owes_seam(**_work_in(journal.lines()))
+    stamp, root = paths.ledger_stamp(), _session_root(paths, journal)
+    with _open(call, root, journal.agent, journal.session) as work:
+        owes = work.owes_seam(**_work_in(journal.lines(), root))
     if not owes:
         journal.add("settled", stamp)
     return owes
@@ -76,15 +102,23 @@ def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str)
     lines = journal.lines()
     if not lines:
         return
-    root = last(lines, "root")
-    root = root if os.path.isdir(root) else paths.root  # its worktree may be gone
+    root = _session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
         once = f"hook {journal.agent}/{journal.session} {lines[-1][0]}"
-        work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines))
+        work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines, root))
 
 
-def _work_in(lines: list[tuple[float, str, str]]) -> dict[str, Any]:
-    edits = {path: datetime.fromtimestamp(when, UTC) for when, kind, path in lines if kind == "edit"}
+def _session_root(paths: WorkspacePaths, journal: Journal) -> str:
+    return live_root(journal.latest("root") or paths.root, paths)
+
+
+def _work_in(lines: list[tuple[float, str, str]], root: str) -> dict[str, Any]:
+    edits = {}
+    for when, kind, value in lines:
+        if kind == "edit":
+            checkout, _, path = value.rpartition("\0")
+            where = "" if checkout in ("", root) else f" (in the checkout {os.path.basename(checkout)})"
+            edits[path + where] = datetime.fromtimestamp(when, UTC)
     return {"edits": edits, "since": datetime.fromtimestamp(lines[0][0], UTC) if lines else None}
 
 

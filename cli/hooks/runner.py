@@ -6,7 +6,7 @@ import os
 import sys
 
 from cli.hooks import dialects, health, session_hooks
-from cli.hooks.call import Call, WorkspacePaths, find_workspace, read_bytes
+from cli.hooks.call import Call, WorkspacePaths, find_workspace, read_bytes, syncs_in_hooks
 from cli.hooks.dialects import EVENTS, WIRING
 
 TYPE_CHECKING = False
@@ -70,7 +70,8 @@ def _serve(call: Call) -> None:
             if b"hook cursor " in read_bytes(os.path.join(paths.root, ".cursor", "hooks.json")):
                 return
             call.host = "cursor"
-        call.paths = paths
+        # A clone with no events is left as it is, unless it is joining.
+        call.paths = paths if os.path.exists(paths.database) else None
         _dispatch(call, paths)
     except Exception as error:
         message, remedy = health.describe(error)
@@ -90,10 +91,15 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
         from cli.hooks.recording import start
 
         start(call, paths)
-    elif call.payload:
+    elif call.payload and (call.event == "pre-edit" or os.path.exists(paths.database) or os.path.isdir(paths.local)):
+        call.follow(paths)
         session_hooks.HOOKS[call.event](call, paths)
-    if call.event in ("start", "end"):
-        _begin_sync(paths)
+    if not os.path.exists(paths.database):
+        return
+    if call.event == "end" and syncs_in_hooks(paths):
+        from handoff_ledger.sharing.background import begin
+
+        begin("sync", paths.root)
     if call.payload:
         health.note_run(paths.local, call.host, call.event)
     else:
@@ -115,36 +121,3 @@ def _read_input(call: Call) -> None:
                     continue
     except (OSError, RecursionError):
         return
-
-
-def _begin_sync(paths: WorkspacePaths) -> None:
-    """Start a detached sync, if config.toml asks for one. `status` later shows any fault, and `resume` a lost race."""
-    if not os.path.exists(paths.database) or not _syncs_in_hooks(paths):
-        return
-    import subprocess
-
-    # A host waits until every holder of the hook's output has closed it.
-    nowhere = subprocess.DEVNULL
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "handoff_ledger", "-C", paths.root, "sync", "--no-fallback"],
-        stdin=nowhere,
-        stdout=nowhere,
-        stderr=nowhere,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
-
-
-def _syncs_in_hooks(paths: WorkspacePaths) -> bool:
-    # Most projects have no such setting, and their hooks need not import the parser.
-    if b"hooks" not in read_bytes(paths.config_file):
-        return False
-    from pathlib import Path
-
-    from handoff_ledger.errors import Refused
-    from handoff_ledger.layout import Config
-
-    try:
-        return Config(Path(paths.config_file)).syncs_in_hooks
-    except Refused:
-        return False

@@ -4,7 +4,7 @@ import os
 import time
 
 from cli.hooks import dialects
-from cli.hooks.call import Call, WorkspacePaths, read_bytes
+from cli.hooks.call import Call, WorkspacePaths, checkout_holding, read_bytes
 from cli.hooks.journal import Journal, last
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
@@ -16,7 +16,7 @@ _GEMINI_SEAM_SECONDS = 30 * 60
 
 def pre_edit(call: Call, paths: WorkspacePaths) -> None:
     for path in _edited_files(call):
-        if _is_generated(path, paths):
+        if _is_generated(path, checkout_holding(path, paths.database) or paths):
             name = os.path.basename(path)
             reason = f"{name} is generated from the handoff ledger, so an edit would be undone. Use: {_instead(name)}"
             call.answer = dialects.refusal(call.host, reason)
@@ -25,8 +25,12 @@ def pre_edit(call: Call, paths: WorkspacePaths) -> None:
 
 def post_edit(call: Call, paths: WorkspacePaths) -> None:
     if not dialects.edit_failed(call.payload):
-        for path in filter(None, map(paths.inside, _edited_files(call))):
-            call.journal(paths).add("edit", path)
+        for path in _edited_files(call):
+            if (checkout := checkout_holding(path, paths.database)) and (relative := checkout.inside(path)):
+                journal = call.journal(paths)
+                if not call.payload.get("agent_id") and journal.latest("root") != checkout.root:
+                    journal.add("root", checkout.root)
+                journal.add_edit(checkout.root, relative)
     if call.payload.get("agent_id"):
         subagent(call, paths)
 

@@ -33,7 +33,7 @@ class Conversation:
     """Tracks this server's session. `session` is the id that the host gave it at its start, if any."""
 
     def __init__(self, local: Path, host: str, session: str | None) -> None:
-        self._session = session
+        self.given = self._session = session
         self._announcement = local / f"session-{host}"
         self._servers = local / f"mcp-{host}"
         self._dealt_with = self._servers / "dealt-with"
@@ -43,12 +43,12 @@ class Conversation:
         with suppress(OSError):  # a read-only project can still be read
             local.mkdir(exist_ok=True)
             self._servers.mkdir(exist_ok=True)
-            if not self._others():
+            if not self.others():
                 self._dealt_with.unlink(missing_ok=True)
             self._register()
 
     def current(self) -> str | None:
-        before, others = self._session, self._others()
+        before, others = self._session, self.others()
         announced, written = self._announced()
         if announced and announced != self._session:
             if self._session is None:
@@ -83,7 +83,7 @@ class Conversation:
             fcntl.flock(self._held, fcntl.LOCK_EX)
             unnamed.rename(self._entry)
 
-    def _others(self) -> list[str]:
+    def others(self) -> list[str]:
         """The sessions of the host's other servers that are running."""
         sessions = []
         for entry in self._servers.glob("*.server"):

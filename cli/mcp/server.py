@@ -1,8 +1,7 @@
 """The protocol's requests, answered through the SDK's low-level server."""
 
 import asyncio
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from importlib.metadata import version
@@ -14,21 +13,16 @@ from mcp import MCPError, stdio_server, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from cli.hosts import HOSTS, choose_session, detected_hosts
-from cli.mcp.conversations import Conversation, named_by_codex
 from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
 from cli.mcp.remedies import for_tools
+from cli.mcp.served import ServedWorkspace
 from cli.mcp.tools import TOOLS
-from handoff_ledger import Workspace
 from handoff_ledger.display import visible
-from handoff_ledger.errors import HandoffError, NotFound, Refused, refusal_warnings
-from handoff_ledger.names import session_id
+from handoff_ledger.errors import HandoffError, NotFound, Refused
 
 Context = ServerRequestContext[Any]
 
-# Hosts give up on a call after about a minute, and a write that landed later would be repeated.
-_LOCK_PATIENCE = 30.0
 _SCHEME = "handoff://documents/"
 _DOCUMENTS = {
     "handshake": "The project, its standing orders and what each agent knows.",
@@ -38,66 +32,6 @@ _DOCUMENTS = {
 }
 _READS = types.ToolAnnotations(read_only_hint=True)
 _APPENDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
-
-
-class ServedWorkspace:
-    """Runs each call in the right session. It is not thread-safe.
-
-    The workspace is opened as soon as it exists, and again after a failure or a change of settings.
-    """
-
-    def __init__(self, folder: Path, actor: str, session: str | None) -> None:
-        self._folder = folder
-        self._actor = actor
-        self._fixed_session = session or os.environ.get("HANDOFF_SESSION")
-        self._work: Workspace | None = None
-        self._configured: int | None = None
-        self._conversation: Conversation | None = None
-        with suppress(HandoffError):  # each call will say what is wrong
-            self._open()
-
-    def use(self, action: Callable[[Workspace], str], meta: Mapping[str, Any] | None = None) -> str:
-        work, conversation = self._open()
-        session = self._fixed_session or named_by_codex(meta) or conversation.current()
-        work.session = session_id(session) if session else None
-        try:
-            return action(work)
-        except Exception as error:
-            if not isinstance(error, Refused):  # a repair may replace the database under the connection
-                self._close_workspace()
-            raise
-
-    def close(self) -> None:
-        if self._conversation:
-            self._conversation.close()
-        self._close_workspace()
-
-    def _open(self) -> tuple[Workspace, Conversation]:
-        if self._work and self._configured != _modified(self._work.layout.config_file):
-            self._close_workspace()
-        if self._work is None:
-            self._work = Workspace.open(self._folder, agent=self._actor)
-            self._work.patience = _LOCK_PATIENCE
-            self._configured = _modified(self._work.layout.config_file)
-        if self._conversation is None:
-            hosts = detected_hosts()
-            host = hosts[0] if self._actor not in HOSTS and len(hosts) == 1 else self._actor
-            given = os.environ.get(HOSTS[host][1]) if host in HOSTS else None
-            self._conversation = Conversation(self._work.layout.local, host, given or choose_session(None, self._actor))
-        return self._work, self._conversation
-
-    def _close_workspace(self) -> None:
-        work, self._work = self._work, None
-        if work:
-            with suppress(HandoffError):
-                work.close()
-
-
-def _modified(path: Path) -> int | None:
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return None
 
 
 def serve(folder: Path, actor: str, session: str | None) -> None:
@@ -150,10 +84,10 @@ class _Handlers:
             if params.name not in TOOLS:
                 raise Refused(f'There is no tool "{params.name[:40]}".', f"use one of: {', '.join(TOOLS)}")
             call = TOOLS[params.name].check(arguments)
-            page = self._pager.later(arguments.get("what"))
-            return page or self._pager.first(
-                visible("\n".join([self._served.use(call, context.meta), *refusal_warnings()]))
-            )
+            if page := self._pager.later(arguments.get("what")):
+                return page
+            files = arguments.get("files") or ()
+            return self._pager.first(visible(self._served.use(call, context.meta, params.name, files)))
 
         try:
             text, failed = await self._in_turn(answer), False

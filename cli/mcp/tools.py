@@ -9,6 +9,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 from cli.mcp.remedies import for_tools
 from cli.output import hit_lines
 from handoff_ledger import Recorded, Workspace
+from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import minute, speaker
 from handoff_ledger.errors import Refused
 
@@ -68,7 +69,7 @@ def _fault(kind: str, name: str, problem: str) -> str:
 def resume(work: Workspace, beacon: str | None = None, budget: int = 2000) -> str:
     """Call first: the next step, standing orders and what awaits you. budget is in tokens. beacon: one pasted from an
     earlier session."""
-    resumption = work.resume(beacon=beacon, budget=budget)
+    resumption = resume_or_join(work, beacon=beacon, budget=budget)
     return "\n".join([resumption.text, *map(for_tools, resumption.warnings)])
 
 

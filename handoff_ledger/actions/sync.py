@@ -113,6 +113,18 @@ class SyncActions(WorkspaceCore):
             return self.deliver(seam)
         return seam
 
+    def _sync_unasked(self, *, use_fallback: bool = True) -> "Synced":
+        """Sync for a hook or a delivery. A clone that joined by itself leaves out remotes that nobody has allowed."""
+        from handoff_ledger.sharing.joining import not_yet_allowed
+        from handoff_ledger.sharing.outcome import Synced
+
+        if not (barred := not_yet_allowed(self.layout)):
+            return self.sync(use_fallback=use_fallback)
+        allowed = [name for name, _ in remotes.configured(self.layout) if name not in barred]
+        synced = self.sync(*allowed, use_fallback=use_fallback) if allowed else Synced()
+        synced.remarks.append(f"Not sent to {', '.join(barred)}, outside this repository. If trusted: handoff sync")
+        return synced
+
     def deliver(self, recorded: Recorded) -> Recorded:
         """Sync now, for an event that someone elsewhere is waiting for. With no remote it does nothing.
 
@@ -121,7 +133,7 @@ class SyncActions(WorkspaceCore):
         patience, self.patience = self.patience, min(self.patience, _DELIVERY_PATIENCE)
         try:
             if remotes.configured(self.layout):
-                synced = self.sync()
+                synced = self._sync_unasked()
                 for remote in synced.remotes:
                     if remote.faults:
                         outcome = "Sent, but the sync is incomplete." if remote.is_sent else "Recorded, but not sent."

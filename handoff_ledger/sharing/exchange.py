@@ -41,7 +41,9 @@ def sync(
     send_only: bool,
     use_fallback: bool,
     progress: Progress | None,
+    receive_only: bool = False,
 ) -> Synced:
+    """With `receive_only` nothing is sent, and nothing changes that git sees."""
     layout, result = work.layout, Synced()
     with translate_errors(layout.database), ExitStack() as cleanup:
         layout.local.mkdir(exist_ok=True)
@@ -59,9 +61,10 @@ def sync(
         for exchange in exchanges:
             if any(fault.kind == "withheld" for fault in exchange.faults):
                 exchange.receive()
-        result.remarks += _bring_files_up_to_date(work)
+        if layout.ignores_documents or not receive_only:
+            result.remarks += _bring_files_up_to_date(work)
         for exchange in exchanges:
-            if exchange.route.is_sent_to:
+            if exchange.route.is_sent_to and not receive_only:
                 exchange.send(resend=resend, send_only=send_only)
         if folder := remotes.fallback(layout):
             _fall_back(work, ledger, folder, exchanges[: len(routes)], result, resend=resend, may_write=use_fallback)
@@ -72,7 +75,7 @@ def sync(
             exchange.finish()
         if len(routes) < len(every) and not (read := result.remotes[-1]).received and not read.faults and routes:
             result.remotes.pop()
-        if chosen == remotes.configured(layout):
+        if chosen == remotes.configured(layout) and not receive_only:
             _remove_unused_caches(layout, exchanges)
     return result
 
@@ -175,7 +178,7 @@ class _Exchange:
                     self.faults += pull(remote, self._ledger, held, seen.unknown, arrivals, self._progress)
                 else:
                     self.exchanged.has_more |= bool(seen.unknown)
-                self.listing = listing
+                self.listing, self.exchanged.was_read = listing, not self.faults
             if self.listing is not None and arrivals.tips:
                 stored, lost = _merge(self._work, arrivals)
                 self.exchanged.received += stored.count

@@ -32,6 +32,7 @@ class Exchanged:
     name: str
     received: int = 0
     sent: int = 0
+    was_read: bool = False
     is_sent: bool = False
     """Whether the remote was reached, and took all that was due to it."""
     faults: list[RemoteFault] = field(default_factory=list)

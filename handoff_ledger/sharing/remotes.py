@@ -143,7 +143,7 @@ def remembered(layout: Layout, route: Route, ledger: str) -> dict[str, int]:
     """The sizes below which the route has been rolled back."""
     last = LastSync(layout, ledger, route.url)
     is_same_place = route.is_main and last.server in (None, server_digest(route))
-    return last.sizes if is_same_place and not _follows_branches(layout, route.url) else {}
+    return last.sizes if is_same_place and not follows_branches(layout, route.url) else {}
 
 
 def server_digest(route: Route) -> str:
@@ -151,7 +151,7 @@ def server_digest(route: Route) -> str:
     return sha256(ascii(route.server).encode()).hexdigest()[:8]
 
 
-def _follows_branches(layout: Layout, url: str) -> bool:
+def follows_branches(layout: Layout, url: str) -> bool:
     """Whether the remote is a folder in the git work tree, where switching branches rightly removes events."""
     kind, address = locate(url)
     top = checkout_top(layout.root)

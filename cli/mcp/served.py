@@ -1,0 +1,127 @@
+"""The workspace behind the server, which runs each call in the right session and checkout."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cli.hooks.journal import Journal
+from cli.hosts import HOSTS, choose_session, detected_hosts
+from cli.mcp import following
+from cli.mcp.conversations import Conversation, named_by_codex
+from cli.mcp.remedies import for_tools
+from handoff_ledger import Workspace
+from handoff_ledger.errors import HandoffError, Refused, refusal_warnings
+from handoff_ledger.layout import Layout
+from handoff_ledger.names import session_id
+from handoff_ledger.sharing import background
+from handoff_ledger.sharing.joining import join_by_itself
+
+# Hosts give up on a call after about a minute, and a write that landed later would be repeated.
+_LOCK_PATIENCE = 30.0
+
+
+class ServedWorkspace:
+    """It is not thread-safe.
+
+    The workspace is opened as soon as it exists, and again after a failure, a change of settings or a move.
+    """
+
+    def __init__(self, folder: Path, actor: str, session: str | None) -> None:
+        self._folder = folder.resolve()
+        self._actor = actor
+        self._fixed_session = session or os.environ.get("HANDOFF_SESSION")
+        self._started_in: Layout | None = None
+        self._work: Workspace | None = None
+        self._configured: int | None = None
+        self._conversation: Conversation | None = None
+        self._resumed: set[str | None] = set()
+        with suppress(HandoffError):  # each call will say what is wrong
+            self._find_ledger()
+
+    def use(
+        self,
+        action: Callable[[Workspace], str],
+        meta: Mapping[str, Any] | None = None,
+        tool: str = "",
+        files: Sequence[str] = (),
+    ) -> str:
+        started_in, remarks = self._find_ledger(), []
+        had_events = started_in.database.exists()
+        if not had_events and tool != "resume":  # which joins for itself, since it has documents to fall back on
+            remarks += join_by_itself(self._open(following.session_checkout(started_in, None)).layout)
+        session, journal = self._session(meta)
+        root = following.session_checkout(started_in, journal)
+        folder = root / self._folder.relative_to(started_in.root)
+        folder = folder if folder.is_dir() else root
+        work = self._open(following.files_checkout(started_in, files, folder) or root)
+        work.folder, work.session = folder, session
+        if tool == "resume" and session not in self._resumed:
+            self._resumed.add(session)
+            if had_events and journal is None and work.layout.config.syncs_in_hooks:
+                remarks += background.catch_up(root, _LOCK_PATIENCE)
+        depends_on_checkout = tool in ("resume", "seam") or not all(map(os.path.isabs, files))
+        if journal is None and depends_on_checkout and work.layout.worktrees()[1:]:
+            advice = "give files as absolute paths" if files else "run handoff in a shell there"
+            remarks.append(f"This used the checkout {work.root}. For another worktree, {advice}.")
+        try:
+            return "\n".join([action(work), *map(for_tools, remarks), *refusal_warnings()]) if tool else action(work)
+        except Exception as error:
+            if not isinstance(error, Refused):  # a repair may replace the database under the connection
+                self._close_workspace()
+            raise
+
+    def close(self) -> None:
+        if self._conversation:
+            self._conversation.close()
+        self._close_workspace()
+
+    def _find_ledger(self) -> Layout:
+        if self._started_in is None or not self._started_in.database.exists():
+            self._close_workspace()
+            self._started_in = self._open(self._folder).layout
+        # Servers register beside the database, and a clone with no events is left as it is.
+        if self._conversation is None and self._started_in.database.exists():
+            hosts = detected_hosts()
+            host = hosts[0] if self._actor not in HOSTS and len(hosts) == 1 else self._actor
+            given = os.environ.get(HOSTS[host][1]) if host in HOSTS else None
+            self._conversation = Conversation(self._started_in.local, host, given or choose_session(None, self._actor))
+        return self._started_in
+
+    def _session(self, meta: Mapping[str, Any] | None) -> tuple[str | None, Journal | None]:
+        """The call's session, and the journal of its hooks if they have run and can be told from others'."""
+        started_in, conversation = self._find_ledger(), self._conversation
+        named = self._fixed_session or named_by_codex(meta)
+        current = named or (conversation and conversation.current())
+        session = session_id(current) if current else None
+        if conversation is None:
+            return session, None
+        journal = Journal(str(started_in.local), self._actor, session or "")
+        if (named or current == conversation.given) and os.path.exists(journal.path):
+            return session, journal
+        if named:
+            return session, None
+        return session, following.likely_journal(started_in, self._actor, session, conversation.others())
+
+    def _open(self, root: Path) -> Workspace:
+        if self._work and (self._work.root != root or self._configured != _modified(self._work.layout.config_file)):
+            self._close_workspace()
+        if self._work is None:
+            self._work = Workspace.open(root, agent=self._actor)
+            self._work.patience = _LOCK_PATIENCE
+            self._configured = _modified(self._work.layout.config_file)
+        return self._work
+
+    def _close_workspace(self) -> None:
+        work, self._work = self._work, None
+        if work:
+            with suppress(HandoffError):
+                work.close()
+
+
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None

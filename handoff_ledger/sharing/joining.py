@@ -1,0 +1,154 @@
+"""Joins a fresh clone to its ledger without being asked.
+
+config.toml is committed, so anyone may have written it. Only the repository's own origin and folders are reached.
+"""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from handoff_ledger.git import ask
+from handoff_ledger.ignoring import keep_ignored
+from handoff_ledger.layout import Layout
+from handoff_ledger.sharing import background, remotes
+from ledger.disk import locked, replace_file, translate_errors
+from ledger.errors import HandoffError, Refused, Unavailable
+from ledger.remotes.urls import locate
+from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXTS, Schema, record
+
+if TYPE_CHECKING:
+    from handoff_ledger.actions.sync import SyncActions
+
+# Counted from the start of the first attempt, so that an origin that hangs costs this wait only once.
+PATIENCE = 7.0
+_RETRY_SECONDS = 600
+_HANGING_SECONDS = 60
+_ATTEMPT = Schema(record(urls=TEXTS, began=NUMBER, failure=OPTIONAL_TEXT))
+
+
+def own_remotes(layout: Layout) -> list[remotes.NamedRemote]:
+    """The remotes that are this repository's origin, or a folder inside it."""
+
+    def is_own(url: str) -> bool:
+        try:
+            kind, address = locate(url)
+        except Refused:
+            return False
+        if kind != "git":
+            return remotes.follows_branches(layout, url)
+        origin = ask(layout.root, "config", "--get", "remote.origin.url").strip()
+        return bool(origin) and address in ("origin", origin)
+
+    return [named for named in remotes.configured(layout) if is_own(named.url)]
+
+
+def not_yet_allowed(layout: Layout) -> list[str]:
+    """The names of the remotes that only an explicit `join` or `sync` may reach.
+
+    In a clone that joined by itself, they are those outside the repository with which nobody has yet synced.
+    """
+    if not (layout.local / "join.json").exists():
+        return []
+    own = own_remotes(layout)
+    return [
+        named.name
+        for named in remotes.configured(layout)
+        if named not in own and not remotes.LastSync(layout, layout.ledger_id or "", named.url).synced
+    ]
+
+
+def join_by_itself(layout: Layout, patience: float = PATIENCE) -> list[str]:
+    """Get the events from the repository's own remotes, if it has any. Returns warnings, or raises if none came."""
+    routes = [route for named in own_remotes(layout) for route in remotes.routes(layout, named)]
+    if not (urls := [one.url + remotes.server_digest(one) for one in (*routes, *remotes.fallback_to_read(layout))]):
+        return []
+    with translate_errors(layout.local):
+        attempt = _attempt(layout)
+        # An attempt that is neither failed nor running was killed, or its database has since been deleted.
+        if attempt.get("urls") != urls or not (attempt["failure"] or _is_running(layout) or _age(attempt) < 2):
+            keep_ignored(layout)
+            attempt = _begin(layout, urls, None)
+        elif attempt["failure"] and _age(attempt) > _RETRY_SECONDS:
+            attempt = _begin(layout, urls, attempt["failure"])
+        deadline = time.monotonic() + min(patience, PATIENCE - _age(attempt))
+        while not attempt["failure"] and time.monotonic() < deadline:
+            if layout.database.exists() and not _is_running(layout):
+                break
+            time.sleep(0.03)
+            attempt = _attempt(layout) or attempt
+    if layout.database.exists():
+        warnings = [background.NOT_DONE] if _is_running(layout) else []
+        if failure := _attempt(layout).get("failure"):
+            warnings.append(f"This may be behind. {failure} Next: handoff sync")
+        if names := ", ".join(not_yet_allowed(layout)):
+            warnings.append(f"Not reached, being outside this repository: {names}. If you trust it: handoff join")
+        return warnings
+    if attempt["failure"]:
+        raise Unavailable(
+            f"This clone could not join its ledger. {attempt['failure']}",
+            "handoff join  (in a fork: handoff join URL, with the URL of the repository that has the ledger)",
+        )
+    if _age(attempt) > _HANGING_SECONDS:
+        message = f"This clone has been joining its ledger for {_age(attempt):.0f} s. Its origin may not be answering."
+        raise Unavailable(message, "go on without it, and ask the operator to check that `git fetch` works here")
+    raise Unavailable("This clone is still joining its ledger, in the background.", "in a moment: handoff resume")
+
+
+def join_now(work: "SyncActions") -> bool:
+    """The background process's work. It sends nothing, and changes nothing that git sees."""
+    layout = work.layout
+    # Of two that start at once, the second has nothing to do. Its short wait is for a caller that tests the lock.
+    with suppress(Unavailable), locked(layout.local / "join.lock", 0.5):
+        try:
+            if not layout.database.exists():
+                _save(layout, {**_attempt(layout), "failure": _receive(work)})
+        except Exception as error:
+            failure = error.message if isinstance(error, HandoffError) else f"{type(error).__name__}: {error}"
+            _save(layout, {**_attempt(layout), "failure": failure})
+    return layout.database.exists()
+
+
+def _receive(work: "SyncActions") -> str | None:
+    """Take the events of each own remote. Returns what went wrong, if anything did."""
+    from handoff_ledger.maintenance.repair import repair
+    from handoff_ledger.sharing.exchange import first_pull, sync
+
+    layout, own = work.layout, own_remotes(work.layout)
+    if work.home.place(layout.database):
+        repair(work, [], None)  # a copy stood here before, and its own chain may not all have been sent
+    if own and remotes.fallback_to_read(layout):
+        with suppress(Refused, Unavailable):  # if it is whole, a slow origin holds nothing up
+            first_pull(work, [], None)
+    first_pull(work, own, None)
+    synced = sync(work, own, resend=False, send_only=False, use_fallback=False, progress=None, receive_only=True)
+    return " ".join(fault.message for remote in synced.remotes for fault in remote.faults) or None
+
+
+def _begin(layout: Layout, urls: list[str], failure: str | None) -> dict[str, Any]:
+    attempt = {"urls": urls, "began": int(time.time() * 1000), "failure": failure}
+    layout.local.mkdir(parents=True, exist_ok=True)
+    _save(layout, attempt)
+    background.begin("join", layout.root)
+    return attempt
+
+
+def _is_running(layout: Layout) -> bool:
+    try:
+        with locked(layout.local / "join.lock", 0):
+            return False
+    except Unavailable:
+        return True
+
+
+def _age(attempt: dict[str, Any]) -> float:
+    return abs(time.time() - float(attempt["began"]) / 1000)
+
+
+def _attempt(layout: Layout) -> dict[str, Any]:
+    return _ATTEMPT.read(layout.local / "join.json") or {}
+
+
+def _save(layout: Layout, attempt: dict[str, Any]) -> None:
+    replace_file(layout.local / "join.json", orjson.dumps(attempt))
