@@ -37,7 +37,7 @@ def resume_from_documents(layout: Layout, reader: str | None, budget: int, why: 
         known += [(one, one.state, f"decided: {one.text}, because {one.because}") for one in page.decisions]
     known.sort(key=lambda row: (row[0].date or "", row[0].line), reverse=True)
     parts = [
-        *_next_steps(layout, text, reader),
+        *_next_steps(layout, text, reader, budget),
         _listed("orders", "Standing orders", orders),
         _listed("known", "Claims and decisions", known),
     ]
@@ -79,7 +79,7 @@ def _listed(name: str, title: str, rows: Sequence[tuple[FoundEntry, str, str]]) 
     return Part(name, title, list(by_id), show, fetch=_FETCH, urgent=name == "orders")
 
 
-def _next_steps(layout: Layout, handshake: str, reader: str | None) -> list[Part]:
+def _next_steps(layout: Layout, handshake: str, reader: str | None, budget: int) -> list[Part]:
     """The open handoffs. This branch's comes first, then one for the reader, then the newest."""
     folder = layout.root / layout.folders["handoffs"]
     steps = {}
@@ -100,6 +100,8 @@ def _next_steps(layout: Layout, handshake: str, reader: str | None) -> list[Part
             return Item(f"- [{whose}] {clip(handoff.next or '', words)}", short)
         told = (("Goal", handoff.goal), ("Stopped at", handoff.state))
         lines = [f"  {clip(handoff.next or 'none stated', words * 4)}"]
+        if budget < _ROOMY:
+            return Item(lines[0], short)
         lines += [f"  {title}: {clip(text, words * 2)}" for title, text in told if text]
         return Item("\n".join([*lines, f"  From handoff {short} [{whose}]"]), short)
 
