@@ -32,7 +32,6 @@ class Exchanged:
     name: str
     received: int = 0
     sent: int = 0
-    was_read: bool = False
     is_sent: bool = False
     """Whether the remote was reached, and took all that was due to it."""
     faults: list[RemoteFault] = field(default_factory=list)
@@ -40,6 +39,8 @@ class Exchanged:
     """Whether a sync that only sent left events there that this copy lacks."""
     is_refused: bool = False
     """Whether it refused the events, which the fallback folder holds instead."""
+    was_read: bool = False
+    """Whether the remote was reached, and what it offered had no fault."""
 
 
 @dataclass
