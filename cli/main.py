@@ -31,6 +31,8 @@ def run() -> None:
 
 def _dispatch() -> int:
     """Run the command that the arguments name, and return its exit status."""
+    from contextlib import suppress
+
     from cli.app import handoff
     from cli.output import remark, remark_on_git
     from handoff_ledger.errors import HandoffError
@@ -41,7 +43,6 @@ def _dispatch() -> int:
             handoff.main(prog_name="handoff", windows_expand_args=False)
         finally:
             sys.stdout.flush()
-            remark_on_git()
     except SystemExit as ending:
         return int(ending.code or 0)
     except HandoffError as error:
@@ -57,6 +58,9 @@ def _dispatch() -> int:
         else:
             failure = f"{type(error).__name__}: {error}"
             remark(f"Unexpected failure: {failure}\nNext: handoff verify (HANDOFF_DEBUG=1 shows where)")
+    finally:
+        with suppress(OSError):
+            remark_on_git()
     return 1
 
 

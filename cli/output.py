@@ -13,15 +13,17 @@ import click
 import orjson
 
 from handoff_ledger.display import minute, speaker, visible
-from handoff_ledger.errors import refusal_warnings
+from handoff_ledger.errors import REFUSES, refusal_warnings
 
 _PROGRESS_FROM = 5000
 _QUIET_SECONDS = 0.5
-_remarked: set[str] = set()
+_git_refusals_told: list[str] = []
 
 
 def say(text: str, colour: str | None = None) -> None:
     """`colour` is for the first line, the verdict, and only on a terminal."""
+    if REFUSES in text:
+        _git_refusals_told.append(text)
     first, newline, rest = visible(text).removesuffix("\n").partition("\n")
     if colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         first = click.style(first, fg=colour, bold=True)
@@ -30,14 +32,15 @@ def say(text: str, colour: str | None = None) -> None:
 
 def remark(*texts: str) -> None:
     sys.stdout.flush()
-    _remarked.update(texts)
+    _git_refusals_told.extend(text for text in texts if REFUSES in text)
     for text in texts:
         print(visible(text), file=sys.stderr, flush=True)
 
 
 def remark_on_git() -> None:
     """Report any refusal by git that this command has not yet reported."""
-    remark(*(warning for warning in refusal_warnings() if warning not in _remarked))
+    told = "\n".join(_git_refusals_told)
+    remark(*(warning for warning in refusal_warnings() if warning.partition(" Next: ")[0] not in told))
 
 
 def say_json(value: object) -> None:

@@ -59,11 +59,11 @@ class Layout:
         if home.place(self.database):
             raise Broken(f"{self.database} is gone. This machine has a spare copy of its events.")
         if self.config.has_remotes:
-            raise NotFound(f"{self.main} does not have its ledger's events yet: they are on a remote.", "handoff join")
+            raise NotFound(f"{self.root} does not have its ledger's events yet: they are on a remote.", "handoff join")
         if self.ledger_id and home.spare(self.ledger_id).chains():
-            raise Broken(f"{self.main} has no events, which are not in git. This machine has a spare copy.")
+            raise Broken(f"{self.root} has no events, which are not in git. This machine has a spare copy.")
         raise NotFound(
-            f"{self.main} has a ledger's documents but not its events, which are not in git.",
+            f"{self.root} has a ledger's documents but not its events, which are not in git.",
             "ask the ledger's operator to run `handoff setup --share` where the events are and push, then: git pull",
         )
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from handoff_ledger.checkouts import FOLDER, checkout_top
 from ledger.errors import Refused
-from ledger.git import Git, GitFailed
-from ledger.git_refusals import raise_refusal
+from ledger.git import Git, GitFailed, GitRefused
 
 
 def require_users_own(link: Path) -> None:
@@ -27,9 +26,9 @@ def _is_tracked(link: Path) -> bool:
     git = Git(folder, ("--no-optional-locks",))
     try:
         listed = git.run("ls-files", "--stage", "--", f":(icase,literal){link.name}").stdout
-    except GitFailed as failure:
-        git.note_if_refused(failure)
-        raise_refusal(folder)
+    except GitRefused:
+        raise
+    except GitFailed:  # git finds no repository here
         return False
     # Files that git tracks under that name, from before the user moved the folder, are not the link.
     return any(line.startswith(b"120000") and b"/" not in line for line in listed.splitlines())

@@ -16,7 +16,7 @@ from handoff_ledger.results import Recorded
 from ledger.disk import SCRATCH_SUFFIX, remove_scratch, sweep
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
 from ledger.format.events import MACHINE, MAX_BODY_BYTES, OPERATOR, Event
-from ledger.git_refusals import refusal_warnings
+from ledger.git_refusals import REFUSES, refusal_warnings
 from ledger.home import Home
 from ledger.writing.writer import Writer
 from projections import catalog, history, replay
@@ -211,7 +211,7 @@ class Transaction:
 
 def _cause(error: OSError | Unavailable) -> str | None:
     if isinstance(error, Unavailable):
-        return error.message
+        return REFUSES if error.message.startswith(REFUSES) else error.message  # a refusal has a warning of its own
     return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
 
 

@@ -28,6 +28,14 @@ class GitFailed(Unavailable):
         super().__init__(f"git failed: {said[:400]}", remedy)
 
 
+class GitRefused(GitFailed):
+    """git will not work in this repository at all. The user is told even if the caller catches this."""
+
+    def __init__(self, failure: GitFailed, refusal: Unavailable) -> None:
+        Unavailable.__init__(self, refusal.message, refusal.remedy)
+        self.status, self.stderr = failure.status, failure.stderr
+
+
 @dataclass(frozen=True)
 class Git:
     """git, run in `folder` with `options` before each command. `env` replaces the whole environment."""
@@ -42,9 +50,15 @@ class Git:
 
     def run(self, *arguments: str, feed: bytes | IO[bytes] = b"") -> "subprocess.CompletedProcess[bytes]":
         """Run a command with `feed` on stdin. Raises GitFailed, or Unavailable if git is missing or too slow."""
+        done = self._finish(arguments, feed)
+        if done.returncode:
+            raise self._explain(GitFailed(done.returncode, done.stderr, self.remedy))
+        return done
+
+    def _finish(self, arguments: Sequence[str], feed: bytes | IO[bytes]) -> "subprocess.CompletedProcess[bytes]":
         data, file = (feed, None) if isinstance(feed, bytes) else (None, feed)
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 ["git", *self.options, *arguments],
                 input=data,
                 stdin=file,
@@ -58,9 +72,6 @@ class Git:
             raise _not_started(error) from None
         except subprocess.TimeoutExpired:
             raise Unavailable(f"git did not finish in {self.timeout} s.", "try again in a terminal") from None
-        if done.returncode:
-            raise GitFailed(done.returncode, done.stderr, self.remedy)
-        return done
 
     def ask(self, *arguments: str) -> str:
         """What a command prints, or nothing if it fails, as it does where there is no git or no repository.
@@ -69,24 +80,22 @@ class Git:
         """
         try:
             return os.fsdecode(self.run(*arguments).stdout)
-        except GitFailed as failure:
-            self.note_if_refused(failure)
         except Unavailable:
-            pass
-        return ""
+            return ""
 
-    def note_if_refused(self, failure: GitFailed) -> None:
-        """Keep a failure for reporting if the repository is its cause, rather than the question."""
-        if not self.folder or not failure.stderr:
-            return None
-        if re.search("is corrupt|bad object HEAD", failure.stderr):
-            return note_refusal(self.folder, failure.stderr)
-        with suppress(Unavailable):
-            try:
-                # This reads the configuration and the index, and succeeds in any sound repository.
-                replace(self, env={**(self.env or os.environ), "LC_ALL": "C"}).run("ls-files", "--", ".git")
-            except GitFailed as refusal:
-                note_refusal(self.folder, refusal.stderr)
+    def _explain(self, failure: GitFailed) -> GitFailed:
+        """Note a failure, and give it git's remedy, if the user's repository is its cause and not the command."""
+        if failure.status == 1 or not self.folder or any(option.startswith("--git-dir") for option in self.options):
+            return failure
+        said = failure.stderr
+        if not re.search("is corrupt|bad object HEAD", said):
+            # This reads the configuration and the index, and succeeds in any sound repository.
+            in_english = replace(self, env={**(self.env or os.environ), "LC_ALL": "C"})
+            probe = in_english._finish(("ls-files", "--", ".git"), b"")
+            said = probe.stderr.decode(errors="replace") if probe.returncode else ""
+        if said and (refusal := note_refusal(self.folder, said)):
+            return GitRefused(failure, refusal)
+        return failure
 
 
 class ObjectReader:

@@ -1,7 +1,8 @@
 """Keeps git's refusals of a whole repository, such as "dubious ownership", until the user is told of them.
 
-`Git.ask` never fails, so it notes them here. Every write takes them as warnings, and so does the end of every command,
-start hook and tool call. It is apart from `ledger.git` so that those need not import subprocess.
+`Git` notes each one here, so a caller that carries on without an answer hides nothing. Every write takes them as
+warnings, and so does the end of every command, start hook and tool call. This module is apart from `ledger.git` so
+that those need not import subprocess.
 """
 
 import os
@@ -11,12 +12,14 @@ from pathlib import Path
 
 from ledger.errors import Unavailable
 
+REFUSES = "git refuses to work"
 # For the refusals with which git gives no advice.
 _REMEDIES = {
     "bad .*config": "correct that setting in git's configuration",
     "Permission denied": "make that file readable",
     "index file|index uses": "delete the file that `git rev-parse --git-path index` names, then: git reset",
-    "not a git repository": "in the main checkout, run git worktree repair with this folder's path",
+    "not a git repository": "if the repository moved, run `git worktree repair` in it; if this worktree was pruned, "
+    "make another with `git worktree add` and copy your files over",
     "corrupt|bad object": "git fsck",
 }
 
@@ -33,10 +36,12 @@ class _Unreported(threading.local):
 _unreported = _Unreported()
 
 
-def note_refusal(folder: Path, stderr: str) -> None:
-    """Keep what git said in `folder`, unless there is no repository there."""
-    if (top := _checkout(folder)) and "not a git repository (or any" not in stderr:
-        _unreported.by_checkout[top] = _explained(stderr, top)
+def note_refusal(folder: Path, stderr: str) -> Unavailable | None:
+    """Keep and return what git said in `folder`, unless there is no repository there."""
+    if not (top := _checkout(folder)) or "not a git repository (or any" in stderr:
+        return None
+    refusal = _unreported.by_checkout[top] = _explained(stderr, top)
+    return refusal
 
 
 def refusal_warnings(folder: Path | None = None) -> list[str]:
@@ -62,4 +67,4 @@ def _explained(stderr: str, top: Path) -> Unavailable:
     cause = "; ".join(dict.fromkeys(causes))[:400].rstrip(".")
     advised = (line for line in lines if line.startswith("git config "))
     known = (remedy for words, remedy in _REMEDIES.items() if re.search(words, cause))
-    return Unavailable(f"git refuses to work in {top}: {cause}.", next(advised, None) or next(known, "git status"))
+    return Unavailable(f"{REFUSES} in {top}: {cause}.", next(advised, None) or next(known, "git status"))

@@ -8,8 +8,7 @@ from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from ledger.errors import NotFound, Unavailable
-from ledger.git import Git, GitFailed
-from ledger.git_refusals import raise_refusal
+from ledger.git import Git, GitFailed, GitRefused
 from projections.documents.footer import normalise, read_footer
 
 _HANDSHAKE = "HANDSHAKE.md"
@@ -69,11 +68,10 @@ def _staged(layout: Layout) -> Found:
 
 def _git(top: str, *arguments: str) -> bytes:
     """Run git, and raise if it fails, since an empty answer would let the check pass."""
-    git = Git(Path(top), timeout=None)
     try:
-        return git.run(*arguments).stdout
+        return Git(Path(top), timeout=None).run(*arguments).stdout
+    except GitRefused:
+        raise
     except GitFailed as error:
-        git.note_if_refused(error)
-        raise_refusal(Path(top))
         cause = error.stderr.strip().partition("\n")[0]
         raise Unavailable(f"git could not say what is staged: {cause}", error.remedy) from error

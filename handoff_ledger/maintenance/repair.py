@@ -30,7 +30,7 @@ def repair(work: WorkspaceCore, sources: list[RepairSource], progress: Progress 
         has_spare = home.place(layout.database) or (layout.ledger_id and home.spare(layout.ledger_id).chains())
         if not has_spare and not sources:
             layout.require_database(home)
-        layout.database.parent.mkdir(exist_ok=True)
+        layout.database.parent.mkdir(parents=True, exist_ok=True)
         with locked(layout.lock, work.patience), sweep_scratch(layout, home, always=True):
             recovery = recover(
                 layout.database,

@@ -187,6 +187,16 @@ def test_a_ledger_inside_one_worktree_of_a_bare_repository_is_found_from_the_oth
     claim(first)
     assert layout(first).database == layout(second).database == second / ".handoff/ledger.db"
 
+    shutil.copytree(
+        second / ".handoff",
+        first / ".handoff",
+        ignore=shutil.ignore_patterns("ledger.db*", "local"),
+        dirs_exist_ok=True,
+    )
+    git(repository, "worktree", "remove", "--force", second)
+    with Workspace.open(first) as work:
+        assert work.repair()["whole"] and work.layout.database.is_relative_to(repository)
+
 
 def test_nested_moved_and_pruned_worktrees_keep_the_ledger(project, tmp_path):
     nested, side = worktree(project, project / ".claude/worktrees/x"), worktree(project, tmp_path / "side")
@@ -287,8 +297,9 @@ SEAM = ("--as", "claude", "seam", "--goal", "Ship", "--stopped", "Half way", "--
         ("--as", "claude", "import", "--git-history", "HANDOFF.md"),
         ("connect", "--pre-commit"),
         ("verify", "--staged"),
+        ("setup",),
     ],
-    ids=["seam", "note", "import", "connect", "verify"],
+    ids=["seam", "note", "import", "connect", "verify", "setup"],
 )
 def test_dubious_ownership_is_reported_once_with_gits_remedy(command, project, handoff, monkeypatch):
     (project / "HANDOFF.md").write_text("# Handoff\n\n## Next steps\n\n- Run the tests\n")

@@ -248,7 +248,7 @@ def test_documents_that_git_cleaned_away_come_back(main, worktree):
 def test_no_file_is_touched_when_git_cannot_say_what_it_tracks(main):
     before = page(main).read_bytes()
     (main.root / ".git/index").write_bytes(b"damaged" * 20)
-    assert "git failed" in main.claim("Next").warnings[0] and page(main).read_bytes() == before
+    assert "git refuses to work in" in main.claim("Next").warnings[-1] and page(main).read_bytes() == before
     assert main.verify().intact
 
 
