@@ -33,6 +33,7 @@ SLOW = [
     "cli/mcp/test_clones.py",
     "cli/mcp/test_worktrees.py",
     "cli/test_bad_input.py",
+    "cli/test_setup.py",
     "cli/viewer/test_command.py",
     "ledger/keys/test_authority.py",
     "ledger/repair/test_recovery.py",

@@ -147,19 +147,22 @@ def _done(result: dict[str, Any]) -> list[str]:
         "restored": [f"{did('Restored', 'restore')} {ledger} from this machine's spare copy."],
         "found": [],
     }[result["ledger"]]
+    if result["dry_run"] and result["ledger"] in ("joined", "restored"):
+        lines.append("Would import any handoff file that it lacks.")
     if taken := [file for file in result["files"] if file["kind"] != "refused"]:
         versions = sum(file.get("history", {}).get("revisions", 0) for file in taken)
         past = f", with {plural(versions, 'version')} from git" if versions else ""
         lines.append(f"{did('Imported', 'import')} {_some([file['path'] for file in taken])}{past}.")
     for file in result["files"]:
-        if file["kind"] == "refused" or file.get("masked"):
+        if file["kind"] == "refused" or any("mask" in warning for warning in file["warnings"]):
             lines += [f"{file['path']}: {warning}" for warning in file["warnings"]]
     if result["connected"]:
         titles = ", ".join(HOSTS[name].title for name in result["connected"])
         lines.append(f"{did('Connected', 'connect')} {titles}.")
     if result["untracked"]:
         lines.append(f"{did('Took', 'take')} {_some(result['untracked'])} out of git's index.")
-    lines += [f"What {path} held is on record: handoff show {event}" for path, event in result["rescued"].items()]
+    edits = {path: event for path, event in result["rescued"].items() if path not in [file["path"] for file in taken]}
+    lines += [f"What {path} held is on record: handoff show {event}" for path, event in edits.items()]
     if result["in_git"] and (".gitignore" in result["edited"] or (result["private"] and result["changed"])):
         what = "all of it" if result["private"] else "HANDSHAKE.md and the other generated files"
         lines.append(f"Git {'would ignore' if result['dry_run'] else 'ignores'} {what}.")

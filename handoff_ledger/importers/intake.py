@@ -79,15 +79,10 @@ class Intake:
             self.read(paths, None, must_find=False)
 
     def read_project(self, ledger: str | None, progress: Progress | None) -> None:
-        """What `setup` takes in: that, and every likely file in the project, each with its git history."""
+        """What `setup` takes in: every likely file, with its git history. A new ledger also takes what `init` would."""
         root = self.layout.root
-        # The documents' places are named, since git may ignore them. They are left out if they hold this ledger's own.
-        own = root / "HANDSHAKE.md"
-        is_own = ledger and own.is_file() and ledger.startswith(generator_in(own.read_bytes()) or "\0")
-        places = [] if is_own else self._document_places()
-        self.read(
-            [root, *places], ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False
-        )
+        paths = [root, *([] if ledger else self._document_places())]
+        self.read(paths, ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False)
 
     def keep_only_new(self, state: State) -> bool:
         """Drop each file of which the ledger has every version. Returns whether any is left."""

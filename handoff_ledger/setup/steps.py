@@ -25,6 +25,8 @@ from ledger.disk import locked, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.home import Home
+from ledger.store.database import Store
+from projections import history
 
 CONFIG = f"{FOLDER}/config.toml"
 SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
@@ -71,11 +73,13 @@ class Setup:
         if self.goes_private:
             self._require_hideable()
         self._is_stated = not self.private and Config(work.root / CONFIG).documents == "ignored"
-        self.is_older_branch = not self.private and self.layout.ignores_documents and not self._is_stated
+        is_set_up = self.how != "started" and self.layout.ignores_documents
+        self.is_older_branch = is_set_up and self.index.exists and not self.private and not self._is_stated
         """Whether the clone is set up, but this branch lacks that commit. It is left as it is."""
-        self.is_older_branch &= self.how != "started" and self.index.exists
         self.changed: list[str] = []
         """The files to commit that this run changed."""
+        self.also_staged: list[str] = []
+        """After `commit`: the user's own staged files that the commit would hold too."""
 
     def get_ledger(self, progress: Progress | None) -> list[Json]:
         """Start, join or restore the ledger, and import what it lacks. Returns a report on each imported file."""
@@ -85,16 +89,20 @@ class Setup:
                 self._join(progress)
             elif not self.dry_run and self.how == "restored":
                 work.repair(progress=progress)
-            is_there = self.how == "found" or (self.how != "started" and not self.dry_run)
-            ledger = work._ledger_id() if is_there else None if self.how == "started" else layout.ledger_id
-            intake.read_project(ledger, progress)
             if self.how == "started":
+                intake.read_project(None, progress)
                 self._note_start()
-            self._choose_mode(ledger)
-            if is_there:
-                with work._reading() as view:
-                    if not intake.keep_only_new(view.state):
-                        return []
+                self._choose_mode(None)
+            elif layout.database.exists():
+                with self._store() as store:
+                    intake.read_project(ledger := store.ledger_id(), progress)
+                    has_new = intake.keep_only_new(history.current(store))
+                self._choose_mode(ledger)
+                if not has_new:
+                    return []
+            else:  # a dry run, which has not fetched the events and so cannot tell what they lack
+                self._choose_mode(None)
+                return []
             if self.dry_run:
                 return list(intake.record(None, MACHINE)["files"])
             if self.how == "started":
@@ -109,9 +117,8 @@ class Setup:
         if self.private or self.is_older_branch:
             return []
         layout, folders = self.layout, self.layout.document_folders
-        always = ("HANDSHAKE.md", layout.relative("handoffs", "INDEX.md"))
-        tracked = self.index.tracked([*always, *folders])
-        near = [path for path in tracked if path in always or Path(path).parent.as_posix() in folders]
+        tracked = self.index.tracked(["HANDSHAKE.md", *folders])
+        near = [path for path in tracked if path == "HANDSHAKE.md" or Path(path).parent.as_posix() in folders]
         staged = self.index.contents([path for path in near if path.endswith(DOCUMENT_SUFFIXES)])
         paths = [path for path, data in staged.items() if path == "HANDSHAKE.md" or generator_in(data)]
         self.receipt.untracked = sorted({*self.receipt.untracked, *paths})
@@ -121,7 +128,7 @@ class Setup:
                 for path in set(paths) & set(self.index.staged()):
                     if not generator_in(data := staged[path]):  # these bytes may be nowhere but in the index
                         replace_file(rescue_path(layout, path, sha256(data).hexdigest()), data, durable=True)
-            keep_ignored(layout, also=[path for path in paths if path not in always[:1] and FOLDER not in path])
+            keep_ignored(layout, also=[path for path in paths if path != "HANDSHAKE.md" and not path.startswith(FOLDER)])
             self.index.untrack(paths)
         return paths
 
@@ -161,15 +168,13 @@ class Setup:
         commit = ["commit", "-m", "Set up Handoff Ledger", *(paths if others and not removes else [])]
         return [*([["add", *paths]] if paths else []), commit] if paths or removes else []
 
-    also_staged: Collection[str] = ()
-    """After `commit`: the user's own staged files that the commit would hold too."""
-
     def _way_to_ledger(self) -> str:
         layout, home = self.layout, self.work.home
         place, ledger = home.place(layout.database), layout.ledger_id
         if layout.database.exists():
             try:
-                self.work._ledger_id()
+                with translate_errors(layout.database), self._store() as store:
+                    store.ledger_id()
             except Broken:
                 if place or ledger:
                     raise
@@ -184,6 +189,9 @@ class Setup:
         if home.spare(ledger).chains():
             return "restored"
         raise self._out_of_reach("They are not in git, and it has no remote.")
+
+    def _store(self) -> closing[Store]:
+        return closing((Store.without_trace if self.dry_run else Store.for_reading)(self.layout.database))
 
     def _out_of_reach(self, why: str) -> NotFound:
         return NotFound(

@@ -41,6 +41,11 @@ class Store:
             if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR")):
                 raise
         # A WAL reader must make a file beside the database, which a read-only folder or a full disk prevents.
+        return cls.without_trace(path)
+
+    @classmethod
+    def without_trace(cls, path: Path) -> "Store":
+        """Open read-only, and make or change no file beside the database. A write meanwhile may fail the read."""
         wal = path.with_name(path.name + "-wal")
         if not wal.exists() or not wal.stat().st_size:
             return cls(path, _connect(path, "immutable=1", snapshot=True))

@@ -1,0 +1,355 @@
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cli.connect.connection import Connection
+from cli.main import main
+from handoff_ledger import Workspace
+from handoff_ledger.layout import Layout
+from handoff_ledger.setup.index import Index
+
+HANDOFF = "# Handoff\n\n## Next steps\n\n- {}\n"
+
+
+@pytest.fixture(autouse=True)
+def no_host_is_installed(monkeypatch):
+    monkeypatch.setattr("cli.connect.connection.shutil.which", lambda name: name == "handoff")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Operator")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "operator@example.com")
+
+
+def git(folder, *arguments):
+    return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def write(folder, files):
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+
+
+def commit(folder, files=None):
+    write(folder, files or {})
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "Work")
+
+
+def status(folder):
+    return git(folder, "--no-optional-locks", "status", "--porcelain", "-uall").splitlines()
+
+
+def files_in(*folders, but=()):
+    found = (path for folder in folders for path in folder.rglob("*") if not set(but) & set(path.parts))
+    return {path: path.is_file() and path.read_bytes() for path in found}
+
+
+def events(folder):
+    with Workspace.open(folder) as work:
+        return work.status()["events"]
+
+
+@pytest.fixture
+def repo(root):
+    git(root, "init", "-qb", "main")
+    commit(root, {"src/tides.py": "HIGH = 1\n"})
+    return root
+
+
+@pytest.fixture
+def run(root, monkeypatch, capsys):
+    """Runs the command in this process, and returns all that it printed."""
+
+    def run(*arguments, cwd=root, exits=0):
+        monkeypatch.chdir(cwd)
+        monkeypatch.setattr(sys, "argv", ["handoff", *arguments])
+        try:
+            code = main()
+        except SystemExit as ended:
+            code = ended.code
+        said = "".join(capsys.readouterr())
+        assert (code or 0) == exits, said
+        return said
+
+    return run
+
+
+@pytest.fixture
+def setup(run):
+    return lambda *arguments, **more: json.loads(run("setup", "--json", *arguments, **more))
+
+
+def make_the_commit(result, folder):
+    assert result["commit"]
+    for line in result["commit"]:
+        git(folder, *shlex.split(line)[1:])
+
+
+@pytest.fixture
+def committed_ledger(repo, run):
+    """A ledger from `init`, whose documents are committed."""
+    run("init")
+    run("--as", "claude", "seam", "--goal", "Fix tides", "--stopped", "Half", "--next", "Finish")
+    commit(repo)
+    return repo
+
+
+@pytest.fixture
+def teammate(repo, tmp_path, monkeypatch):
+    def clone(source=repo):
+        git(tmp_path, "clone", "-q", str(source), "clone")
+        monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "other-home"))
+        return (tmp_path / "clone").resolve()
+
+    return clone
+
+
+@pytest.fixture
+def origin(repo, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "-b", "main", "origin.git")
+    git(repo, "remote", "add", "origin", str(tmp_path / "origin.git"))
+    return tmp_path / "origin.git"
+
+
+def test_it_needs_no_actor_terminal_host_or_git(handoff, root):
+    said = handoff("setup", env={"PATH": str(Path(sys.executable).parent)}).stdout
+    assert said.startswith(f"Set up {root}.") and "handoff setup claude|codex" in said and "commit" not in said
+    handoff("verify")
+
+
+def test_an_agent_in_a_subfolder_sets_up_the_repository_and_its_own_host(repo, setup, monkeypatch):
+    monkeypatch.setenv("CLAUDECODE", "1")
+    result = setup(cwd=repo / "src")
+    assert (result["root"], result["connected"]) == (str(repo), ["claude"])
+    make_the_commit(result, repo / "src")
+    assert status(repo) == [] and (repo / "HANDSHAKE.md").exists()
+    assert "HANDSHAKE.md" not in git(repo, "ls-files")
+
+
+@pytest.mark.parametrize("dotfiles", [False, True])
+def test_it_never_uses_the_personal_ledger(run, setup, dotfiles):
+    if dotfiles:
+        git(Path.home(), "init", "-q")
+    run("init", "--home")
+    (project := Path.home().resolve() / "project").mkdir()
+    result = setup(cwd=project)
+    assert (result["root"], result["ledger"]) == (str(project), "started")
+    assert "home folder" in run("setup", cwd=Path.home(), exits=1)
+
+
+def test_a_hand_kept_handshake_is_imported_in_every_version(repo, run, setup):
+    commit(repo, {"HANDSHAKE.md": HANDOFF.format("Oldest step")})
+    commit(repo, {"HANDSHAKE.md": HANDOFF.format("Committed step")})
+    write(repo, {"HANDSHAKE.md": HANDOFF.format("Staged step")})
+    git(repo, "add", "HANDSHAKE.md")
+    write(repo, {"HANDSHAKE.md": HANDOFF.format("Unsaved step")})
+    make_the_commit(setup(), repo)
+    log = run("log", "--json")
+    assert all(f"{which} step" in log for which in ("Oldest", "Committed", "Unsaved"))
+    assert any(b"Staged step" in (data or b"") for data in files_in(repo / ".handoff/backups").values())
+    assert "Unsaved step" in run("resume") and status(repo) == []
+    assert not setup()["changed"]
+    run("verify")
+
+
+@pytest.mark.parametrize("flags", [(), ("--private",), ("--share",)])
+def test_a_dry_run_changes_nothing_and_tells_the_truth(repo, origin, setup, home, flags):
+    commit(repo, {"HANDOFF.md": HANDOFF.format("Step"), "HANDSHAKE.md": "Notes\n", ".mcp.json": "{}\n"})
+    told = ("changed", "ledger", "untracked", "connected", "edited", "kept_private", "commit", "readers")
+    for _ in ("the first run", "the second"):
+        before = files_in(repo, home.parent, origin)
+        dry = setup("claude", "--dry-run", *flags)
+        assert files_in(repo, home.parent, origin) == before
+        real = setup("claude", *flags)
+        assert [dry[key] for key in told] == [real[key] for key in told]
+        assert [file["path"] for file in dry["files"]] == [file["path"] for file in real["files"]]
+    assert not real["changed"]
+
+
+def test_a_second_run_changes_nothing_and_says_so(repo, run, setup, home):
+    commit(repo, {"HANDOFF.md": HANDOFF.format("Step")})
+    make_the_commit(setup("claude", "codex"), repo)
+    write(repo, {"CLAUDE.md": (repo / "CLAUDE.md").read_text() + "Mine\n"})
+    before = files_in(repo, home, but=["ledger.db-shm", "ledger.db-wal"])
+    said = run("setup")
+    assert said.startswith("Already set up: nothing was changed.") and "commit" not in said
+    assert files_in(repo, home, but=["ledger.db-shm", "ledger.db-wal"]) == before
+
+
+@pytest.mark.parametrize("flags", [(), ("--private",)])
+@pytest.mark.parametrize(
+    ("owner", "step"), [(Layout, "write_config"), (Workspace, "render"), (Workspace, "enrol"), (Connection, "connected")]
+)
+def test_the_next_run_finishes_an_interrupted_one(repo, run, setup, monkeypatch, owner, step, flags):
+    commit(repo, {"HANDSHAKE.md": HANDOFF.format("Step")})
+
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, step, interrupt)
+        run("setup", "claude", *flags, exits=130)
+    result = setup("claude", *flags)
+    if not flags:
+        make_the_commit(result, repo)
+    assert status(repo) == [] and "Step" in run("resume") and "connected" in run("status")
+    run("verify")
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_an_existing_ledger_moves_to_ignored_documents(committed_ledger, run, setup, by_name):
+    repo, count = committed_ledger, events(committed_ledger)
+    write(repo, {"src/tides.py": "HIGH = 2\n"})
+    result = setup()
+    assert (result["ledger"], result["files"], events(repo)) == ("found", [], count)
+    make_the_commit(result, repo) if by_name else commit(repo)
+    assert [path for path in git(repo, "ls-files").split() if path.endswith(".md")] == []
+    assert status(repo) == ([" M src/tides.py"] if by_name else [])
+    assert "Fix tides" in (repo / "HANDSHAKE.md").read_text()
+    run("verify")
+    git(repo, "stash")
+    git(repo, "checkout", "-q", "HEAD~")
+    assert setup("--dry-run")["older_branch"] and not setup()["commit"] and status(repo) == []
+
+
+def test_the_commit_leaves_the_users_staged_work_staged(repo, setup):
+    write(repo, {"src/tides.py": "HIGH = 2\n"})
+    git(repo, "add", "src")
+    make_the_commit(setup("codex"), repo)
+    assert status(repo) == ["M  src/tides.py"]
+
+
+def test_it_warns_if_the_commit_must_hold_staged_work(committed_ledger, run):
+    write(committed_ledger, {"src/tides.py": "HIGH = 2\n"})
+    git(committed_ledger, "add", "src")
+    assert "It will also hold what you had staged (src/tides.py)" in run("setup")
+
+
+def test_a_repository_with_no_commit_is_set_up(root, setup):
+    git(root, "init", "-q", "--object-format=sha256")
+    make_the_commit(setup("cursor"), root)
+    assert status(root) == []
+
+
+def test_a_team_ledger_is_never_replaced(committed_ledger, teammate, run, setup):
+    clone = teammate()
+    before = files_in(clone)
+    said = run("setup", cwd=clone, exits=1)
+    assert "handoff setup --share" in said and "handoff setup --private" in said and "--new" not in said
+    assert files_in(clone) == before
+    own = setup("claude", "--private", cwd=clone)
+    assert own["id"] not in (clone / ".handoff/config.toml").read_text()
+    run("--as", "claude", "claim", "Mine", cwd=clone)
+    assert "Finish" in run("resume", cwd=clone) and status(clone) == []
+    run("verify", cwd=clone)
+    run("setup", "--undo", cwd=clone)
+    assert files_in(clone, but=[".git"]) == {path: data for path, data in before.items() if ".git" not in path.parts}
+
+
+def test_a_teammate_joins_a_shared_project_and_has_nothing_to_commit(repo, origin, teammate, run, setup):
+    commit(repo, {"HANDOFF.md": HANDOFF.format("Step")})
+    setup("claude")
+    assert git(origin, "for-each-ref") == ""
+    shared = setup("--share")
+    assert str(origin) in shared["readers"] and "refs/handoff/" in git(origin, "for-each-ref")
+    make_the_commit(shared, repo)
+    assert status(repo) == []
+    git(repo, "push", "-q", "origin", "main")
+    clone, refs = teammate(origin), git(origin, "for-each-ref")
+    joined = setup(cwd=clone)
+    assert (joined["ledger"], joined["id"], joined["files"], joined["commit"]) == ("joined", shared["id"], [], [])
+    assert status(clone) == [] and (clone / "HANDSHAKE.md").exists() and git(origin, "for-each-ref") == refs
+    assert "handoff key admit" in joined["admission"]
+    make_the_commit(setup("gemini", cwd=clone), clone)
+    assert git(clone, "show", "--name-only", "--format=").split() == [".gemini/settings.json", "GEMINI.md"]
+
+
+def test_a_lost_database_is_restored_from_the_spare_copy(repo, run, setup):
+    make_the_commit(first := setup(), repo)
+    run("--as", "claude", "claim", "Tides are cached")
+    git(repo, "clean", "-qfdx")
+    again = setup()
+    assert (again["ledger"], again["id"], status(repo)) == ("restored", first["id"], [])
+    assert "Tides are cached" in (repo / "HANDSHAKE.md").read_text()
+
+
+@pytest.mark.parametrize("flags", [(), ("--private",), ("--share",)])
+def test_undo_gives_the_project_back_and_keeps_the_events(repo, origin, run, setup, flags):
+    commit(repo, {"HANDSHAKE.md": "Notes\n", ".gitignore": "*.pyc\r\n", "CLAUDE.md": "Be brief"})
+    write(repo, {"HANDSHAKE.md": "Newer notes\n"})
+    before = files_in(repo, but=[".git"]), status(repo), (repo / ".git/info/exclude").read_text()
+    assert setup("claude", "codex", *flags)["undo"] == "handoff setup --undo"
+    run("--as", "claude", "seam", "--goal", "Fix tides", "--stopped", "Half", "--next", "Finish")
+    aside = Path(setup("--undo")["set_aside"])
+    assert (files_in(repo, but=[".git"]), status(repo), (repo / ".git/info/exclude").read_text()) == before
+    assert "no ledger" in run("status", exits=1) and "Nothing to undo" in run("setup", "--undo")
+    shutil.copytree(aside, repo / ".handoff")
+    assert "Fix tides" in run("log")
+
+
+def test_undo_returns_an_existing_ledger_to_committed_documents(committed_ledger, run, setup):
+    run("connect", "codex")
+    commit(committed_ledger)
+    setup("claude", "codex")
+    assert setup("--undo")["hosts"] == ["claude"]
+    assert status(committed_ledger) == [] and not Layout.at(committed_ledger).ignores_documents
+    run("verify")
+
+
+def test_private_leaves_git_nothing_in_any_worktree(repo, tmp_path, run, setup):
+    commit(repo, {"AGENTS.md": "Ours\n", ".mcp.json": "{}\n", ".claude/settings.json": "{}\n", "HANDSHAKE.md": "Hi\n"})
+    git(repo, "worktree", "add", "-q", str(other := tmp_path / "other"))
+    write(other, {"GEMINI.md": "Mine\n"})
+    result = setup("claude", "codex", "gemini", "cursor", "--private")
+    assert (status(repo), status(other), result["commit"]) == ([], ["?? GEMINI.md"], [])
+    assert set(result["kept_private"]) == {".mcp.json", "AGENTS.md", "GEMINI.md"}
+    assert "claude mcp add --scope local" in result["kept_private"][".mcp.json"]
+    for tree in (repo, other):
+        assert "handoff hook claude" in (tree / ".claude/settings.local.json").read_text()
+        assert "@AGENTS.md" in (tree / "CLAUDE.local.md").read_text()
+        report = json.loads(run("status", "--json", cwd=tree))
+        assert (len(report["connected"]), report["problems"]) == (4, [])
+    git(repo, "worktree", "add", "-q", str(new := tmp_path / "new"))
+    assert len(setup(cwd=new)["connected"]) == 4 and status(new) == []
+    run("connect", "--remove")
+    assert (status(repo), status(other)) == ([], ["?? GEMINI.md"])
+    assert not (other / "CLAUDE.local.md").exists() and not Index(repo).ignored([".codex/hooks.json"])
+    run("connect", "codex")
+    assert status(repo) == [] and (other / ".codex/hooks.json").exists()
+
+
+def test_private_is_refused_where_it_cannot_be_kept_to(repo, origin, run):
+    assert "only one" in run("setup", "--private", "--share", exits=1)
+    commit(repo, {".gitignore": "!*.md\n"})
+    assert "keeps HANDSHAKE.md visible" in run("setup", "--private", exits=1)
+    assert status(repo) == [] and not (repo / ".handoff").exists()
+    commit(repo, {".gitignore": ""})
+    run("setup", "--private")
+    assert "is not shared" in run("setup", "--share", exits=1)
+    run("setup", "--undo")
+    run("setup")
+    assert "handoff setup --undo" in run("setup", "--private", exits=1)
+    commit(repo)
+    assert "git tracks .handoff/config.toml" in run("setup", "--private", exits=1)
+
+
+def test_share_with_no_origin_is_refused_before_anything_changes(repo, run):
+    assert "git remote add origin" in run("setup", "--share", exits=1)
+    assert sorted(os.listdir(repo)) == [".git", "src"]
+
+
+def test_a_broken_settings_file_is_left_alone_and_the_rest_is_done(repo, run):
+    write(repo, {".mcp.json": "{"})
+    said = run("setup", "claude", exits=1)
+    assert said.startswith("Not fully set up.") and "Left .mcp.json alone" in said and (repo / "CLAUDE.md").exists()
+
+
+def test_in_a_container_it_says_how_to_keep_the_keys(run, home, monkeypatch):
+    monkeypatch.setenv("CODESPACES", "true")
+    assert f"mount a volume at {home}" in run("setup")
