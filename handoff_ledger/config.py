@@ -1,5 +1,6 @@
 """Reads and edits a config.toml. `checkouts.WorkspacePaths` says which one is in force."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -106,4 +107,5 @@ def edited(file: Path, changes: Changes) -> str:
             table[key] = value
         if tables and not table:
             del settings[tables[0]]
-    return tomlkit.dumps(settings)
+    # A table that was added at the end and removed again would leave its blank line.
+    return re.sub(r"(?<=\n)(\r?\n)+\Z", "", tomlkit.dumps(settings))

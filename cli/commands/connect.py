@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection, in_use
+from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection
 from cli.connect.precommit import PreCommit
 from cli.framework import command, report, setting, workspace
 from cli.hooks.runner import run_hook
@@ -27,14 +27,14 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     The exit status is 1 if a file had to be left alone.
     """
     work = workspace(Workspace)
+    connection = Connection(work)
     names, hook = list(dict.fromkeys(hosts)), PreCommit(work.root) if pre_commit else None
     if not names and not hook:
-        names = list(HOSTS) if remove else in_use(work.root)
+        names = list(HOSTS) if remove else connection.in_use()
         if not names:
             raise Refused("No agent host was found here.", f"name yours: handoff connect {'|'.join(HOSTS)}")
         with suppress(Refused):  # outside git there is no hook to remove
             hook = PreCommit(work.root) if remove else None
-    connection = Connection(work)
     if hook:
         with connection.noting_faults(_HOOK):
             if hook.remove() if remove else hook.add():
@@ -61,6 +61,8 @@ def _connect_text(result: dict[str, Any], remove: bool) -> str:
         verdict = f"Not fully {'dis' if remove else ''}connected. Correct what was left alone, and run this again."
     elif remove:
         verdict = "Disconnected. The ledger and its keys stay." if result["changed"] else "Nothing was connected."
+    elif result["kept_private"]:
+        verdict = f"Connected {whom}, as far as can be done without git seeing it."
     else:
         verdict = f"Connected {whom}." if result["changed"] else f"Already connected: {whom}."
     lines = [verdict]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection, in_use
+from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection
 from cli.framework import command, identity, report, setting, warn_of_unsafe_folder
 from cli.output import progress_bar
 from handoff_ledger import Workspace
@@ -51,7 +51,8 @@ def setup_command(hosts: tuple[str, ...], private: bool, share: bool, dry_run: b
 
 def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
     work, dry_run = setup.work, setup.dry_run
-    names = list(dict.fromkeys(hosts)) or ([] if setup.is_older_branch else in_use(work.root))
+    before = Connection(work, private=setup.private)
+    names = list(dict.fromkeys(hosts)) or ([] if setup.is_older_branch else before.in_use())
     if setup.goes_private and setup.how != "started" and Connection(work).connected():
         message = "This project's hosts are connected in files that git sees."
         raise Refused(message, "handoff connect --remove, and then: handoff setup --private")
@@ -97,6 +98,7 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "left_alone": connection.left_alone,
         "kept_private": connection.kept_private,
         "by_hand": {name: HOSTS[name].by_hand for name in connection.hosts},
+        "problems": [] if dry_run else work.status()["problems"],
         "on_path": bool(shutil.which("handoff")),
         "readers": setup.readers,
         "sharing_begun": shared,
@@ -184,12 +186,12 @@ def _to_do(result: dict[str, Any]) -> list[str]:
     elif not result["hosts"]:
         lines.append(f"No agent host was found. Once you have one: handoff setup {'|'.join(HOSTS)}")
     lines += [f"{HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]
-    if result["changed"]:
-        lines += [f"{path} was left alone: {advice}" for path, advice in result["kept_private"].items()]
+    lines += [f"Left {path} alone: {advice}" for path, advice in result["kept_private"].items()]
     for file in result["files"]:
         if file["awaiting_operator"]:
             waiting = f"{plural(file['awaiting_operator'], 'entry', 'entries')} of {file['path']}"
             lines.append(f"To put {waiting} in effect, the operator runs: handoff confirm {file['id'][:8]}")
+    lines += [line for one in result["problems"] for line in f"{one['message']} Next: {one['remedy']}".split("\n")]
     if result["private"] and result["in_git"] and result["connected"]:
         lines.append("In each new worktree, run: handoff setup")
     if result["hosts"] and not result["on_path"]:

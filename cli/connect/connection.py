@@ -162,6 +162,9 @@ class Connection:
         rules = IgnoreRules(document_rules(self.work.layout))
         self._apply(self.work.root, Editor.remove if remove else Editor.add, ".gitignore", (rules,))
 
+    def in_use(self) -> list[str]:
+        return list(dict.fromkeys(name for root in self.roots for name in in_use(root)))
+
     def connected(self) -> list[str]:
         return [name for name in HOSTS if self._is_connected(name)]
 
@@ -270,7 +273,7 @@ def _instead(name: str, additions: Sequence[Addition]) -> str:
     host, labels = HOSTS[name], [addition.label for addition in additions]
     advice = {
         "hooks": f"{host.title} will run no hooks, so ask its agent to run `handoff resume` first.",
-        "instructions": "The start hook and the MCP server still tell the agent about the ledger.",
+        "instructions": "The MCP server gives the agent its own instructions.",
         "MCP server": f"To add the server for yourself: {host.personal_server}",
     }
     return " ".join(text for label, text in advice.items() if label in labels)

@@ -67,7 +67,7 @@ class Setup:
         self.how = self._way_to_ledger()
         """How the ledger is got: "started", "joined", "restored", or "found" if it is here."""
         if share and self.private:
-            remedy = f"move {self.layout.config_file} to {CONFIG}, after: handoff connect --remove"
+            remedy = f"to sync it with a place of your own: {remotes.ADD_ONE}"
             raise Refused("This project is private, and a private ledger is not shared.", remedy)
         self.readers = work.share(dry_run=True) if share else None
         if self.goes_private:
@@ -128,7 +128,9 @@ class Setup:
                 for path in set(paths) & set(self.index.staged()):
                     if not generator_in(data := staged[path]):  # these bytes may be nowhere but in the index
                         replace_file(rescue_path(layout, path, sha256(data).hexdigest()), data, durable=True)
-            keep_ignored(layout, also=[path for path in paths if path != "HANDSHAKE.md" and not path.startswith(FOLDER)])
+            keep_ignored(
+                layout, also=[path for path in paths if path != "HANDSHAKE.md" and not path.startswith(FOLDER)]
+            )
             self.index.untrack(paths)
         return paths
 

@@ -47,7 +47,7 @@ def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
     work.close()
     require_closed(list(folder.glob(f"{layout.database.name}*")))
     aside.mkdir(parents=True)
-    trees, backups = layout.worktrees(), layout.backups
+    trees, backups = layout.worktrees(), folder / "backups"
     emptied = [tree.root / name for tree in trees for name in (*tree.document_folders, FOLDER)]
     for tree in trees:
         _remove_documents(tree, ledger)

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from cli.connect.connection import Connection
-from cli.main import main
+from cli.main import _dispatch
 from handoff_ledger import Workspace
 from handoff_ledger.layout import Layout
 from handoff_ledger.setup.index import Index
 
 HANDOFF = "# Handoff\n\n## Next steps\n\n- {}\n"
+CACHES = ("ledger.db-shm", "ledger.db-wal", "rendered-main.json")
 
 
 @pytest.fixture(autouse=True)
@@ -69,12 +70,9 @@ def run(root, monkeypatch, capsys):
     def run(*arguments, cwd=root, exits=0):
         monkeypatch.chdir(cwd)
         monkeypatch.setattr(sys, "argv", ["handoff", *arguments])
-        try:
-            code = main()
-        except SystemExit as ended:
-            code = ended.code
+        code = _dispatch()
         said = "".join(capsys.readouterr())
-        assert (code or 0) == exits, said
+        assert code == exits, said
         return said
 
     return run
@@ -176,15 +174,16 @@ def test_a_second_run_changes_nothing_and_says_so(repo, run, setup, home):
     commit(repo, {"HANDOFF.md": HANDOFF.format("Step")})
     make_the_commit(setup("claude", "codex"), repo)
     write(repo, {"CLAUDE.md": (repo / "CLAUDE.md").read_text() + "Mine\n"})
-    before = files_in(repo, home, but=["ledger.db-shm", "ledger.db-wal"])
+    before = files_in(repo, home, but=CACHES)
     said = run("setup")
     assert said.startswith("Already set up: nothing was changed.") and "commit" not in said
-    assert files_in(repo, home, but=["ledger.db-shm", "ledger.db-wal"]) == before
+    assert files_in(repo, home, but=CACHES) == before
 
 
 @pytest.mark.parametrize("flags", [(), ("--private",)])
 @pytest.mark.parametrize(
-    ("owner", "step"), [(Layout, "write_config"), (Workspace, "render"), (Workspace, "enrol"), (Connection, "connected")]
+    ("owner", "step"),
+    [(Layout, "write_config"), (Workspace, "render"), (Workspace, "enrol"), (Connection, "connected")],
 )
 def test_the_next_run_finishes_an_interrupted_one(repo, run, setup, monkeypatch, owner, step, flags):
     commit(repo, {"HANDSHAKE.md": HANDOFF.format("Step")})
@@ -194,7 +193,7 @@ def test_the_next_run_finishes_an_interrupted_one(repo, run, setup, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(owner, step, interrupt)
-        run("setup", "claude", *flags, exits=130)
+        run("setup", "claude", *flags, exits=1)
     result = setup("claude", *flags)
     if not flags:
         make_the_commit(result, repo)
@@ -265,7 +264,7 @@ def test_a_teammate_joins_a_shared_project_and_has_nothing_to_commit(repo, origi
     joined = setup(cwd=clone)
     assert (joined["ledger"], joined["id"], joined["files"], joined["commit"]) == ("joined", shared["id"], [], [])
     assert status(clone) == [] and (clone / "HANDSHAKE.md").exists() and git(origin, "for-each-ref") == refs
-    assert "handoff key admit" in joined["admission"]
+    assert "handoff key admit" in joined["problems"][0]["remedy"]
     make_the_commit(setup("gemini", cwd=clone), clone)
     assert git(clone, "show", "--name-only", "--format=").split() == [".gemini/settings.json", "GEMINI.md"]
 
@@ -300,6 +299,22 @@ def test_undo_returns_an_existing_ledger_to_committed_documents(committed_ledger
     assert setup("--undo")["hosts"] == ["claude"]
     assert status(committed_ledger) == [] and not Layout.at(committed_ledger).ignores_documents
     run("verify")
+
+
+def test_undo_works_after_the_commit(repo, run, setup):
+    commit(repo, {"HANDSHAKE.md": "Notes\n"})
+    make_the_commit(setup("claude"), repo)
+    run("setup", "--undo")
+    commit(repo)
+    assert git(repo, "diff", "HEAD~2") == "" and sorted(os.listdir(repo)) == [".git", "HANDSHAKE.md", "src"]
+
+
+def test_setup_in_a_linked_worktree_leaves_the_main_checkout_clean(repo, tmp_path, run, setup):
+    git(repo, "worktree", "add", "-q", str(other := tmp_path.resolve() / "other"))
+    make_the_commit(setup("claude", cwd=other), other)
+    assert (status(repo), status(other)) == ([], []) and (repo / "HANDSHAKE.md").exists()
+    git(repo, "merge", "-q", "other")
+    assert not setup()["changed"]
 
 
 def test_private_leaves_git_nothing_in_any_worktree(repo, tmp_path, run, setup):
