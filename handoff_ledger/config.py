@@ -55,7 +55,7 @@ class Config:
 
     def remotes(self) -> dict[str, str]:
         """Each remote's name and URL."""
-        if self._is_faulty("remotes"):
+        if self.is_faulty("remotes"):
             message = f"The remotes in {self.file} are not valid."
             raise Refused(message, 'write each like this, under [remotes]: team = "/mnt/shared/ledger"')
         return self._if_valid("remotes") or {}
@@ -63,7 +63,7 @@ class Config:
     def folder(self, role: str, root: Path) -> str:
         """The folder for one of DEFAULT_FOLDERS, relative to `root`."""
         default = DEFAULT_FOLDERS[role]
-        if not self._is_faulty("folders", role):
+        if not self.is_faulty("folders", role):
             named: Path = root / self._settings.get("folders", {}).get(role, default)
             # The file is committed, so a stranger's repository must not be able to aim our writes elsewhere.
             # .handoff itself may be a link: `Layout.at` has checked whose it is.
@@ -82,11 +82,11 @@ class Config:
         found: str | bool | None = self._if_valid(table, key)
         return found
 
-    def _is_faulty(self, *keys: str) -> bool:
+    def is_faulty(self, *keys: str) -> bool:
         return any(fault[: len(keys)] == keys[: len(fault)] for fault in self._faults)
 
     def _if_valid(self, *keys: str) -> Any:
-        if self._is_faulty(*keys):
+        if self.is_faulty(*keys):
             return None
         return (self._settings.get(keys[0], {}) if keys[1:] else self._settings).get(keys[-1])
 

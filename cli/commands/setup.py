@@ -98,7 +98,8 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "left_alone": connection.left_alone,
         "kept_private": connection.kept_private,
         "by_hand": {name: HOSTS[name].by_hand for name in connection.hosts},
-        "problems": [] if dry_run else work.status()["problems"],
+        "admission": setup.admission(),
+        "tracks_handshake": setup.private and bool(setup.index.tracked(["HANDSHAKE.md"])),
         "on_path": bool(shutil.which("handoff")),
         "readers": setup.readers,
         "sharing_begun": shared,
@@ -168,6 +169,8 @@ def _done(result: dict[str, Any]) -> list[str]:
     if result["in_git"] and (".gitignore" in result["edited"] or (result["private"] and result["changed"])):
         what = "all of it" if result["private"] else "HANDSHAKE.md and the other generated files"
         lines.append(f"Git {'would ignore' if result['dry_run'] else 'ignores'} {what}.")
+    if result["tracks_handshake"]:
+        lines.append("HANDSHAKE.md is tracked, so it stays as it is. To read your ledger's: handoff show")
     if result["readers"]:
         lines.append(f"{did('Shared', 'share')} through origin. {result['readers']}")
     if result["sync"]:
@@ -191,7 +194,9 @@ def _to_do(result: dict[str, Any]) -> list[str]:
         if file["awaiting_operator"]:
             waiting = f"{plural(file['awaiting_operator'], 'entry', 'entries')} of {file['path']}"
             lines.append(f"To put {waiting} in effect, the operator runs: handoff confirm {file['id'][:8]}")
-    lines += [line for one in result["problems"] for line in f"{one['message']} Next: {one['remedy']}".split("\n")]
+    if result["admission"]:
+        ask = f"Run `handoff sync`, then ask the operator to run it too, and then: {result['admission']}"
+        lines.append(f"What you record counts elsewhere only once this machine is admitted. {ask}")
     if result["private"] and result["in_git"] and result["connected"]:
         lines.append("In each new worktree, run: handoff setup")
     if result["hosts"] and not result["on_path"]:

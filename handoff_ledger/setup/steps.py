@@ -1,5 +1,6 @@
 """The steps of `setup`. Each looks at what is there, says what it does, and in a dry run stops at that."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from hashlib import sha256
@@ -10,6 +11,7 @@ import orjson
 from handoff_ledger.checkouts import FOLDER, checkout_top
 from handoff_ledger.config import Config
 from handoff_ledger.files.publisher import rescue_path
+from handoff_ledger.git import ask
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.importers.parse.text import generator_in
@@ -19,7 +21,7 @@ from handoff_ledger.results import Json, Progress
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.sharing import remotes
-from handoff_ledger.sharing.exchange import first_pull
+from handoff_ledger.sharing.exchange import first_pull, sync
 from handoff_ledger.workspace import Workspace
 from ledger.disk import locked, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
@@ -27,6 +29,7 @@ from ledger.format.events import MACHINE, OPERATOR
 from ledger.home import Home
 from ledger.store.database import Store
 from projections import history
+from projections.rules.project import CHAINS
 
 CONFIG = f"{FOLDER}/config.toml"
 SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
@@ -43,6 +46,8 @@ def open_project(start: Path, agent: str | None, session: str | None) -> Workspa
             message = "This is your home folder, where the hosts' settings would apply to every project."
             raise Refused(message, "run it in a project's folder  (or, for a personal ledger: handoff init --home)")
         top = Path(found) if (found := checkout_top(start)) else None
+        if not top and all((start / name).exists() for name in ("HEAD", "objects", "refs")):
+            raise Refused("This is a bare repository, which has no files to set up.", "run it in one of its worktrees")
         if top and start.is_relative_to(user) and user.is_relative_to(top):
             top = None  # a repository of dotfiles is not the project
         try:
@@ -156,19 +161,32 @@ class Setup:
     def commit(self, untracked: Collection[str]) -> list[list[str]]:
         """The arguments of the git commands that commit what this run, or an earlier one, left uncommitted."""
         index, noted = self.index, self.receipt.changed
-        if self.private or self.is_older_branch or not index.exists:
+        if self.private or not index.exists:
             return []
         waiting = [path for path, blob in index.in_head(noted).items() if blob == noted[path]]
         unstaged, staged = index.unstaged(waiting) if waiting else [], index.staged()
         foreseen = set(self.changed) - set(index.ignored(self.changed)) if self.dry_run else set()
         paths = sorted(path for path in waiting if path in {*unstaged, *staged, *foreseen})
+        if self.readers and (folder := self.layout.config.fallback) and index.unstaged([folder]):
+            paths.append(folder)  # origin refused the events, so they travel in this commit
         committed = index.in_head(gone := [*untracked, *(path for path in self.receipt.untracked if path in staged)])
         removes = any(committed[path] for path in gone)
-        others = [path for path in staged if path not in {*paths, *gone}]
+        others = [path for path in staged if path not in gone and not any(map(Path(path).is_relative_to, paths))]
         # Given paths, git commits them alone. But it takes them from the disk, so it cannot commit a removal.
         self.also_staged = others if removes else []
         commit = ["commit", "-m", "Set up Handoff Ledger", *(paths if others and not removes else [])]
         return [*([["add", *paths]] if paths else []), commit] if paths or removes else []
+
+    def admission(self) -> str | None:
+        """If this machine awaits admission, the command with which the operator admits it."""
+        if self.dry_run or not (place := self.work.home.place(self.layout.database)):
+            return None
+        with self._store() as store:
+            state = history.current(store)
+            machine = (CHAINS.get(state, place.chain) or {}).get("machine")
+            if machine and machine in state.oldest("machines/waiting"):
+                return f"handoff key admit {machine.split('+')[1]}"
+        return None
 
     def _way_to_ledger(self) -> str:
         layout, home = self.layout, self.work.home
@@ -184,13 +202,28 @@ class Setup:
             return "found"
         if place:
             return "restored"
-        if not ledger or self.goes_private:
+        if self.goes_private:
             return "started"
-        if layout.config.has_remotes:
+        if not ledger:
+            self._require_no_other_ledger()
+            return "started"
+        if layout.config.has_remotes or remotes.fallback_to_read(layout):
             return "joined"
         if home.spare(ledger).chains():
             return "restored"
         raise self._out_of_reach("They are not in git, and it has no remote.")
+
+    def _require_no_other_ledger(self) -> None:
+        """Refuse where the project has a ledger that the settings on disk fail to name."""
+        if self.private:
+            return
+        restore = f"git restore --source=HEAD {CONFIG}"
+        if self.layout.config.is_faulty("ledger"):
+            raise Refused(f"The ledger's id in {self.layout.config_file} is not valid.", f"correct it, or: {restore}")
+        for commit, remedy in (("HEAD", restore), ("origin/HEAD", "git merge origin/HEAD")):
+            if re.search(r"^ledger\s*=", ask(self.work.root, "cat-file", "blob", f"{commit}:./{CONFIG}"), re.MULTILINE):
+                message = f"This project has a ledger: {CONFIG} names it in {commit}, but not in the files here."
+                raise Refused(message, f"{remedy}  (then run this again)\n{_OWN_LEDGER}")
 
     def _store(self) -> closing[Store]:
         return closing((Store.without_trace if self.dry_run else Store.for_reading)(self.layout.database))
@@ -203,8 +236,9 @@ class Setup:
         )
 
     def _join(self, progress: Progress | None) -> None:
+        chosen = remotes.configured(self.layout)
         try:
-            first_pull(self.work, remotes.configured(self.layout), progress)
+            first_pull(self.work, chosen, progress)
         except (NotFound, Unavailable) as error:
             if self.work.home.spare(self.layout.ledger_id or "").chains():
                 self.how = "restored"
@@ -213,6 +247,8 @@ class Setup:
                 raise self._out_of_reach(error.message) from None
             else:
                 raise self._out_of_reach(f"{error.message}\nFirst: {error.remedy}") from None
+        # The other remotes may hold more.
+        sync(self.work, chosen, resend=False, send_only=False, use_fallback=False, progress=progress, receive_only=True)
 
     def _require_hideable(self) -> None:
         if self.how != "started" and self.index.tracked([CONFIG]):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -251,7 +252,7 @@ def test_a_team_ledger_is_never_replaced(committed_ledger, teammate, run, setup)
     assert files_in(clone, but=[".git"]) == {path: data for path, data in before.items() if ".git" not in path.parts}
 
 
-def test_a_teammate_joins_a_shared_project_and_has_nothing_to_commit(repo, origin, teammate, run, setup):
+def test_a_teammate_joins_a_shared_project_with_nothing_to_commit(repo, origin, teammate, run, setup, home, handoff):
     commit(repo, {"HANDOFF.md": HANDOFF.format("Step")})
     setup("claude")
     assert git(origin, "for-each-ref") == ""
@@ -264,9 +265,26 @@ def test_a_teammate_joins_a_shared_project_and_has_nothing_to_commit(repo, origi
     joined = setup(cwd=clone)
     assert (joined["ledger"], joined["id"], joined["files"], joined["commit"]) == ("joined", shared["id"], [], [])
     assert status(clone) == [] and (clone / "HANDSHAKE.md").exists() and git(origin, "for-each-ref") == refs
-    assert "handoff key admit" in joined["problems"][0]["remedy"]
     make_the_commit(setup("gemini", cwd=clone), clone)
     assert git(clone, "show", "--name-only", "--format=").split() == [".gemini/settings.json", "GEMINI.md"]
+    run("sync", cwd=clone)
+    for arguments in (["sync"], [*joined["admission"].split()[1:], "--as", "operator"], ["sync"]):
+        handoff(*arguments, env={"HANDOFF_HOME": str(home)})
+    run("sync", cwd=clone)
+    assert setup(cwd=clone)["admission"] is None
+
+
+@pytest.mark.parametrize("mishap", ["older branch", "deleted", "damaged"])
+def test_no_second_ledger_is_started_where_the_settings_fail_to_name_the_first(committed_ledger, teammate, run, mishap):
+    clone = teammate()
+    if mishap == "older branch":
+        git(clone, "checkout", "-qb", "old", "HEAD~")
+    else:
+        config = clone / ".handoff/config.toml"
+        config.unlink() if mishap == "deleted" else config.write_text('ledger = "5e1c"')
+    remedy = re.search(r"git (merge \S+|restore \S+ \S+)", run("setup", cwd=clone, exits=1))
+    git(clone, *remedy[1].split())
+    assert "its events cannot be had" in run("setup", cwd=clone, exits=1) and status(clone) == []
 
 
 def test_a_lost_database_is_restored_from_the_spare_copy(repo, run, setup):
