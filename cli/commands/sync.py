@@ -55,13 +55,10 @@ def hooks_command(choice: str) -> None:
 @click.argument("names", metavar="[REMOTE]...", nargs=-1)
 @click.option("--resend", is_flag=True, help="Send every event, to mend a remote that has lost some.")
 @click.option("--send-only", is_flag=True, help="Fetch nothing, as in a container that is about to end.")
-@click.option("--no-fallback", is_flag=True, help="Leave the committed folder alone if origin refuses, as hooks do.")
-def sync_command(names: tuple[str, ...], resend: bool, send_only: bool, no_fallback: bool) -> None:
+def sync_command(names: tuple[str, ...], resend: bool, send_only: bool) -> None:
     """Fetch new events from each remote, verify them, and send the events that each remote lacks."""
     with progress_bar("Syncing") as progress:
-        synced = workspace(SyncActions).sync(
-            *names, resend=resend, send_only=send_only, use_fallback=not no_fallback, progress=progress
-        )
+        synced = workspace(SyncActions).sync(*names, resend=resend, send_only=send_only, progress=progress)
     report(synced.as_json(), synced.text, None if synced.complete else "red")
     click.get_current_context().exit(0 if synced.complete else 1)
 

@@ -157,7 +157,7 @@ class _Exchange:
         self.faults: list[SyncFault] = []
         self.refusal: RemoteFault | None = None
         if route.is_main or not route.server:
-            result.remotes.append(Exchanged(route.name))
+            result.remotes.append(Exchanged(route.name, is_sent=not route.is_sent_to))
         self.exchanged = result.remotes[-1]
         """Shared by all the routes of one remote."""
 

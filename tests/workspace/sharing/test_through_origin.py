@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from handoff_ledger import Workspace
+from handoff_ledger.sharing import background
 from ledger.errors import Refused
 from projections.documents import catalog
 from tests.ledger.remotes.strands import all_bytes, git
@@ -211,6 +212,16 @@ def test_refused_events_travel_in_the_folder_and_are_relayed(hub, root, operator
     assert synced.complete and synced.received == synced.sent > 0 and status(operator) == ""
     assert all(f"Found on {name}".encode() in published(hub)["HANDSHAKE.md"] for name in ("one", "two"))
     assert operator.sync().text == "origin: up to date."
+
+
+def test_hooks_on_a_limited_host_leave_the_worktree_clean_and_seam_says_what_to_commit(hub, operator, handoff):
+    operator.sync()
+    refuse(hub)
+    handoff("claim", "Tides are cached", "--as", "claude")
+    assert background.begin("sync", operator.root).wait() == 0  # what the start and end hooks run
+    assert status(operator) == "" and "origin refuses events from here" in handoff("status").stdout
+    told = handoff("seam", "--as", "claude", *(f"--{name}={text}" for name, text in SEAM.items())).stderr
+    assert f"{SHARED}: commit that folder" in told and status(operator) == f"?? {SHARED}/\n"
 
 
 def test_a_clone_joins_from_the_folder_alone_and_a_redaction_reaches_it(hub, root, operator, claude, clone):
