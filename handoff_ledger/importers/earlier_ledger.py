@@ -48,6 +48,9 @@ class EarlierLedger:
         self.about = project.about(state, "about")[0]
         self._waiting = len(project.previewed_writes(state))
         self._imported = {state.body(key).optional("sha256") for key in state.oldest("imports")}
+        seams = state.oldest("seams")
+        newest_on_branch = {state.body(key).optional("branch"): key for key in seams}
+        self._passed = {key for key in seams if _taker_moved_on(SEAMS.of(state, key))} - {*newest_on_branch.values()}
         self._known: set[str] = set()
         self._carried: list[_Carried] = []
         for event in state.store.in_order():
@@ -90,6 +93,10 @@ class EarlierLedger:
                 event.type, found, body, linked, state, session=session, key=twin, is_history=is_history
             ):
                 new_names[event.id] = new
+        # The rules keep each author's last imported handoff in the handshake, even one whose taker has moved on.
+        passed = sorted(new_names[key] for key in self._passed & new_names.keys())
+        if lingering := [key for key in passed if SEAMS.of(transaction.state, key).get("shelf")]:
+            transaction.record(actor, "import", {"path": path}, {"retires": lingering})
         return {"path": path, **into.report(), "kind": "ledger", "were_waiting": self._waiting}
 
 
@@ -131,25 +138,11 @@ def _taker_moved_on(seam: Seam) -> bool:
     return bool(seam.get("ack")) and not seam.get("shelf") and not seam.get("complete")
 
 
-def _passed_over(state: State) -> set[str]:
-    """Return each author's last handoff, where its branch has a newer one."""
-
-    def find() -> set[str]:
-        keys = state.oldest("seams")
-        by_author = {SEAMS.of(state, key)["author"]: key for key in keys}
-        by_branch = {state.body(key).optional("branch"): key for key in keys}
-        return set(by_author.values()) - set(by_branch.values())
-
-    return state.memo("passed-over", find)
-
-
 def _with_standing(state: State, entry: Entry, carried: _Carried) -> _Carried:
     body, refs, is_over = carried.body, carried.refs, _is_over(entry)
     mark: str | None = "reported" if is_over else entry["level"]
     if SEAMS.includes(entry):
-        refs |= {"label": entry["label"], "to": entry["to"]}
-        if _taker_moved_on(entry):  # so it must neither await an ACK again, nor stand as anyone's next step
-            refs["to"], is_over = None, is_over or entry["id"] in _passed_over(state)
+        refs |= {"label": entry["label"], "to": None if _taker_moved_on(entry) else entry["to"]}
         mark = "complete" if entry.get("complete") else None if entry["status"] == entries.LIVE else "abandoned"
     elif CLAIMS.includes(entry):
         shelf = entry.get("shelf") or ""

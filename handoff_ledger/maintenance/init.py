@@ -21,7 +21,7 @@ from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import read_key_file
 from ledger.store.database import Store
 from ledger.writing.writer import Writer
-from projections import history
+from projections import history, replay
 from projections.rules import keys
 from projections.rules.project import CHAINS
 
@@ -110,7 +110,9 @@ def _read_earlier(layout: Layout, home: Home) -> "EarlierLedger | None":
     place = home.place(layout.database)
     with suppress(HandoffError, sqlite3.Error), closing(Store.for_reading(layout.database)) as store:
         store.ledger_id()
-        return EarlierLedger(OwnWrites(layout, history.current(store), place.chain if place else None).preview())
+        with closing(sqlite3.connect("")) as scratch:  # its caches may be what is damaged
+            state = replay.rebuild(store, scratch)
+            return EarlierLedger(OwnWrites(layout, state, place.chain if place else None).preview())
     return None
 
 

@@ -139,16 +139,17 @@ def test_a_new_ledger_carries_over_what_was_in_effect_and_what_waited(operator, 
 
 
 def test_the_next_step_stays_through_two_new_ledgers(operator, claude, container, root, tmp_path):
-    offer = claude.seam(goal="g", stopped="s", next="Take this", to="codex")
     codex, gemini = container("b", "codex"), container("b", "gemini")
-    codex.ack(offer, understood="Yes", first_action="Start")
+    for _ in range(2):
+        offer = claude.seam(goal="g", stopped="s", next="Take this", to="codex")
+        codex.ack(offer, understood="Yes", first_action="Start")
     codex.seam(goal="g", stopped="s", next="Fix warmup.py")
     gemini.seam(goal="g", stopped="s", next="Write the docs")
-    before = [next_step(container("c", name)) for name in ("codex", "gemini")]
+    before = [next_step(container("c", name)) for name in ("claude", "codex", "gemini")]
     assert "Take this" not in before
     earlier = [operator, claude, codex, gemini]
     for home in ("d", "e"):
         with started_anew(root, tmp_path / home, *earlier) as new:
-            earlier = [container(home, name) for name in ("codex", "gemini")]
+            earlier = [container(home, name) for name in ("claude", "codex", "gemini")]
             assert [next_step(work) for work in earlier] == before
-            assert len(new.log(type="seam")) == 3 and "Take this" not in new.show().text
+            assert len(new.log(type="seam")) == 4 and "Take this" not in new.show().text
