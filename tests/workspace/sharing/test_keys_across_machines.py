@@ -216,7 +216,7 @@ def test_a_waiting_machine_is_told_the_whole_command_that_admits_it(operator, fo
     newcomer = join("newcomer", folder_url)
     (warning,) = newcomer.claim("Tides are cached").warnings
     level(newcomer, operator)
-    operator.admit(warning.partition("handoff key admit ")[2])
+    operator.admit(warning.partition("handoff key admit ")[2].split()[0])
     assert operator.status()["claims"] == 1
 
 

@@ -5,9 +5,8 @@ def _a_task(history, *statuses):
     """Usually a task that the action can apply to, and now and then any."""
     listed = history.operator.tasks(include_earlier=True)["tasks"]
     fitting = [task for task in listed if task["status"] in statuses]
-    # On a machine that is not yet admitted, adding one gives none.
-    if not fitting and "pending" in statuses and (added := history.anyone().add_task(history.text()).task):
-        return added
+    if not fitting and "pending" in statuses:
+        return history.anyone().add_task(history.text()).task
     choices = fitting if fitting and history.chance(0.9) else listed
     return history.random.choice(choices) if choices else {"id": "task-1", "agent": None}
 
