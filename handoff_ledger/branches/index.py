@@ -29,7 +29,8 @@ class BranchIndex:
             body, item = Body.of(event), f"{event.clock:012} {event.id}"
             if event.type == "ack" and event.refs.get("confirmed") is True:
                 self._add("taken", f"{event.actor}/{event.session}", item)
-            if "imported" not in event.refs and (body.optional("branch") or body.optional("commit")):
+            # An imported handoff has a commit only if it was carried over from an earlier ledger.
+            if body.optional("commit") or (body.optional("branch") and "imported" not in event.refs):
                 kind = "automatic" if event.refs.get("automatic") else "deliberate"
                 self._add(kind, body.optional("branch") or f"@{body.part('work').number('checkout')}", item)
         self._lists["taken"] = dict(list(self._lists.get("taken", {}).items())[-_SESSIONS_KEPT:])

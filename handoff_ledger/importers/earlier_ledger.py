@@ -74,7 +74,7 @@ class EarlierLedger:
         """Record it all, and give a report like an imported file's. `labels` gains the new ids."""
         path, source = f"ledger {self.id[:8]}", f"Carried over from the database of ledger {self.id}.\n"
         file = FoundFile(path=Path(path), kind="unknown", original=source.encode())
-        into = FileRecorder(path, file, transaction, actor, labels, {}, False, [])
+        into = FileRecorder(path, file, transaction, actor, labels, {"ledger": self.id}, False, [])
         into.add_original()
         new_names: dict[str, str] = {}
         for event, body, refs, state, is_history, is_held in self._carried:

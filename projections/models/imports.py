@@ -3,7 +3,8 @@ from projections.models.fields import DATE, FLAG, ID, TEXT, Model, Optional, fie
 MODELS = {
     "import": Model(
         "A hand-kept file, whose bytes are the attachment. The entries found in it name this event as their source. "
-        "With no attachment, it says that a commit `deleted` the file, or which imported entries are now live.",
+        "With no attachment, it says that a commit `deleted` the file, or which imported entries are now live. "
+        "`ledger` names an earlier ledger whose database the entries were carried over from.",
         fields(retires=Optional(many(ID)), revives=Optional(many(ID))),
         fields(
             path=TEXT,
@@ -16,6 +17,7 @@ MODELS = {
             commit_date=Optional(DATE),
             renamed_from=Optional(TEXT),
             deleted=Optional(FLAG),
+            ledger=Optional(ID),
         ),
     ),
 }

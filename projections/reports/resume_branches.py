@@ -159,12 +159,13 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     offered = [seam for seam in on("shelf/awaiting") if may_take(reading, seam)]
     # A handoff on another branch takes an agent's step on this one off its list of work.
     last = [s for s in live.values() if reader in (s["author"], s.get("taker")) and not s.get("automatic")][:1]
-    left = [s for s in last if s.get("worker") == reader and branches.is_placed(state, s["id"]) and not s.get("ack")]
+    left = [s for s in last if s.get("worker") in (reader, f"imported/{reader}") and not s.get("ack")]
+    left = [s for s in left if branches.is_placed(state, s["id"])]
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     newest = sorted(on("seams"), key=lambda seam: "importer" in seam)
     working = on(f"work/{reader}") or left
     if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
-        working = on(f"work/imported/{reader}")
+        working = [seam for seam in on(f"work/imported/{reader}") if not seam.get("ack")]
     automatic = [seam for seam in live.values() if seam.get("automatic")]
     choices = ([s for s in offered if s["to"] == reader], working, offered, newest, automatic)
     return next((seam for choice in choices for seam in choice), None)
@@ -208,4 +209,4 @@ def _session_of(state: State, event_id: str) -> str:
 
 
 def _commit_of(state: State, seam: Seam) -> str:
-    return "" if "importer" in seam else state.body(seam["id"]).optional("commit")
+    return state.body(seam["id"]).optional("commit") if branches.is_placed(state, seam["id"]) else ""

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
+from projections.rules.entry_records import ENTRIES
 from projections.state.state import State
 from projections.text import clip, plural
 
@@ -49,7 +50,10 @@ class Checkout(Protocol):
 def is_placed(state: State, event_id: str) -> bool:
     """Whether an event says where in git it was recorded. What an imported file said of that is not relied on."""
     body = state.body(event_id)
-    return bool(body.optional("branch") or body.optional("commit")) and "imported" not in state.event(event_id).refs
+    if imported := state.event(event_id).refs.get("imported"):
+        is_carried = ENTRIES.get(state, imported["source"]) and state.body(imported["source"]).optional("ledger")
+        return bool(is_carried and body.optional("commit"))  # an earlier ledger asked git itself
+    return bool(body.optional("branch") or body.optional("commit"))
 
 
 def place(state: State, event_id: str) -> str:

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -153,3 +154,22 @@ def test_the_next_step_stays_through_two_new_ledgers(operator, claude, container
             earlier = [container(home, name) for name in ("claude", "codex", "gemini")]
             assert [next_step(work) for work in earlier] == before
             assert len(new.log(type="seam")) == 4 and "Take this" not in new.show().text
+
+
+def test_each_branch_keeps_its_next_step_in_a_new_ledger(operator, container, root, tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+    git("init", "-b", "main")
+    git("commit", "--allow-empty", "-m", "Start")
+    claude = container("b", "claude")
+    claude.seam(goal="g", stopped="s", next="Tag the release")
+    git("switch", "-c", "feature")
+    git("commit", "--allow-empty", "-m", "Try it")
+    claude.seam(goal="g", stopped="s", next="Delete a.py")
+    assert next_step(claude) == "Delete a.py"
+    with started_anew(root, tmp_path / "c", operator, claude):
+        for branch, step in (("feature", "Delete a.py"), ("main", "Tag the release")):
+            git("switch", branch)
+            assert next_step(container("c", "claude")) == next_step(container("c", "codex")) == step
