@@ -28,13 +28,15 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     """
     work = workspace(Workspace)
     connection = Connection(work)
+    if pre_commit and connection.private and not remove:
+        raise Refused("This project is private, so no generated file is ever committed.", "leave out --pre-commit")
     names, hook = list(dict.fromkeys(hosts)), PreCommit(work.root) if pre_commit else None
     if not names and not hook:
         names = list(HOSTS) if remove else connection.in_use()
         if not names:
             raise Refused("No agent host was found here.", f"name yours: handoff connect {'|'.join(HOSTS)}")
         with suppress(Refused):  # outside git there is no hook to remove
-            hook = PreCommit(work.root) if remove else None
+            hook = PreCommit(work.root) if remove and not connection.private else None
     if hook:
         with connection.noting_faults(_HOOK):
             if hook.remove() if remove else hook.add():

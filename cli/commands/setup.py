@@ -11,6 +11,7 @@ from cli.output import progress_bar
 from handoff_ledger import Workspace
 from handoff_ledger.display import plural, quote_argument
 from handoff_ledger.errors import Refused
+from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.setup.steps import Setup, open_project
 from handoff_ledger.setup.undo import undo
@@ -172,7 +173,8 @@ def _done(result: dict[str, Any]) -> list[str]:
     if result["tracks_handshake"]:
         lines.append("HANDSHAKE.md is tracked, so it stays as it is. To read your ledger's: handoff show")
     if result["readers"]:
-        lines.append(f"{did('Shared', 'share')} through origin. {result['readers']}")
+        begun = f"{did('Turned', 'turn')} on sharing through origin. " if result["sharing_begun"] else ""
+        lines.append(begun + result["readers"])
     if result["sync"]:
         lines += result["sync"]["text"].splitlines()
     lines += [f"Left {path} alone: {why}." for path, why in result["left_alone"].items()]
@@ -227,6 +229,7 @@ def _undo(work: Workspace) -> dict[str, Any]:
         "changed": receipt != Receipt(),
         "hosts": receipt.hosts,
         "left_alone": connection.left_alone,
+        "seen_by_git": bool(receipt.changed) and Index(work.root).exists,
         "set_aside": aside and str(aside),
         "was_shared": any(name.startswith("remotes.") for name in receipt.settings),
     }
@@ -238,7 +241,7 @@ def _undo_text(result: dict[str, Any]) -> str:
     if not result["complete"]:
         faults = (f"  Left {path} alone: {why}." for path, why in result["left_alone"].items())
         return "\n".join(["Not fully undone. Correct what was left alone, and run this again.", *faults])
-    lines = ["Undid the setup. If you had committed it, commit what `git status` now shows."]
+    lines = ["Undid the setup." + " If you had committed it, commit what `git status` shows." * result["seen_by_git"]]
     if result["hosts"]:
         lines.append(f"  Disconnected {', '.join(HOSTS[name].title for name in result['hosts'])}.")
     lines.append(f"  The ledger is kept in {result['set_aside']}" if result["set_aside"] else "  The ledger stays.")

@@ -183,9 +183,9 @@ class Setup:
             return None
         with self._store() as store:
             state = history.current(store)
-            machine = (CHAINS.get(state, place.chain) or {}).get("machine")
-            if machine and machine in state.oldest("machines/waiting"):
-                return f"handoff key admit {machine.split('+')[1]}"
+            chain = CHAINS.get(state, place.chain)
+            if chain and chain["machine"] in state.oldest("machines/waiting"):
+                return f"handoff key admit {chain['machine'].split('+')[1]}"
         return None
 
     def _way_to_ledger(self) -> str:

@@ -365,11 +365,20 @@ def test_private_is_refused_where_it_cannot_be_kept_to(repo, origin, run):
     commit(repo, {".gitignore": ""})
     run("setup", "--private")
     assert "is not shared" in run("setup", "--share", exits=1)
+    assert "is private" in run("connect", "--pre-commit", exits=1)
     run("setup", "--undo")
     run("setup")
     assert "handoff setup --undo" in run("setup", "--private", exits=1)
     commit(repo)
     assert "git tracks .handoff/config.toml" in run("setup", "--private", exits=1)
+
+
+def test_a_ledger_that_was_never_committed_can_become_private(repo, run, setup):
+    run("init")
+    run("connect", "codex")
+    assert "handoff connect --remove" in run("setup", "--private", exits=1)
+    run("connect", "--remove")
+    assert setup("codex", "--private")["ledger"] == "found" and status(repo) == []
 
 
 def test_share_with_no_origin_is_refused_before_anything_changes(repo, run):
