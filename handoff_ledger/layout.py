@@ -5,7 +5,15 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from handoff_ledger.checkouts import FOLDER, IN_GIT_FOLDER, WorkspacePaths, in_every_worktree, read_text
+from handoff_ledger.checkouts import (
+    FOLDER,
+    IN_GIT_FOLDER,
+    WorkspacePaths,
+    checkout_top,
+    common_folder,
+    in_every_worktree,
+    read_text,
+)
 from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
 from ledger.disk import SCRATCH_SUFFIX, remove_file, replace_file
 from ledger.errors import Broken, HandoffError, NotFound, Refused
@@ -61,6 +69,10 @@ class Layout:
         if self.config.has_remotes:
             raise NotFound(f"{self.root} does not have its ledger's events yet: they are on a remote.", "handoff join")
         if self.ledger_id and home.spare(self.ledger_id).chains():
+            if (top := checkout_top(self.root)) and not os.path.isdir(common := common_folder(top)):
+                # A repair would make a second copy, apart from the one that moved with the repository.
+                message = f"{top} is a worktree of {common}, which has moved or is gone."
+                raise NotFound(message, "run `git worktree repair` in the repository; if it is gone: handoff repair")
             raise Broken(f"{self.root} has no events, which are not in git. This machine has a spare copy.")
         raise NotFound(
             f"{self.root} has a ledger's documents but not its events, which are not in git.",

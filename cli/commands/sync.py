@@ -23,8 +23,10 @@ def remote_command() -> None:
 @click.argument("url")
 def add_command(name: str, url: str) -> None:
     """Add a folder, a git repository or a PostgreSQL database."""
-    workspace(SyncActions).add_remote(name, url)
-    report({"name": name, "url": url}, f"Added {name} to .handoff/config.toml: commit that file.\nNext: handoff sync")
+    work = workspace(SyncActions)
+    work.add_remote(name, url)
+    where = "your private settings" if work.layout.is_private else ".handoff/config.toml: commit that file"
+    report({"name": name, "url": url}, f"Added {name} to {where}.\nNext: handoff sync")
 
 
 @remote_command.command("list", epilog="handoff remote list")

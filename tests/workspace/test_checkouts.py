@@ -105,6 +105,12 @@ def test_a_change_in_a_linked_worktree_takes_effect_and_leaves_the_main_checkout
     assert layout(side).config.remotes() == {}
 
 
+def test_a_setting_that_is_taken_back_leaves_the_file_as_it_was(project):
+    layout(project).change_setting("remotes", "team", "../team")
+    layout(project).change_setting("remotes", "team", None)
+    assert changes(project) == []
+
+
 def test_init_in_a_linked_worktree_leaves_the_main_checkout_clean(no_ledger, tmp_path):
     start(side := worktree(no_ledger, tmp_path / "side"))
     assert changes(no_ledger) == [] and ".handoff/config.toml" in changes(side)
@@ -206,8 +212,13 @@ def test_nested_moved_and_pruned_worktrees_keep_the_ledger(project, tmp_path):
     assert layout(moved).main == project
     git(project, "worktree", "prune")
     assert layout(moved).main == project
+    outside = worktree(project, tmp_path / "outside")
     renamed = project.rename(tmp_path / "renamed")
     assert layout(renamed / ".claude/worktrees/x").main == renamed
+    with pytest.raises(Refused, match="git worktree repair"):
+        claim(outside)
+    git(renamed, "worktree", "repair")
+    assert layout(outside).main == renamed
 
 
 def test_a_ledger_from_before_git_init_is_ignored_at_its_next_write(root):
