@@ -7,14 +7,22 @@ would explain an empty answer in another way calls `handoff_ledger.errors.raise_
 from pathlib import Path
 
 from handoff_ledger.branches.refs import Refs
-from ledger.git import Git
+from handoff_ledger.checkouts import checkout_top
+from ledger.git import PROBE, Git
 
 
 def ask(folder: Path, *arguments: str, timeout: float = 20) -> str:
     return Git(folder, timeout=timeout).ask(*arguments)
 
 
+def warn_if_refused(folder: Path) -> None:
+    """Find out whether git works here. We read HEAD without it, but whoever takes up the work will need it."""
+    if checkout_top(folder):
+        ask(folder, *PROBE)
+
+
 def position(folder: Path) -> dict[str, str]:
     """The checkout's `branch` and `commit`. Either is left out if there is none."""
+    warn_if_refused(folder)
     refs = Refs.of(folder)
     return refs.position() if refs else {}

@@ -14,6 +14,8 @@ from ledger.git_refusals import note_refusal
 
 # In the user's repository we take no lock that could fail their own git, and a file's name is never a pattern.
 READ_ONLY = ("--no-optional-locks", "--literal-pathspecs")
+PROBE = ("ls-files", "--", ".git")
+"""A command that reads the configuration and the index, and succeeds in any sound repository."""
 
 
 class GitFailed(Unavailable):
@@ -89,9 +91,8 @@ class Git:
             return failure
         said = failure.stderr
         if not re.search("is corrupt|bad object HEAD", said):
-            # This reads the configuration and the index, and succeeds in any sound repository.
             in_english = replace(self, env={**(self.env or os.environ), "LC_ALL": "C"})
-            probe = in_english._finish(("ls-files", "--", ".git"), b"")
+            probe = in_english._finish(PROBE, b"")
             said = probe.stderr.decode(errors="replace") if probe.returncode else ""
         if said and (refusal := note_refusal(self.folder, said)):
             return GitRefused(failure, refusal)

@@ -42,6 +42,7 @@ SLOW = [
     "ledger/verify/test_honest_histories.py",
     "ledger/verify/test_tampering.py",
     "ledger/writing/test_kept_connection.py",
+    "workspace/test_checkouts.py",
     "ledger/writing/test_writer.py",
     "projections/test_markdown.py",
     "projections/test_overflow.py",

@@ -12,7 +12,7 @@ from handoff_ledger.branches.work import describe
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.pins import PinChecker
 from handoff_ledger.evidence.secrets import mask
-from handoff_ledger.git import ask, position
+from handoff_ledger.git import ask, position, warn_if_refused
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from ledger.errors import Refused
@@ -59,6 +59,7 @@ class SeamActions(WorkspaceCore):
             "to": None if to is None else fold_name(to, also="anyone"),
             "worked_by": [fold_name(name) for name in one_or_more(worked_by)],
         }
+        warn_if_refused(self.root)
         body.update(describe(self.root))
         with self._writing() as transaction:
             state = transaction.state
