@@ -34,12 +34,12 @@ def keep_ignored(
         whole = (layout.root / path for path in paths)
         return {_escape(f"/{path.relative_to(top).as_posix()}") for path in whole if path.is_relative_to(top)}
 
-    base = _from_root(layout.root.relative_to(top).as_posix()).removesuffix("/")
+    base = from_root(layout.root.relative_to(top).as_posix()).removesuffix("/")
     start, end = (f"# {word} of the rules that handoff keeps for {base}/{FOLDER}" for word in ("Start", "End"))
     file = Path(common, "info", "exclude")
     try:
         lines = (file.read_bytes() if file.exists() else b"").decode(errors="surrogateescape").split("\n")
-        before, block, after = _split(lines, start, end)
+        before, block, after = split_block(lines, start, end)
         named = set(block[block.index(_NAMED) + 1 :]) if _NAMED in block else set()
         named = (named | patterns(also)) - patterns(no_longer)
         known = {rule.replace(f"{base}/", "/", 1) for rule in block}
@@ -60,7 +60,7 @@ def keep_ignored(
 def document_rules(layout: Layout) -> list[str]:
     """Rules for a .gitignore in the root. They leave out folders outside .handoff, which may hold the user's files."""
     ours = (folder for folder in layout.document_folders if folder.startswith(f"{FOLDER}/"))
-    return ["/HANDSHAKE.md", *map(_from_root, ours)]
+    return ["/HANDSHAKE.md", *map(from_root, ours)]
 
 
 def _rules(layout: Layout, known: set[str]) -> list[str]:
@@ -71,7 +71,7 @@ def _rules(layout: Layout, known: set[str]) -> list[str]:
     elif (layout.root / FOLDER).is_symlink() or f"!/{FOLDER}/" in known:
         rules += [f"/{FOLDER}", f"!/{FOLDER}/"]  # the link, but not a real folder in another worktree
     if (backups := layout.folders["backups"]) != DEFAULT_FOLDERS["backups"]:
-        rules += [f"{_from_root(backups)}{name}/" for name in _IN_BACKUPS]
+        rules += [f"{from_root(backups)}{name}/" for name in _IN_BACKUPS]
     if layout.ignores_documents:
         rules += [*document_rules(layout), *_documents_among_other_files(layout, known)]
     return rules
@@ -84,7 +84,7 @@ def _documents_among_other_files(layout: Layout, known: set[str]) -> list[str]:
     for tree in layout.worktrees() if folders else ():
         for folder in (folder for folder in folders if (tree.root / folder).is_dir()):
             for entry in os.scandir(tree.root / folder):
-                rule = _from_root(folder) + _escape(entry.name)
+                rule = from_root(folder) + _escape(entry.name)
                 if rule in known or rule in rules or _is_generated(entry, layout.ledger_id or ""):
                     rules.add(rule)
     return sorted(rules)
@@ -97,7 +97,7 @@ def _is_generated(entry: "os.DirEntry[str]", ledger: str) -> bool:
     return footer is not None and ledger.startswith(footer.ledger)
 
 
-def _split(lines: list[str], start: str, end: str) -> tuple[list[str], list[str], list[str]]:
+def split_block(lines: list[str], start: str, end: str) -> tuple[list[str], list[str], list[str]]:
     """The lines before, in and after the block. If a marker was deleted, the lines are the user's and there is none."""
     plain = [line.rstrip() for line in lines]
     first = None
@@ -109,7 +109,8 @@ def _split(lines: list[str], start: str, end: str) -> tuple[list[str], list[str]
     return (lines if lines[-1] else lines[:-1]), [], [""]
 
 
-def _from_root(folder: str) -> str:
+def from_root(folder: str) -> str:
+    """A pattern for a folder that is given relative to the root."""
     return "/" if folder == "." else f"/{_escape(folder)}/"
 
 

@@ -69,6 +69,7 @@ class Workspace(
         `new` starts one even where an earlier ledger could be recovered. `personal` keeps backups in `.backups`.
         `operator_key` is an OpenSSH Ed25519 private key to use as the operator's; `ask_passphrase` opens it.
         """
+        from handoff_ledger.attributes import install_attributes
         from handoff_ledger.maintenance.init import start_ledger
 
         with translate_errors(Path(path)):
@@ -77,4 +78,5 @@ class Workspace(
         keys.unlocker.ask = ask_passphrase
         key = None if operator_key is None else Path(operator_key).expanduser().absolute()
         work.taken_in = start_ledger(work, about=about, name=name, new=new, personal=personal, operator_key=key)
+        install_attributes(work.layout)
         return work

@@ -73,6 +73,7 @@ SLOW = [
     "workspace/proofs/test_fuzz.py",
     "workspace/redaction",
     "workspace/tasks",
+    "workspace/test_attributes.py",
     "workspace/test_batches_and_backups.py",
     "workspace/test_git_and_init.py",
 ]

@@ -43,6 +43,7 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
                 connection.changed[_HOOK] = "check of the generated files"
     if names:
         (connection.remove if remove else connection.add)(names)
+    connection.protect_documents(remove=remove)
     result = {
         "hosts": names,
         "changed": connection.changed,

@@ -60,10 +60,10 @@ class Instructions:
 
 
 class IgnoreRules:
-    label = "ignore rules"
     _MARKS = ("# handoff:begin (generated files, rebuilt from the ledger)", "# handoff:end")
 
-    def __init__(self, rules: list[str]) -> None:
+    def __init__(self, rules: list[str], label: str = "ignore rules") -> None:
+        self.label = label
         self.block = "\n".join([self._MARKS[0], *rules, self._MARKS[1]])
 
     def add(self, text: str) -> str:

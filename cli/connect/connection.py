@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cli.connect.additions import Addition, Hooks, IgnoreRules, Instructions, JsonServer, TomlServer
+from cli.connect.committed import committed_rules
 from cli.connect.editor import Editor
 from cli.hooks.health import health
 from cli.hosts import detected_hosts
 from handoff_ledger import Workspace
+from handoff_ledger.attributes import install_attributes, remove_attributes
 from handoff_ledger.ignoring import document_rules, keep_ignored
 from handoff_ledger.setup.index import Index
 
@@ -164,6 +166,17 @@ class Connection:
 
     def in_use(self) -> list[str]:
         return list(dict.fromkeys(name for root in self.roots for name in in_use(root)))
+
+    def protect_documents(self, *, remove: bool) -> None:
+        """Keep git and Prettier from changing committed documents. That ends when the last host is disconnected."""
+        layout, root = self.work.layout, self.work.root
+        if (self.private or self.connected()) if remove else layout.ignores_documents:
+            return
+        with self.noting_faults("git's info/attributes"):
+            (remove_attributes if remove else install_attributes)(layout)
+        for path, rules in committed_rules(self.work, remove=remove).items():
+            if not remove or _may_hold_ours(root / path):
+                self._apply(root, Editor.remove if remove else Editor.add, path, (rules,))
 
     def connected(self) -> list[str]:
         return [name for name in HOSTS if self._is_connected(name)]

@@ -177,6 +177,7 @@ class SyncActions(WorkspaceCore):
         return work
 
     def _join(self, url: str | None, progress: Progress | None) -> None:
+        from handoff_ledger.attributes import install_attributes
         from handoff_ledger.maintenance.repair import repair
         from handoff_ledger.sharing.exchange import first_pull, require_same_ledger
 
@@ -195,6 +196,7 @@ class SyncActions(WorkspaceCore):
         elif url is not None:
             require_same_ledger(self.layout, choices[0], self._ledger_id())
             self.add_remote(*choices[0])
+        install_attributes(self.layout)
         self.joined = self.sync(use_fallback=False, progress=progress)
         first = self.joined.remotes[0]
         next((remote for remote in self.joined.remotes if remote.name == source), first).received += count

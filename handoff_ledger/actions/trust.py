@@ -64,10 +64,13 @@ class TrustActions(HistoryActions):
 
         Where documents are ignored, any that were left out of date because git tracks them are given as `tracked`.
         """
+        from handoff_ledger.attributes import install_attributes
+
         self._refuse_in_batch("The ledger cannot be rendered inside a batch.")
         with self._writing(render_all=True) as transaction:
             publisher = transaction.watch_files()
         tracked = {"tracked": publisher.passed_over} if publisher.passed_over else {}
+        install_attributes(self.layout)
         return {"written": publisher.written, "rescued": publisher.rescued, **tracked}
 
     def repair(self, backup: StrPath | None = None, *, progress: Progress | None = None) -> Json:

@@ -12,7 +12,7 @@ IDENTITY = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c
 
 
 class Project:
-    """The branch `side` has one handoff, and `main` has two later ones. No merge driver is installed."""
+    """The branch `side` has one handoff, and `main` has two later ones. It has no merge driver until `render`."""
 
     def __init__(self, top, folder=".", *options):
         self.root = top / folder
