@@ -11,7 +11,7 @@ from handoff_ledger.branches.refs import HEADS, Move, Refs, is_commit
 from projections.bodies import Body
 from projections.rules.entries import NEWS
 from projections.state.state import State
-from projections.views.branches import BRANCHES_LOOKED_AT, Distance, Standing, is_placed
+from projections.views.branches import BRANCHES_LOOKED_AT, COMMITS_SHOWN, Distance, Standing, is_placed
 
 if TYPE_CHECKING:
     from handoff_ledger.branches.commits import Commits, Sought
@@ -25,6 +25,7 @@ class Checkout:
         self._state, self._refs, self._local = state, refs, local
         self.branch = refs.branch
         self._standings: dict[str, Standing] = {}
+        self._is_here: dict[str, bool] = {}
 
     @classmethod
     def of(cls, state: State, root: Path, local: Path) -> "Checkout | None":
@@ -42,32 +43,48 @@ class Checkout:
         return self._index.acks_of(session)
 
     def exists(self, branch: str) -> bool:
-        return bool(self._refs.tips(branch))
+        return self._refs.exists(branch)
+
+    def is_trunk(self, branch: str) -> bool:
+        return branch in self._refs.trunks
+
+    def is_here(self, event_id: str) -> bool:
+        """Whether an event is this branch's, or no branch's. For most, the name settles it without reading history."""
+        if event_id not in self._is_here:
+            body = self._state.body(event_id)
+            may_be = not body.optional("commit") or body.optional("branch") in ("", self.branch, *self._former_names)
+            self._is_here[event_id] = (
+                self.standing(event_id) == "here" if may_be else not is_placed(self._state, event_id)
+            )
+        return self._is_here[event_id]
 
     def standing(self, event_id: str) -> Standing:
         if event_id not in self._standings:
-            is_here = not is_placed(self._state, event_id) or self._is_on_this_branch(event_id)
-            self._standings[event_id] = "here" if is_here else self._standing_of_another(event_id)
+            is_own = not is_placed(self._state, event_id) or self._is_on_this_branch(event_id)
+            self._standings[event_id] = "here" if is_own else self._standing_of_another(event_id)
         return self._standings[event_id]
 
-    def distance(self, commit: str) -> Distance | None:
-        """How HEAD differs from a commit, or None if that cannot be known."""
+    def distance(self, commit: str, handoff: str | None = None) -> Distance | None:
+        """How HEAD differs from a commit, which may be a `handoff`'s. None if that cannot be known."""
         if commit == self._refs.commit:
-            return Distance([], 0, is_rewritten=False)
+            return Distance(0, [], 0, is_rewritten=False)
         commits = self._commits
         if commits.is_unasked(commit):
             bodies = map(self._state.body, self._likely)
             commits.fetch([commit, *(each.optional("commit") for body in bodies for each in (body, body.part("run")))])
-        then = commits.history(commit)
+        then, is_from_arrival = commits.history(commit), False
+        # Work that came under other ids is counted from its arrival, unless this branch still has the originals.
+        is_gone = not commits.bit(commit) & commits.here
+        if handoff and is_gone and (not then or self.standing(handoff) != "here"):
+            for key, _ in commits.listed(self._arrival(handoff)[0], 1):
+                then, is_from_arrival = commits.history(key), True
         if not then or not commits.here:
             return None
-        gained, lost = (commits.listed(some) for some in (commits.here & ~then, then & ~commits.here))
-        # A rebase gives a commit a new id, and keeps its author, date and subject.
-        kept = {one[1:4] for _, one in gained} & {one[1:4] for _, one in lost}
-        squashed = [key for key, _ in lost if commits.squash_of(key)]
-        new = [(key, one.author, one.subject) for key, one in gained if one[1:4] not in kept]
-        missing = sum(one[1:4] not in kept and key not in squashed for key, one in lost)
-        return Distance(new, missing, is_rewritten=bool(kept or squashed))
+        gained, lost = commits.here & ~then, then & ~commits.here
+        rewritten, copies = commits.rewritten(lost, gained, or_amended=bool(handoff and self.is_here(handoff)))
+        new = gained & ~copies
+        newest = [(key, one.author, one.subject) for key, one in commits.listed(new, COMMITS_SHOWN if handoff else 0)]
+        return Distance(new.bit_count(), newest, (lost & ~rewritten).bit_count(), is_from_arrival or bool(rewritten))
 
     def _is_on_this_branch(self, event_id: str) -> bool:
         refs, body = self._refs, self._state.body(event_id)

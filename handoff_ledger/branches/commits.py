@@ -41,6 +41,7 @@ class Commits:
         self._refs, self._file = refs, file
         self._absent: list[str] = []
         """Commits that were asked for, and that this clone lacks."""
+        self._twin_sets: dict[bool, list[int]] = {}
         shallow = os.path.join(refs.common, "shallow")
         self._shallow = os.stat(shallow).st_mtime_ns if os.path.exists(shallow) else 0
         saved = caches.load(file)
@@ -64,10 +65,39 @@ class Commits:
         """The set of just this commit. A commit comes after its ancestors, so it is the highest bit of its history."""
         return (1 << self.history(commit).bit_length()) >> 1
 
-    def listed(self, commits: int) -> list[tuple[str, Commit]]:
+    def listed(self, commits: int, most: int = _MOST_KEPT) -> list[tuple[str, Commit]]:
         """The commits of a set, newest first."""
-        ids = (self._order[commits.bit_length() - 1 - one.start()] for one in re.finditer("1", f"{commits:b}"))
-        return [(key, Commit(*self._commits[key])) for key in ids]
+        found: list[tuple[str, Commit]] = []
+        while commits and len(found) < most:
+            key = self._order[commits.bit_length() - 1]
+            found.append((key, Commit(*self._commits[key])))
+            commits ^= self.bit(key)
+        return found
+
+    def rewritten(self, lost: int, gained: int, *, or_amended: bool) -> tuple[int, int]:
+        """Those of `lost` that are in `gained` under other ids, and those of `gained` that are only such copies.
+
+        A rebase keeps a commit's author, date and subject. An amendment may change the subject too.
+        """
+        found = copies = 0
+        for twins in self._twins(with_subject=True) if lost else ():
+            if twins & lost and twins & gained:
+                found, copies = found | twins & lost, copies | twins & gained
+        for twins in self._twins(with_subject=False) if lost and or_amended else ():
+            found |= twins & lost if twins & gained else 0
+        for key in self._squashes if lost else ():
+            found |= self.bit(key) if self.bit(key) & lost and self.squash_of(key) else 0
+        return found, copies
+
+    def _twins(self, *, with_subject: bool) -> list[int]:
+        """The sets of commits that share an author and a date."""
+        if with_subject not in self._twin_sets:
+            sets: dict[tuple[str, str, str], int] = {}
+            for number, (_, author, seconds, subject, _) in enumerate(self._commits.values()):
+                key = author, seconds, subject if with_subject else ""
+                sets[key] = sets.get(key, 0) | 1 << number
+            self._twin_sets[with_subject] = [twins for twins in sets.values() if twins & twins - 1]
+        return self._twin_sets[with_subject]
 
     def may_predate(self, commit: str) -> bool:
         """Whether a commit may be an ancestor of HEAD that is older than all those that were read."""
@@ -109,10 +139,10 @@ class Commits:
         }
 
     def _unsearched(self, search: dict[str, Any]) -> int:
-        commits = self.here
-        for done in (search["base"], *search["heads"]):
-            commits &= ~self.history(done)
-        return commits
+        done = self.history(search["base"])
+        for head in search["heads"]:
+            done |= self._histories.get(head, 0)
+        return self.here & ~done
 
     def _search_all(self) -> None:
         due, commits = [], 0
@@ -169,7 +199,7 @@ class Commits:
             for squashed in squashes:
                 self._squashes.setdefault(squashed, []).append(key)
         self._commits |= commits
-        self._order = list(histories)
+        self._order, self._twin_sets = list(histories), {}
 
     def _is_cut_off(self) -> bool:
         return bool(self._cut_off & self.here)
@@ -180,7 +210,8 @@ class Commits:
             self._save()
 
     def _with_head(self, heads: list[str]) -> list[str]:
-        return [*(head for head in heads if not self.bit(head) & self.here), self._refs.commit][-_HEADS_KEPT:]
+        elsewhere = ~self.here
+        return [*[head for head in heads if self.history(head) & elsewhere], self._refs.commit][-_HEADS_KEPT:]
 
     def _read(self, tips: Sequence[str]) -> bool:
         form = ("-z", "--encoding=UTF-8", "--format=%H %P%n%aN%n%at%n%s%n%b", "--date-order", "--reverse")

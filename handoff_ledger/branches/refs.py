@@ -57,6 +57,10 @@ class Refs:
         found = (_if_commit(self._value(prefix + branch)) for prefix in (HEADS, "refs/remotes/origin/"))
         return list(filter(None, found))
 
+    def exists(self, branch: str) -> bool:
+        refs = (HEADS + branch, f"refs/remotes/origin/{branch}")
+        return any(self._packed(ref) or (branch and os.path.isfile(f"{self.common}/{ref}")) for ref in refs)
+
     @cached_property
     def trunks(self) -> set[str]:
         """The names of the branches that others are cut from."""

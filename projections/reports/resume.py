@@ -82,10 +82,10 @@ def _parts(reading: Reading, step: Seam | None) -> list[Part]:
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
         reading.shelf("gaps", "Gaps"),
-        reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK")),
+        reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK"), "shelf/awaiting"),
         others,
         Part("rollup", "Newest rollup", rollups.newest(state), reading.line, fetch="handoff show rollup"),
-        reading.without_other_branches(handoffs),
+        reading.without_other_branches(handoffs, seams.UNCOVERED),
         _known(reading),
     ]
 

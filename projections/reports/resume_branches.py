@@ -12,7 +12,6 @@ from projections.text import clip, day, plural
 from projections.views import branches, wording
 from projections.views.sessions import Stream, goal_of
 
-_COMMITS_SHOWN = 3
 _BRANCHES_SHOWN = 5
 
 
@@ -65,7 +64,7 @@ def offers(reading: Reading) -> list[Seam]:
         seam
         for seam in waiting
         if seam.get("shelf") == "awaiting" and may_take(reading, seam)
-        if seam["to"] == reading.reader or not reading.is_apart(seam["id"])
+        if seam["to"] == reading.reader or reading.is_here(seam)
     ]
 
 
@@ -73,30 +72,31 @@ def moved(reading: Reading, seam: Seam) -> list[str]:
     """Say which commits have been made since a handoff."""
     if not (reading.checkout and (commit := _commit_of(reading.state, seam))):
         return []
-    distance = reading.checkout.distance(commit)
-    told, new = branches.tell_distance(distance, commit, "this handoff"), distance.new if distance else []
-    lines = [f"  {told[0].upper()}{told[1:]}{':' if new else '.'}"] if told else []
-    lines += [f"    {key[:8]} [{clip(author, 4)}] {clip(subject, 14)}" for key, author, subject in new[:_COMMITS_SHOWN]]
-    return lines + [f"    and {len(new) - _COMMITS_SHOWN} more"] * (len(new) > _COMMITS_SHOWN)
+    distance = reading.checkout.distance(commit, seam["id"])
+    told = branches.tell_distance(distance, commit, "this handoff")
+    newest, more = (distance.newest, distance.new - len(distance.newest)) if distance else ([], 0)
+    lines = [f"  {told[0].upper()}{told[1:]}{':' if newest else '.'}"] if told else []
+    lines += [f"    {key[:8]} [{clip(author, 4)}] {clip(subject, 14)}" for key, author, subject in newest]
+    return lines + [f"    and {more} more"] * bool(more)
 
 
 def facts(reading: Reading, seam: Seam | None, shown: list[str]) -> dict[str, Any]:
     """The keys of `resume --json` that are about git."""
     checkout, state = reading.checkout, reading.state
 
-    def since(commit: str) -> dict[str, Any] | None:
-        distance = checkout.distance(commit) if checkout and commit else None
+    def since(commit: str, handoff: str | None = None) -> dict[str, Any] | None:
+        distance = checkout.distance(commit, handoff) if checkout and commit else None
         if distance is None:
             return None
-        newest = [dict(zip(("commit", "author", "subject"), one, strict=True)) for one in distance.new[:_COMMITS_SHOWN]]
-        counts = {"commits": len(distance.new), "missing": distance.missing, "rewritten": distance.is_rewritten}
-        return {"from": commit, **counts, "newest": newest}
+        newest = [dict(zip(("commit", "author", "subject"), one, strict=True)) for one in distance.newest]
+        counts = {"commits": distance.new, "missing": distance.missing, "rewritten": distance.is_rewritten}
+        return {"from": commit, **counts} | ({"newest": newest} if handoff else {})
 
     step = seam and {
         "id": seam["id"],
         "branch": state.body(seam["id"]).optional("branch") or None,
         "standing": checkout and checkout.standing(seam["id"]),
-        "since": since(_commit_of(state, seam)),
+        "since": since(_commit_of(state, seam), seam["id"]),
     }
     runs = {key: since(commit) for key in shown if checkout and (commit := reading.run_commit(key))}
     return {"branch": (checkout and checkout.branch) or None, "next": step, "runs": runs}
@@ -109,15 +109,18 @@ def other_branches(reading: Reading, step: Seam | None, sessions: list[str]) -> 
     for key in sessions:
         work.setdefault(branches.place(state, session_place(state, key) or ""), []).append(key)
     last: dict[str, Seam] = {}
-    for key in _live(state, checkout.latest_of_each_branch()) if checkout else ():
-        seam = _handoffs(state, [key])[0]
-        if checkout and seam != step and not reading.is_here(seam) and not _is_offered(reading, seam):
-            is_over = checkout.standing(key) in ("merged", "inherited", "old")
-            if not is_over or checkout.exists(state.body(key).optional("branch")):
-                last[branches.place(state, key)] = seam
-    # What this branch was cut from comes first if it has no step of its own, and other finished work last.
-    order = {"inherited": 2 if step else 0, "merged": 2}
-    ranks = {name: order.get(checkout.standing(seam["id"]), 1) for name, seam in last.items() if checkout}
+    ranks: dict[str, int] = {}
+    latest = checkout.latest_of_each_branch() if checkout else []
+    for key, seam in ((event, found) for event in latest for found in _handoffs(state, [event])):
+        branch = state.body(key).optional("branch")
+        if not checkout or seam["status"] != entries.LIVE:
+            continue
+        if seam == step or reading.is_here(seam) or _is_offered(reading, seam):
+            continue
+        exists, name = checkout.exists(branch), branches.place(state, key)
+        if exists or not (seam.get("complete") or seam.get("rolled_up_into")):
+            # A branch with no step of its own most likely wants the trunk's. One that is gone matters least.
+            last[name], ranks[name] = seam, 0 if not step and checkout.is_trunk(branch) else 1 if exists else 2
     names = sorted({**work, **last}, key=lambda name: ranks.get(name, 1))
 
     def show(name: str, words: int) -> Item:
@@ -172,12 +175,13 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
 
 
 def _merged(reading: Reading, known: list[Seam]) -> list[Seam]:
-    """Of each branch's last handoff, those whose work has been merged here."""
+    """The newest of the branches' last handoffs whose work has been merged here, if there is one."""
     state, checkout, last = reading.state, reading.checkout, dict[str, Seam]()
     for seam in sorted(known, key=lambda seam: (not seam.get("automatic"), state.event(seam["id"]).clock)):
         if seam["status"] == entries.LIVE:
             last[branches.place(state, seam["id"])] = seam
-    return [seam for seam in last.values() if checkout and checkout.standing(seam["id"]) == "merged"]
+    newest = sorted(last.values(), key=lambda seam: -state.event(seam["id"]).clock)
+    return next(([seam] for seam in newest if checkout and checkout.standing(seam["id"]) == "merged"), [])
 
 
 def _is_this_branchs(reading: Reading, seam: Seam) -> bool:

@@ -135,21 +135,21 @@ class Reading(NamedTuple):
 
     def is_here(self, seam: Seam) -> bool:
         """Whether a handoff was written or taken on this branch, or belongs to none."""
-        if self.checkout is None or self.checkout.standing(seam["id"]) == "here":
+        if self.checkout is None or self.checkout.is_here(seam["id"]):
             return True
         ack = seam.get("ack")
-        return bool(ack and branches.is_placed(self.state, ack) and self.checkout.standing(ack) == "here")
+        return bool(ack and branches.is_placed(self.state, ack) and self.checkout.is_here(ack))
 
-    def is_apart(self, event_id: str) -> bool:
-        """Whether an event is another branch's work, which has not been merged into this one."""
-        return self.checkout is not None and self.checkout.standing(event_id) not in ("here", "merged")
-
-    def without_other_branches(self, part: Part) -> Part:
+    def without_other_branches(self, part: Part, listing: str | None = None) -> Part:
+        """Take other branches' handoffs out of a part. `listing` is the list of handoffs that it shows the end of."""
         seams = (SEAMS.get(self.state, key) for key in part.keys)
-        apart = {seam["id"] for seam in seams if seam and not self.is_here(seam) and self.is_apart(seam["id"])}
+        apart = {seam["id"] for seam in seams if seam and not self.is_here(seam)}
         part.keys = [key for key in part.keys if key not in apart]
-        # Those that were not looked at are as likely to be another branch's.
-        part.total = len(part.keys) if apart and part.name != "changes" else part.total - len(apart)
+        part.total -= len(apart)
+        if apart and listing and self.checkout:  # the rest of the list cannot be counted as this branch's
+            older = [key for key in self.checkout.recorded_here() if self.state.has(listing, key)]
+            part.keys = list(dict.fromkeys([*part.keys, *older]))
+            part.total = len(part.keys)
         return part
 
     def whereabouts(self, event_id: str) -> str:

@@ -86,7 +86,9 @@ def unfinished_part(reading: Reading) -> tuple[Part, list[str]]:
     keys = [key for key in unfinished if has_news(key) and key != reading.resumed]
     own = reading.session if reading.is_named else None
     places = {key: session_place(state, key) for key in keys if reading.checkout and key != own}
-    elsewhere = [key for key, event in places.items() if event and reading.is_apart(event)]
+    elsewhere = [
+        key for key, event in places.items() if event and reading.checkout and not reading.checkout.is_here(event)
+    ]
     keys = [key for key in keys if key not in elsewhere]
     # With a beacon, other sessions are only counted, so that the reader cannot confuse their actions with its own.
     shown = [] if reading.resumed else keys[:5]

@@ -7,6 +7,7 @@ from projections.state.state import State
 from projections.text import clip, plural
 
 BRANCHES_LOOKED_AT = 100
+COMMITS_SHOWN = 3
 
 Standing = Literal["here", "merged", "inherited", "apart", "unknown", "old"]
 """Work is `here` if it is this branch's or no branch's, and `inherited` if this branch had it when it was cut.
@@ -18,7 +19,8 @@ Standing = Literal["here", "merged", "inherited", "apart", "unknown", "old"]
 class Distance(NamedTuple):
     """How the checked-out commit differs from an earlier one."""
 
-    new: list[tuple[str, str, str]]  # the id, author and subject of each commit gained, newest first
+    new: int  # how many commits have been gained
+    newest: list[tuple[str, str, str]]  # the id, author and subject of a few of those, for a handoff
     missing: int  # how many of the earlier one's commits are not here
     is_rewritten: bool  # some are here under other ids
 
@@ -40,7 +42,9 @@ class Checkout(Protocol):
     branch: str
 
     def standing(self, event_id: str) -> Standing: ...
-    def distance(self, commit: str) -> Distance | None: ...
+    def distance(self, commit: str, handoff: str | None = None) -> Distance | None: ...
+    def is_here(self, event_id: str) -> bool: ...
+    def is_trunk(self, branch: str) -> bool: ...
     def exists(self, branch: str) -> bool: ...
     def recorded_here(self) -> list[str]: ...
     def latest_of_each_branch(self) -> list[str]: ...
@@ -68,10 +72,10 @@ def tell_distance(distance: Distance | None, commit: str, what: str) -> str:
         return (
             f"cannot tell how far the code has moved since {what}: {clip(commit[:8], 1)} is not in recent history here"
         )
-    told = [f"{plural(len(distance.new), 'commit')} since {what}"] if distance.new else []
+    gained = f"{plural(distance.new, 'commit')} since {what}" if distance.new else ""
     if distance.missing:
-        lost, verb = plural(distance.missing, "commit"), "is" if distance.missing == 1 else "are"
-        told.append(f"{lost} from before {'it' if told else what} {verb} not in this history")
-    elif distance.is_rewritten:
-        told.append("earlier ones were rewritten" if told else f"commits were amended or rebased since {what}")
-    return ", and ".join(told)
+        lost = f"had {plural(distance.missing, 'commit')} that this history lacks"
+        return f"{gained}, which {lost}" if gained else f"{what} {lost}"
+    if distance.is_rewritten:
+        return f"{gained}, and earlier ones rewritten" if gained else f"commits amended or rebased since {what}"
+    return gained

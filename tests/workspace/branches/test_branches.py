@@ -93,6 +93,7 @@ def test_a_branchs_step_and_pins_count_elsewhere_only_once_it_is_merged(repo, ho
     repo.forget("feature")
     repo.commit("basket.py", "LIMIT = 7\n")
     assert (repo.step(), repo.flags(claim)) == (merged, [STALE])
+    assert repo.resume()["next"]["since"]["newest"][0]["subject"] == "Write basket.py"
 
 
 def test_a_branch_with_no_commits_of_its_own_is_not_merged(repo):
@@ -243,9 +244,9 @@ def test_commits_that_were_only_rebased_are_not_counted_as_new(repo):
     repo.git("checkout main")
     repo.commit("logo.svg", "1\n")
     repo.git("rebase main feature")
-    assert "1 commit since this handoff, and earlier ones were rewritten:" in repo.resume().text
+    assert "1 commit since this handoff, and earlier ones rewritten:" in repo.resume().text
     repo.git("reset --hard main~")
-    assert "1 commit from before this handoff is not in this history." in repo.resume().text
+    assert "This handoff had 1 commit that this history lacks." in repo.resume().text
 
 
 def test_git_is_asked_nothing_twice_and_nothing_about_the_past(repo, monkeypatch):
