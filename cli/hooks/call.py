@@ -37,10 +37,11 @@ def checkout_holding(path: str, database: str) -> WorkspacePaths | None:
 
 
 def live_root(root: str, paths: WorkspacePaths) -> str:
-    """`root`, or if that worktree has been removed, the main checkout. A bare repository has none: then any will do."""
+    """`root`, or if that worktree is gone, the main checkout. In a bare repository, it is `paths.root`."""
     if os.path.isdir(root) and WorkspacePaths.at(root).database == paths.database:
         return root
-    return next(iter(in_every_worktree(paths.main) or in_every_worktree(paths.root)), paths.root)
+    worktrees = in_every_worktree(paths.main)
+    return next((one for one in (paths.main, paths.root, *worktrees) if one in worktrees), paths.root)
 
 
 class NoSession(Exception):

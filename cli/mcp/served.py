@@ -57,8 +57,8 @@ class ServedWorkspace:
         folder = folder if folder.is_dir() else root
         work = self._open(following.files_checkout(started_in, files, folder) or root)
         work.folder, work.session = folder, session
-        if tool == "resume" and session not in self._resumed:
-            self._resumed.add(session)
+        if tool == "resume" and (thread := named_by_codex(meta)) not in self._resumed:
+            self._resumed.add(thread)
             if had_events and journal is None and work.layout.config.syncs_in_hooks:
                 remarks += background.catch_up(root, _LOCK_PATIENCE)
         depends_on_checkout = tool in ("resume", "seam") or not all(map(os.path.isabs, files))

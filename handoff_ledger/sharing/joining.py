@@ -14,7 +14,8 @@ from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
 from handoff_ledger.sharing import background, remotes
 from ledger.disk import locked, replace_file, translate_errors
-from ledger.errors import HandoffError, Refused, Unavailable
+from ledger.errors import HandoffError, NotFound, Refused, Unavailable
+from ledger.git import GitFailed
 from ledger.remotes.urls import locate
 from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXTS, Schema, record
 
@@ -25,7 +26,12 @@ if TYPE_CHECKING:
 PATIENCE = 7.0
 _RETRY_SECONDS = 600
 _HANGING_SECONDS = 60
-_ATTEMPT = Schema(record(urls=TEXTS, began=NUMBER, failure=OPTIONAL_TEXT))
+_ATTEMPT = Schema(record(urls=TEXTS, began=NUMBER, failure=OPTIONAL_TEXT, remedy=OPTIONAL_TEXT))
+_IF_NO_LEDGER = (
+    "in a fork, handoff join URL, with the URL of the repository that has the ledger. Otherwise ask the ledger's "
+    "operator to run `handoff sync`, then: handoff join"
+)
+_IF_UNREACHABLE = "once `git fetch` works here with no prompt: handoff join"
 
 
 def own_remotes(layout: Layout) -> list[remotes.NamedRemote]:
@@ -69,9 +75,9 @@ def join_by_itself(layout: Layout, patience: float = PATIENCE) -> list[str]:
         # An attempt that is neither failed nor running was killed, or its database has since been deleted.
         if attempt.get("urls") != urls or not (attempt["failure"] or _is_running(layout) or _age(attempt) < 2):
             keep_ignored(layout)
-            attempt = _begin(layout, urls, None)
+            attempt = _begin(layout, {"urls": urls, "failure": None, "remedy": None})
         elif attempt["failure"] and _age(attempt) > _RETRY_SECONDS:
-            attempt = _begin(layout, urls, attempt["failure"])
+            attempt = _begin(layout, attempt)  # its failure stands meanwhile, so nobody waits
         deadline = time.monotonic() + min(patience, PATIENCE - _age(attempt))
         while not attempt["failure"] and time.monotonic() < deadline:
             if layout.database.exists() and not _is_running(layout):
@@ -86,10 +92,7 @@ def join_by_itself(layout: Layout, patience: float = PATIENCE) -> list[str]:
             warnings.append(f"Not reached, being outside this repository: {names}. If you trust it: handoff join")
         return warnings
     if attempt["failure"]:
-        raise Unavailable(
-            f"This clone could not join its ledger. {attempt['failure']}",
-            "handoff join  (in a fork: handoff join URL, with the URL of the repository that has the ledger)",
-        )
+        raise Unavailable(f"This clone could not join its ledger. {attempt['failure']}", attempt["remedy"])
     if _age(attempt) > _HANGING_SECONDS:
         message = f"This clone has been joining its ledger for {_age(attempt):.0f} s. Its origin may not be answering."
         raise Unavailable(message, "go on without it, and ask the operator to check that `git fetch` works here")
@@ -106,7 +109,9 @@ def join_now(work: "SyncActions") -> bool:
                 _save(layout, {**_attempt(layout), "failure": _receive(work)})
         except Exception as error:
             failure = error.message if isinstance(error, HandoffError) else f"{type(error).__name__}: {error}"
-            _save(layout, {**_attempt(layout), "failure": failure})
+            remedies: dict[type, str] = {NotFound: _IF_NO_LEDGER, GitFailed: _IF_UNREACHABLE}
+            remedy = remedies.get(type(error), "handoff join")
+            _save(layout, {**_attempt(layout), "failure": f"{failure.rstrip('.')}.", "remedy": remedy})
     return layout.database.exists()
 
 
@@ -126,8 +131,8 @@ def _receive(work: "SyncActions") -> str | None:
     return " ".join(fault.message for remote in synced.remotes for fault in remote.faults) or None
 
 
-def _begin(layout: Layout, urls: list[str], failure: str | None) -> dict[str, Any]:
-    attempt = {"urls": urls, "began": int(time.time() * 1000), "failure": failure}
+def _begin(layout: Layout, attempt: dict[str, Any]) -> dict[str, Any]:
+    attempt["began"] = int(time.time() * 1000)
     layout.local.mkdir(parents=True, exist_ok=True)
     _save(layout, attempt)
     background.begin("join", layout.root)

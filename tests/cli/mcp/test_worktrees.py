@@ -62,6 +62,10 @@ def test_two_sessions_are_kept_apart(root, project, trees, hook, connect):
         hook("start", name, root)
         hook("post-edit", name, root, trees[name] / f"{name}.py")
     for name, server in servers.items():
+        server("seam", goal="Raise it", stopped="Tests pass", next=f"Edit {name}.py to read the limit")
+    for name, server in servers.items():
+        for told in (server("resume"), hook("start", name, root, source="compact")):
+            assert told.partition("Edit ")[2].startswith(name) and "Work on other branches" in told
         assert name in branch_of_seam(server, project)
     unnamed = connect("claude")
     assert f"This used the checkout {root}." in unnamed("claim", text="The limit is 9", files=["trunk.py"])
