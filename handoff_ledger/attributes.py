@@ -29,7 +29,7 @@ _NAMES = {
 }
 
 
-def document_patterns(layout: Layout) -> list[str]:
+def _patterns(layout: Layout) -> list[str]:
     """Patterns for the generated files, from the root. Outside .handoff they go by name, to spare the user's files."""
     patterns = ["/HANDSHAKE.md"]
     for role in ("sections", "handoffs", "tasks"):
@@ -41,14 +41,23 @@ def document_patterns(layout: Layout) -> list[str]:
 
 def root_attributes(layout: Layout) -> list[str]:
     """The lines for the root's .gitattributes: those that .handoff/.gitattributes cannot hold."""
-    return _lines([pattern for pattern in document_patterns(layout) if not pattern.startswith(f"/{FOLDER}/")])
+    return _lines(_outside_our_folder(layout))
+
+
+def formatter_rules(layout: Layout) -> list[str]:
+    """What a formatter must ignore. Prettier reads only the root's .gitignore, so it would rewrite the backups too."""
+    backups = layout.folders["backups"]
+    copies = (
+        [] if backups.startswith(f"{FOLDER}/") else [f"{from_root(backups)}{one}/" for one in ("recent", "rescued")]
+    )
+    return [*_outside_our_folder(layout), f"/{FOLDER}/", *copies]
 
 
 def install_attributes(layout: Layout) -> None:
     """Write .handoff/.gitattributes, and what git does not show. A sandbox may forbid that; `render` tries again."""
     if layout.ignores_documents:
         return
-    patterns, own = document_patterns(layout), layout.root / FOLDER / ".gitattributes"
+    patterns, own = _patterns(layout), layout.root / FOLDER / ".gitattributes"
     with suppress(OSError, Unavailable):
         if own.with_name("config.toml").exists() and not own.is_symlink():  # a branch from before `init` has neither
             inside = [pattern.removeprefix(f"/{FOLDER}") for pattern in patterns if pattern.startswith(f"/{FOLDER}/")]
@@ -67,6 +76,10 @@ def remove_attributes(layout: Layout) -> None:
         common, base = found
         if _ATTRIBUTES not in _keep_block(common / "info" / "attributes", f"{base}/{FOLDER}", []):
             Git(layout.root).ask("config", "--file", str(common / "config"), "--remove-section", "merge.handoff")
+
+
+def _outside_our_folder(layout: Layout) -> list[str]:
+    return [pattern for pattern in _patterns(layout) if not pattern.startswith(f"/{FOLDER}/")]
 
 
 def _repository(layout: Layout) -> tuple[Path, str] | None:

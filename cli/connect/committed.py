@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cli.connect.additions import IgnoreRules
 from handoff_ledger import Workspace
-from handoff_ledger.attributes import document_patterns, root_attributes
+from handoff_ledger.attributes import formatter_rules, root_attributes
 from handoff_ledger.checkouts import checkout_top
 
 _PRETTIER_FILES = (".prettierignore", ".prettierrc*", "prettier.config.*")
@@ -18,7 +18,7 @@ def committed_rules(work: Workspace, *, remove: bool) -> dict[str, IgnoreRules]:
     if remove or checkout_top(work.root):
         rules[".gitattributes"] = IgnoreRules(root_attributes(work.layout), "merge driver, linguist-generated")
     if remove or _uses_prettier(work.root):
-        rules[".prettierignore"] = IgnoreRules(document_patterns(work.layout), "the generated files")
+        rules[".prettierignore"] = IgnoreRules(formatter_rules(work.layout), "the generated files")
     return rules
 
 

@@ -309,10 +309,17 @@ class Survey:
     def _is_conflict(self, report: FileReport) -> bool:
         from handoff_ledger.files.git_writes import is_conflict
 
-        def is_rendering(side: bytes) -> bool:
-            return self._compare(FileReport(report.path, None, side, "edited"), report.name or "", side) != "edited"
+        path, name = report.path, report.name or ""
 
-        return is_conflict(self.layout.root, self.render_state, report.path, report.found or b"", is_rendering)
+        def is_rendering(side: bytes) -> bool:
+            return self._compare(FileReport(path, None, side, "edited"), name, side) != "edited"
+
+        def rendering_named(line: bytes) -> bytes:
+            then = self._state_in(footer) if (footer := read_footer(line)) else None
+            return catalog.render(then, name).data if then and catalog.exists(then, name) else b""
+
+        found = report.found or b""
+        return is_conflict(self.layout.root, self.render_state, path, found, is_rendering, rendering_named)
 
     def _awaits_sync(self, report: FileReport) -> bool:
         footer = read_footer(normalise(report.found or b""))

@@ -25,7 +25,6 @@ from ledger.git import Git
 from projections.documents.footer import normalise
 
 _PATHS_AT_ONCE = 200
-_HANDSHAKE = "HANDSHAKE.md"
 _UNDER_WAY = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "SQUASH_MSG")
 _MARKER = re.compile(rb"(?:<{7,}|\|{7,}|>{7,})(?: .*)?|={7,}")
 _SECOND = 10**9
@@ -53,19 +52,31 @@ def left_by_git(root: Path, render_state: RenderState, files: Mapping[str, bytes
 
 
 def is_conflict(
-    root: Path, render_state: RenderState, path: str, found: bytes, is_rendering: Callable[[bytes], bool]
+    root: Path,
+    render_state: RenderState,
+    path: str,
+    found: bytes,
+    is_rendering: Callable[[bytes], bool],
+    rendering_named: Callable[[bytes], bytes],
 ) -> bool:
-    """Whether a file holds only conflict markers and lines of the renderings that git could not merge."""
+    """Whether a file holds only conflict markers and lines of the renderings that git could not merge.
+
+    `rendering_named` gives the rendering that a line names, if the line is a footer.
+    """
     top = checkout_top(root)
     if not top or _is_not_new(root, render_state, path):
         return False
     git, lines = Git(root), normalise(found).split(b"\n")
-    # The index remembers the sides after `git add` and the commit. By then, only markers show that this is that file.
+    has_markers = any(map(_MARKER.fullmatch, lines))
+    # The index remembers the sides after `git add` and the commit, until the next checkout.
     stages = git.ask("ls-files", "-z", "--unmerged", "--resolve-undo", "--", path).split("\0")
     blobs = {fields[1] for stage in stages if (fields := stage.split()) and fields[2] != "0"}
-    if not blobs or not (any(map(_MARKER.fullmatch, lines)) or _is_under_way(top)):
-        return False
     sides = [normalise(os.fsencode(git.ask("cat-file", "blob", blob))) for blob in blobs]
+    is_committed = normalise(os.fsencode(git.ask("cat-file", "blob", f"HEAD:./{path}"))) == normalise(found)
+    if is_committed and has_markers and not sides:
+        sides = list(filter(None, map(rendering_named, lines)))
+    if not (has_markers or _is_under_way(top) or (is_committed and git.ask("rev-parse", "-q", "--verify", "HEAD^2"))):
+        return False
     known = {line for side in sides for line in side.split(b"\n")}
     return all(line in known or _MARKER.fullmatch(line) for line in lines) and all(map(is_rendering, sides))
 
@@ -77,6 +88,7 @@ class _Evidence:
         self._root, self._top, self._render_state, self._files = root, top, render_state, files
         self._git = Git(root)
         self._objects = Path(common_folder(top), "objects")
+        self._undoing: dict[str, bool] = {}
 
     def points_to_git(self, path: str) -> bool:
         try:
@@ -97,7 +109,7 @@ class _Evidence:
             return True
         last = self._branch[path][0]
         was_committed_before = last.time + _SECOND <= written
-        return _is_under_way(self._top) or (last.new == blob and (last.is_merge_or_revert or was_committed_before))
+        return _is_under_way(self._top) or (last.new == blob and (was_committed_before or self._undoes(last)))
 
     def _left_unstaged(self, path: str, blob: str, written: int) -> bool:
         """Whether `git reset` left the file behind or `git stash pop` brought it. A stash is on no branch."""
@@ -114,12 +126,15 @@ class _Evidence:
         last = self._branch[path][0]
         if last.new:
             return _is_under_way(self._top)
-        # A revert whose message was rewritten still takes HANDSHAKE.md back to an earlier version.
-        return last.is_merge_or_revert or any(
-            change.commit == last.commit
-            and change.new in {earlier.old for earlier in self._handshakes[number:]} - {None}
-            for number, change in enumerate(self._handshakes)
-        )
+        return self._undoes(last)
+
+    def _undoes(self, change: _Change) -> bool:
+        """Whether a commit merges or reverts. With its message rewritten, a revert still restores a whole tree."""
+        if change.commit not in self._undoing:
+            trees = self._git.ask("rev-list", "--first-parent", "-1000", "--format=%T", change.commit).split()[2::3]
+            paths = self._git.ask("diff-tree", "-r", "--name-only", "--no-commit-id", change.commit).splitlines()
+            self._undoing[change.commit] = len(paths) > 1 and bool(set(trees[:1]) & set(trees[1:]))
+        return change.is_merge_or_revert or self._undoing[change.commit]
 
     def _was_replaced(self, path: str, blob: str) -> bool:
         return any(change.old == blob for change in self._branch[path])
@@ -174,10 +189,6 @@ class _Evidence:
     @cached_property
     def _branch(self) -> dict[str, list[_Change]]:
         return self._changes("--first-parent", "-m", "HEAD", "--", *self._files)
-
-    @cached_property
-    def _handshakes(self) -> list[_Change]:
-        return self._changes("--first-parent", "-m", "HEAD", "--", _HANDSHAKE)[_HANDSHAKE]
 
     @cached_property
     def _all_branches(self) -> dict[str, list[_Change]]:

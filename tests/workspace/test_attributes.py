@@ -75,7 +75,7 @@ def test_connect_adds_the_committed_rules_and_takes_them_out_again(root, handoff
     handoff("connect", "claude", "codex")
     handoff("connect", "--remove", "codex")
     assert "\n/HANDSHAKE.md merge=handoff linguist-generated\n" in (root / ".gitattributes").read_text()
-    assert "\n/HANDSHAKE.md\n" in (root / ".prettierignore").read_text()
+    assert "\n/HANDSHAKE.md\n/.handoff/\n" in (root / ".prettierignore").read_text()
     handoff("connect", "--remove")
     assert (root / ".gitattributes").read_text() == "*.png binary\n" and not (root / ".prettierignore").exists()
     assert "handoff" not in (root / ".git/config").read_text() + (root / ".git/info/attributes").read_text()

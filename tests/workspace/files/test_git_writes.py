@@ -76,11 +76,14 @@ def project(root):
         "revert --no-edit HEAD",
         "revert -n HEAD; add -A",
         "revert -n HEAD; commit -m Undo",
+        "revert -n HEAD; save",
         "revert --no-edit HEAD; commit --amend --no-edit; add -A",
         "!revert --no-edit HEAD~",
         "!revert --no-edit HEAD~; checkout --theirs .; add -A; revert --continue",
         "!merge side",
         "!merge side; save",
+        "!merge side; save; checkout side; checkout main",
+        "checkout side; !rebase main; add -A; rebase --continue",
         "!merge side; merge --abort",
         "!merge side; checkout --theirs .",
         "!merge side; checkout --theirs .; save",
@@ -150,6 +153,15 @@ def test_words_typed_into_a_conflict_are_rescued(project):
     project.page.write_text(project.page.read_text().replace("=======\n", "My own words\n=======\n", 1))
     assert project.problems() == ["edited"]
     assert list(project.work.render()["rescued"]) == ["HANDSHAKE.md"]
+
+
+def test_a_conflict_that_was_settled_by_keeping_both_sides_is_no_alarm(project):
+    project.play("!merge side")
+    lines = project.page.read_text().splitlines(keepends=True)
+    project.page.write_text("".join(line for line in lines if not line.startswith(("<<<<", "====", ">>>>"))))
+    assert project.problems() == []
+    project.play("save")
+    project.require_no_alarm()
 
 
 def test_a_conflict_with_an_edited_side_is_rescued(project):
