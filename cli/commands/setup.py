@@ -82,11 +82,12 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
     steps = (setup.how != "found", setup.goes_private, setup.changed, files, untracked, connection.changed, rescued)
     return {
         "complete": not connection.left_alone and (synced is None or synced.complete),
-        "changed": any(steps) or bool(synced and (synced.sent or synced.received)),
+        "changed": any(steps) or setup.is_new_here or bool(synced and (synced.sent or synced.received)),
         "dry_run": dry_run,
         "id": None if dry_run and setup.how == "started" else work.layout.ledger_id,
         "root": str(work.root),
         "ledger": setup.how,
+        "new_here": setup.is_new_here,
         "private": setup.private,
         "in_git": setup.index.exists,
         "older_branch": setup.is_older_branch,
@@ -100,6 +101,7 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "kept_private": connection.kept_private,
         "by_hand": {name: HOSTS[name].by_hand for name in connection.hosts},
         "admission": setup.admission(),
+        "has_remotes": work.layout.config.has_remotes,
         "tracks_handshake": setup.private and bool(setup.index.tracked(["HANDSHAKE.md"])),
         "on_path": bool(shutil.which("handoff")),
         "readers": setup.readers,
@@ -149,7 +151,7 @@ def _done(result: dict[str, Any]) -> list[str]:
         "started": [f"{did('Started', 'start')} {ledger}."],
         "joined": [f"{did('Joined', 'try to join')} {ledger}."],
         "restored": [f"{did('Restored', 'restore')} {ledger} from this machine's spare copy."],
-        "found": [],
+        "found": [f"{did('Registered', 'register')} this copy of {ledger} in {result['keys']}"] * result["new_here"],
     }[result["ledger"]]
     if result["dry_run"] and result["ledger"] in ("joined", "restored"):
         lines.append("Would import any handoff file that it lacks.")
@@ -197,8 +199,9 @@ def _to_do(result: dict[str, Any]) -> list[str]:
             waiting = f"{plural(file['awaiting_operator'], 'entry', 'entries')} of {file['path']}"
             lines.append(f"To put {waiting} in effect, the operator runs: handoff confirm {file['id'][:8]}")
     if result["admission"]:
-        ask = f"Run `handoff sync`, then ask the operator to run it too, and then: {result['admission']}"
-        lines.append(f"What you record counts elsewhere only once this machine is admitted. {ask}")
+        ask = "Run `handoff sync`, then ask the operator to run it too, and then"
+        ask = ask if result["has_remotes"] else "Ask the operator to run here, with the HANDOFF_HOME that has their key"
+        lines.append(f"What you record waits until this machine is admitted. {ask}: {result['admission']}")
     if result["private"] and result["in_git"] and result["connected"]:
         lines.append("In each new worktree, run: handoff setup")
     if result["hosts"] and not result["on_path"]:

@@ -71,6 +71,8 @@ class Setup:
         self.index.tracked([CONFIG])  # so that git's refusal of this repository comes first
         self.how = self._way_to_ledger()
         """How the ledger is got: "started", "joined", "restored", or "found" if it is here."""
+        self.is_new_here = self.how == "found" and not work.home.place(self.layout.database)
+        """Whether HANDOFF_HOME does not know this database, as after a container was rebuilt."""
         if share and self.private:
             remedy = f"to sync it with a place of your own: {remotes.ADD_ONE}"
             raise Refused("This project is private, and a private ledger is not shared.", remedy)

@@ -392,6 +392,15 @@ def test_a_broken_settings_file_is_left_alone_and_the_rest_is_done(repo, run):
     assert said.startswith("Not fully set up.") and "Left .mcp.json alone" in said and (repo / "CLAUDE.md").exists()
 
 
+def test_after_the_home_folder_is_lost_it_names_the_command_that_admits_this_machine(run, setup, home, monkeypatch):
+    setup("claude")
+    with monkeypatch.context() as patch:
+        patch.setenv("HANDOFF_HOME", str(home.with_name("new-home")))
+        result = setup()
+        assert result["changed"] and not setup()["changed"]
+    run(*result["admission"].split()[1:], "--as", "operator")
+
+
 def test_in_a_container_it_says_how_to_keep_the_keys(run, home, monkeypatch):
     monkeypatch.setenv("CODESPACES", "true")
     assert f"mount a volume at {home}" in run("setup")
