@@ -12,7 +12,8 @@ Route = Sequence[str | int]
 """The keys and indexes that lead to a value."""
 
 _BLANK = " \t\r\n"
-_GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
+_COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_GAP = re.compile(rf"(?:[ \t\r\n]+|{_COMMENT.pattern})*", re.DOTALL)
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*+"|[-+.\w]+')
 _DEEPEST = 100
 
@@ -70,7 +71,9 @@ def cut(text: str, route: Route) -> str:
     before = text[: node.start].rstrip(_BLANK)
     after = text[node.end :] if node.comma is None else text[node.end : node.comma] + text[node.comma + 1 :]
     gap = max((other.end for other in siblings.values() if other.start < node.start), default=parent.opening)
-    if "//" in before[gap:].rpartition("\n")[2] and not re.match(r"[ \t]*\r?\n", after):
+    comments = _COMMENT.findall(before, gap)
+    ends_in_line_comment = comments and comments[-1].startswith("//") and before.endswith(comments[-1])
+    if ends_in_line_comment and not re.match(r"[ \t]*\r?\n", after):
         before = text[: node.start]  # or what follows would join a comment
     if node.comma is None and siblings and (comma := list(siblings.values())[-1].comma) is not None:
         before = before[:comma] + before[comma + 1 :]

@@ -3,7 +3,7 @@ import shutil
 import tomllib
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cli.connect import jsonc
@@ -173,6 +173,7 @@ GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", " // ,}\n", '/* ", */', "\n\n  
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.tuples(GAPS, VALUES, GAPS), min_size=1, max_size=3), st.sampled_from(["", ","]), GAPS, VALUES)
+@example([("", None, "/**/")], "", "/**/", None)
 def test_cut_undoes_put_however_the_json_is_laid_out(members, comma, gap, added):
     listed = ",".join(f'{left}"{n}":{json.dumps(value)}{right}' for n, (left, value, right) in enumerate(members))
     text = f"{{{listed}{comma}{gap}}}"
