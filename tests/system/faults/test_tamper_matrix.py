@@ -96,6 +96,8 @@ def test_each_document_that_is_edited_resealed_or_deleted_is_named(scene):
 OTHER_FILES = {
     "*/.handoff/config.toml": ("refused with a cause", HARMLESS),
     "*/.handoff/.gitignore": (HARMLESS, HARMLESS),
+    "*/.handoff/.gitattributes": (HARMLESS, HARMLESS),
+    "*/.handoff/local/remembered.toml": (HARMLESS, HARMLESS),
     "*/.handoff/lock": (HARMLESS, HARMLESS),
     "*/.handoff/local/rendered-main.json": (HARMLESS, HARMLESS),
     "*/.handoff/backups/*/*": (HARMLESS, HARMLESS),
