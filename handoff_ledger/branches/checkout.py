@@ -110,14 +110,21 @@ class Checkout:
             return "here" if on_trunk and not self.exists(branch) else "inherited" if is_trunk else "apart"
         commits, cut = self._commits, self._cut[0]
         start = commits.history(cut.commit) if cut else 0
-        if is_trunk:
+        if is_trunk and not body.part("work").fields:
             arrival, is_partly_here = commits.bit(commit) & commits.here, False
         else:
             arrival, is_partly_here = self._arrival(event_id)
+        if not arrival and (later := self._later_handoff(event_id)):
+            arrival = self._arrival(later)[0]
         if not arrival:
             if commits.may_predate(commit) and (is_trunk or not self.exists(branch)) and self._is_old(event_id):
                 return "old"
-            return "unknown" if is_partly_here or (branch and not self.exists(branch)) else "apart"
+            is_gone = bool(branch) and not self.exists(branch)
+            work = body.part("work").fields
+            # A pin on files that its branch had not changed is about the commit that the branch was cut from.
+            if is_gone and body.parts("pins") and work.get("committed") is False and not work.get("files"):
+                return "old" if commits.bit(commit) & commits.here else "unknown"
+            return "unknown" if is_partly_here or is_gone else "apart"
         if branch and branch == self.branch:  # the same branch, made again, unless its work is already in the trunk
             tips = [tip for name in refs.trunks for tip in refs.tips(name)]
             commits.fetch(tips)
@@ -149,6 +156,13 @@ class Checkout:
         for some in (some for lines in whole for some in lines):
             found |= some & -some  # the oldest
         return found, True
+
+    def _later_handoff(self, event_id: str) -> str | None:
+        """A later handoff of the same branch, whose lines are nearer to those that were merged."""
+        state, body = self._state, self._state.body(event_id)
+        cut, clock = body.part("work").number("cut"), state.event(event_id).clock
+        later = (key for key in self._index.on([body.optional("branch")]) if state.event(key).clock > clock)
+        return next((key for key in later if state.body(key).part("work").number("cut") == cut), None) if cut else None
 
     def _later_tip(self, branch: str, commit: str, own: set[str], *, may_equal: bool) -> int:
         """A commit here that merged what a branch became after `commit`."""

@@ -6,6 +6,7 @@ A set of commits is an integer with one bit for each, which makes questions of a
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -138,6 +139,11 @@ class Commits:
             for path, lines in sought[key].files.items()
         }
 
+    @cached_property
+    def _searches(self) -> dict[str, dict[str, Any]]:
+        saved = caches.load(self._file.with_name("merges"))
+        return saved["searches"] if saved.get("id") == self._id else {}
+
     def _unsearched(self, search: dict[str, Any]) -> int:
         done = self.history(search["base"])
         for head in search["heads"]:
@@ -151,8 +157,9 @@ class Commits:
                 due.append(search)
                 commits |= unsearched
         paths = {path for search in due for path in search["files"]}
-        feed = _lines([*(key for key, _ in self.listed(commits)), "--", *paths])
-        said = self._refs.ask("log", "--no-walk", "--no-merges", "--format=%x00%H", *PATCH, "--stdin", feed=feed)
+        keys = [key for key, _ in self.listed(commits) if not paths.isdisjoint(self._touched.get(key, paths))]
+        command = ("log", "--no-walk", "--no-merges", "--format=%x00%H", *PATCH, "--stdin")
+        said = self._refs.ask(*command, feed=_lines([*keys, "--", *paths])) if keys else ""
         if said is None:
             self._has_failed = True
             return
@@ -166,7 +173,8 @@ class Commits:
                     for line in () if self.bit(commit) & self.history(search["base"]) else changed.intersection(lines):
                         search["found"].setdefault(f"{line} {path}", []).append(commit)
             search["heads"] = self._with_head(search["heads"])
-        self._save()
+        kept = dict(list(self._searches.items())[-_SEARCHES_KEPT:])
+        caches.save(self._file.with_name("merges"), {"id": self._id, "searches": kept})
 
     def _start(self, saved: dict[str, Any]) -> None:
         self._commits: dict[str, Any] = {}
@@ -178,7 +186,9 @@ class Commits:
         """The commits with a parent that was not read."""
         self._heads: list[str] = saved.get("heads", [])
         self._absent = saved.get("absent", [])
-        self._searches: dict[str, dict[str, Any]] = saved.get("searches", {})
+        self._id: str = saved.get("id") or os.urandom(8).hex()
+        """Ties the searches to this reading of history, since another may reach further back."""
+        self._touched: dict[str, set[str]] = {}
         self._has_failed = False
         self._add(saved.get("commits", {}))
 
@@ -214,21 +224,25 @@ class Commits:
         return [*[head for head in heads if self.history(head) & elsewhere], self._refs.commit][-_HEADS_KEPT:]
 
     def _read(self, tips: Sequence[str]) -> bool:
-        form = ("-z", "--encoding=UTF-8", "--format=%H %P%n%aN%n%at%n%s%n%b", "--date-order", "--reverse")
+        # Knowing which files a few new commits touch usually spares a search of them.
+        names = ("--name-only", "--no-renames", "--no-relative") if self._heads else ()
+        form = ("--encoding=UTF-8", "--format=%x00%H %P%n%aN%n%at%n%s%n%b%x00", "--date-order", "--reverse", *names)
         feed = _lines([*tips, *(f"^{head}" for head in self._heads)])
         said = self._refs.ask("log", *form, f"-{WINDOW}", "--ignore-missing", "--stdin", feed=feed)
-        found = {}
-        for ids, author, seconds, subject, body in (one.split("\n", 4) for one in (said or "").split("\0") if one):
+        found, parts = {}, (said or "").split("\0")
+        for commit, paths in zip(parts[1::2], parts[2::2], strict=False):
+            ids, author, seconds, subject, body = commit.split("\n", 4)
             key, *parents = ids.split()
-            squashes = dict.fromkeys(re.findall(r"(?m)^commit ([0-9a-f]{40,64})$", body))
-            found[key] = [parents, author[:60], seconds, subject[:200], list(squashes)]
+            squashes = re.findall(r"(?m)^commit ([0-9a-f]{40,64})$", body) if "commit " in body else []
+            found[key] = [parents, author[:60], seconds, subject[:200], list(dict.fromkeys(squashes))]
+            if names:
+                self._touched[key] = set(paths.split("\n"))
         self._add(found)
         return said is not None
 
     def _save(self) -> None:
-        searches = dict(list(self._searches.items())[-_SEARCHES_KEPT:])
-        kept = {"commits": self._commits, "heads": self._heads, "absent": self._absent, "searches": searches}
-        caches.save(self._file, {"shallow": self._shallow, **kept})
+        kept = {"commits": self._commits, "heads": self._heads, "absent": self._absent}
+        caches.save(self._file, {"shallow": self._shallow, "id": self._id, **kept})
 
 
 def _lines(items: Iterable[str]) -> str:

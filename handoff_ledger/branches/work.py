@@ -27,19 +27,21 @@ _BORROWED = re.compile(r"(?:merge|pull .*origin) (.*): Fast-forward|.*\(finish\)
 def describe(root: Path, pinned: Sequence[str] = ()) -> dict[str, Any]:
     """Return a body's `branch`, `commit` and `work`. `pinned` names the files that the event is about, if any."""
     refs = Refs.of(root)
-    if refs is None or not refs.commit or refs.branch in refs.trunks:
+    if refs is None or not refs.commit:
         return refs.position() if refs else {}
-    others = _others(refs)
-    base = others and (refs.ask("merge-base", refs.commit, *others) or "").strip()
-    if not base:
-        return refs.position()
-    committed = base != refs.commit or refs.commit in refs.own_commits(refs.branch)
     paths = [(root / path).relative_to(refs.top).as_posix() for path in pinned]
-    changes = _uncommitted(refs, paths) if paths or not committed else {}
-    if changes:
-        base, committed = refs.commit, False
-    elif base != refs.commit:
-        changes = changed_lines(refs.ask("diff", *PATCH, base, refs.commit, "--") or "")
+    base, committed, changes = refs.commit, False, _uncommitted(refs, paths) if paths else {}
+    if not changes:
+        others = [] if refs.branch in refs.trunks else _others(refs)
+        base = (refs.ask("merge-base", refs.commit, *others) or "").strip() if others else ""
+        if not base:  # all of a trunk's commits are its own, and are never rewritten
+            return refs.position()
+        committed = base != refs.commit or refs.commit in refs.own_commits(refs.branch)
+        if base != refs.commit:
+            changes = changed_lines(refs.ask("diff", *PATCH, base, refs.commit, "--") or "")
+            changes = {path: changes[path] for path in paths if path in changes} or changes
+        elif not committed:
+            changes = {} if paths else _uncommitted(refs, [])
     names = _spread([path for path in changes if changes[path] and not _OURS.search(path)], _FILES)
     files = [{"path": path, "lines": _spread(changes[path], _LINES)} for path in names]
     work: dict[str, Any] = {"base": base, "committed": committed, "files": files}

@@ -12,7 +12,8 @@ COMMITS_SHOWN = 3
 Standing = Literal["here", "merged", "inherited", "apart", "unknown", "old"]
 """Work is `here` if it is this branch's or no branch's, and `inherited` if this branch had it when it was cut.
 
-`unknown` work may or may not have been merged. So may `old` work, which is older than the history that was read.
+`unknown` work may or may not have been merged. So may `old` work, whose pins are checked all the same: it is older
+than the history that was read, or its branch is gone and had changed nothing.
 """
 
 

@@ -1,8 +1,9 @@
 """`resume` in a large repository with many branches, beside another version of the product."""
 
 import os
-import resource
 import subprocess
+import sys
+import time
 from itertools import count
 
 from handoff_ledger import Workspace
@@ -61,16 +62,24 @@ def build(root, files, branches):
         work.seam(goal="Release", stopped="The tests pass", next="Run `git tag v1`")
 
 
+def children_time():
+    if sys.platform == "win32":  # which does not add up the time of ended processes
+        return time.perf_counter()
+    import resource
+
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def cpu_time(job, before=None):
     """A job that gives the processor time of another's processes, git's included."""
 
     def run():
+        job()  # untimed, since each version may first have to rebuild the other's caches
         if before:
             before()
-        start = resource.getrusage(resource.RUSAGE_CHILDREN)
+        start = children_time()
         job()
-        end = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime
+        return children_time() - start
 
     return run
 

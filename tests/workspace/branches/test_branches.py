@@ -207,6 +207,43 @@ def test_a_branch_that_this_clone_lacks_is_not_guessed_at(repo):
     assert repo.flags(claim) == ["pinned on branch feature, not checked here"]
 
 
+def test_a_pin_on_uncommitted_lines_of_the_trunk_is_not_stale_on_a_branch(repo):
+    repo.git("branch feature")
+    (repo.root / "basket.py").write_text("LIMIT = 6\n")
+    claim = repo.do("claim", "The limit is 6", file="basket.py:1")
+    repo.git("commit -am Raise")
+    repo.git("checkout feature")
+    assert repo.flags(claim) == ["pinned on branch main"]
+    repo.git("merge main")
+    repo.commit("basket.py", "LIMIT = 7\n")
+    assert repo.flags(claim) == [STALE]
+
+
+def test_pins_whose_lines_never_arrived_are_judged_once_their_branch_is_squashed(repo):
+    repo.git("checkout -b feature")
+    untouched = repo.do("claim", "The limit is 5", file="basket.py:1")
+    repo.commit("basket.py", "LIMIT = 6\n")
+    rewritten = repo.do("claim", "The limit is 6", file="basket.py:1")
+    repo.commit("basket.py", "LIMIT = 7\n")
+    repo.seam("Merge it")
+    repo.git("checkout main")
+    repo.git("merge --squash feature")
+    repo.git("commit -m Limits")
+    repo.forget("feature")
+    assert repo.flags(untouched) == repo.flags(rewritten) == [STALE]
+
+
+def test_history_that_is_older_than_what_is_read_keeps_its_pins_checked(repo, monkeypatch, clock):
+    with Workspace.open(repo.root, agent="claude", clock=clock) as work:
+        clock.advance(days=-3650)
+        claim = work.claim("The limit is 5", file="basket.py:1")
+    monkeypatch.setattr("handoff_ledger.branches.commits.WINDOW", 2)
+    for number in range(6, 9):
+        repo.commit("basket.py", f"LIMIT = {number}\n")
+    repo.git("checkout -b feature")
+    assert repo.flags(claim) == [STALE]
+
+
 def test_a_handoff_records_a_changed_pin_only_on_the_pins_own_branch(repo):
     on_main = repo.do("claim", "The limit is 5", file="basket.py:1")
     repo.git("checkout -b feature")
@@ -265,7 +302,7 @@ def test_git_is_asked_nothing_twice_and_nothing_about_the_past(repo, monkeypatch
     assert repo.step(at=seam) == ("Next step (claude's, from branch topic-3):", "Test it")
     assert asked == []
     repo.resume()
-    assert asked == ["log", "log"]
+    assert asked == ["log"]
 
 
 def test_damaged_caches_change_no_answer(repo):
