@@ -144,13 +144,15 @@ class Checkout:
         sought = _sought(work)
         if branch and (found := self._later_tip(branch, commit, own, may_equal=sought is None)):
             return found, True
-        if sought is None:
+        # While a branch has not moved, the same changes can only have been committed by another.
+        is_unmoved = not committed and not body.parts("pins") and set(self._refs.tips(branch)) == {commit}
+        if sought is None or is_unmoved:
             return 0, False
         others = {} if commits.has_searched(event_id) else self._likely_sought
         files = list(commits.search(event_id, {**others, event_id: sought}).values())
         whole = [lines for lines in files if all(lines)]
         # Uncommitted files may include scraps that were never meant to be committed.
-        if not whole or (committed and whole != files):
+        if len(whole) < (len(files) if committed else len(files) / 2):
             return 0, any(map(any, files))
         found = 0
         for some in (some for lines in whole for some in lines):

@@ -108,6 +108,15 @@ def test_a_branch_with_no_commits_of_its_own_is_not_merged(repo):
         assert parts["branches"]["items"][0]["text"].startswith("- branch child: ")
 
 
+def test_a_branch_is_not_merged_by_a_stray_file_that_another_commits(repo):
+    (repo.root / "settings.json").write_text("{}\n")
+    repo.git("checkout -b feature")
+    repo.seam("Delete a.py")
+    repo.git("checkout main")
+    repo.commit("settings.json", "{}\n")
+    assert repo.resume()["next"] is None
+
+
 def test_a_new_branch_does_not_take_the_step_of_the_one_that_it_was_cut_from(repo):
     repo.seam("Tag the release")
     repo.git("checkout -b logo")
