@@ -60,7 +60,7 @@ def repair(work: WorkspaceCore, sources: list[RepairSource], progress: Progress 
         "next": list(dict.fromkeys(_REMEDIES[p.kind] for p in recovery.after.problems if p.kind in _REMEDIES)),
         "recorded": recorded,
         "set_aside": recovery.set_aside and str(recovery.set_aside),
-        "events": transaction.state.position,
+        "events": transaction.stored.position,
         "written": publisher.written,
         "rescued": publisher.rescued,
     }

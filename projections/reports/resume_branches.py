@@ -166,7 +166,7 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     left = [s for s in left if branches.is_placed(state, s["id"])]
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     newest = sorted(on("seams"), key=lambda seam: "importer" in seam)
-    working = on(f"work/{reader}") or left
+    working = [seam for seam in on(f"work/{reader}") or left if not _is_overtaken(reading, seam, newest)]
     if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
         working = [seam for seam in on(f"work/imported/{reader}") if not seam.get("ack")]
     automatic = [seam for seam in live.values() if seam.get("automatic")]
@@ -174,14 +174,32 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     return next((seam for choice in choices for seam in choice), None)
 
 
+def _is_overtaken(reading: Reading, own: Seam, newest: list[Seam]) -> bool:
+    """Whether someone has carried this branch on since the reader left a handoff that named nobody."""
+    state = reading.state
+    if own.get("ack") or not branches.is_placed(state, own["id"]):
+        return False
+    later = (seam for seam in newest if state.event(seam["id"]).clock > state.event(own["id"]).clock)
+    return any(branches.is_placed(state, seam["id"]) and _is_free(reading, seam) for seam in later)
+
+
+def _is_free(reading: Reading, seam: Seam) -> bool:
+    """Whether a handoff is neither offered to another agent nor taken by one."""
+    return seam["to"] in (None, project.ANYONE, reading.reader) and seam.get("taker") in (None, reading.reader)
+
+
 def _merged(reading: Reading, known: list[Seam]) -> list[Seam]:
-    """The newest of the branches' last handoffs whose work has been merged here, if there is one."""
+    """The newest of the branches' last handoffs whose work is here: merged, or there when this branch was cut."""
     state, checkout, last = reading.state, reading.checkout, dict[str, Seam]()
     for seam in sorted(known, key=lambda seam: (not seam.get("automatic"), state.event(seam["id"]).clock)):
         if seam["status"] == entries.LIVE:
             last[branches.place(state, seam["id"])] = seam
     newest = sorted(last.values(), key=lambda seam: -state.event(seam["id"]).clock)
-    return next(([seam] for seam in newest if checkout and checkout.standing(seam["id"]) == "merged"), [])
+    for seam in newest:
+        standing = checkout and checkout.standing(seam["id"])
+        if standing == "merged" or (standing == "inherited" and _is_free(reading, seam)):
+            return [seam]
+    return []
 
 
 def _is_this_branchs(reading: Reading, seam: Seam) -> bool:

@@ -117,11 +117,24 @@ def test_a_branch_is_not_merged_by_a_stray_file_that_another_commits(repo):
     assert repo.resume()["next"] is None
 
 
-def test_a_new_branch_does_not_take_the_step_of_the_one_that_it_was_cut_from(repo):
-    repo.seam("Tag the release")
+def test_a_new_branch_gets_the_step_of_the_one_that_it_was_cut_from_unless_that_is_anothers(repo):
+    repo.seam("Add a logo")
     repo.git("checkout -b logo")
+    title = "Next step (from branch main, whose work this checkout started from):"
+    assert repo.step(agent="claude") == (title, "Add a logo")
+    repo.git("checkout main")
+    repo.seam("Tag the release", to="codex")
+    repo.git("checkout logo")
     assert repo.step(agent="claude")[1] == "None: branch logo has no handoff yet."
-    assert "- branch main, whose work this checkout started from: " in repo.resume().text
+
+
+def test_a_branchs_newest_handoff_replaces_the_readers_own_earlier_one(repo):
+    repo.seam("Write the parser")
+    repo.seam("Test the parser", agent="codex")
+    assert repo.step(agent="claude")[1] == "Test the parser"
+    repo.seam("Write the printer")
+    repo.seam("Review the parser", agent="codex", to="gemini")
+    assert repo.step(agent="claude")[1] == "Write the printer"
 
 
 def test_the_order_is_own_session_then_this_branch_then_an_offer_by_name(repo):
