@@ -93,6 +93,12 @@ def checkout_top(folder: "str | os.PathLike[str]") -> str | None:
     return next((top for top in above if os.path.exists(os.path.join(top, ".git"))), None)
 
 
+def checkout_holding(path: str, database: str) -> WorkspacePaths | None:
+    """The checkout of that ledger in which a resolved path lies. A worktree inside another counts as itself."""
+    above = map(WorkspacePaths.at, folders_upward(os.path.dirname(path)))
+    return next((paths for paths in above if paths.database == database), None)
+
+
 def git_folder(top: str) -> str:
     """Where git keeps a checkout's own files, such as HEAD and the index."""
     return _follow(top, ".git") or os.path.realpath(os.path.join(top, ".git"))

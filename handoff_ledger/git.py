@@ -8,7 +8,8 @@ from pathlib import Path
 
 from handoff_ledger.branches.refs import Refs
 from handoff_ledger.checkouts import checkout_top
-from ledger.git import PROBE, Git
+from ledger.errors import Unavailable
+from ledger.git import PROBE, Git, GitRefused
 
 
 def ask(folder: Path, *arguments: str, timeout: float = 20) -> str:
@@ -19,6 +20,15 @@ def warn_if_refused(folder: Path) -> None:
     """Find out whether git works here. We read HEAD without it, but whoever takes up the work will need it."""
     if checkout_top(folder):
         ask(folder, *PROBE)
+
+
+def refuses(folder: Path) -> bool:
+    """Whether git will not work in the repository at all. The user is then warned."""
+    try:
+        Git(folder).run(*PROBE)
+    except Unavailable as error:
+        return isinstance(error, GitRefused)
+    return False
 
 
 def position(folder: Path) -> dict[str, str]:

@@ -11,6 +11,7 @@ from cli.hooks import dialects
 from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
+from handoff_ledger.checkouts import checkout_holding as checkout_holding
 from handoff_ledger.checkouts import folders_upward, in_every_worktree
 
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
@@ -28,12 +29,6 @@ def find_workspace(start: str) -> WorkspacePaths | None:
 
         Layout.at(Path(found.root))  # refuses a link that is not the user's own
     return found
-
-
-def checkout_holding(path: str, database: str) -> WorkspacePaths | None:
-    """The checkout of that ledger in which a resolved path lies. A worktree inside another counts as itself."""
-    above = map(WorkspacePaths.at, folders_upward(os.path.dirname(path)))
-    return next((paths for paths in above if paths.database == database), None)
 
 
 def live_root(root: str, paths: WorkspacePaths) -> str:

@@ -3,14 +3,11 @@
 The hooks see the moves, and note them in the session's journal.
 """
 
-import os
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-from cli.hooks.call import WorkspacePaths, checkout_holding, live_root
+from cli.hooks.call import WorkspacePaths, live_root
 from cli.hooks.journal import Journal, journals
-from handoff_ledger.errors import Refused
 from handoff_ledger.layout import Layout
 
 
@@ -35,12 +32,3 @@ def likely_journal(started_in: Layout, agent: str, session: str | None, taken: C
 def session_checkout(started_in: Layout, journal: Journal | None) -> Path:
     paths = WorkspacePaths(str(started_in.root), str(started_in.main))
     return Path(live_root((journal and journal.latest("root")) or paths.root, paths))
-
-
-def files_checkout(started_in: Layout, files: Sequence[str], folder: Path) -> Path | None:
-    """The checkout that holds the files to be pinned, since pins are judged on the branch where they were made."""
-    paths = (os.path.realpath(folder / re.sub(r":[L\d-]+$", "", spec)) for spec in files if "\0" not in spec)
-    roots = sorted({found.root for path in paths if (found := checkout_holding(path, str(started_in.database)))})
-    if len(roots) > 1:
-        raise Refused(f"The files are in different checkouts: {', '.join(roots)}.", "make one call for each checkout")
-    return Path(roots[0]) if roots else None

@@ -55,7 +55,7 @@ class ServedWorkspace:
         root = following.session_checkout(started_in, journal)
         folder = root / self._folder.relative_to(started_in.root)
         folder = folder if folder.is_dir() else root
-        work = self._open(following.files_checkout(started_in, files, folder) or root)
+        work = self._open(root)
         work.folder, work.session = folder, session
         if tool == "resume" and (thread := named_by_codex(meta)) not in self._resumed:
             self._resumed.add(thread)

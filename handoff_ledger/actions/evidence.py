@@ -1,6 +1,7 @@
 """Recording an event together with its evidence, and checking whether pinned lines have changed."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from handoff_ledger.core import View, WorkspaceCore
@@ -44,16 +45,19 @@ class EvidenceActions(WorkspaceCore):
         if offer.files:
             from handoff_ledger.branches.work import describe
 
-            fields["pins"] = self._pins(offer.files)
-            if "commit" in (place := describe(self.root, [pin["path"] for pin in fields["pins"]])):
+            root, fields["pins"] = self._pins(offer.files)
+            if "commit" in (place := describe(root, [pin["path"] for pin in fields["pins"]])):
                 fields |= place
             proof = proof if offer.command else "file"
         return fields, proof
 
-    def _pins(self, files: Files) -> list[Json]:
-        from handoff_ledger.evidence.pins import pin
+    def _pins(self, files: Files) -> tuple[Path, list[Json]]:
+        """The root of the worktree that holds the files, and their pins."""
+        from handoff_ledger.evidence.pins import pin, pinned_root
 
-        return [pin(spec, self.folder, self.root) for spec in one_or_more(files)]
+        specs = one_or_more(files)
+        root = pinned_root(specs, self.folder, self.layout)
+        return root, [pin(spec, self.folder, root) for spec in specs]
 
     def _checkout(self, view: View) -> "Checkout | None":
         from handoff_ledger.branches.checkout import Checkout
@@ -80,7 +84,7 @@ class EvidenceActions(WorkspaceCore):
 
         if offer.command is not None:
             # Make every foreseeable refusal before the command runs, since it may be slow or have effects.
-            planned: Json = {"evidence": offer.typed, "pins": self._pins(offer.files)}
+            planned: Json = {"evidence": offer.typed, "pins": self._pins(offer.files)[1]}
             planned["run"] = {"command": offer.command, "bytes": 0}
             offer.require_runnable()
             with self._reading() as view:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handoff_ledger.branches.checkout import Checkout
-from handoff_ledger.branches.work import describe
+from handoff_ledger.branches.work import OURS, describe
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.pins import PinChecker
 from handoff_ledger.evidence.secrets import mask
@@ -115,7 +115,6 @@ class SeamActions(WorkspaceCore):
             session = transaction.session_for(actor, work.session)
             step = _standing_step(state, actor, f"{actor}/{session}", Checkout.of(state, self.root, self.layout.local))
             body = _draft(cause, work.files, uncommitted, last_message, step["id"] if step else None) | place
-            body["branch"] = place.get("branch") and _clean(place["branch"])
             names = [*map(fold_name, worked_by), *_subagents(self.layout.local, actor, self.session)]
             refs = {"automatic": True, "worked_by": list(dict.fromkeys(names))}
             return transaction.warn_through(transaction.record(actor, "seam", body, refs, session=session, once=once))
@@ -212,7 +211,7 @@ def _standing_step(state: State, actor: str, session: str, checkout: Checkout | 
 def _uncommitted(root: Path) -> str:
     """List the uncommitted files that are not our own."""
     listed = ask(root, "status", "--porcelain", "--no-renames", "-z", timeout=_GIT_SECONDS).split("\0")
-    changed = [line[3:] for line in listed if line and not re.search(r"(^|/)(\.handoff/|HANDSHAKE\.md$)", line[3:])]
+    changed = [line[3:] for line in listed if line and not OURS.search(line[3:])]
     return _listed(changed, _FILES_LISTED)
 
 

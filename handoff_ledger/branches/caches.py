@@ -9,6 +9,8 @@ import orjson
 
 from ledger.disk import replace_file
 
+FOLDER = "branches"
+"""Their folder. A redaction empties it, since they hold paths and checksums taken from events."""
 _VERSION = 1
 
 
@@ -25,5 +27,5 @@ def load(file: Path) -> dict[str, Any]:
 def save(file: Path, answers: dict[str, Any]) -> None:
     data = orjson.dumps(answers)
     with suppress(OSError):  # a reader that cannot write still gets its answers
-        file.parent.mkdir(exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         replace_file(file, b"%d\n%s" % (crc32(data, _VERSION), data))

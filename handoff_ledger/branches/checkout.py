@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from handoff_ledger.branches import caches
 from handoff_ledger.branches.index import BranchIndex
 from handoff_ledger.branches.refs import HEADS, Move, Refs, is_commit
 from projections.bodies import Body
@@ -22,7 +23,7 @@ _LOOKED_AHEAD = 200
 
 class Checkout:
     def __init__(self, state: State, refs: Refs, local: Path) -> None:
-        self._state, self._refs, self._local = state, refs, local
+        self._state, self._refs, self._local = state, refs, local / caches.FOLDER
         self.branch = refs.branch
         self._standings: dict[str, Standing] = {}
         self._is_here: dict[str, bool] = {}

@@ -1,7 +1,7 @@
 """Finds the newest handoffs of any branch, however many other branches have had since.
 
 A branch's name is in an event's body, which rules never read, so the state cannot list handoffs by it. This local index
-does. It holds ids, and checksums of names, so a redaction leaves nothing behind in it.
+does. It holds ids, and checksums of names.
 """
 
 from pathlib import Path

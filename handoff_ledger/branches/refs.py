@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from handoff_ledger.checkouts import checkout_top, common_folder, git_folder, read_text
+from handoff_ledger.evidence.secrets import find_credential, mask
 from ledger.errors import Unavailable
 
 HEADS = "refs/heads/"
@@ -40,7 +41,7 @@ class Refs:
             self._name = head.removeprefix(f"ref: {HEADS}")
         else:
             self._name = next((name for name in left if name and self._value(HEADS + name)), "")
-        self.branch = _text(self._name)
+        self.branch = _recordable(self._name)
         self.commit = _if_commit(self._value(HEADS + self._name) if self._name else head)
 
     @classmethod
@@ -54,11 +55,10 @@ class Refs:
 
     def tips(self, branch: str) -> list[str]:
         """The commits that a branch is at, here and on origin."""
-        found = (_if_commit(self._value(prefix + branch)) for prefix in (HEADS, "refs/remotes/origin/"))
-        return list(filter(None, found))
+        return [commit for ref in self._refs_of(branch) if is_commit(commit := self._value(ref))]
 
     def exists(self, branch: str) -> bool:
-        refs = (HEADS + branch, f"refs/remotes/origin/{branch}")
+        refs = self._refs_of(branch)
         return any(self._packed(ref) or (branch and os.path.isfile(f"{self.common}/{ref}")) for ref in refs)
 
     @cached_property
@@ -70,7 +70,7 @@ class Refs:
     def moves(self, branch: str) -> list[Move]:
         """A branch's reflog, oldest first. With no name, HEAD's."""
         if branch not in self._logs:
-            ref = HEADS + branch if branch else "HEAD"
+            ref = self._refs_of(branch)[0] if branch else "HEAD"
             if self._is_reftable:
                 said = self.ask("log", "-g", "--date=unix", "--format=%H %gd\t%gs", ref, "--")
                 lines = re.findall(r"(?m)^(\w+) \S*@\{(\d+)\}\t(.*)", said or "")[::-1]
@@ -111,6 +111,11 @@ class Refs:
             return None
         return done.stdout.decode(errors="replace")
 
+    def _refs_of(self, branch: str) -> tuple[str, str]:
+        """The local ref and origin's ref for a name as events record it."""
+        name = self._name if branch == self.branch else branch
+        return HEADS + name, f"refs/remotes/origin/{name}"
+
     def _value(self, ref: str) -> str:
         """A commit's id, or "ref: " and another ref's name. Empty if there is no such ref."""
         if self._is_reftable and ref == "HEAD":
@@ -144,5 +149,9 @@ def _if_commit(text: str) -> str:
     return text if is_commit(text) else ""
 
 
-def _text(name: str) -> str:
-    return name.encode(errors="surrogateescape").decode(errors="replace")
+def _recordable(name: str) -> str:
+    """A branch's name as an event may hold it. A checksum tells masked or blank names apart."""
+    text = name.encode(errors="surrogateescape").decode(errors="replace")
+    if not (text.isspace() or find_credential(text)):
+        return text
+    return f"{crc32(text.encode()) >> 16:04x} {mask(text)[0]}".strip()

@@ -11,6 +11,7 @@ from typing import Any
 from zlib import crc32
 
 from handoff_ledger.branches.refs import Refs
+from handoff_ledger.evidence.secrets import find_credential
 
 PATCH = (
     *("-p", "-U0", "--full-index", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative"),
@@ -19,7 +20,7 @@ PATCH = (
 _FILES = 6
 _LINES = 4
 _NEW_FILE_BYTES = 8192
-_OURS = re.compile(r"(^|/)(\.handoff/|HANDSHAKE\.md$)")
+OURS = re.compile(r"(^|/)(\.handoff/|HANDSHAKE\.md$)")
 # A move that brought a branch the commits of another.
 _BORROWED = re.compile(r"(?:merge|pull .*origin) (.*): Fast-forward|.*\(finish\): \S+ onto (\w+)")
 
@@ -42,7 +43,7 @@ def describe(root: Path, pinned: Sequence[str] = ()) -> dict[str, Any]:
             changes = {path: changes[path] for path in paths if path in changes} or changes
         elif not committed:
             changes = {} if paths else _uncommitted(refs, [])
-    names = _spread([path for path in changes if changes[path] and not _OURS.search(path)], _FILES)
+    names = _spread([path for path in changes if changes[path] and _is_recordable(path)], _FILES)
     files = [{"path": path, "lines": _spread(changes[path], _LINES)} for path in names]
     work: dict[str, Any] = {"base": base, "committed": committed, "files": files}
     if not refs.branch:
@@ -81,7 +82,7 @@ def _uncommitted(refs: Refs, paths: list[str]) -> dict[str, list[int]]:
     # Unlike `git diff`, this never writes to the index.
     changes = changed_lines(refs.ask("diff-index", *PATCH, refs.commit, "--", *paths) or "")
     new = (refs.ask("ls-files", "-z", "--others", "--exclude-standard", "--", *paths) or "").split("\0")
-    for path in _spread([path for path in new if path.isprintable() and path and not _OURS.search(path)], _FILES):
+    for path in _spread([path for path in new if _is_recordable(path)], _FILES):
         file = Path(refs.top, path)
         with suppress(OSError):
             if file.is_file() and not file.is_symlink():
@@ -90,6 +91,11 @@ def _uncommitted(refs: Refs, paths: list[str]) -> dict[str, list[int]]:
                 lines = start.decode(errors="replace").split("\n")[: -1 if len(start) == _NEW_FILE_BYTES else None]
                 changes[path] = [] if b"\0" in start else _checksums([f"+{line}" for line in lines])
     return changes
+
+
+def _is_recordable(path: str) -> bool:
+    """Whether an event may name this file. The caller did not choose it, so it must never get a write refused."""
+    return bool(path.strip()) and path.isprintable() and not OURS.search(path) and not find_credential(path)
 
 
 def _checksums(lines: list[str]) -> list[int]:

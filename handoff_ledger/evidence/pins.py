@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import accumulate
 from os.path import isfile  # unlike pathlib's, it never raises
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from handoff_ledger.checkouts import checkout_holding
+from handoff_ledger.layout import Layout
 from ledger.errors import Refused
 from projections.bodies import Body
 from projections.quoting import quote_argument
@@ -19,12 +22,18 @@ from projections.views.branches import Checkout, Elsewhere, PinCheck, Standing, 
 MAX_BYTES = 16 << 20
 
 
+def pinned_root(specs: Sequence[str], folder: Path, layout: Layout) -> Path:
+    """The root of the worktree that holds the files to be pinned, since pins are judged on that worktree's branch."""
+    files = (str((folder / _parse(spec, folder)[0]).resolve()) for spec in specs)
+    roots = sorted({found.root for file in files if (found := checkout_holding(file, str(layout.database)))})
+    if len(roots) > 1:
+        raise Refused(f"The files are in different checkouts: {', '.join(roots)}.", "make one call for each checkout")
+    return Path(roots[0]) if roots else layout.root
+
+
 def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
     """One item of a body's `pins`, from PATH, PATH:LINE or PATH:FROM-TO."""
-    ranged = None if isfile(folder / spec) else re.fullmatch(r"(.+):L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?", spec)
-    name = ranged[1] if ranged else spec
-    if not isfile(folder / name):
-        raise Refused(f"{name} is not a file.", "give --file PATH or --file PATH:FROM-TO")
+    name, ranged = _parse(spec, folder)
     path = (folder / name).resolve()
     if not path.is_relative_to(root):
         raise Refused(f"{name} is outside the project, where others could not check it.", _run_on("cat", "type", name))
@@ -39,6 +48,15 @@ def pin(spec: str, folder: Path, root: Path) -> dict[str, Any]:
             raise Refused(f"{name} has lines 1 to {len(lines)}, so not {first}-{last}.", remedy)
         pinned["first"], lines = first, lines[first - 1 : last]
     return {**pinned, "lines": len(lines), "sha256": _digest(lines), "sum": sum(map(crc32, lines))}
+
+
+def _parse(spec: str, folder: Path) -> tuple[str, re.Match[str] | None]:
+    """The name of an existing file, and the match that holds its line numbers if any were given."""
+    ranged = None if isfile(folder / spec) else re.fullmatch(r"(.+):L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?", spec)
+    name = ranged[1] if ranged else spec
+    if not isfile(folder / name):
+        raise Refused(f"{name} is not a file.", "give --file PATH or --file PATH:FROM-TO")
+    return name, ranged
 
 
 def _run_on(in_sh: str, in_cmd: str, name: str) -> str:

@@ -25,6 +25,7 @@ Render = Callable[[str], Document]
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 CONFLICT = "git could not merge two renderings of it"
+GIT_CANNOT_SAY = "only git can say whether it checked the file out so, and git refuses to work here"
 _HELD = 500
 
 
@@ -293,10 +294,20 @@ class Survey:
                     report.condition, report.excuse = "foreign", ERASED_SINCE
                 elif report.path in by_git and report.condition != "stray":
                     report.excuse = AWAITS_SYNC if self._awaits_sync(report) else "git checked it out so"
+            self._allow_for_refusal(doubtful)
         for report in reports:
             if report.condition == "edited" and self._is_conflict(report):
                 report.excuse = CONFLICT
         return reports
+
+    def _allow_for_refusal(self, reports: list[FileReport]) -> None:
+        """Blame nobody for what may be a checkout while git cannot be asked. Such files hold nothing to rescue."""
+        unexplained = [one for one in reports if one.is_alarming and one.condition in ("older", "missing")]
+        if unexplained and not self.layout.ignores_documents:
+            from handoff_ledger.git import refuses
+
+            for report in unexplained if refuses(self.layout.root) else ():
+                report.excuse = GIT_CANNOT_SAY
 
     def _left_by_git(self, reports: list[FileReport]) -> Collection[str]:
         if self.layout.ignores_documents:

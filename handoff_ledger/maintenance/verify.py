@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from handoff_ledger.files.compare import FileReport, Survey
+from handoff_ledger.files.compare import GIT_CANNOT_SAY, FileReport, Survey
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
@@ -15,6 +15,7 @@ from ledger.disk import locked, translate_errors
 from ledger.errors import Broken, Unavailable
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import MACHINE
+from ledger.git_refusals import raise_refusal
 from ledger.home import Home
 from ledger.sqlite_support import is_corruption
 from ledger.store.database import Store
@@ -152,7 +153,10 @@ def _check_files(layout: Layout, state: State, files: Files, remarks: list[str])
                 files = _allowing_for_writes(files, earlier, state)
             reports = _survey(layout, state, files)
         problems = [_explain(state, report) for report in reports if report.is_alarming]
-        for report in [report for report in reports if report.condition == "older" and report.excuse][:5]:
+        if not problems and any(report.excuse == GIT_CANNOT_SAY for report in reports):
+            raise_refusal(layout.root)  # the files can be called neither sound nor overwritten
+        excused = [report for report in reports if report.excuse not in (None, GIT_CANNOT_SAY)]
+        for report in [report for report in excused if report.condition == "older"][:5]:
             remarks.append(f"{report.path} is as git checked it out, and lacks {_lacking(_removed(state, report))}.")
     if tracked := [report.path for report in reports if report.condition == "tracked"]:
         more = f" and {plural(len(tracked) - 1, 'other document')}" if tracked[1:] else ""

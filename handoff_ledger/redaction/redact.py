@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from handoff_ledger.branches import caches
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, scrubbing
@@ -124,8 +125,8 @@ def finish(work: WorkspaceCore) -> list[str]:
     ):
         left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
         with attempt(layout.local):
-            for index_file in layout.local.glob(f"{layout.search_index.name}*"):
-                remove_file(index_file)
+            for cache in [*layout.local.glob(f"{layout.search_index.name}*"), *layout.local.glob(f"{caches.FOLDER}/*")]:
+                remove_file(cache)
         if erased:
             with attempt(home.folder):
                 home.spare(ledger).erase(erased)

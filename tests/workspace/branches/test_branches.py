@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from handoff_ledger import Workspace
+from ledger.errors import Refused
 from ledger.git import Git
 
 STALE = "stale: its pinned file has changed"
@@ -46,7 +47,7 @@ class Repository:
         self.git("branch -D", branch)
         self.git("reflog expire --expire=now --all")
         self.git("gc --prune=now")
-        (self.root / ".handoff/local/commits").unlink(missing_ok=True)
+        (self.root / ".handoff/local/branches/commits").unlink(missing_ok=True)
 
 
 def start(root, *options):
@@ -332,6 +333,52 @@ def test_damaged_caches_change_no_answer(repo):
     repo.commit("a.py", "1\n")
     before = repo.resume(record=False)["next"]
     for name in ("commits", "branch-index"):
-        file = repo.root / ".handoff/local" / name
+        file = repo.root / ".handoff/local/branches" / name
         file.write_bytes(file.read_bytes().replace(b"a", b"b"))
     assert repo.resume(record=False)["next"] == before
+
+
+KEY = "AKIA" + "IOSFODNN7QXZ4PLM"
+
+
+@pytest.mark.parametrize("name", [f"fix-{KEY}", "\u3000"])
+def test_a_branch_or_file_whose_name_cannot_be_recorded_stops_no_write(repo, name):
+    repo.git("checkout -b", name)
+    repo.commit(name, "1\n")
+    repo.do("note", "Looked")
+    repo.do("claim", "The limit is 5", file="basket.py:1")
+    repo.do("ack", repo.seam("Test fix.py", to="codex"), understood="Yes", first_action="Read", agent="codex")
+    assert repo.step() == ("Next step:", "Test fix.py")
+    assert KEY.encode() not in (repo.root / ".handoff/ledger.db").read_bytes()
+    repo.git("checkout -b", name + name[-1] * 2, "main")
+    assert repo.step(agent="gemini")[1].startswith("None: ")
+
+
+def test_a_redaction_leaves_no_path_of_a_handoff_in_the_caches(repo):
+    repo.git("checkout -b feature")
+    repo.commit("zanzibar.py", "1\n", "Start")
+    seam = repo.seam("Test the new file")
+    repo.git("checkout main")
+    repo.commit("other.py", "1\n")
+    repo.resume()
+
+    def holders():
+        return [f for f in (repo.root / ".handoff").rglob("*") if f.is_file() and b"zanzibar" in f.read_bytes()]
+
+    assert any("local" in file.parts for file in holders())
+    repo.do("redact", seam, why="A name", agent="operator")
+    repo.resume()
+    assert holders() == []
+
+
+@pytest.mark.parametrize("place", ["../beside", "inside"])
+def test_a_file_in_another_worktree_is_pinned_on_that_worktrees_branch(repo, place):
+    repo.git("worktree add -b feature", place)
+    there = Repository((repo.root / place).resolve())
+    there.commit("basket.py", "LIMIT = 6\n")
+    claim = repo.do("claim", "The limit is 6", file=f"{there.root / 'basket.py'}:1")
+    assert (repo.flags(claim), there.flags(claim)) == (["pinned on branch feature"], [])
+    there.commit("basket.py", "LIMIT = 7\n")
+    assert there.flags(claim) == [STALE]
+    with pytest.raises(Refused, match="different checkouts"):
+        repo.do("claim", "Both", file=["basket.py", str(there.root / "basket.py")])

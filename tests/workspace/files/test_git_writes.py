@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from handoff_ledger import Workspace
+from ledger.errors import Unavailable
 
 IDENTITY = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "core.editor=true"]
 
@@ -189,3 +190,14 @@ def test_in_a_subfolder_of_a_sha256_repository(root):
         save_by_renaming(project.page, project.versions[2])
         project.play("save")
         assert project.problems() == ["older"]
+
+
+def test_nobody_is_blamed_for_a_checkout_while_git_refuses_to_work(project, monkeypatch):
+    project.play("checkout side")
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(Unavailable, match="dubious ownership"):
+        project.work.verify()
+    (warning,) = project.work.claim("Afterwards").warnings
+    assert "dubious ownership" in warning and project.work.log(type="backup") == []
+    project.page.write_text("Overwritten")
+    assert project.problems() == ["edited"]
