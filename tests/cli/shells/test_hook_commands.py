@@ -48,7 +48,7 @@ def test_text_arrives_whole_and_the_shell_is_not_taken_for_the_host(shell, opera
     journal = Journal(str(operator.layout.local), "claude", "one")
     for line, stdin in ways_to_run(shell, "post-edit", edit(root, "潮 é.py"), tmp_path):
         shell.run(line, stdin)
-        assert [value for _, kind, value in journal.lines() if kind == "edit"] == ["潮 é.py"]
+        assert [value for _, kind, value in journal.lines() if kind == "edit"] == [f"{root}\0潮 é.py"]
         assert is_running(last(journal.lines(), "process")) is True
         journal.discard()
 
