@@ -10,9 +10,12 @@ from ledger.format.events import OPERATOR, Event
 from ledger.home import Home
 from ledger.keys.keyring import Keyring
 from ledger.own_chain import place_mark
+from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXT, Schema, mapping, record
 from projections import history
 from projections.rules import project
 from projections.state.state import State
+
+_KEPT = Schema(record(chains=mapping(TEXT, NUMBER), told=OPTIONAL_TEXT))
 
 
 class OwnWrites:
@@ -25,12 +28,10 @@ class OwnWrites:
         """`chain` is the one that this copy now writes."""
         self._state = state
         self._file = layout.local / "waiting.json"
-        self._sizes: dict[str, int] = {}
-        self._told: str | None = None
+        kept = _KEPT.read(self._file) or {}
+        self._sizes: dict[str, int] = kept.get("chains", {})
+        self._told: str | None = kept.get("told")
         """The machine that has been told what the operator must run."""
-        with suppress(OSError, ValueError, TypeError, LookupError):
-            kept = orjson.loads(self._file.read_bytes())
-            self._sizes, self._told = {key: int(size) for key, size in dict(kept["chains"]).items()}, kept["told"]
         store, chains = state.store, [chain] if chain else []
         if not (layout.local / "remotes").exists() and not layout.config.has_remotes:  # so nothing came by sync
             openers = store.select("WHERE type = 'chain'")
@@ -56,9 +57,9 @@ class OwnWrites:
         return event.seq < self._sizes.get(event.chain, 0)
 
 
-def remedy(layout: Layout, home: Home, preview: State) -> str:
-    """Say how the writes that wait in a preview can be admitted."""
-    own = {project.CHAINS.of(preview, chain)["machine"] for chain in set(preview.waiting.values())}
+def remedy(layout: Layout, home: Home, preview: State, *chains: str) -> str:
+    """Say how the writes that wait in a preview can be admitted, and with them any later ones on `chains`."""
+    own = {project.CHAINS.of(preview, chain)["machine"] for chain in {*preview.waiting.values(), *chains}}
     ids = [machine.split("+")[1] for machine in preview.oldest("machines/waiting") if machine in own]
     admit, first = f"handoff key admit {' '.join(ids)} --as operator", preview.store.first_event()
     if Keyring(home.keys_folder(first.id)).path(OPERATOR).exists():

@@ -75,7 +75,7 @@ class Layout:
                 raise NotFound(message, "run `git worktree repair` in the repository; if it is gone: handoff repair")
             raise Broken(f"{self.root} has no events, which are not in git. This machine has a spare copy.")
         raise NotFound(
-            f"{self.root} has a ledger's documents but not its events, which are not in git.",
+            f"{self.root} belongs to a ledger whose events are not here: they are not in git.",
             "ask the ledger's operator to run `handoff setup --share` where the events are and push, then: git pull",
         )
 

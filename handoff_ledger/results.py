@@ -49,7 +49,7 @@ class Shown:
 
 
 class Resumption(Shown):
-    """What `resume` tells a reader. `warnings` says why a read that should have been recorded was not."""
+    """What `resume` tells a reader. `warnings` says why it may be incomplete, or was not recorded."""
 
     def __init__(self, text: str, data: Json) -> None:
         super().__init__(text, data)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from cli.framework import TEXT, command, report, report_write, workspace
+from cli.hooks.journal import has_hooks
 from handoff_ledger import Workspace
 from handoff_ledger.actions.seams import SeamActions
 
@@ -24,7 +25,7 @@ def seam_command(**given: Any) -> None:
     """Hand off: the goal, where you stopped, and the next step."""
     work = workspace(Workspace, writes=True)
     seam = work.seam(**given)
-    report_write(work.deliver_seam(seam, given["to"]))
+    report_write(work.deliver_seam(seam, given["to"], has_hooks=has_hooks(work.layout.local, work.agent, work.session)))
 
 
 @command('handoff ack 7c20e1aa --understood "Warm-up is on the old key" --first-action "Write a failing test"', "ack")

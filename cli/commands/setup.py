@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from handoff_ledger.display import plural, quote_argument
 from handoff_ledger.errors import Refused
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
-from handoff_ledger.setup.steps import Setup, open_project
+from handoff_ledger.setup.steps import Setup, open_project, taking_turns
 from handoff_ledger.setup.undo import undo
 
 _CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv")
@@ -37,7 +38,8 @@ def setup_command(hosts: tuple[str, ...], private: bool, share: bool, dry_run: b
         raise click.UsageError("--undo takes no host and no other option.")
     if private and share:
         raise Refused("A private ledger is not shared: --share would push it to origin.", "give only one of the two")
-    with open_project(Path(setting("start_in") or "."), **identity(required=False)) as work:
+    work = open_project(Path(setting("start_in") or "."), **identity(required=False))
+    with nullcontext() if dry_run else taking_turns(work), work:
         if undoing:
             result = _undo(work)
             text = _undo_text(result)
@@ -188,6 +190,8 @@ def _to_do(result: dict[str, Any]) -> list[str]:
     if result["commit"]:
         staged = f". It will also hold what you had staged ({_some(result['also_staged'])})"
         lines += [f"Make one commit{staged if result['also_staged'] else ''}:", *(f"  {c}" for c in result["commit"])]
+    if result["untracked"] and result["ledger"] != "started":
+        lines.append("Have teammates upgrade before they pull it: handoff 0.1.0 would report these files as missing.")
     if result["older_branch"]:
         lines.append("This branch is older than the setup. To connect the hosts here, merge the commit that has it.")
     elif not result["hosts"]:
@@ -199,14 +203,12 @@ def _to_do(result: dict[str, Any]) -> list[str]:
             waiting = f"{plural(file['awaiting_operator'], 'entry', 'entries')} of {file['path']}"
             lines.append(f"To put {waiting} in effect, the operator runs: handoff confirm {file['id'][:8]}")
     if result["admission"]:
-        ask = "Run `handoff sync`, then ask the operator to run it too, and then"
-        ask = ask if result["has_remotes"] else "Ask the operator to run here, with the HANDOFF_HOME that has their key"
-        lines.append(f"What you record waits until this machine is admitted. {ask}: {result['admission']}")
+        lines += f"What you record waits until this machine is admitted. Next: {result['admission']}".splitlines()
     if result["private"] and result["in_git"] and result["connected"]:
         lines.append("In each new worktree, run: handoff setup")
     if result["hosts"] and not result["on_path"]:
         lines.append(f"{NOT_ON_PATH['message']} Next: {NOT_ON_PATH['remedy']}")
-    if result["in_container"]:
+    if result["in_container"] and (result["ledger"] != "found" or result["new_here"]):
         lines.append(
             f"This is a container. To keep the keys when it is rebuilt, mount a volume at {result['keys']}, "
             "or copy that folder to a volume and point HANDOFF_HOME at it."

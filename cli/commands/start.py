@@ -12,6 +12,7 @@ from cli.output import progress_bar
 from cli.passphrases import ask_passphrase
 from handoff_ledger import Workspace
 from handoff_ledger.actions.imports import ImportActions
+from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.demo import play
 from handoff_ledger.display import minute, plural, quote_argument
 
@@ -51,12 +52,19 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
     lines = [f"Started ledger {ledger[:8]} in {work.root}, and wrote HANDSHAKE.md."]
     if work.taken_in:
         lines += ["Took in what was there, and kept the original bytes:", *_describe_files(work.taken_in)]
-    lines += [
-        "The events are in .handoff/ledger.db, which is not in git. To share them: handoff remote add NAME URL",
-        f"The keys and a spare copy are in {work.home.folder}",
-        *([] if personal else ["To connect your agent hosts, and keep the generated files out of git: handoff setup"]),
-        'Next: handoff claim "FACT" --as NAME',
-    ]
+    layout = work.layout
+    if new and not personal and not layout.is_private and checkout_top(work.root):
+        lines.append("Commit .handoff/config.toml, which now names this ledger.")
+    if new and layout.config.has_remotes:
+        lines.append('A remote that holds the old ledger cannot take this one: see "A lost key" in the security guide.')
+    else:
+        lines.append(
+            "The events are in .handoff/ledger.db, which is not in git. To share them: handoff remote add NAME URL"
+        )
+    lines.append(f"The keys and a spare copy are in {work.home.folder}")
+    if not personal and not layout.ignores_documents:
+        lines.append("To connect your agent hosts, and keep the generated files out of git: handoff setup")
+    lines.append('Next: handoff claim "FACT" --as NAME')
     report({"id": ledger, "root": str(work.root), "files": work.taken_in}, "\n".join(lines))
     warn_of_unsafe_folder(work)
 

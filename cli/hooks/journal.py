@@ -139,3 +139,8 @@ def _append(descriptor: int, data: bytes) -> None:
     finally:
         os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
+
+def has_hooks(local: "os.PathLike[str]", agent: str | None, session: str | None) -> bool:
+    """Whether a host has run hooks for this session."""
+    return os.path.exists(Journal(os.fspath(local), agent or "", session or "").path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cli.hooks import dialects, health
-from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
+from cli.hooks.call import Call, WorkspacePaths, live_root
 from cli.hooks.journal import Journal, journals, last
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
@@ -39,36 +39,26 @@ class _Actions(ResumeActions, SeamActions):
 def start(call: Call, paths: WorkspacePaths) -> None:
     if not os.path.exists(paths.database):
         try:
-            _tell(call, paths, [])
+            _tell(call, paths)
         finally:
             if call.session and os.path.isdir(paths.local):  # it has joined, or soon will
                 _announce_session(call, paths)
         return
-    is_first = True
     try:
         _hand_off_ended_sessions(call, paths)
-        is_first = not os.path.exists(Journal(paths.local, call.agent, call.session).path)
         if call.session:
             _announce_session(call, paths)
         elif call.payload:
             call.journal(paths)
     except Exception as error:  # the agent still gets its resume report
         _note_failure(call, paths, "start", error)
-    behind = []
-    if syncs_in_hooks(paths):
-        from handoff_ledger.sharing import background
-
-        if is_first and call.payload.get("source") != "compact":
-            behind = background.catch_up(paths.root, call.time_left() / 2)
-        else:
-            background.begin("sync", paths.root)
-    _tell(call, paths, behind)
+    _tell(call, paths)
     if call.session:
         with suppress(OSError):
             owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
 
 
-def _tell(call: Call, paths: WorkspacePaths, behind: list[str]) -> None:
+def _tell(call: Call, paths: WorkspacePaths) -> None:
     """Answer with `resume`, and with the failures of earlier hooks."""
     faults = health.health(paths.local)[1][:_FAULTS_TOLD]
     told = [
@@ -79,14 +69,19 @@ def _tell(call: Call, paths: WorkspacePaths, behind: list[str]) -> None:
     root = _session_root(paths, Journal(paths.local, call.agent, call.session))
     with _open(call, root, call.agent, call.session or None) as work:
         budget = _BUDGET - count_tokens("".join(told)) // 2
-        resumption = resume_or_join(work, patience=call.time_left() * _SHARE_FOR_JOINING, budget=budget)
-        parts = [_PREFACE, resumption.text, *behind, *told, *resumption.warnings, *refusal_warnings()]
+        patience = call.time_left() * _SHARE_FOR_JOINING
+        resumption = resume_or_join(work, patience=patience, always_sync=True, budget=budget)
+        parts = [_PREFACE, resumption.text, *told, *resumption.warnings, *refusal_warnings()]
         call.answer = dialects.context(call.host, "\n\n".join(parts))
     for fault in faults:
         with suppress(OSError):
             health.clear_fault(paths.local, fault["host"], fault["event"])
     if resumption.warnings and call.paths:
-        health.note_run(paths.local, call.host, "start", resumption.warnings[0], "handoff verify")
+        from handoff_ledger.sharing.background import FAILED, NOT_DONE
+
+        # `status` reports on the sync itself, and a slow one is no failure of the hook.
+        if troubles := [warning for warning in resumption.warnings if warning not in (FAILED, NOT_DONE)]:
+            health.note_run(paths.local, call.host, "start", troubles[0], "handoff verify")
 
 
 def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:

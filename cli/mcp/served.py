@@ -15,7 +15,6 @@ from handoff_ledger import Workspace
 from handoff_ledger.errors import HandoffError, Refused, refusal_warnings
 from handoff_ledger.layout import Layout
 from handoff_ledger.names import session_id
-from handoff_ledger.sharing import background
 from handoff_ledger.sharing.joining import join_by_itself
 
 # Hosts give up on a call after about a minute, and a write that landed later would be repeated.
@@ -36,7 +35,6 @@ class ServedWorkspace:
         self._work: Workspace | None = None
         self._configured: int | None = None
         self._conversation: Conversation | None = None
-        self._resumed: set[str | None] = set()
         with suppress(HandoffError):  # each call will say what is wrong
             self._find_ledger()
 
@@ -48,8 +46,8 @@ class ServedWorkspace:
         files: Sequence[str] = (),
     ) -> str:
         started_in, remarks = self._find_ledger(), []
-        had_events = started_in.database.exists()
-        if not had_events and tool != "resume":  # which joins for itself, since it has documents to fall back on
+        # `resume` joins for itself, since it has documents to fall back on.
+        if not started_in.database.exists() and tool != "resume":
             remarks += join_by_itself(self._open(following.session_checkout(started_in, None)).layout)
         session, journal = self._session(meta)
         root = following.session_checkout(started_in, journal)
@@ -57,10 +55,6 @@ class ServedWorkspace:
         folder = folder if folder.is_dir() else root
         work = self._open(root)
         work.folder, work.session = folder, session
-        if tool == "resume" and (thread := named_by_codex(meta)) not in self._resumed:
-            self._resumed.add(thread)
-            if had_events and journal is None and work.layout.config.syncs_in_hooks:
-                remarks += background.catch_up(root, _LOCK_PATIENCE)
         depends_on_checkout = tool in ("resume", "seam") or not all(map(os.path.isabs, files))
         if journal is None and depends_on_checkout and work.layout.worktrees()[1:]:
             advice = "give files as absolute paths" if files else "run handoff in a shell there"

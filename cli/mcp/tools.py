@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, ValidationError, create_model
 
+from cli.hooks.journal import has_hooks
 from cli.mcp.remedies import for_tools
 from cli.output import hit_lines
 from handoff_ledger import Recorded, Workspace
@@ -144,7 +145,7 @@ def seam(
     recorded = work.seam(
         goal=goal, stopped=stopped, next=next, to=to, done=done, abandoned=abandoned, worked_by=worked_by or ()
     )
-    return _recorded(work.deliver_seam(recorded, to))
+    return _recorded(work.deliver_seam(recorded, to, has_hooks=has_hooks(work.layout.local, work.agent, work.session)))
 
 
 def ack(

@@ -102,14 +102,15 @@ class SyncActions(WorkspaceCore):
             raise NotFound("This ledger has no remote.", remotes.ADD_ONE)
         return sync(self, chosen, resend=resend, send_only=send_only, use_fallback=use_fallback, progress=progress)
 
-    def deliver_seam(self, seam: Recorded, to: str | None) -> Recorded:
-        """Deliver a handoff that is for someone else, or one that the end hook's sync may be unable to send.
+    def deliver_seam(self, seam: Recorded, to: str | None, *, has_hooks: bool = True) -> Recorded:
+        """Deliver a handoff that is for someone else, or one that no end hook can be counted on to send.
 
         Where origin refuses events they travel in a commit, so the agent must hear of it while it can still make one.
         """
         layout = self.layout
         may_fall_back = layout.config.fallback and layout.config.has_remotes and not layout.is_private
-        if to or (may_fall_back and not remotes.LastSync(layout, self._ledger_id(), remotes.ORIGIN).accepts):
+        is_unsure = may_fall_back and not remotes.LastSync(layout, self._ledger_id(), remotes.ORIGIN).accepts
+        if to or is_unsure or (layout.config.syncs_in_hooks and not has_hooks):
             return self.deliver(seam)
         return seam
 

@@ -1,13 +1,15 @@
 """The steps of `setup`. Each looks at what is there, says what it does, and in a dry run stops at that."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
 import orjson
 
+from handoff_ledger import admission
 from handoff_ledger.checkouts import FOLDER, checkout_top
 from handoff_ledger.config import Config
 from handoff_ledger.files.publisher import rescue_path
@@ -33,6 +35,7 @@ from projections.rules.project import CHAINS
 
 CONFIG = f"{FOLDER}/config.toml"
 SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
+_PATIENCE = 600
 _OWN_LEDGER = "For a ledger of your own, which git does not see: handoff setup --private"
 
 
@@ -56,6 +59,18 @@ def open_project(start: Path, agent: str | None, session: str | None) -> Workspa
         except NotFound:
             is_ours = False
         return Workspace(layout if is_ours else Layout.at(top or start), home, start, agent, session)
+
+
+@contextmanager
+def taking_turns(work: Workspace) -> Iterator[None]:
+    """Wait for any other `setup` of this project. The lock is outside it, so that a refusal leaves no trace there."""
+    work.layout.require_keys_outside(work.home)
+    lock = work.home.folder / "locks" / sha256(os.fsencode(work.layout.main)).hexdigest()[:32]
+    with ExitStack() as held:
+        with translate_errors(lock):
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(locked(lock, _PATIENCE))
+        yield
 
 
 class Setup:
@@ -180,14 +195,13 @@ class Setup:
         return [*([["add", *paths]] if paths else []), commit] if paths or removes else []
 
     def admission(self) -> str | None:
-        """If this machine awaits admission, the command with which the operator admits it."""
+        """If this machine awaits admission, how to get it."""
         if self.dry_run or not (place := self.work.home.place(self.layout.database)):
             return None
-        with self._store() as store:
-            state = history.current(store)
-            chain = CHAINS.get(state, place.chain)
-            if chain and chain["machine"] in state.oldest("machines/waiting"):
-                return f"handoff key admit {chain['machine'].split('+')[1]}"
+        with self.work._reading() as view:
+            chain = CHAINS.get(view.state, place.chain)
+            if chain and chain["machine"] in view.state.oldest("machines/waiting"):
+                return admission.remedy(self.layout, self.work.home, view.state, place.chain)
         return None
 
     def _way_to_ledger(self) -> str:
@@ -281,7 +295,8 @@ class Setup:
         self._save()
         if self.dry_run:
             return
-        with _settings_locked(layout):
+        layout.lock.parent.mkdir(parents=True, exist_ok=True)
+        with locked(layout.lock):
             if self.goes_private:
                 layout.make_private(afresh=self.how == "started")
             elif lacks_setting:
@@ -302,10 +317,3 @@ class Setup:
         if not self.dry_run:
             with translate_errors(self.layout.local):
                 self.receipt.save(self.layout)
-
-
-@contextmanager
-def _settings_locked(layout: Layout) -> Iterator[None]:
-    layout.lock.parent.mkdir(parents=True, exist_ok=True)
-    with locked(layout.lock):
-        yield

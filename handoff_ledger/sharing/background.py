@@ -9,6 +9,7 @@ import sys
 from typing import Literal
 
 NOT_DONE = "The sync is not done, so this may be behind. In a moment: handoff resume"
+FAILED = "The sync failed, so this may be behind. To see why: handoff sync"
 _SYNC_PATIENCE = 4.0
 
 
@@ -31,7 +32,7 @@ def catch_up(root: "str | os.PathLike[str]", patience: float) -> list[str]:
         failed = begin("sync", root).wait(min(patience, _SYNC_PATIENCE))
     except subprocess.TimeoutExpired:
         return [NOT_DONE]
-    return ["The sync failed, so this may be behind. To see why: handoff sync"] if failed else []
+    return [FAILED] if failed else []
 
 
 def _run(job: str, root: str) -> bool:

@@ -64,20 +64,39 @@ def sync(
         if layout.ignores_documents or not receive_only:
             result.remarks += _bring_files_up_to_date(work)
         for exchange in exchanges:
-            if exchange.route.is_sent_to and not receive_only:
+            if receive_only:
+                exchange.note_sizes()
+            elif exchange.route.is_sent_to:
                 exchange.send(resend=resend, send_only=send_only)
-        if folder := remotes.fallback(layout):
-            _fall_back(work, ledger, folder, exchanges[: len(routes)], result, resend=resend, may_write=use_fallback)
+        others, read_folders = exchanges[: len(routes)], exchanges[len(routes) :]
+        if any(fault.kind == "other_ledger" for one in read_folders for fault in one.faults):
+            _pass_over(read_folders[0], others, result)
+        elif folder := remotes.fallback(layout):
+            _fall_back(work, ledger, folder, others, result, resend=resend, may_write=use_fallback)
         if any(exchange.listing is None for exchange in exchanges):
-            for read_folder in exchanges[len(routes) :]:  # it is rightly incomplete without origin
+            for read_folder in read_folders:  # it is rightly incomplete without origin
                 read_folder.faults = [one for one in read_folder.faults if one.kind not in ("dropped", "withheld")]
         for exchange in reversed(exchanges):  # a remote's main route comes last, and saves the faults of them all
             exchange.finish()
-        if len(routes) < len(every) and not (read := result.remotes[-1]).received and not read.faults and routes:
+        if read_folders and not (read := result.remotes[-1]).received and not read.faults and routes:
             result.remotes.pop()
         if chosen == remotes.configured(layout) and not receive_only:
             _remove_unused_caches(layout, exchanges)
     return result
+
+
+def _pass_over(folder: "_Exchange", others: list["_Exchange"], result: Synced) -> None:
+    """Leave out a fallback folder that holds another ledger. That fails a sync only if events needed to go there."""
+    (foreign,), name = folder.faults, folder.route.name
+    message = f"The fallback folder {name} {foreign.message}"
+    remedy = f"if that ledger was replaced, delete {name} and commit that"
+    if not others or any(other.refusal for other in others):
+        folder.exchanged.faults.append(RemoteFault(foreign.kind, message, None, f"{remedy}, then: handoff sync"))
+        for refusal in filter(None, (other.refusal for other in others)):
+            refusal.remedy = folder.exchanged.faults[-1].remedy
+    else:
+        result.remarks.append(f"{message} It is not used: {remedy}.")
+    folder.faults = []
 
 
 def _fall_back(
@@ -211,6 +230,13 @@ class _Exchange:
             self.receive()
             if self.exchanged.received > received:
                 self._result.remarks += _bring_files_up_to_date(self._work)
+
+    def note_sizes(self) -> None:
+        """In place of sending, remember what the remote has, so that its own events do not count as unsent."""
+        if self.listing is not None and not self.faults:
+            with _held(self._work.layout) as held:
+                sizes = Comparison(self.listing, self._ledger, held, {}).sizes()
+            self._last_sync.sizes, self._last_sync.server = sizes, remotes.server_digest(self.route)
 
     def excuse_refusal(self, carried: dict[str, int]) -> None:
         """Take back the fault of a refused push, now that the fallback folder has these sizes."""

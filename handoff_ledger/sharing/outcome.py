@@ -8,7 +8,8 @@ from projections.text import plural
 _LISTED = 5
 _RESEND = "on a copy that has those events: handoff sync --resend"
 _REMEDIES = {
-    "other_ledger": "check the remote's URL: handoff remote list",
+    "other_ledger": "check the remote's URL: handoff remote list. A ledger that replaced that one needs an empty "
+    'remote: the operator can see "A lost key" in the security guide',
     "rolled_back": "find out who restored it; each copy's next sync sends what it lost",
     "fork": "both sides are kept; to accept them, the operator runs: handoff repair",
     "forged": f"{_RESEND}; if it lasts, add a new remote there, and keep the forger out of it",

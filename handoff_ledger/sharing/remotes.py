@@ -118,9 +118,8 @@ def fallback(layout: Layout) -> Route | None:
         return None
     # The setting is committed, so a stranger's repository must not be able to aim our writes elsewhere.
     path = (layout.root / folder).resolve()
-    if layout.root not in path.parents or ".git" in (inside := path.relative_to(layout.root).as_posix()).lower().split(
-        "/"
-    ):
+    inside = path.relative_to(layout.root).as_posix() if layout.root in path.parents else None
+    if inside is None or ".git" in inside.lower().split("/"):
         message = f"The fallback in {layout.config_file} is not a folder inside {layout.root}."
         raise Refused(message, f'set it like this, under [sync]: fallback = "{_FALLBACK}"')
     return Route(inside, f"./{inside}/.", is_main=False, is_sent_to=False)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,10 @@ def run(root, monkeypatch, capsys):
 @pytest.fixture
 def setup(run):
     return lambda *arguments, **more: json.loads(run("setup", "--json", *arguments, **more))
+
+
+def admit_command(result):
+    return re.search(r"key admit .*? --as operator", result["admission"])[0].split()
 
 
 def make_the_commit(result, folder):
@@ -268,7 +273,7 @@ def test_a_teammate_joins_a_shared_project_with_nothing_to_commit(repo, origin, 
     make_the_commit(setup("gemini", cwd=clone), clone)
     assert git(clone, "show", "--name-only", "--format=").split() == [".gemini/settings.json", "GEMINI.md"]
     run("sync", cwd=clone)
-    for arguments in (["sync"], [*joined["admission"].split()[1:], "--as", "operator"], ["sync"]):
+    for arguments in (["sync"], admit_command(joined), ["sync"]):
         handoff(*arguments, env={"HANDOFF_HOME": str(home)})
     run("sync", cwd=clone)
     assert setup(cwd=clone)["admission"] is None
@@ -398,9 +403,28 @@ def test_after_the_home_folder_is_lost_it_names_the_command_that_admits_this_mac
         patch.setenv("HANDOFF_HOME", str(home.with_name("new-home")))
         result = setup()
         assert result["changed"] and not setup()["changed"]
-    run(*result["admission"].split()[1:], "--as", "operator")
+        run("claim", "Written in the second home", "--as", "claude")
+        patch.setenv("HANDOFF_HOME", str(home.with_name("third-home")))
+        result = setup()
+    run(*admit_command(result))
+    assert "admitted" not in run("status")
 
 
 def test_in_a_container_it_says_how_to_keep_the_keys(run, home, monkeypatch):
     monkeypatch.setenv("CODESPACES", "true")
     assert f"mount a volume at {home}" in run("setup")
+    assert "container" not in run("setup").replace(str(home.parent), "")
+
+
+def test_first_setups_at_once_take_turns(repo, handoff):
+    with ThreadPoolExecutor() as pool:
+        results = [json.loads(done.stdout) for done in pool.map(lambda _: handoff("setup", "--json"), range(3))]
+    assert sorted(result["ledger"] for result in results) == ["found", "found", "started"]
+    assert len({result["id"] for result in results}) == 1
+
+
+def test_a_new_ledger_in_a_set_up_project_names_the_commit_and_not_the_setup(repo, run, setup, home, monkeypatch):
+    make_the_commit(setup(), repo)
+    monkeypatch.setenv("HANDOFF_HOME", str(home.with_name("new-home")))
+    said = run("init", "--new")
+    assert "Commit .handoff/config.toml" in said and "handoff setup" not in said

@@ -129,6 +129,45 @@ def test_only_a_first_resume_waits_for_the_sync(team, clone, handoff, start, con
     with locked(root / ".handoff/local/sync.lock"):
         assert "behind" not in start(source="compact") + server("resume")
         assert "may be behind" in start("two")
+        assert "hook failed" not in start("two")
+
+
+def test_the_command_waits_for_the_sync_once_in_a_session(team, clone, handoff, start, root):
+    team.add_remote("origin", "git+origin")
+    team.sync_in_hooks(True)
+    team.sync()
+    clone()
+    handoff("resume", "--as", "codex")
+    team.deliver(team.claim("The first"))
+    assert "The first" not in handoff("resume", "--as", "codex").stdout
+    assert "The first" in handoff("resume", "--as", "codex", "--session", "named").stdout
+    team.deliver(team.claim("The second"))
+    assert "The second" not in handoff("resume", "--as", "codex", "--session", "named").stdout
+    resumed = root / ".handoff/local/resumed.json"
+    resumed.write_text(json.dumps({key: until - 600 for key, until in json.loads(resumed.read_text()).items()}))
+    assert "The second" not in handoff("resume", "--as", "codex", "--session", "named").stdout
+    assert "The second" in handoff("resume", "--as", "codex").stdout
+
+
+def test_a_handoff_is_sent_at_once_where_no_end_hook_will_send_it(team, clone, handoff, start, root):
+    team.add_remote("origin", "git+origin")
+    team.sync_in_hooks(True)
+    team.sync()
+    clone()
+    start()
+    assert team.sync().received == 0
+    for agent, is_sent in (("claude", False), ("codex", True)):
+        handoff("seam", "--as", agent, "--session", "one", "--goal", "Sell", "--stopped", "Here", "--next", "Edit a.py")
+        assert bool(team.sync().received) == is_sent
+
+
+def test_a_clone_does_not_count_what_it_received_as_unsent(team, clone, root):
+    team.add_remote("origin", "git+origin")
+    team.sync()
+    clone()
+    with Workspace.open(root) as work:
+        joining.join_by_itself(work.layout)
+        assert work.remotes()[0]["waiting"] == 0
 
 
 def test_with_no_remote_the_documents_are_read(team, clone, handoff, start, connect, root):

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -275,6 +276,28 @@ def test_the_fallback_cannot_be_aimed_out_of_the_work_tree(hub, operator, folder
     operator.layout.change_setting("sync", "fallback", folder)
     with pytest.raises(Refused, match="not a folder inside"):
         operator.sync()
+
+
+def test_a_fallback_folder_of_another_ledger_fails_a_sync_only_where_it_is_needed(
+    hub, root, tmp_path, operator, claude
+):
+    with Workspace.init(tmp_path / "earlier") as earlier:
+        earlier.add_remote("folder", str(root / SHARED))
+        earlier.sync()
+    before = all_bytes(root / SHARED)
+    synced = operator.sync()
+    assert (
+        synced.complete
+        and synced.sent
+        and f"It is not used: if that ledger was replaced, delete {SHARED}" in synced.text
+    )
+    refuse(hub)
+    claude.claim("Tides are cached")
+    synced = operator.sync()
+    assert not synced.complete and f"Next: if that ledger was replaced, delete {SHARED}" in synced.text
+    assert all_bytes(root / SHARED) == before
+    shutil.rmtree(root / SHARED)
+    assert operator.sync().complete
 
 
 def test_a_plain_seam_waits_for_the_hook_once_origin_has_taken_events(hub, operator, claude):
