@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -100,13 +101,14 @@ class Refs:
         made = re.compile(r"commit|cherry-pick|revert|am\b|.*\(finish\): \S+ onto ")
         return {m.commit for m in self.since_cut(branch)[1] if made.match(m.why) and not m.why.endswith(m.commit)}
 
-    def ask(self, *arguments: str, feed: str = "") -> str | None:
+    def ask(self, *arguments: str, feed: Sequence[str] = ()) -> str | None:
         """What git prints, or None if it fails. The user's settings do not change the form of a log or a diff."""
         from ledger.git import READ_ONLY, Git
 
         options = (*READ_ONLY, "-c", "core.quotePath=false", "-c", "log.showSignature=false", "-c", "log.follow=false")
+        lines = "".join(f"{line}\n" for line in feed)
         try:
-            done = Git(Path(self.top), options, timeout=_GIT_SECONDS).run(*arguments, feed=feed.encode())
+            done = Git(Path(self.top), options, timeout=_GIT_SECONDS).run(*arguments, feed=lines.encode())
         except Unavailable:
             return None
         return done.stdout.decode(errors="replace")

@@ -119,7 +119,7 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
         lines = [f"  {clip(body.text('next'), words * 4) or 'none stated'}"]
         told = (("Goal", "goal"), ("Stopped at", "stopped"))
         lines += [f"  {title}: {clip(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
-        lines.append(f"  From handoff {reading.label(entry)}")
+        lines.append(f"  From handoff {reading.label(entry, with_branch=False)}")  # the title names it
         since = resume_branches.moved(reading, entry)
         lines += since if words >= _WORDS_FOR_COMMITS else [line.rstrip(":") for line in since[:1]]
         if brief := entry.get("brief"):
@@ -161,7 +161,8 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         seam, short = SEAMS.of(state, entry_id), entry_id[:8]
         if key == entry_id:
             return Item(f"{reading.line(entry_id, words).text} → handoff ack {short}", entry_id)
-        on = f" on {where}" if (where := reading.whereabouts(entry_id)) else ""
+        is_apart = branches.is_placed(state, entry_id) and not reading.is_here(seam)
+        on = f" on {branches.place(state, entry_id)}" if is_apart else ""
         if seam.get("ack"):
             return Item(f"- {seam['taker']} took your handoff {short}{on} → handoff complete {short}", key)
         why = clip(state.body(seam["declined"][-1]).text("understood"), words)

@@ -148,30 +148,43 @@ def session_place(state: State, key: str) -> str | None:
 
 def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     """Pick one offered to this reader, one that it is working on, one open to anyone, or the newest."""
-    state, reader = reading.state, reading.reader
-    live = {seam["id"]: seam for seam in found if seam["status"] == entries.LIVE}
-    if any(branches.is_placed(state, key) for key in live):  # they come from several lists
-        live = dict(sorted(live.items(), key=lambda item: -state.event(item[0]).clock))
-
-    def on(listing: str) -> list[Seam]:
-        keys = [key for key in state.newest(listing, LOOKED_AT) if key in live]
-        return [live[key] for key in keys] + [
-            s for key, s in live.items() if key not in keys and state.has(listing, key)
-        ]
-
-    offered = [seam for seam in on("shelf/awaiting") if may_take(reading, seam)]
-    # A handoff on another branch takes an agent's step on this one off its list of work.
-    last = [s for s in live.values() if reader in (s["author"], s.get("taker")) and not s.get("automatic")][:1]
-    left = [s for s in last if s.get("worker") in (reader, f"imported/{reader}") and not s.get("ack")]
-    left = [s for s in left if branches.is_placed(state, s["id"])]
+    state = reading.state
+    live = [seam for seam in {seam["id"]: seam for seam in found}.values() if seam["status"] == entries.LIVE]
+    if any(branches.is_placed(state, seam["id"]) for seam in live):  # they come from several lists
+        live.sort(key=lambda seam: -state.event(seam["id"]).clock)
+    offered = [seam for seam in _those_on(state, "shelf/awaiting", live) if may_take(reading, seam)]
+    offered_by_name = [seam for seam in offered if seam["to"] == reading.reader]
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
-    newest = sorted(on("seams"), key=lambda seam: "importer" in seam)
-    working = [seam for seam in on(f"work/{reader}") or left if not _is_overtaken(reading, seam, newest)]
-    if not working and newest and "importer" in newest[0]:  # as when a new ledger has carried them all over
-        working = [seam for seam in on(f"work/imported/{reader}") if not seam.get("ack")]
-    automatic = [seam for seam in live.values() if seam.get("automatic")]
-    choices = ([s for s in offered if s["to"] == reader], working, offered, newest, automatic)
-    return next((seam for choice in choices for seam in choice), None)
+    deliberate = sorted(_those_on(state, "seams", live), key=lambda seam: "importer" in seam)
+    automatic = [seam for seam in live if seam.get("automatic")]
+    return next(iter([*offered_by_name, *_in_hand(reading, live, deliberate), *offered, *deliberate, *automatic]), None)
+
+
+def _in_hand(reading: Reading, live: list[Seam], deliberate: list[Seam]) -> list[Seam]:
+    """Those of the `live` handoffs that the reader is working on."""
+    state, reader = reading.state, reading.reader
+    working = _those_on(state, f"work/{reader}", live) or _left_on_this_branch(reading, live)
+    working = [seam for seam in working if not _is_overtaken(reading, seam, deliberate)]
+    if not working and deliberate and "importer" in deliberate[0]:  # as when a new ledger has carried them all over
+        return [seam for seam in _those_on(state, f"work/imported/{reader}", live) if not seam.get("ack")]
+    return working
+
+
+def _left_on_this_branch(reading: Reading, live: list[Seam]) -> list[Seam]:
+    """The step that the reader last left for itself here, which its handoff on another branch took off its list."""
+    reader = reading.reader
+    its_own = (seam for seam in live if reader in (seam["author"], seam.get("taker")) and not seam.get("automatic"))
+    last = next(its_own, None)
+    if last is None or last.get("ack") or last.get("worker") not in (reader, f"imported/{reader}"):
+        return []
+    return [last] if branches.is_placed(reading.state, last["id"]) else []
+
+
+def _those_on(state: State, listing: str, among: list[Seam]) -> list[Seam]:
+    """Those of some handoffs that are on one of the state's lists, with the list's newest first."""
+    ranks = {key: rank for rank, key in enumerate(state.newest(listing, LOOKED_AT))}
+    members = (seam for seam in among if seam["id"] in ranks or state.has(listing, seam["id"]))
+    return sorted(members, key=lambda seam: ranks.get(seam["id"], LOOKED_AT))
 
 
 def _is_overtaken(reading: Reading, own: Seam, newest: list[Seam]) -> bool:

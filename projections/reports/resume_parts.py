@@ -19,7 +19,7 @@ LOOKED_AT = 60
 _UNSURE = ", which may or may not be merged"
 _STANDINGS = {
     "merged": ", merged here",
-    "inherited": ", whose work this checkout started from",
+    "inherited": ", which this started from",
     "apart": "",
     "unknown": _UNSURE,
     "old": _UNSURE,
@@ -168,11 +168,11 @@ class Reading(NamedTuple):
     def flags(self, entry: Entry) -> list[str]:
         return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"]))
 
-    def label(self, entry: Entry) -> str:
+    def label(self, entry: Entry, *, with_branch: bool = True) -> str:
         word = entries.state_word(entry)
         if entry["kind"] in ("seam", "rollup") and word != "contradicted":
             word = seams.status(entry) if SEAMS.includes(entry) else "rollup"
-        notes = [self.whereabouts(entry["id"])] if self.checkout and SEAMS.includes(entry) else []
+        notes = [self.whereabouts(entry["id"])] if with_branch and self.checkout and SEAMS.includes(entry) else []
         if self.checkout and (commit := self.run_commit(entry["id"])):
             moved = branches.tell_distance(self.checkout.distance(commit), commit, "its run")
             notes.append(moved or "run at this commit")

@@ -75,8 +75,8 @@ def tell_distance(distance: Distance | None, commit: str, what: str) -> str:
         )
     gained = f"{plural(distance.new, 'commit')} since {what}" if distance.new else ""
     if distance.missing:
-        lost = f"had {plural(distance.missing, 'commit')} that this history lacks"
-        return f"{gained}, which {lost}" if gained else f"{what} {lost}"
+        lost = f"{what} had {plural(distance.missing, 'commit')} that this history lacks"
+        return f"{gained}, and {distance.missing} earlier missing" if gained else lost
     if distance.is_rewritten:
         return f"{gained}, and earlier ones rewritten" if gained else f"commits amended or rebased since {what}"
     return gained

@@ -91,6 +91,7 @@ def test_a_branchs_step_and_pins_count_elsewhere_only_once_it_is_merged(repo, ho
     merge(repo, how)
     merged = ("Next step (claude's, from branch feature, merged here):", "Finish refund.py")
     assert (repo.step(), repo.flags(claim)) == (merged, [])
+    assert "merged here" not in repo.resume()["parts"]["next"]["items"][0]["text"]
     repo.forget("feature")
     repo.commit("basket.py", "LIMIT = 7\n")
     assert (repo.step(), repo.flags(claim)) == (merged, [STALE])
@@ -121,7 +122,7 @@ def test_a_branch_is_not_merged_by_a_stray_file_that_another_commits(repo):
 def test_a_new_branch_gets_the_step_of_the_one_that_it_was_cut_from_unless_that_is_anothers(repo):
     repo.seam("Add a logo")
     repo.git("checkout -b logo")
-    title = "Next step (from branch main, whose work this checkout started from):"
+    title = "Next step (from branch main, which this started from):"
     assert repo.step(agent="claude") == (title, "Add a logo")
     repo.git("checkout main")
     repo.seam("Tag the release", to="codex")
@@ -382,3 +383,16 @@ def test_a_file_in_another_worktree_is_pinned_on_that_worktrees_branch(repo, pla
     assert there.flags(claim) == [STALE]
     with pytest.raises(Refused, match="different checkouts"):
         repo.do("claim", "Both", file=["basket.py", str(there.root / "basket.py")])
+
+
+@pytest.mark.parametrize(("kept", "is_merged"), [("a\nb\nc\nD\n", True), ("a\nb\nC\nD\n", False)])
+def test_a_squash_that_a_review_changed_a_little_is_merged_once_its_branch_is_deleted(repo, kept, is_merged):
+    repo.git("checkout -b feature")
+    repo.commit("refund.py", "a\nb\nc\nd\n")
+    claim = repo.do("claim", "Refunds end in d", file="refund.py:4", run="exit 0")
+    repo.git("checkout main")
+    repo.commit("refund.py", kept, "Refunds (#1)")
+    assert repo.flags(claim) == ["pinned on branch feature, not checked here"]
+    assert "; 1 commit since its run, and 1 earlier missing]" in repo.resume().text
+    repo.git("branch -D feature")
+    assert (repo.flags(claim) == [STALE]) == is_merged
