@@ -12,6 +12,7 @@ from projections.rules.session_records import last_wrote
 from projections.state.state import State
 from projections.text import minute
 from projections.text import slug as to_slug
+from projections.views import branches
 
 _OPEN_SHELVES = ("orders", "contradictions", "gaps", "awaiting")
 _OPEN_CITED = 50
@@ -36,6 +37,8 @@ class RollupActions(WorkspaceCore):
             if slug is None:
                 slug = to_slug(project.about(current, "name")[0], "work")
             refs["name"] = rollups.name_of(slug)
+            if next is None and _spans_branches(current, refs["covers"]):
+                next = "Each branch has its own. To get this branch's: handoff resume"
             body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
             return transaction.warn_through(transaction.record(actor, "rollup", body, refs, session=session))
 
@@ -57,6 +60,11 @@ class RollupActions(WorkspaceCore):
         text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
         covers = refs.get("covers", []) + refs.get("rollups", [])
         return Shown(text, {"text": text, "covers": covers, "through": refs.get("through")})
+
+
+def _spans_branches(state: State, handoffs: list[str]) -> bool:
+    """Whether they are from several branches, so that the last one's next step is not everyone's."""
+    return len({branches.place(state, key) for key in handoffs if branches.is_placed(state, key)}) > 1
 
 
 def _coverage(state: State) -> dict[str, Any]:

@@ -396,3 +396,15 @@ def test_a_squash_that_a_review_changed_a_little_is_merged_once_its_branch_is_de
     assert "; 1 commit since its run, and 1 earlier missing]" in repo.resume().text
     repo.git("branch -D feature")
     assert (repo.flags(claim) == [STALE]) == is_merged
+
+
+def test_a_rollup_of_several_branches_gives_none_of_them_anothers_step(repo):
+    repo.seam("Tag the release")
+    assert "Tag the release" in repo.do("draft_rollup").text
+    repo.git("checkout -b feature")
+    repo.seam("Delete a.py")
+    repo.git("checkout main")
+    text = repo.do("draft_rollup").text
+    assert "Each branch has its own" in text and "Delete a.py" not in text
+    repo.do("rollup")
+    assert repo.step()[1] == "Tag the release"
