@@ -6,10 +6,9 @@ A clone never inherits a merge driver, so each gets its own, in git's config. Wh
 from contextlib import suppress
 from pathlib import Path
 
-from handoff_ledger.checkouts import FOLDER, checkout_top, common_folder
-from handoff_ledger.ignoring import from_root, split_block
+from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.layout import Layout
-from ledger.disk import replace_file
+from handoff_ledger.marked_blocks import MarkedBlock, from_root, repository_of
 from ledger.errors import Unavailable
 from ledger.git import Git
 
@@ -62,7 +61,7 @@ def install_attributes(layout: Layout) -> None:
         if own.with_name("config.toml").exists() and not own.is_symlink():  # a branch from before `init` has neither
             inside = [pattern.removeprefix(f"/{FOLDER}") for pattern in patterns if pattern.startswith(f"/{FOLDER}/")]
             _keep_block(own, "this folder", _lines(inside))
-        if found := _repository(layout):
+        if found := repository_of(layout.root):
             common, base = found
             _keep_block(common / "info" / "attributes", f"{base}/{FOLDER}", _lines([base + one for one in patterns]))
             git, config = Git(layout.root), ("config", "--file", str(common / "config"))
@@ -72,7 +71,7 @@ def install_attributes(layout: Layout) -> None:
 
 def remove_attributes(layout: Layout) -> None:
     """Undo what `install_attributes` did in git's own folder. The driver stays if another ledger there uses it."""
-    if found := _repository(layout):
+    if found := repository_of(layout.root):
         common, base = found
         if _ATTRIBUTES not in _keep_block(common / "info" / "attributes", f"{base}/{FOLDER}", []):
             Git(layout.root).ask("config", "--file", str(common / "config"), "--remove-section", "merge.handoff")
@@ -82,24 +81,12 @@ def _outside_our_folder(layout: Layout) -> list[str]:
     return [pattern for pattern in _patterns(layout) if not pattern.startswith(f"/{FOLDER}/")]
 
 
-def _repository(layout: Layout) -> tuple[Path, str] | None:
-    """git's folder, and the pattern for the root within the checkout."""
-    top = checkout_top(layout.root)
-    if not top or not Path(common := common_folder(top), "HEAD").exists():
-        return None
-    return Path(common), from_root(layout.root.relative_to(top).as_posix()).removesuffix("/")
-
-
 def _lines(patterns: list[str]) -> list[str]:
     return [f"{'?'.join(pattern.split(' '))} {_ATTRIBUTES}" for pattern in patterns]  # a space would end the pattern
 
 
 def _keep_block(file: Path, name: str, lines: list[str]) -> str:
     """Make a marked block hold these lines, or remove it if there are none. Returns the file's text."""
-    start, end = (f"# {word} of the attributes that handoff keeps for {name}" for word in ("Start", "End"))
-    text = (file.read_bytes() if file.exists() else b"").decode(errors="surrogateescape")
-    before, block, after = split_block(text.split("\n"), start, end)
-    if block != lines:
-        text = "\n".join([*before, *([start, *lines, end] if lines else []), *after])
-        replace_file(file.resolve(), text.encode(errors="surrogateescape"))
-    return text
+    block = MarkedBlock(file, f"the attributes that handoff keeps for {name}")
+    block.save(lines)
+    return block.text

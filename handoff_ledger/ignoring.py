@@ -7,16 +7,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from handoff_ledger.checkouts import FOLDER, MAIN_CHECKOUT_NOTE, checkout_top, common_folder, is_unrecorded_main
+from handoff_ledger.checkouts import FOLDER, MAIN_CHECKOUT_NOTE, checkout_top, is_unrecorded_main
 from handoff_ledger.config import DEFAULT_FOLDERS
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, LOCAL_FILES, Layout
+from handoff_ledger.marked_blocks import MarkedBlock, escape, from_root, repository_of
 from ledger.disk import SCRATCH_SUFFIX, replace_file
 from projections.documents.footer import normalise, read_footer
 
 _NAMED = "# Named one by one:"
 _IN_BACKUPS = ("recent", "rescued", "damaged-*", "replaced-*", "????-??-??_??-??-??_????")
-# A pattern can hold no line break.
-_ESCAPES = str.maketrans({"\n": "?", "\r": "?", **{special: f"\\{special}" for special in "\\*?["}})
 
 
 def keep_ignored(
@@ -26,32 +25,26 @@ def keep_ignored(
 
     The paths in `also` stay ignored until a later call names them in `no_longer`. Relative ones start at the root.
     """
-    top = checkout_top(layout.root)
-    if not top or not os.path.exists(os.path.join(common := common_folder(top), "HEAD")):
+    if not (top := checkout_top(layout.root)) or not (found := repository_of(layout.root)):
         return True
+    common, base = found
 
     def patterns(paths: Iterable[str | Path]) -> set[str]:
         whole = (layout.root / path for path in paths)
-        return {_escape(f"/{path.relative_to(top).as_posix()}") for path in whole if path.is_relative_to(top)}
+        return {escape(f"/{path.relative_to(top).as_posix()}") for path in whole if path.is_relative_to(top)}
 
-    base = from_root(layout.root.relative_to(top).as_posix()).removesuffix("/")
-    start, end = (f"# {word} of the rules that handoff keeps for {base}/{FOLDER}" for word in ("Start", "End"))
-    file = Path(common, "info", "exclude")
     try:
-        lines = (file.read_bytes() if file.exists() else b"").decode(errors="surrogateescape").split("\n")
-        before, block, after = split_block(lines, start, end)
-        named = set(block[block.index(_NAMED) + 1 :]) if _NAMED in block else set()
+        block = MarkedBlock(common / "info" / "exclude", f"the rules that handoff keeps for {base}/{FOLDER}")
+        named = set(block.lines[block.lines.index(_NAMED) + 1 :]) if _NAMED in block.lines else set()
         named = (named | patterns(also)) - patterns(no_longer)
-        known = {rule.replace(f"{base}/", "/", 1) for rule in block}
+        known = {rule.replace(f"{base}/", "/", 1) for rule in block.lines}
         rules = [
             *(rule.replace("/", f"{base}/", 1) for rule in _rules(layout, known)),
             *([_NAMED, *sorted(named)] if named else []),
         ]
-        if remove or rules != block:
-            text = "\n".join([*before, *([] if remove else [start, *rules, end]), *after])
-            replace_file(file.resolve(), text.encode(errors="surrogateescape"))
+        block.save([] if remove else rules)
         if not remove and is_unrecorded_main(top):
-            replace_file(Path(common, MAIN_CHECKOUT_NOTE), top.encode(errors="surrogateescape"))
+            replace_file(common / MAIN_CHECKOUT_NOTE, top.encode(errors="surrogateescape"))
     except OSError:
         return False
     return True
@@ -84,7 +77,7 @@ def _documents_among_other_files(layout: Layout, known: set[str]) -> list[str]:
     for tree in layout.worktrees() if folders else ():
         for folder in (folder for folder in folders if (tree.root / folder).is_dir()):
             for entry in os.scandir(tree.root / folder):
-                rule = from_root(folder) + _escape(entry.name)
+                rule = from_root(folder) + escape(entry.name)
                 if rule in known or rule in rules or _is_generated(entry, layout.ledger_id or ""):
                     rules.add(rule)
     return sorted(rules)
@@ -95,26 +88,3 @@ def _is_generated(entry: "os.DirEntry[str]", ledger: str) -> bool:
         return False
     footer = read_footer(normalise(Path(entry).read_bytes()))
     return footer is not None and ledger.startswith(footer.ledger)
-
-
-def split_block(lines: list[str], start: str, end: str) -> tuple[list[str], list[str], list[str]]:
-    """The lines before, in and after the block. If a marker was deleted, the lines are the user's and there is none."""
-    plain = [line.rstrip() for line in lines]
-    first = None
-    for number, line in enumerate(plain):
-        if line == start:
-            first = number
-        elif line == end and first is not None:
-            return lines[:first], plain[first + 1 : number], lines[number + 1 :]
-    return (lines if lines[-1] else lines[:-1]), [], [""]
-
-
-def from_root(folder: str) -> str:
-    """A pattern for a folder that is given relative to the root."""
-    return "/" if folder == "." else f"/{_escape(folder)}/"
-
-
-def _escape(path: str) -> str:
-    """Make a pattern that matches just this path."""
-    escaped = path.translate(_ESCAPES)
-    return f"{escaped[:-1]}[ ]" if escaped.endswith(" ") else escaped  # git drops a space at the end
