@@ -181,6 +181,7 @@ class SyncActions(WorkspaceCore):
         from handoff_ledger.attributes import install_attributes
         from handoff_ledger.maintenance.repair import repair
         from handoff_ledger.sharing.exchange import first_pull, require_same_ledger
+        from handoff_ledger.sharing.replaced import make_way
 
         choices = remotes.configured(self.layout)
         if url is not None:
@@ -191,6 +192,7 @@ class SyncActions(WorkspaceCore):
             raise NotFound(f"No remote is named in {self.layout.config_file}.", "handoff join URL")
         if not self.layout.database.exists() and self.home.place(self.layout.database):
             repair(self, [], progress)  # a copy stood here before, and its own chain may not all have been sent
+        replaced = make_way(self, choices) if self.layout.database.exists() else []
         source, count = "", 0
         if not self.layout.database.exists():
             source, count = first_pull(self, choices, progress)
@@ -199,5 +201,6 @@ class SyncActions(WorkspaceCore):
             self.add_remote(*choices[0])
         install_attributes(self.layout)
         self.joined = self.sync(use_fallback=False, progress=progress)
+        self.joined.remarks += replaced
         first = self.joined.remotes[0]
         next((remote for remote in self.joined.remotes if remote.name == source), first).received += count

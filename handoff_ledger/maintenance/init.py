@@ -64,7 +64,7 @@ def start_ledger(
             if replaced:
                 body["name"] = name or replaced.name or body["name"]
                 body |= {"about": replaced.about} if about is None and replaced.about else {}
-            _set_aside(layout)
+            set_aside(layout)
             with closing(Store.for_writing(layout.database, create=True)) as store:
                 writer = Writer(store, home, work.clock)
                 first = writer.found(body, follows=follows, operator_file=operator_key)
@@ -116,7 +116,8 @@ def _read_earlier(layout: Layout, home: Home) -> "EarlierLedger | None":
     return None
 
 
-def _set_aside(layout: Layout) -> None:
+def set_aside(layout: Layout) -> Path:
+    """Move the database into the backups, and return its folder there. The caller holds the write lock."""
     aside = layout.backups / f"replaced-{os.urandom(4).hex()}"
     files = list(layout.database.parent.glob(f"{layout.database.name}*"))
     require_closed(files)
@@ -124,6 +125,7 @@ def _set_aside(layout: Layout) -> None:
         aside.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
             move_over(file, aside / file.name)
+    return aside
 
 
 def _has_lost_its_operator(store: Store, layout: Layout, home: Home) -> bool:

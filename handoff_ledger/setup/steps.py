@@ -22,7 +22,7 @@ from handoff_ledger.maintenance.init import start_ledger
 from handoff_ledger.results import Json, Progress
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
-from handoff_ledger.sharing import remotes
+from handoff_ledger.sharing import remotes, replaced
 from handoff_ledger.sharing.exchange import first_pull, sync
 from handoff_ledger.workspace import Workspace
 from ledger.disk import locked, replace_file, translate_errors
@@ -210,11 +210,14 @@ class Setup:
         if layout.database.exists():
             try:
                 with translate_errors(layout.database), self._store() as store:
-                    store.ledger_id()
+                    held = store.ledger_id()
             except Broken:
                 if place or ledger:
                     raise
                 return "started"  # a start that was cut off leaves a database with no event
+            if replaced.is_replaced(layout, held):
+                message = f"{layout.config_file} names ledger {(ledger or '')[:8]}, but this copy holds {held[:8]}."
+                raise Refused(message, replaced.REMEDY)
             return "found"
         if place:
             return "restored"

@@ -11,7 +11,7 @@ from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
-from handoff_ledger.sharing import remotes
+from handoff_ledger.sharing import remotes, replaced
 from handoff_ledger.sharing.documents_branch import DocumentsBranch
 from handoff_ledger.sharing.fallback import FallbackFolder
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
@@ -70,7 +70,8 @@ def sync(
                 exchange.send(resend=resend, send_only=send_only)
         others, read_folders = exchanges[: len(routes)], exchanges[len(routes) :]
         if any(fault.kind == "other_ledger" for one in read_folders for fault in one.faults):
-            _pass_over(read_folders[0], others, result)
+            if not replaced.is_replaced(layout, ledger):  # in which case the folder is right, and this copy is not
+                _pass_over(read_folders[0], others, result)
         elif folder := remotes.fallback(layout):
             _fall_back(work, ledger, folder, others, result, resend=resend, may_write=use_fallback)
         if any(exchange.listing is None for exchange in exchanges):
@@ -246,6 +247,9 @@ class _Exchange:
 
     def finish(self) -> None:
         found = [_named_fault(self.route.name, fault) for fault in (*self.faults, *self._forks)]
+        if replaced.is_replaced(self._work.layout, self._ledger):
+            for foreign in (fault for fault in found if fault.kind == "other_ledger"):
+                foreign.remedy = replaced.REMEDY
         self.exchanged.faults[:0] = [fault for fault in found if fault not in self.exchanged.faults]
         if self.route.is_main:
             self._last_sync.faults = [fault.message for fault in self.exchanged.faults]

@@ -410,6 +410,41 @@ def test_after_the_home_folder_is_lost_it_names_the_command_that_admits_this_mac
     assert "admitted" not in run("status")
 
 
+def test_a_teammate_follows_the_operator_to_a_new_ledger(repo, run, setup, tmp_path, monkeypatch):
+    git(tmp_path, "clone", "-q", "--bare", str(repo), "hub.git")
+    git(repo, "remote", "add", "origin", str(tmp_path / "hub.git"))
+    make_the_commit(setup("--share"), repo)
+    git(repo, "push", "-q", "origin", "main")
+    run("seam", "--as", "claude", "--goal", "Tides", "--stopped", "Halfway", "--next", "Edit tides.py")
+    git(tmp_path, "clone", "-q", "hub.git", "mate")
+    mate = tmp_path / "mate"
+    monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
+    setup(cwd=mate)
+
+    monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "new-home"))
+    run("init", "--new")
+    commit(repo)
+    git(repo, "push", "-q", "origin", "main")
+    assert "needs an empty remote" in run("sync", exits=1)
+
+    monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
+    git(mate, "pull", "-q")
+    assert "replaced the ledger: handoff join" in run("setup", cwd=mate, exits=1)
+    run("join", cwd=mate)  # origin still has the old ledger, so this copy stays
+    assert not status(mate) and not list(mate.glob(".handoff/backups/replaced-*"))
+
+    monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "new-home"))
+    git(repo, "push", "-q", "--prune", "origin", "refs/handoff/*:refs/handoff/*", ":handoff-documents")
+    assert "not updated" not in run("sync")
+
+    monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
+    assert "replaced the ledger: handoff join" in run("sync", cwd=mate, exits=1)
+    assert "It replaces ledger" in run("join", cwd=mate)
+    assert list(mate.glob(".handoff/backups/replaced-*/ledger.db")) and not status(mate)
+    assert "Edit tides.py" in run("resume", "--as", "codex", cwd=mate)
+    assert "admission) rescued" not in run("log", cwd=mate) and run("verify", cwd=mate).startswith("Intact")
+
+
 def test_in_a_container_it_says_how_to_keep_the_keys(run, home, monkeypatch):
     monkeypatch.setenv("CODESPACES", "true")
     assert f"mount a volume at {home}" in run("setup")
