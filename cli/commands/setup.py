@@ -113,7 +113,7 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "also_staged": list(setup.also_staged),
         "keys": str(work.home.folder),
         "in_container": any(map(os.path.exists, _CONTAINER_FILES)) or any(map(os.environ.get, _CONTAINER_VARIABLES)),
-        "undo": "handoff setup --undo" if setup.receipt != Receipt() else None,
+        "undo": "handoff setup --undo" if any(steps) and setup.receipt != Receipt() else None,
     }
 
 
@@ -139,7 +139,7 @@ def _text(result: dict[str, Any]) -> str:
     lines = [verdict, *(f"  {line}" for line in _done(result))]
     if todo := _to_do(result):
         lines += ["Then, for you to do:" if dry_run else "For you to do:", *(f"  {line}" for line in todo)]
-    if result["undo"] and result["changed"] and not dry_run:
+    if result["undo"] and not dry_run:
         lines.append(f"To undo: {result['undo']}")
     return "\n".join(lines)
 

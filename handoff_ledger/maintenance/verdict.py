@@ -81,6 +81,8 @@ class Verdict:
         if tracked := [shlex.quote(problem.path or "") for problem in self.problems if problem.kind == "tracked"]:
             paths = " ".join(tracked[:_FILES_LISTED])
             return f"handoff changes no file that git tracks. To put the edit aside:  git stash push -- {paths}"
+        if any(problem.message.endswith("is named in config.toml.") for problem in self.problems):
+            return "If the operator replaced the ledger:  handoff join\nOtherwise:  handoff repair"
         files = "file" if len(self.problems) == 1 else "files"
         return {
             "broken": "To bring back the true events:  handoff repair",

@@ -402,7 +402,7 @@ def test_after_the_home_folder_is_lost_it_names_the_command_that_admits_this_mac
     with monkeypatch.context() as patch:
         patch.setenv("HANDOFF_HOME", str(home.with_name("new-home")))
         result = setup()
-        assert result["changed"] and not setup()["changed"]
+        assert result["changed"] and not result["undo"] and not setup()["changed"]
         run("claim", "Written in the second home", "--as", "claude")
         patch.setenv("HANDOFF_HOME", str(home.with_name("third-home")))
         result = setup()
@@ -439,6 +439,7 @@ def test_a_teammate_follows_the_operator_to_a_new_ledger(repo, run, setup, tmp_p
 
     monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
     assert "replaced the ledger: handoff join" in run("sync", cwd=mate, exits=1)
+    assert "replaced the ledger:  handoff join" in run("verify", cwd=mate, exits=3)
     assert "It replaces ledger" in run("join", cwd=mate)
     assert list(mate.glob(".handoff/backups/replaced-*/ledger.db")) and not status(mate)
     assert "Edit tides.py" in run("resume", "--as", "codex", cwd=mate)
