@@ -35,6 +35,11 @@ _NOTHING_FOUND = Refused(
     "The folder holds no handshake and no handoffs.", "name the files, even those that git ignores"
 )
 
+# `setup` imports without being asked for a file, so it leaves out the folders that hold made-up handoffs.
+_SAMPLE_FOLDERS = frozenset(
+    ("test", "tests", "__tests__", "testdata", "fixtures", "__fixtures__", "examples", "samples", "templates")
+)
+
 
 @dataclass
 class _Version:
@@ -82,7 +87,8 @@ class Intake:
         """What `setup` takes in: every likely file, with its git history. A new ledger also takes what `init` would."""
         root = self.layout.root
         paths = [root, *([] if ledger else self._document_places())]
-        self.read(paths, ledger, git_history=checkout_top(root) is not None, progress=progress, must_find=False)
+        in_git = checkout_top(root) is not None
+        self.read(paths, ledger, git_history=in_git, progress=progress, must_find=False, but=_SAMPLE_FOLDERS)
 
     def keep_only_new(self, state: State) -> bool:
         """Drop each file of which the ledger has every version. Returns whether any is left."""
@@ -112,13 +118,14 @@ class Intake:
         git_history: bool = False,
         progress: Progress | None = None,
         must_find: bool = True,
+        but: frozenset[str] = frozenset(),
     ) -> None:
         # The readers are slow to load, and most runs of `init` have nothing to read.
         from handoff_ledger.importers.find.git_history import GitHistory
         from handoff_ledger.importers.find.likely_files import Search, refused
         from handoff_ledger.importers.readers.generated import arrange
 
-        search, steps = Search(paths, ledger=ledger), count(1)
+        search, steps = Search(paths, ledger, but), count(1)
         total = len(search)
 
         def step() -> None:
@@ -132,7 +139,7 @@ class Intake:
             self._origins |= {entry.origin for kind in kinds for entry in kind if entry.origin}
             self.project_name = self.project_name or (file.project.name if file.project else None)
         if git_history:
-            history = GitHistory(paths, [version.path for version in self._present], ledger)
+            history = GitHistory(paths, [version.path for version in self._present], ledger, but)
             total, steps = len(history), count(1)
             for revision in history.read(step):
                 version = self._keep(revision.path, revision.file, is_present=False)

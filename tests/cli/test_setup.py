@@ -176,6 +176,13 @@ def test_a_dry_run_changes_nothing_and_tells_the_truth(repo, origin, setup, home
     assert not real["changed"]
 
 
+def test_samples_of_handoffs_are_not_imported_unasked(repo, setup):
+    commit(repo, {f"{folder}/HANDOFF.md": HANDOFF.format(folder) for folder in ("docs", "tests/data", "examples")})
+    git(repo, "rm", "examples/HANDOFF.md")
+    commit(repo)
+    assert [file["path"] for file in setup()["files"]] == ["docs/HANDOFF.md"]
+
+
 def test_a_second_run_changes_nothing_and_says_so(repo, run, setup, home):
     commit(repo, {"HANDOFF.md": HANDOFF.format("Step")})
     make_the_commit(setup("claude", "codex"), repo)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -204,9 +204,10 @@ class Revision:
 
 
 class GitHistory:
-    """`paths` is what was asked for, and `present` the files found there. What `ledger` generated is left out."""
+    """`paths` is what was asked for, and `present` the files found there. `ledger` and `but` are as for `Search`."""
 
-    def __init__(self, paths: Sequence[Path], present: Sequence[Path], ledger: str | None) -> None:
+    def __init__(self, paths: Sequence[Path], present: Sequence[Path], ledger: str | None, but: Set[str]) -> None:
+        self._but = but
         self.warnings: list[str] = []
         self.lineages: list[Lineage] = []
         self._ledger = ledger or ""
@@ -247,7 +248,7 @@ class GitHistory:
         paths = {path for path in (*asked, *present) if path.is_relative_to(top) and not os.path.isdir(path)}
         for folder in (path for path in asked if not os.path.isfile(path)):
             ever = (top / name for name in repository.names_ever_in(folder.relative_to(top).as_posix()))
-            paths |= {path for path in ever if _was_a_handoff(path, path.relative_to(folder).parent)}
+            paths |= {path for path in ever if _was_a_handoff(path, path.relative_to(folder).parent, self._but)}
         self._changes.append((repository, repository.changes(path.relative_to(top).as_posix() for path in paths)))
 
     def _revisions(
@@ -284,8 +285,8 @@ class GitHistory:
         return bool(generator and self._ledger.startswith(generator))
 
 
-def _was_a_handoff(path: Path, folder: PurePath) -> bool:
-    is_likely = is_surely_named(path) or is_among_handoffs(path)
+def _was_a_handoff(path: Path, folder: PurePath, but: Set[str]) -> bool:
+    is_likely = (is_surely_named(path) or is_among_handoffs(path)) and but.isdisjoint(folder.parts)
     return is_likely and not is_passed_over(folder) and FOLDER not in folder.parent.parts
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path, PurePath
@@ -53,9 +53,13 @@ class _Wanted(IntEnum):
 
 
 class Search:
-    """Takes each file in `paths`, and the likely files in each folder. Files that `ledger` generated are left out."""
+    """Takes each file in `paths`, and the likely files in each folder. Files that `ledger` generated are left out.
 
-    def __init__(self, paths: Iterable[Path], ledger: str | None = None) -> None:
+    Folders with a name in `but` are not searched.
+    """
+
+    def __init__(self, paths: Iterable[Path], ledger: str | None = None, but: Set[str] = frozenset()) -> None:
+        self._but = but
         self.empty_folders: list[Path] = []
         """Once all is read, the folders that gave nothing."""
         self._ledger = ledger or ""
@@ -93,6 +97,7 @@ class Search:
         by_folder: dict[Path, list[Path]] = defaultdict(list)
         for path in _list_files(root, self._note_unreadable):
             is_text = path.suffix.lower() in (*PROSE, "") or path.name.lower() in TASK_DATA
+            is_text = is_text and self._but.isdisjoint(path.parent.relative_to(root).parts)
             if is_text and os.path.lexists(path) and not os.path.isdir(path):
                 by_folder[path.parent].append(path)
         before = len(self)
