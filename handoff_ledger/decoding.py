@@ -8,7 +8,7 @@ from typing import NamedTuple
 # They are offered in turn: offered together, the library reads a short UTF-8 text such as "ok ✓" as UTF-16.
 _CANDIDATES = ((["utf_8", "utf_16"], inf), (["cp1252"], inf), (["utf_16_le", "utf_16_be"], 0.5))
 # Terminal escapes, form feeds and DOS's end-of-file mark turn up in real text; these do not.
-_CONTROL_CODES = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_CONTROL_CODES = r"[\x00-\x06\x0e-\x19\x1c-\x1f]"
 _SAMPLE = 8192
 
 
@@ -39,4 +39,4 @@ def decode(data: bytes) -> Decoded:
 def is_binary(text: str) -> bool:
     """Whether it has more control codes than a text would. Zeros at the end are only padding."""
     sample = text.rstrip("\0")[:_SAMPLE]
-    return bool(text and not sample) or len(_CONTROL_CODES.findall(sample)) > 2 + len(sample) // 100
+    return bool(text and not sample) or len(re.findall(_CONTROL_CODES, sample)) > 2 + len(sample) // 100

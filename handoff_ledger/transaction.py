@@ -8,9 +8,6 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import find_credential
-from handoff_ledger.files.catching_up import catch_up_others
-from handoff_ledger.files.publisher import Publisher
-from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Recorded
 from ledger.disk import SCRATCH_SUFFIX, remove_scratch, sweep
@@ -25,6 +22,7 @@ from projections.state.state import FLUSH_EVERY, State
 
 if TYPE_CHECKING:
     from handoff_ledger.admission import OwnWrites
+    from handoff_ledger.files.publisher import Publisher
 
 _NOT_GIVEN: tuple[object, ...] = (None, [], ())
 
@@ -73,8 +71,10 @@ class Transaction:
         self._result = recorded
         return recorded
 
-    def watch_files(self) -> Publisher:
+    def watch_files(self) -> "Publisher":
         """Have the commit update the generated files. An overwrite is rescued now, so that it is recorded first."""
+        from handoff_ledger.files.publisher import Publisher  # `resume` records its read without it
+
         if self.publisher is None:
             self.publisher = Publisher(self.layout, self.stored, self._record_rescue)
             self.publisher.rescue_watched()
@@ -130,23 +130,29 @@ class Transaction:
             self._note_waiting_writes()
         self.writer.commit()
         if self.publisher:
-            for path, event in self.publisher.rescued.items():
-                self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
-            try:
-                self.publisher.write()
-            except (OSError, Unavailable) as error:
-                if render_all:
-                    raise
-                self.warnings.append(
-                    f"Recorded, but the files are behind ({_cause(error)}). When that is put right: handoff render"
-                )
-            catch_up_others(self.publisher, wholly=render_all)
-            with suppress(OSError, Refused):  # the event is recorded, and the next write tries again
-                self.layout.remember_settings()
-                keep_ignored(self.layout)
+            self._write_files(self.publisher, render_all=render_all)
         self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
             self._result.warnings += [*self.warnings, *refusal_warnings(self.layout.root)]
+
+    def _write_files(self, publisher: "Publisher", *, render_all: bool) -> None:
+        from handoff_ledger.files.catching_up import catch_up_others
+        from handoff_ledger.ignoring import keep_ignored
+
+        for path, event in publisher.rescued.items():
+            self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
+        try:
+            publisher.write()
+        except (OSError, Unavailable) as error:
+            if render_all:
+                raise
+            self.warnings.append(
+                f"Recorded, but the files are behind ({_cause(error)}). When that is put right: handoff render"
+            )
+        catch_up_others(publisher, wholly=render_all)
+        with suppress(OSError, Refused):  # the event is recorded, and the next write tries again
+            self.layout.remember_settings()
+            keep_ignored(self.layout)
 
     def _require_whole(self) -> None:
         """Refuse to go on after an event was half recorded. A batch's caller may have caught that error."""

@@ -5,9 +5,8 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ledger.errors import Unavailable
 from ledger.git_refusals import note_refusal
@@ -38,8 +37,7 @@ class GitRefused(GitFailed):
         self.status, self.stderr = failure.status, failure.stderr
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(NamedTuple):
     """git, run in `folder` with `options` before each command. `env` replaces the whole environment."""
 
     folder: Path | None
@@ -91,7 +89,7 @@ class Git:
             return failure
         said = failure.stderr
         if not re.search("is corrupt|bad object HEAD", said):
-            in_english = replace(self, env={**(self.env or os.environ), "LC_ALL": "C"})
+            in_english = self._replace(env={**(self.env or os.environ), "LC_ALL": "C"})
             probe = in_english._finish(PROBE, b"")
             said = probe.stderr.decode(errors="replace") if probe.returncode else ""
         if said and (refusal := note_refusal(self.folder, said)):

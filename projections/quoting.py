@@ -4,9 +4,9 @@ import re
 import shlex
 import sys
 
-_BARE_ON_WINDOWS = re.compile(r"[A-Za-z0-9_./][A-Za-z0-9_./:-]*")
+_BARE_ON_WINDOWS = r"[A-Za-z0-9_./][A-Za-z0-9_./:-]*"
 # What cmd, PowerShell or Git Bash would act on between double quotes. PowerShell takes curly quotes for straight ones.
-_ACTIVE_ON_WINDOWS = re.compile(r'["“”„$`%!\x00-\x1f]|\\\\|\\\Z')
+_ACTIVE_ON_WINDOWS = r'["“”„$`%!\x00-\x1f]|\\\\|\\\Z'
 
 
 def quote_argument(text: str, placeholder: str, *, in_document: bool = False) -> str:
@@ -18,6 +18,6 @@ def quote_argument(text: str, placeholder: str, *, in_document: bool = False) ->
     """
     if in_document or sys.platform != "win32":
         return shlex.quote(text)
-    if _BARE_ON_WINDOWS.fullmatch(text):
+    if re.fullmatch(_BARE_ON_WINDOWS, text):
         return text
-    return placeholder if not text or _ACTIVE_ON_WINDOWS.search(text) else f'"{text}"'
+    return placeholder if not text or re.search(_ACTIVE_ON_WINDOWS, text) else f'"{text}"'

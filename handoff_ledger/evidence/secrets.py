@@ -8,15 +8,13 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-_STAND_IN = re.compile(
-    r"example|placeholder|redacted|change_?-?me|dummy|your[-_]|[-_]here$|x{6}|\*{3}|\.{3}|^.?(.)\1{7,}+$", re.I
-)
+_STAND_IN = r"(?i)example|placeholder|redacted|change_?-?me|dummy|your[-_]|[-_]here$|x{6}|\*{3}|\.{3}|^.?(.)\1{7,}+$"
 _PASSWORD_WORDS = frozenset({"pass", "passwd", "password", "pw", "pwd", "secret", "token", "test", "user", "none"})
 
 
 def _is_issued(secret: str) -> bool:
     """Whether a text with a provider's prefix looks real, and is not a placeholder from documentation."""
-    return not _STAND_IN.search(secret[:256]) and len(set(secret)) > 8
+    return not re.search(_STAND_IN, secret[:256]) and len(set(secret)) > 8
 
 
 def _is_words(secret: str) -> bool:
@@ -36,12 +34,12 @@ def _is_reference(value: str) -> bool:
 
 
 def _is_url_password(secret: str) -> bool:
-    return not (_is_reference(secret) or _STAND_IN.search(secret) or secret.lower() in _PASSWORD_WORDS)
+    return not (_is_reference(secret) or re.search(_STAND_IN, secret) or secret.lower() in _PASSWORD_WORDS)
 
 
 def _is_password(secret: str) -> bool:
     value = secret[:256]
-    if _is_reference(value) or _STAND_IN.search(value) or not re.search(r"[A-Za-z]", value):
+    if _is_reference(value) or re.search(_STAND_IN, value) or not re.search(r"[A-Za-z]", value):
         return False
     if re.fullmatch(r"(?i)(?:argon2|pbkdf2|bcrypt|scrypt|sha-?\d|base64|aes-?\d)[\w-]*", value):
         return False

@@ -18,9 +18,8 @@ MAX_PROOF_BYTES = 4 << 20
 """Room for the largest body, with every byte escaped and then in base64."""
 
 _FIRST_LINE = "c2sp.org/tlog-proof@v1"
-_LAYOUT = re.compile(
-    re.escape(_FIRST_LINE).encode() + rb"\nextra ([!-~]+)\nindex (0|[1-9][0-9]{0,15})\n((?:[!-~]{44}\n){0,64})\n(.*)",
-    re.DOTALL,
+_LAYOUT = (
+    re.escape(_FIRST_LINE).encode() + rb"\nextra ([!-~]+)\nindex (0|[1-9][0-9]{0,15})\n((?:[!-~]{44}\n){0,64})\n(.*)"
 )
 
 
@@ -46,7 +45,7 @@ def write_proof(event: Event, key_events: Sequence[Event], path: Sequence[bytes]
 
 def check_proof(proof: bytes) -> Proven:
     """Check a proof, and return what it proves. Raises Malformed if any part is invalid or not needed."""
-    parts = _LAYOUT.fullmatch(proof) if len(proof) <= MAX_PROOF_BYTES else None
+    parts = re.fullmatch(_LAYOUT, proof, re.DOTALL) if len(proof) <= MAX_PROOF_BYTES else None
     if not parts:
         raise Malformed(f"It is not laid out as a {_FIRST_LINE} file, or its line endings were changed.")
     event, key_events = _read_extra(from_base64(parts[1].decode()))

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -78,7 +77,7 @@ class GitCache:
         workspace = in_workspace(root.absolute())
         settings = [*_lent_settings(workspace), *_OUR_SETTINGS.items(), (f"url.{url}.insteadOf", SERVER)]
         env = _with_settings(workspace.env or {}, settings)
-        self._git = replace(workspace, options=[f"--git-dir={self.path}"], env=env)
+        self._git = workspace._replace(options=[f"--git-dir={self.path}"], env=env)
         self._objects = ObjectReader(self._git)
         self.run = self._git.run
 

@@ -21,14 +21,12 @@ _SUFFIXES = (
     "c|cc|cfg|cpp|cs|css|csv|ex|go|h|hpp|html|ini|ipynb|java|js|json|jsx|kt|lock|lua|md|php|proto|py|rb|rs|rst|"
     "scala|sh|sql|swift|tf|toml|ts|tsx|txt|vue|xml|yaml|yml"
 )
-_MENTION = re.compile(
-    rf"""https?://\S+
+# Compiled on first use, which most commands that import this module never reach.
+_MENTION = rf"""(?x) https?://\S+
       | \[\[(?P<link>[^\[\]|<>`\\\n]{{1,70}})(?:\|[^\[\]\n]{{0,70}})?\]\]
       | (?<![\w&\#/])(?P<tag>{_TAG.replace("#", "[#]")})
-      | (?<![\w./-])(?=[\w/-]*+\.)(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)""",
-    re.VERBOSE,
-)
-_HAS_A_MARK = re.compile(r"[#\[]|\.\w").search
+      | (?<![\w./-])(?=[\w/-]*+\.)(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)"""
+_HAS_A_MARK = r"[#\[]|\.\w"
 _TEXTS = ("text", "goal", "context", "stopped", "next", "done", "because", "understood", "first_action", "why")
 _WEIGHTS = {"decision": 3, "contradiction": 3, "seam": 2, "claim": 2, "gap": 2, "session-start": 2, "session-update": 2}
 
@@ -123,8 +121,8 @@ def _is_side(side: str) -> bool:
 def _marks(body: Body) -> Iterator[str]:
     listed = [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
     texts = [body.optional(name) for name in _TEXTS if name in body.fields] + listed
-    lines = [text[:_READ_OF_A_TEXT] for text in texts if _HAS_A_MARK(text)]
-    for match in _MENTION.finditer("\n".join(lines)):
+    lines = [text[:_READ_OF_A_TEXT] for text in texts if re.search(_HAS_A_MARK, text)]
+    for match in re.finditer(_MENTION, "\n".join(lines)):
         if match["tag"]:
             yield match["tag"].rstrip("/-")
         elif name := one_line(match["link"] or (match["file"] or "").rpartition("/")[2]):
