@@ -1,4 +1,4 @@
-"""Safe changes to files: atomic replacement, the write lock, and errors that say what to do.
+"""Safe use of files: reads with a size limit, atomic replacement, the write lock, and errors that say what to do.
 
 Windows will not replace, move or delete a file that a program has open, so there we wait briefly for the file, and
 then name the program.
@@ -16,11 +16,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from ledger.errors import FREE_SPACE, MAKE_WRITABLE, USE_MCP, Refused, Unavailable
+from ledger.errors import FREE_SPACE, MAKE_WRITABLE, USE_MCP, Refused, TooLarge, Unavailable
 from ledger.sqlite_support import translate
 
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
+MAX_FILE_BYTES = 16 << 20
 
 # A virus scanner, an indexer or a reader lets go within a second. An editor or a server does not.
 _PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4)
@@ -28,6 +29,24 @@ _SEARCH_SECONDS = 10.0
 _SHARING_VIOLATION = 32
 _FOLDERS_TOO = 0x02000000  # FILE_FLAG_BACKUP_SEMANTICS
 _holders: set[tuple[int, Path]] = set()
+
+
+def read_limited(path: Path, limit: int = MAX_FILE_BYTES, remedy: str = "move it away, then try again") -> bytes:
+    """Return a file's bytes. Raises TooLarge if there are more than `limit`, even from a device that never ends."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size <= limit:
+            # read(n) allocates n bytes, so ask for the whole limit only if the file is longer than it said.
+            data = file.read(size + 1)
+            if len(data) > size:
+                data += file.read(limit - size)
+            if len(data) <= limit:
+                return data
+    raise TooLarge(f"{path} is over the size limit of {size_in_words(limit)}.", remedy)
+
+
+def size_in_words(size: int) -> str:
+    return f"{size / (1 << 20):g} MiB" if size >= 1 << 20 else f"{size / 1024:g} KiB"
 
 
 def scratch_beside(path: Path) -> Path:

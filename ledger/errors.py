@@ -29,6 +29,10 @@ class NotFound(Refused):
     """No ledger, event or document goes by that name."""
 
 
+class TooLarge(Refused):
+    """A file or other input is past its size limit, and was not read."""
+
+
 class Unavailable(HandoffError):
     """The system would not let us read or write: permissions, a full disk, a lock held too long."""
 
