@@ -19,6 +19,7 @@ def search_command(words: tuple[str, ...], **given: Any) -> None:
     """Search the text of every event. The best hits come first, each with its state.
 
     A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
+    A query has at most 2,000 characters.
     """
     hits = workspace(SearchActions).search(" ".join(words), **given)
     report(hits, hit_lines(hits))

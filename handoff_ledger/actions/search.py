@@ -1,15 +1,15 @@
 """Searching everything that was ever said."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import nullcontext
 from itertools import islice
 
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json
+from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.when import When, looks_like_id
 from ledger.errors import Refused
-from ledger.store.database import Store
 from projections import search
 from projections.reports.entries import log_entry, standing
 from projections.views.branches import PinCheck
@@ -33,24 +33,31 @@ class SearchActions(HistoryActions):
         at: When | Id | None = None,
         limit: int = 20,
     ) -> list[Json]:
-        """Events that hold all of `words`, best first, after any whose id that is. Any text is a valid query.
+        """Events that hold all of `words`, best first, after any whose id that is.
 
+        Any text of up to 2,000 characters is a valid query.
         Each hit has its `state` and `flags`, a `snippet`, and the `marks` where the words are in that.
         """
         if limit < 0:
             raise Refused("The number of hits cannot be negative.", "handoff search WORDS -n 20")
-        with self._reading(at) as view:
+        terms, index = search.to_terms(words), SearchIndex(self.layout)
+        # A batch may yet be undone, so its events stay out of the index's file.
+        with nullcontext() if self._transaction else index.turn(), self._reading(at) as view:
             state, wanted = view.state, self._filter(view.state, by, type, since, until)
-            if not search.to_query(words):
+            if not terms:
                 return []
             limit = min(limit, state.position)
-            with closing(self._open_index(state.store)) as index:
+
+            def best_matches(opened: sqlite3.Connection) -> list[search.Match]:
                 # The start of a word is tried only when the whole word finds nothing.
-                for query in (search.to_query(words), search.to_query(words, prefix=True)):
-                    proposed = filter(None, map(state.store.find, search.propose(index, query, wanted)))
+                for query in (terms, search.to_terms(words, prefix=True)):
+                    proposed = filter(None, map(state.store.find, search.propose(opened, query, wanted)))
                     held = (event for event in proposed if not view.is_past or state.holds(event))
-                    if matches := search.rank(islice(held, max(RANKED, limit)), query, limit):
+                    if found := search.rank(islice(held, max(RANKED, limit)), query, limit):
                         break
+                return found
+
+            matches = index.ask(state.store, best_matches)
             is_id = len(words.strip()) >= _SHORTEST_ID and looks_like_id(words)
             if is_id and all(each is None for each in (by, type, since, until)):
                 named = [state.event(each) for each in state.store.matching(words.strip().lower())]
@@ -58,19 +65,6 @@ class SearchActions(HistoryActions):
                 matches = [*first, *(match for match in matches if match.event not in named)][:limit]
             pins_changed = self._pin_check(view)
             return [_hit(view, match, pins_changed(match.event.id)) for match in matches]
-
-    def _open_index(self, store: Store) -> sqlite3.Connection:
-        """Open the search index. Inside a batch, or where its file cannot be written, a temporary one is made."""
-        file = self.layout.search_index
-        with suppress(OSError):
-            file.parent.mkdir(exist_ok=True)
-        for _ in range(0 if self._transaction else 2):
-            try:
-                return search.open_index(str(file), store)
-            except sqlite3.Error:
-                with suppress(OSError):
-                    file.unlink()  # if it was damaged, the second try makes it anew
-        return search.open_index("", store)
 
 
 def _hit(view: View, match: search.Match, changed: PinCheck) -> Json:

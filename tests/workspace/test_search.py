@@ -1,11 +1,15 @@
 import json
+import os
 import random
+import shutil
 import sqlite3
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
 
-from handoff_ledger import Workspace
+from handoff_ledger import Refused, Workspace
+from projections import search
 
 TEXTS = [
     "Reads go through local_day_key() in tidewatch/cache.py",
@@ -178,12 +182,122 @@ def test_the_index_keeps_up_and_mends_itself(root, claude):
     assert first.id in [hit["id"] for hit in claude.search("spring")]
 
 
-def test_an_altered_index_cannot_invent_a_hit(root, claude):
-    claude.claim("Spring tide")
-    claude.search("spring")
-    with closing(sqlite3.connect(root / ".handoff/local/search.db")) as index, index:
-        index.execute("INSERT INTO words (rowid, text, names) SELECT max(rowid), 'neap', '' FROM found")
-    assert claude.search("neap") == []
+@pytest.fixture
+def index(root, claude, said):
+    assert claude.search("workers")
+    return root / ".handoff/local/search.db"
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """The events whose text is read from now on, to index them or to rank them."""
+    seen, columns = set(), search._columns
+    monkeypatch.setattr(search, "_columns", lambda event: seen.add(event.id) or columns(event))
+    return seen
+
+
+def alter(index, sql):
+    with closing(sqlite3.connect(index)) as db, db:
+        db.execute(sql)
+
+
+@contextmanager
+def unnoticed(index):
+    """Put the file's time back afterwards, as if the disk itself had changed it."""
+    before = index.stat()
+    yield
+    os.utime(index, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def found(work, words="workers"):
+    return [hit["id"] for hit in work.search(words)]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "INSERT INTO words (words) VALUES ('delete-all')",
+        "DELETE FROM found WHERE rowid = 4",
+        "DELETE FROM words_data WHERE id > 10",
+        "UPDATE found SET clock = 1000",
+        "DROP TABLE found",
+    ],
+)
+def test_an_index_that_lost_rows_is_rebuilt(claude, said, index, sql):
+    alter(index, sql)
+    assert found(claude) == [said[2]]
+
+
+def test_an_index_with_a_changed_word_or_cut_short_is_rebuilt(claude, said, index):
+    for damage in (lambda data: data.replace(b"rker", b"rkex"), lambda data: data[:5000], lambda data: b""):
+        damaged = damage(index.read_bytes())
+        assert damaged != index.read_bytes()
+        index.write_bytes(damaged)
+        assert found(claude) == [said[2]]
+
+
+def test_damage_that_only_the_query_meets_is_mended_too(claude, said, index):
+    with unnoticed(index):
+        alter(index, "DELETE FROM words_data WHERE id > 10")
+    assert found(claude) == [said[2]]
+
+
+def test_an_altered_index_cannot_invent_a_hit(claude, index):
+    with unnoticed(index):
+        alter(index, "INSERT INTO words (rowid, text, names) SELECT max(rowid), 'neap', '' FROM found")
+    assert found(claude, "neap") == []
+
+
+@pytest.mark.parametrize("is_same_ledger", [False, True])
+def test_an_index_from_another_ledger_or_from_later_on_is_rebuilt(claude, said, index, tmp_path, is_same_ledger):
+    if is_same_ledger:
+        claude.backup(tmp_path / "other")
+    else:
+        (tmp_path / "other").mkdir()
+    with (Workspace.open if is_same_ledger else Workspace.init)(tmp_path / "other", agent="codex") as other:
+        with other.batch():
+            for number in range(20):
+                other.claim(f"Other workers, {number}")
+        assert other.search("workers")
+        for file in other.layout.local.glob("search.db*"):
+            shutil.copy2(file, index.parent)
+    mine = claude.claim("More workers")
+    assert set(found(claude)) == {said[2], mine.id}
+
+
+def test_a_sound_index_is_not_built_again(claude, said, index, indexed):
+    newer = claude.claim("Spring tide")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(found, [claude] * 8)) == [[said[2]]] * 8
+    with claude.batch():
+        assert found(claude) == [said[2]]
+    assert indexed == {said[2], newer.id}
+
+
+def test_an_index_that_cannot_be_written_is_used_only_if_it_is_sound(claude, said, index, indexed):
+    (lock := index.with_name("search.lock")).unlink()
+    lock.mkdir()  # which, unlike a read-only folder, stops root too
+    newer, before = claude.claim("More workers"), index.read_bytes()
+    assert set(found(claude)) == indexed == {said[2], newer.id} and index.read_bytes() == before
+    alter(index, "INSERT INTO words (words) VALUES ('delete-all')")
+    assert set(found(claude)) == {said[2], newer.id}
+
+
+def test_every_word_of_a_query_counts_up_to_the_limit(claude):
+    words = " ".join(f"w{number:03}" for number in range(399))
+    claim = claude.claim(f"{words} there")
+    assert len(f"{words} there") == 2000 and found(claude, f"{words} there") == [claim.id]
+    assert found(claude, f"{words} other") == []
+    for query in (f"{words} there.", "\ufdfa" * 200):
+        with pytest.raises(Refused, match="at most 2,000 characters"):
+            claude.search(query)
+
+
+def test_a_long_text_is_quoted_where_the_words_are(claude):
+    claude.claim("word abc " * 5000 + "the spring tide " + "word abc " * 100_000)
+    (hit,) = claude.search("word spring " + "word abc " * 200)
+    assert hit["snippet"][0] == hit["snippet"][-1] == "…" and len(hit["snippet"]) < 200
+    assert "spring" in [hit["snippet"][start:end] for start, end in hit["marks"]]
 
 
 def test_the_command_takes_text_that_looks_like_an_option(claude, said, handoff):

@@ -17,7 +17,8 @@ function stem(word) {
 }
 
 function searchStories(stories, words) {
-  const terms = words.split(/\s+/).map((word) => stem(fold(word.replace(/^\p{P}+|\p{P}+$/gu, "")))).filter(Boolean);
+  const stems = words.split(/\s+/).map((word) => stem(fold(word.replace(/^\p{P}+|\p{P}+$/gu, ""))));
+  const terms = [...new Set(stems)].filter(Boolean);
   const hits = [];
   for (const story of terms.length ? stories : []) {
     const { text: lead, ...fields } = story.body ?? {};

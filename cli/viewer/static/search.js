@@ -1,6 +1,9 @@
 "use strict";
 // Search results. Each hit shows its state, so that a withdrawn or disputed claim cannot pass for a true one.
 
+// As in projections/search.py. An export has no server to refuse a query, and a huge one would not fit in a request.
+const MOST_QUERY_CHARACTERS = 2000;
+
 // The offsets count code points, as Python does.
 function marked(snippet, marks) {
   const points = [...snippet];
@@ -27,6 +30,9 @@ function createSearchView() {
   const results = el("div", { id: "hits" });
   async function find(query) {
     if (!query.q?.trim()) return el("p.empty", "Type words, a path or an id in the search box.");
+    if ([...query.q].length > MOST_QUERY_CHARACTERS) {
+      orThrow({ error: `A search takes at most ${number(MOST_QUERY_CHARACTERS)} characters.`, remedy: "search for a few distinctive words" });
+    }
     const hits = await source.search({ q: query.q, ...filtersOf(query) });
     const count = hits.length < LIST_PAGE ? plural(hits.length, "hit") : `The best ${LIST_PAGE} hits`;
     return [el("h2", `${count} for “${query.q}”`), el("ul.rows", hits.map(hitItem))];
