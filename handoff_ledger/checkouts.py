@@ -135,13 +135,19 @@ def in_every_worktree(folder: str) -> list[str]:
     return list(filter(os.path.isdir, found))
 
 
-def read_text(path: str) -> str:
-    """A file's text with plain line ends and without those at its end, or none if it cannot be read."""
+def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
+    """A file's bytes, or none if it is unreadable or over the limit. For hooks, which cannot import `ledger.disk`."""
     try:
         with open(path, "rb") as file:
-            return file.read().decode(errors="surrogateescape").replace("\r\n", "\n").rstrip("\n")
+            size = os.fstat(file.fileno()).st_size
+            return file.read(size) if size <= limit else b""
     except (OSError, ValueError):
-        return ""
+        return b""
+
+
+def read_text(path: str, limit: int = 64 << 20) -> str:
+    """As `read_bytes`, with plain line ends and without those at its end."""
+    return read_bytes(path, limit).decode(errors="surrogateescape").replace("\r\n", "\n").rstrip("\n")
 
 
 def _ledger_place(folder: str) -> str:

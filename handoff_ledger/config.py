@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from handoff_ledger.checkouts import FOLDER
+from ledger.disk import read_limited
 from ledger.errors import Refused
 from ledger.format.events import ID_PATTERN, NAME_PATTERN
 from ledger.schemas import FLAG, TEXT, Schema, mapping, matching, record
@@ -22,6 +23,7 @@ _SETTINGS = Schema(
         git=record(required=False, documents=matching("ignored|committed")),
     )
 )
+_MAX_BYTES = 1 << 20
 _HEADING = "# Commit this file. The events are in ledger.db, which git ignores.\n"
 
 Changes = dict[tuple[str, ...], str | bool | None]
@@ -36,7 +38,7 @@ class Config:
 
         self.file = file
         try:
-            self._settings = tomllib.loads(file.read_text("utf-8-sig"))
+            self._settings = tomllib.loads(_read(file))
         except FileNotFoundError:
             self._settings = {}
         except ValueError as error:
@@ -91,12 +93,17 @@ class Config:
         return (self._settings.get(keys[0], {}) if keys[1:] else self._settings).get(keys[-1])
 
 
+def _read(file: Path) -> str:
+    data = read_limited(file, _MAX_BYTES, "shorten it, or put back an earlier version from git or a backup")
+    return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def edited(file: Path, changes: Changes) -> str:
     """The text of `file` with the changes made. Its comments and other settings are kept."""
     import tomlkit
 
     Config(file)  # refuses what is not TOML
-    settings: Any = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else _HEADING)
+    settings: Any = tomlkit.parse(_read(file) if file.exists() else _HEADING)
     for (*tables, key), value in changes.items():
         table = settings.setdefault(tables[0], {}) if tables else settings
         if not isinstance(table, dict):

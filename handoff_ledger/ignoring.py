@@ -11,7 +11,7 @@ from handoff_ledger.checkouts import FOLDER, MAIN_CHECKOUT_NOTE, checkout_top, i
 from handoff_ledger.config import DEFAULT_FOLDERS
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, LOCAL_FILES, Layout
 from handoff_ledger.marked_blocks import MarkedBlock, escape, from_root, repository_of
-from ledger.disk import SCRATCH_SUFFIX, replace_file
+from ledger.disk import MAX_DOCUMENT_BYTES, SCRATCH_SUFFIX, read_or_skip, replace_file
 from projections.documents.footer import normalise, read_footer
 
 _NAMED = "# Named one by one:"
@@ -86,5 +86,5 @@ def _documents_among_other_files(layout: Layout, known: set[str]) -> list[str]:
 def _is_generated(entry: "os.DirEntry[str]", ledger: str) -> bool:
     if not entry.name.endswith(DOCUMENT_SUFFIXES) or not entry.is_file():
         return False
-    footer = read_footer(normalise(Path(entry).read_bytes()))
+    footer = read_footer(normalise(read_or_skip(Path(entry), MAX_DOCUMENT_BYTES)))
     return footer is not None and ledger.startswith(footer.ledger)

@@ -15,7 +15,7 @@ from handoff_ledger.checkouts import (
     read_text,
 )
 from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
-from ledger.disk import SCRATCH_SUFFIX, remove_file, replace_file
+from ledger.disk import SCRATCH_SUFFIX, read_limited, remove_file, replace_file
 from ledger.errors import Broken, HandoffError, NotFound, Refused
 from ledger.home import Home
 
@@ -183,7 +183,7 @@ class Layout:
             self._forget_settings()
             if self.ledger_id:
                 remove_file(Path(self._paths.outdated_configs))
-                replace_file(Path(self._paths.remembered_config), self.config_file.read_bytes())
+                replace_file(Path(self._paths.remembered_config), read_limited(self.config_file))
         if not self.ignores_documents:
             remove_file(self._ignored_flag)
         elif not self._ignored_flag.exists():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from handoff_ledger.checkouts import checkout_top, common_folder
-from ledger.disk import replace_file
+from ledger.disk import read_limited, replace_file
 
 # A pattern can hold no line break.
 _ESCAPES = str.maketrans({"\n": "?", "\r": "?", **{special: f"\\{special}" for special in "\\*?["}})
@@ -15,7 +15,9 @@ class MarkedBlock:
     def __init__(self, file: Path, title: str) -> None:
         self._file = file
         self._start, self._end = f"# Start of {title}", f"# End of {title}"
-        self.text = (file.read_bytes() if file.exists() else b"").decode(errors="surrogateescape")
+        self.text = (read_limited(file, remedy="shorten it, then try again") if file.exists() else b"").decode(
+            errors="surrogateescape"
+        )
         self._before, self.lines, self._after = self._split(self.text.split("\n"))
 
     def save(self, lines: list[str]) -> None:

@@ -22,6 +22,11 @@ from ledger.sqlite_support import translate
 LOCK_PATIENCE = 300.0
 SCRATCH_SUFFIX = ".handoff-tmp"
 MAX_FILE_BYTES = 16 << 20
+MAX_KEY_BYTES = 64 << 10
+MAX_DOCUMENT_BYTES = 32 << 20
+"""For a generated file, and any file that may be one."""
+MAX_LOCAL_BYTES = 64 << 20
+"""For the records and caches that we keep, some of which grow with the ledger."""
 
 # A virus scanner, an indexer or a reader lets go within a second. An editor or a server does not.
 _PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4)
@@ -43,6 +48,14 @@ def read_limited(path: Path, limit: int = MAX_FILE_BYTES, remedy: str = "move it
             if len(data) <= limit:
                 return data
     raise TooLarge(f"{path} is over the size limit of {size_in_words(limit)}.", remedy)
+
+
+def read_or_skip(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """As `read_limited`, but a file over the limit gives no bytes. Never use it on a file that must be written back."""
+    try:
+        return read_limited(path, limit)
+    except TooLarge:
+        return b""
 
 
 def size_in_words(size: int) -> str:

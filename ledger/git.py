@@ -1,8 +1,10 @@
 """Runs the system's git. Every git process of the product starts here."""
 
+import io
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from ledger.git_refusals import note_refusal
 
 # In the user's repository we take no lock that could fail their own git, and a file's name is never a pattern.
 READ_ONLY = ("--no-optional-locks", "--literal-pathspecs")
+MAX_OUTPUT_BYTES = 256 << 20
 PROBE = ("ls-files", "--", ".git")
 """A command that reads the configuration and the index, and succeeds in any sound repository."""
 
@@ -56,22 +59,29 @@ class Git(NamedTuple):
         return done
 
     def _finish(self, arguments: Sequence[str], feed: bytes | IO[bytes]) -> "subprocess.CompletedProcess[bytes]":
-        data, file = (feed, None) if isinstance(feed, bytes) else (None, feed)
+        data, file = (feed, subprocess.PIPE) if isinstance(feed, bytes) else (None, feed)
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 ["git", *self.options, *arguments],
-                input=data,
                 stdin=file,
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 cwd=self.folder,
                 env=self.env,
                 start_new_session=self.detached,
-                timeout=self.timeout,
             )
         except OSError as error:
             raise _not_started(error) from None
-        except subprocess.TimeoutExpired:
-            raise Unavailable(f"git did not finish in {self.timeout} s.", "try again in a terminal") from None
+        with process:
+            output = _Output(process)
+            try:
+                _, said = process.communicate(data, self.timeout)
+                printed = output.result(self.timeout)
+            except subprocess.TimeoutExpired:
+                raise Unavailable(f"git did not finish in {self.timeout} s.", "try again in a terminal") from None
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(process.args, process.returncode, printed, said)
 
     def ask(self, *arguments: str) -> str:
         """What a command prints, or nothing if it fails, as it does where there is no git or no repository.
@@ -95,6 +105,33 @@ class Git(NamedTuple):
         if said and (refusal := note_refusal(self.folder, said)):
             return GitRefused(failure, refusal)
         return failure
+
+
+class _Output:
+    """Takes over a process's stdout, since `communicate` would read any amount, and stops it at the size limit."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        stream, process.stdout = process.stdout, None
+        self._held = io.BytesIO()
+        self._reader = threading.Thread(target=self._read, args=[process, stream], daemon=True)
+        self._reader.start()
+
+    def result(self, timeout: float | None) -> bytes:
+        self._reader.join(timeout)
+        if self._reader.is_alive():  # a child of git's holds the pipe open
+            raise subprocess.TimeoutExpired("git", timeout or 0)
+        if self._held.tell() > MAX_OUTPUT_BYTES:
+            message = f"git printed more than the size limit of {MAX_OUTPUT_BYTES >> 20} MiB."
+            raise Unavailable(message, "look for a very large file among the changes: git status")
+        return self._held.getvalue()
+
+    def _read(self, process: "subprocess.Popen[bytes]", stream: IO[bytes]) -> None:
+        with stream:
+            while chunk := stream.read(1 << 16):
+                self._held.write(chunk)
+                if self._held.tell() > MAX_OUTPUT_BYTES:
+                    process.kill()
+                    return
 
 
 class ObjectReader:

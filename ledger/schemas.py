@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from ledger.disk import MAX_LOCAL_BYTES, read_or_skip
+
 if TYPE_CHECKING:
     from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 
@@ -44,9 +46,9 @@ class Schema:
             return None
 
     def read(self, file: Path) -> Any:
-        """The value of a JSON file, or None if it is missing, unreadable or damaged."""
+        """The value of a JSON file, or None if it is missing, unreadable, oversize or damaged."""
         try:
-            return self.parse(file.read_bytes())
+            return self.parse(read_or_skip(file, MAX_LOCAL_BYTES))
         except OSError:
             return None
 

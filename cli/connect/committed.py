@@ -7,6 +7,7 @@ from cli.connect.additions import IgnoreRules
 from handoff_ledger import Workspace
 from handoff_ledger.attributes import formatter_rules, root_attributes
 from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.files import read_or_skip
 
 _PRETTIER_FILES = (".prettierignore", ".prettierrc*", "prettier.config.*")
 _MAY_NAME_PRETTIER = ("package.json", "package.yaml", ".pre-commit-config.yaml")
@@ -25,6 +26,6 @@ def committed_rules(work: Workspace, *, remove: bool) -> dict[str, IgnoreRules]:
 def _uses_prettier(root: Path) -> bool:
     for name in _MAY_NAME_PRETTIER:
         with suppress(OSError):
-            if (root / name).is_file() and b"prettier" in (root / name).read_bytes():
+            if (root / name).is_file() and b"prettier" in read_or_skip(root / name):
                 return True
     return any(any(root.glob(pattern)) for pattern in _PRETTIER_FILES)

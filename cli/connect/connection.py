@@ -15,6 +15,8 @@ from cli.hooks.health import health
 from cli.hosts import detected_hosts
 from handoff_ledger import Workspace
 from handoff_ledger.attributes import install_attributes, remove_attributes
+from handoff_ledger.errors import TooLarge
+from handoff_ledger.files import read_limited
 from handoff_ledger.ignoring import document_rules, keep_ignored
 from handoff_ledger.setup.index import Index
 
@@ -293,8 +295,8 @@ def _instead(name: str, additions: Sequence[Addition]) -> str:
 
 
 def _may_hold_ours(file: Path) -> bool:
-    with suppress(OSError):
-        return file.is_file() and b"handoff" in file.read_bytes()
+    with suppress(OSError, TooLarge):
+        return file.is_file() and b"handoff" in read_limited(file)
     return True
 
 

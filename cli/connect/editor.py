@@ -12,8 +12,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from cli.connect.additions import Addition
-from handoff_ledger.files import replace_file
+from handoff_ledger.errors import TooLarge
+from handoff_ledger.files import read_limited, replace_file, size_in_words
 
+_MAX_BYTES = 4 << 20
 _BOM = "\ufeff"
 
 
@@ -64,7 +66,7 @@ class Editor:
             return False
         receipt = self._receipt(target, after)
         if receipt.exists():
-            _write(target, receipt.read_bytes())
+            _write(target, read_limited(receipt))
         elif after:
             _write(target, _encode(mark + after))
         else:
@@ -95,7 +97,9 @@ def _read(target: Path) -> bytes | None:
     try:
         if not stat.S_ISREG(target.stat().st_mode):
             raise ValueError("it is not a plain file")
-        return target.read_bytes()
+        return read_limited(target, _MAX_BYTES)
+    except TooLarge:
+        raise ValueError(f"it is over the size limit of {size_in_words(_MAX_BYTES)}") from None
     except FileNotFoundError:
         return None
 

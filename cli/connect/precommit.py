@@ -8,7 +8,7 @@ from pathlib import Path
 from cli.connect import blocks
 from handoff_ledger import git
 from handoff_ledger.errors import Refused, raise_refusal
-from handoff_ledger.files import replace_file
+from handoff_ledger.files import read_or_skip, replace_file
 
 _SHELL = re.compile(r"#![^\n]*\b(?:ba|da|k|z)?sh\b[^\n]*\n")
 _KEPT = "pre-commit.before-handoff"
@@ -69,7 +69,8 @@ class PreCommit:
         return True
 
     def _text(self) -> str:
-        return self.hook.read_bytes().decode(errors="surrogateescape") if self.hook.is_file() else ""
+        # A hook that is too large to read is no script of ours, so `add` keeps it whole and runs it from a new one.
+        return read_or_skip(self.hook).decode(errors="surrogateescape") if self.hook.is_file() else ""
 
     def _write(self, text: str) -> None:
         mode = self.hook.stat().st_mode & 0o777 if self.hook.exists() else 0o755

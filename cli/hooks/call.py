@@ -12,7 +12,7 @@ from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
 from handoff_ledger.checkouts import checkout_holding as checkout_holding
-from handoff_ledger.checkouts import folders_upward, in_every_worktree
+from handoff_ledger.checkouts import folders_upward, in_every_worktree, read_bytes
 
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
@@ -51,6 +51,7 @@ class Call:
         self.event = event
         self.options = options
         self.payload: dialects.Payload = {}
+        self.is_oversize = False
         self.folder = "."
         self.paths: WorkspacePaths | None = None
         self.answer = dialects.silence(host, event)
@@ -124,15 +125,6 @@ def syncs_in_hooks(paths: WorkspacePaths) -> bool:
         return Config(Path(paths.config_file)).syncs_in_hooks
     except Refused:
         return False
-
-
-def read_bytes(path: str) -> bytes:
-    """A file's bytes, or none if it cannot be read."""
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
 
 
 def _is_plain(name: str, longest: int) -> bool:

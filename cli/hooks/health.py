@@ -23,7 +23,9 @@ def health(local: "str | os.PathLike[str]") -> tuple[dict[str, dict[str, str]], 
             try:
                 with open(_file(local, host, event), "rb") as file:
                     ran.setdefault(host, {})[event] = _stamp(os.fstat(file.fileno()).st_mtime)
-                    when, message, remedy, *_ = (file.read().decode(errors="replace") + "\n\n").split("\n")
+                    when, message, remedy, *_ = (file.read(8 * _FAULT_BYTES).decode(errors="replace") + "\n\n").split(
+                        "\n"
+                    )
             except OSError:
                 continue
             if message:

@@ -5,6 +5,8 @@ import os
 import sys
 import time
 
+from handoff_ledger.checkouts import read_bytes
+
 _MESSAGE_KEPT = 20_000
 # A lock on Windows also keeps readers out, so it is taken on a byte far past the end of any journal.
 _LOCKED_BYTE = 1 << 30
@@ -98,11 +100,7 @@ def last(lines: list[tuple[float, str, str]], kind: str) -> str:
 
 
 def _read(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return file.read().decode(errors="replace")
-    except FileNotFoundError:
-        return ""
+    return read_bytes(path).decode(errors="replace")
 
 
 def _write(path: str, text: str, how: int) -> None:

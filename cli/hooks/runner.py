@@ -6,8 +6,9 @@ import os
 import sys
 
 from cli.hooks import dialects, health, session_hooks
-from cli.hooks.call import Call, WorkspacePaths, find_workspace, read_bytes, syncs_in_hooks
+from cli.hooks.call import Call, WorkspacePaths, find_workspace, syncs_in_hooks
 from cli.hooks.dialects import EVENTS, WIRING
+from handoff_ledger.checkouts import read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,6 +103,9 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
         begin("sync", paths.root)
     if call.payload:
         health.note_run(paths.local, call.host, call.event)
+    elif call.is_oversize:
+        message = f"The host's input was over the size limit of {_MOST_INPUT >> 20} MiB, and was ignored."
+        health.note_run(paths.local, call.host, call.event, message, "handoff status")
     else:
         remedy = f"handoff connect {call.host}"
         health.note_run(paths.local, call.host, call.event, "The host sent no JSON object on stdin.", remedy)
@@ -119,5 +123,6 @@ def _read_input(call: Call) -> None:
                     return
                 except ValueError:
                     continue
+        call.is_oversize = len(data) >= _MOST_INPUT
     except (OSError, RecursionError):
         return

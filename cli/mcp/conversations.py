@@ -15,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from handoff_ledger.files import read_or_skip
+
 # A hook and its conversation's server start together. An announcement this much older is an earlier conversation's.
 _FRESH_SECONDS = 600
 
@@ -89,7 +91,7 @@ class Conversation:
         for entry in self._servers.glob("*.server"):
             with suppress(OSError):
                 if entry != self._entry and not _sweep(entry):
-                    sessions.append(entry.read_text("utf-8", "replace"))
+                    sessions.append(read_or_skip(entry).decode(errors="replace"))
         return sessions
 
     def _announced(self) -> tuple[str, float]:
@@ -101,7 +103,7 @@ class Conversation:
 
     def _is_dealt_with(self, written: float) -> bool:
         try:
-            return self._dealt_with.read_bytes() == repr(written).encode()
+            return read_or_skip(self._dealt_with) == repr(written).encode()
         except OSError:
             return False
 

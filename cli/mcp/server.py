@@ -1,6 +1,7 @@
 """The protocol's requests, answered through the SDK's low-level server."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -12,7 +13,9 @@ from urllib.parse import unquote
 from mcp import MCPError, stdio_server, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.shared.message import SessionMessage
 
+from cli.mcp.lines import limited_lines
 from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
 from cli.mcp.remedies import for_tools
@@ -59,7 +62,9 @@ class _Handlers:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
-        async with stdio_server() as (incoming, outgoing):
+        # The SDK only iterates over this. `outgoing` is bound before it asks for the first line.
+        lines: Any = limited_lines(sys.stdin.buffer, lambda error: outgoing.send(SessionMessage(error)))
+        async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _in_turn(self, job: Callable[[], str]) -> str:

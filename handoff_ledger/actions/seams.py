@@ -15,6 +15,7 @@ from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.git import ask, position, warn_if_refused
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
+from ledger.disk import MAX_LOCAL_BYTES, read_or_skip
 from ledger.errors import Refused
 from ledger.format.events import NAME_PATTERN, format_time
 from projections.rules import entries, rollups, seams, session_records, sessions
@@ -184,7 +185,8 @@ def _subagents(local: Path, actor: str, session: str | None) -> list[str]:
     """Return the sub-agents that a host's hooks have seen in a session."""
     if session:
         with suppress(OSError):
-            lines = (local / "worked-by" / f"{actor}.{session.replace(':', '_')}").read_text("ascii", "replace").split()
+            file = local / "worked-by" / f"{actor}.{session.replace(':', '_')}"
+            lines = read_or_skip(file, MAX_LOCAL_BYTES).decode("ascii", "replace").split()
             names = (name for name in lines if "." in name and re.fullmatch(NAME_PATTERN, name))
             return list(dict.fromkeys(names))[:_MOST_SUBAGENTS]
     return []

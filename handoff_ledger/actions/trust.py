@@ -12,7 +12,16 @@ from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.layout import DATABASE_SUFFIXES, FOLDER
 from handoff_ledger.results import Id, Json, Progress, Recorded
 from handoff_ledger.sharing import remotes
-from ledger.disk import move_over, remove_scratch, scratch_beside, sweep, sync_file, sync_folder, translate_errors
+from ledger.disk import (
+    move_over,
+    read_limited,
+    remove_scratch,
+    scratch_beside,
+    sweep,
+    sync_file,
+    sync_folder,
+    translate_errors,
+)
 from ledger.errors import Broken, Refused
 from ledger.format.events import MACHINE, Event
 from ledger.store.database import Store
@@ -137,7 +146,7 @@ class TrustActions(HistoryActions):
         settings = {"config.toml": self.layout.config_file, ".gitignore": self.root / FOLDER / ".gitignore"}
         for name, file in settings.items():
             if file.exists():
-                (database.parent / name).write_bytes(file.read_bytes())
+                (database.parent / name).write_bytes(read_limited(file))
         return database
 
     def checkpoint(self, *, progress: Progress | None = None) -> Json:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import orjson
 
-from ledger.disk import replace_file
+from ledger.disk import MAX_LOCAL_BYTES, read_or_skip, replace_file
 
 FOLDER = "branches"
 """Their folder. A redaction empties it, since they hold paths and checksums taken from events."""
@@ -17,7 +17,7 @@ _VERSION = 1
 def load(file: Path) -> dict[str, Any]:
     """Return what was saved, or nothing if the file is missing, damaged or of another version."""
     with suppress(OSError, ValueError):
-        checksum, _, data = file.read_bytes().partition(b"\n")
+        checksum, _, data = read_or_skip(file, MAX_LOCAL_BYTES).partition(b"\n")
         if int(checksum) == crc32(data, _VERSION):
             saved: dict[str, Any] = orjson.loads(data)
             return saved

@@ -14,6 +14,7 @@ from ledger.errors import Unavailable
 
 HEADS = "refs/heads/"
 _USUAL_TRUNKS = ("main", "master", "trunk")
+_PACKED_REFS_BYTES = 256 << 20
 _GIT_SECONDS = 5
 
 
@@ -105,7 +106,16 @@ class Refs:
         """What git prints, or None if it fails. The user's settings do not change the form of a log or a diff."""
         from ledger.git import READ_ONLY, Git
 
-        options = (*READ_ONLY, "-c", "core.quotePath=false", "-c", "log.showSignature=false", "-c", "log.follow=false")
+        options: tuple[str, ...] = (
+            *READ_ONLY,
+            "-c",
+            "core.quotePath=false",
+            "-c",
+            "log.showSignature=false",
+            "-c",
+            "log.follow=false",
+        )
+        options += ("-c", "core.bigFileThreshold=16m")  # a diff then takes a larger file as binary, and omits its lines
         lines = "".join(f"{line}\n" for line in feed)
         try:
             done = Git(Path(self.top), options, timeout=_GIT_SECONDS).run(*arguments, feed=lines.encode())
@@ -134,7 +144,7 @@ class Refs:
         if self._is_reftable:
             value = "%(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)"
             return self.ask("for-each-ref", f"--format={value} %(refname)", HEADS, "refs/remotes/origin") or ""
-        return read_text(os.path.join(self.common, "packed-refs")) + "\n"
+        return read_text(os.path.join(self.common, "packed-refs"), _PACKED_REFS_BYTES) + "\n"
 
     def _file(self, *names: str) -> str:
         # A name may come from an event, and must not lead out of git's folder.

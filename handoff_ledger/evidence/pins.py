@@ -12,7 +12,8 @@ from zlib import crc32
 
 from handoff_ledger.checkouts import checkout_holding
 from handoff_ledger.layout import Layout
-from ledger.errors import Refused
+from ledger.disk import read_limited
+from ledger.errors import Refused, TooLarge
 from projections.bodies import Body
 from projections.quoting import quote_argument
 from projections.rules.entry_records import CLAIMS, Entry
@@ -117,10 +118,8 @@ class PinChecker:
 
 def _read_lines(path: Path) -> list[bytes] | None:
     try:
-        return (
-            path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines() if path.stat().st_size <= MAX_BYTES else None
-        )
-    except OSError:
+        return read_limited(path, MAX_BYTES).removeprefix(b"\xef\xbb\xbf").splitlines()
+    except (OSError, TooLarge):
         return None
 
 

@@ -1,5 +1,5 @@
 """Generated files on disk: what was last written, what is there now, and replacing them without loss."""
 
-from ledger.disk import replace_file  # for `cli`, which may not import `ledger`
+from ledger.disk import read_limited, read_or_skip, replace_file, size_in_words
 
-__all__ = ["replace_file"]
+__all__ = ["read_limited", "read_or_skip", "replace_file", "size_in_words"]

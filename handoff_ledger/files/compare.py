@@ -7,7 +7,8 @@ from typing import Literal
 
 from handoff_ledger.files.render_state import REMEMBERED, RenderState
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
-from ledger.errors import Unavailable
+from ledger.disk import MAX_DOCUMENT_BYTES, read_limited, read_or_skip, size_in_words
+from ledger.errors import TooLarge, Unavailable
 from ledger.format.events import Event
 from projections import history
 from projections.documents import catalog
@@ -16,16 +17,18 @@ from projections.documents.footer import FIRST_RENDERER, RENDERER, Footer, norma
 from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
-Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray", "tracked"]
+Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray", "tracked", "oversize"]
 """A `foreign` file has a valid footer that this copy cannot check. A `stray` has our footer, but is no document.
 
 Where documents are ignored, a file that git tracks and that is not current is `tracked`, and is never changed.
+An `oversize` file is neither read nor changed.
 """
 Render = Callable[[str], Document]
 ERASED_SINCE = "text was erased after it was rendered"
 AWAITS_SYNC = "git checked it out so, ahead of the events that a sync will bring"
 CONFLICT = "git could not merge two renderings of it"
 GIT_CANNOT_SAY = "only git can say whether it checked the file out so, and git refuses to work here"
+OVERSIZE = f"is over the size limit of {size_in_words(MAX_DOCUMENT_BYTES)} for a generated file"
 _HELD = 500
 
 
@@ -63,9 +66,10 @@ class FileReport:
         return self.condition not in ("current", "behind", "tracked") and not self.excuse
 
 
-def read_file(layout: Layout, path: str) -> bytes | None:
+def read_file(layout: Layout, path: str, expected: bytes = b"") -> bytes | None:
+    """Raises TooLarge for a file that is far longer than `expected`, so the ledger's own rendering always fits."""
     try:
-        return (layout.root / path).read_bytes()
+        return read_limited(layout.root / path, MAX_DOCUMENT_BYTES + 2 * len(expected))  # git may add a CR to each LF
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -114,9 +118,10 @@ class Survey:
         examined = (self._examine(name, trusting=True) for name in present)
         reports = [self._lightened(report, number) for number, report in enumerate(examined)]
         for path in sorted(self._before_merge.keys() - {report.path for report in reports}):
-            if (found := read_file(self.layout, path)) is not None:
-                is_ours = self.render_state.wrote(path, found) or self._once_wrote(path, normalise(found))
-                reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
+            with suppress(TooLarge):
+                if (found := read_file(self.layout, path, self._before_merge[path].data)) is not None:
+                    is_ours = self.render_state.wrote(path, found) or self._once_wrote(path, normalise(found))
+                    reports.append(FileReport(path, None, found, "behind" if is_ours else "stray"))
         return self._excused(reports)
 
     def finds_untracked_documents(self) -> bool:
@@ -187,7 +192,10 @@ class Survey:
         """Report on one document. `trusting` believes the render state, which anyone who can edit a file can forge."""
         document = self._render(name)
         path = self._path(document)
-        found = read_file(self.layout, path)
+        try:
+            found = read_file(self.layout, path, document.data)
+        except TooLarge:
+            return FileReport(path, document, None, "tracked" if path in self._tracked else "oversize")
         report = FileReport(path, document, found, "current")
         if found is not None and normalise(found) == document.data:
             return report
@@ -271,7 +279,7 @@ class Survey:
             path = file.relative_to(self.layout.root).as_posix()
             if path in expected or path == "HANDSHAKE.md" or file.suffix not in DOCUMENT_SUFFIXES:
                 continue
-            found = file.read_bytes()
+            found = read_or_skip(file, MAX_DOCUMENT_BYTES)
             if (footer := read_footer(normalise(found))) and self._is_ours(footer):
                 unwanted: Condition = "behind" if self._once_wrote(path, normalise(found)) else "stray"
                 yield FileReport(path, None, found, unwanted if self._state_in(footer) else "foreign")
@@ -287,7 +295,9 @@ class Survey:
             for report in reports:
                 if not report.may_quote_erased and report.condition != "tracked":
                     self._allow_for_erasure(report, self.state.event(redaction))
-        if doubtful := [report for report in reports if report.is_alarming and report.condition != "edited"]:
+        if doubtful := [
+            report for report in reports if report.is_alarming and report.condition not in ("edited", "oversize")
+        ]:
             by_git = self._left_by_git(doubtful)
             for report in doubtful:
                 if report.path in by_git and report.is_unedited:

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from handoff_ledger.checkouts import checkout_top
+from handoff_ledger.checkouts import FOLDER, checkout_top
+from handoff_ledger.files.compare import OVERSIZE
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
-from ledger.errors import NotFound, Unavailable
+from ledger.disk import MAX_DOCUMENT_BYTES, read_limited
+from ledger.errors import NotFound, TooLarge, Unavailable
 from ledger.git import Git, GitFailed, GitRefused
 from projections.documents.footer import normalise, read_footer
 
@@ -36,7 +38,12 @@ def _on_disk(layout: Layout) -> Found:
     """The document folders may also hold files that were written by hand, which never had a footer."""
     for file in layout.document_files():
         if file.suffix in DOCUMENT_SUFFIXES:
-            path, data = file.relative_to(layout.root).as_posix(), file.read_bytes()
+            path = file.relative_to(layout.root).as_posix()
+            try:
+                data = read_limited(file, MAX_DOCUMENT_BYTES)
+            except TooLarge:
+                _pass_over_if_the_users(path)
+                continue
             if _FOOTER_WORDS in data or (path == _HANDSHAKE and path not in RenderState(layout).tracked()):
                 yield path, data
 
@@ -57,13 +64,25 @@ def _staged(layout: Layout) -> Found:
         is_handshake = str(file) == _HANDSHAKE
         if is_handshake or (str(file.parent) in folders and file.suffix in DOCUMENT_SUFFIXES):
             _, _, old, new, status = change.split()
-            data = _git(top, "cat-file", "blob", new)
-            if (
+            if (data := _blob(top, new)) is None:
+                _pass_over_if_the_users(str(file))
+            elif (
                 (is_handshake and not layout.ignores_documents)
                 or _FOOTER_WORDS in data
-                or (status != "A" and _FOOTER_WORDS in _git(top, "cat-file", "blob", old))
+                or (status != "A" and _FOOTER_WORDS in (_blob(top, old) or b""))
             ):
                 yield str(file), data
+
+
+def _pass_over_if_the_users(path: str) -> None:
+    """Refuse a file that is too large to check, unless its folder may hold large files of the user's own."""
+    if path == _HANDSHAKE or path.startswith(f"{FOLDER}/"):
+        raise TooLarge(f"{path} {OVERSIZE}.", "move it away, then: handoff render, and git add it if it was staged")
+
+
+def _blob(top: str, name: str) -> bytes | None:
+    """None if it is too large to have been generated."""
+    return None if int(_git(top, "cat-file", "-s", name)) > MAX_DOCUMENT_BYTES else _git(top, "cat-file", "blob", name)
 
 
 def _git(top: str, *arguments: str) -> bytes:

@@ -10,11 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.evidence.secrets import mask_bytes, mask_path
-from handoff_ledger.files.compare import AWAITS_SYNC, CONFLICT, ERASED_SINCE, FileReport, Render, Survey, read_file
+from handoff_ledger.files.compare import (
+    AWAITS_SYNC,
+    CONFLICT,
+    ERASED_SINCE,
+    OVERSIZE,
+    FileReport,
+    Render,
+    Survey,
+    read_file,
+)
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
-from ledger.disk import move_over, remove_file, replace_file, write_scratch
-from ledger.errors import Unavailable
+from ledger.disk import MAX_DOCUMENT_BYTES, move_over, read_limited, remove_file, replace_file, write_scratch
+from ledger.errors import TooLarge, Unavailable
 from ledger.format.events import MAX_ATTACHMENT_BYTES
 from projections import history
 from projections.documents import catalog
@@ -83,7 +92,10 @@ class Publisher:
         for name, place in _WATCHED.items():
             path = self.layout.relative(*place)
             if catalog.exists(self.state, name) and path not in tracked:
-                found = read_file(self.layout, path)
+                try:
+                    found = read_file(self.layout, path)
+                except TooLarge:
+                    found = None
                 if found is not None and self.render_state.wrote(path, found):
                     self.render_state.note(path, found)
                 else:
@@ -150,6 +162,9 @@ class Publisher:
         self.render_state.save(self.state.heads())
         if self.record_rescue:
             self._remove_old_copies()
+            if self._left_alone:
+                message = f"{next(iter(self._left_alone))} {OVERSIZE}, and is left as it is until you move it away."
+                raise Unavailable(message, "move it away, then: handoff render")
 
     @property
     def passed_over(self) -> list[str]:
@@ -182,6 +197,8 @@ class Publisher:
 
     def _rescue(self, reports: list[FileReport]) -> None:
         for report in reports:
+            if report.condition == "oversize":
+                self._left_alone[report.path] = report.name
             reproducible = report.condition == "older" or report.excuse in _REPRODUCIBLE
             replaced = report.is_alarming or (report.name and report.condition == "foreign" and not reproducible)
             if report.found is None or not replaced:
@@ -248,7 +265,7 @@ class Publisher:
         try:
             # Read again at the last moment: whoever overwrites these files does not take our lock.
             with suppress(FileNotFoundError):
-                found = target.read_bytes()
+                found = read_limited(target, max(MAX_DOCUMENT_BYTES, len(report.found or b"")))
                 if found != report.found and self.record_rescue is None:
                     self._left_alone[report.path] = report.name
                     return
@@ -259,6 +276,9 @@ class Publisher:
                     replace_file(copy, found)
                 scratch.chmod(target.stat().st_mode & 0o777)
             move_over(scratch, target)
+        except TooLarge:
+            self._left_alone[report.path] = report.name
+            return
         finally:
             remove_file(scratch)
         self.render_state.note(report.path, data)

@@ -10,6 +10,7 @@ from handoff_ledger.importers.found import FoundEntry, FoundFile, FoundHandoff
 from handoff_ledger.importers.readers.dispatch import read_bytes
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Resumption
+from ledger.disk import read_limited
 from ledger.errors import HandoffError, NotFound, Refused
 from projections.reports.resume_parts import Item, Part, fit
 from projections.text import clip, count_tokens, visible
@@ -63,7 +64,7 @@ def _read(layout: Layout, paths: Iterable[Path]) -> list[FoundFile]:
     for path in paths:
         with suppress(OSError, Refused):
             if path.is_file() and path.resolve().is_relative_to(layout.root):  # a committed link may lead anywhere
-                files.append(read_bytes(path, path.read_bytes()))
+                files.append(read_bytes(path, read_limited(path)))
     return files
 
 

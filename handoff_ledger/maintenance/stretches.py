@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from handoff_ledger.files.compare import read_file
 from handoff_ledger.layout import Layout
+from ledger.errors import TooLarge
 from ledger.store import voiding
 from ledger.store.database import Store
 from ledger.workers import Worker, cores
@@ -93,7 +94,11 @@ def _check(layout: Layout, store: Store, events: int, void: Mapping[str, str], p
         for name in names:
             document = catalog.render(state, name)
             path = layout.relative(document.folder, document.filename)
-            if (found := read_file(layout, path)) is not None and normalise(found) == document.data:
+            try:
+                found = read_file(layout, path, document.data)
+            except TooLarge:
+                found = None
+            if found is not None and normalise(found) == document.data:
                 files.current.append(path)
             else:
                 files.doubtful.append(name)

@@ -78,6 +78,8 @@ class Verdict:
             return f"To take in what that remote has:  handoff sync {self.disagreeing_remote}"
         if self.only_pasted_disagree:
             return "The true events must come from elsewhere:  handoff sync, or handoff repair --from BACKUP_OR_REMOTE"
+        if oversize := [problem.path for problem in self.problems if problem.kind == "oversize"]:
+            return f"Move {oversize[0]} away, then:  handoff render"
         if tracked := [shlex.quote(problem.path or "") for problem in self.problems if problem.kind == "tracked"]:
             paths = " ".join(tracked[:_FILES_LISTED])
             return f"handoff changes no file that git tracks. To put the edit aside:  git stash push -- {paths}"

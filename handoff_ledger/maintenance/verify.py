@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from handoff_ledger.files.compare import GIT_CANNOT_SAY, FileReport, Survey
+from handoff_ledger.files.compare import GIT_CANNOT_SAY, OVERSIZE, FileReport, Survey
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.stretches import Files, Stretches
@@ -183,6 +183,8 @@ def _allowing_for_writes(files: Files, earlier: State, now: State) -> Files:
 def _explain(state: State, report: FileReport) -> Problem:
     if report.is_tracked:  # it may be any older rendering, so only git can say which lines changed
         return Problem("tracked", f"{report.path} {_CHANGES['edited']}", None, report.path)
+    if report.condition == "oversize":
+        return Problem("oversize", f"{report.path} {OVERSIZE}.", None, report.path)
     removed = _removed(state, report)
     message = f"{report.path} {_CHANGES[report.condition].format(lacking=_lacking(removed))}"
     if report.condition == "older":

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from handoff_ledger.checkouts import checkout_top
+from ledger.disk import MAX_DOCUMENT_BYTES
 from ledger.git import Git, GitFailed, ObjectReader
 
 
@@ -50,9 +52,11 @@ class Index:
         return {path: found.get(path, "") for path in paths}
 
     def contents(self, paths: Collection[str]) -> dict[str, bytes]:
-        """The staged bytes of each file. For one that is in conflict, our side's."""
+        """The staged bytes of each file. For one that is in conflict, our side's. An oversize one is left out."""
         with closing(ObjectReader(self._git)) as reader:
-            return {path: reader.read(f":./{path}") or reader.read(f":2:./{path}") or b"" for path in paths}
+            read = partial(reader.read, limit=MAX_DOCUMENT_BYTES)
+            staged = ((path, read(f":./{path}") or read(f":2:./{path}") or b"") for path in paths)
+            return {path: data for path, data in staged if len(data) <= MAX_DOCUMENT_BYTES}
 
     def untrack(self, paths: Collection[str]) -> None:
         """Do what `git rm --cached` does, also for a file that is staged, in conflict or outside a sparse checkout."""

@@ -25,7 +25,7 @@ from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.sharing import remotes, replaced
 from handoff_ledger.sharing.exchange import first_pull, sync
 from handoff_ledger.workspace import Workspace
-from ledger.disk import locked, replace_file, translate_errors
+from ledger.disk import MAX_DOCUMENT_BYTES, locked, read_or_skip, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.home import Home
@@ -287,7 +287,7 @@ class Setup:
         self.receipt.started = True
         for file in self.layout.document_files():
             path = file.relative_to(self.work.root).as_posix()
-            self.receipt.replaced.setdefault(path, sha256(file.read_bytes()).hexdigest())
+            self.receipt.replaced.setdefault(path, sha256(read_or_skip(file, MAX_DOCUMENT_BYTES)).hexdigest())
 
     def _choose_mode(self, ledger: str | None) -> None:
         layout = self.layout

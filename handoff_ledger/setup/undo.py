@@ -16,7 +16,17 @@ from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt, receipt_file
 from handoff_ledger.setup.steps import SETTINGS_FILES
 from handoff_ledger.workspace import Workspace
-from ledger.disk import locked, remove_file, replace_file, require_closed, translate_errors
+from ledger.disk import (
+    MAX_DOCUMENT_BYTES,
+    MAX_LOCAL_BYTES,
+    locked,
+    read_limited,
+    read_or_skip,
+    remove_file,
+    replace_file,
+    require_closed,
+    translate_errors,
+)
 
 
 def undo(work: Workspace, receipt: Receipt) -> Path | None:
@@ -53,7 +63,7 @@ def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
         _remove_documents(tree, ledger)
     for path, digest in receipt.replaced.items():
         if not os.path.lexists(work.root / path) and (kept := rescue_path(layout, path, digest)).exists():
-            replace_file(work.root / path, kept.read_bytes(), durable=True)
+            replace_file(work.root / path, read_limited(kept, MAX_LOCAL_BYTES), durable=True)
     settings = [] if layout.is_private else [work.root / path for path in SETTINGS_FILES]
     for item in (*folder.glob(f"{layout.database.name}*"), backups, *settings, layout.lock, layout.local):
         if item.exists():
@@ -69,6 +79,6 @@ def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
 def _remove_documents(tree: Layout, ledger: str) -> None:
     tracked = set(Index(tree.root).tracked(["HANDSHAKE.md", *tree.document_folders]))
     for file in tree.document_files():
-        is_ours = ledger.startswith(generator_in(file.read_bytes()) or "\0")
+        is_ours = ledger.startswith(generator_in(read_or_skip(file, MAX_DOCUMENT_BYTES)) or "\0")
         if is_ours and file.relative_to(tree.root).as_posix() not in tracked:
             remove_file(file)

@@ -4,8 +4,8 @@ import errno
 import os
 from pathlib import Path
 
-from ledger.disk import replace_file, sync_folder, write_scratch
-from ledger.errors import Malformed, Unavailable
+from ledger.disk import MAX_KEY_BYTES, read_limited, replace_file, sync_folder, write_scratch
+from ledger.errors import Malformed, TooLarge, Unavailable
 from ledger.format.notes import Signer
 
 
@@ -18,13 +18,13 @@ class Keyring:
 
     def find(self, name: str) -> Signer | None:
         try:
-            signer = Signer.parse(self.path(name).read_text("ascii", errors="replace").strip())
+            signer = Signer.parse(read_limited(self.path(name), MAX_KEY_BYTES).decode("ascii", "replace").strip())
             if signer.verifier.name != name:
                 raise Malformed("It holds the key of another name.")
             return signer
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except Malformed as error:
+        except (Malformed, TooLarge) as error:
             raise Unavailable(
                 f"The key file {self.path(name)} is damaged. {error.message}",
                 f"put it back from a backup, or: handoff key rotate {name}",

@@ -8,13 +8,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ledger.disk import move_over, replace_file, sync_folder
+from ledger.disk import MAX_KEY_BYTES, move_over, read_limited, replace_file, sync_folder
 from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR
 from ledger.format.notes import Signer, VerifierKey
 
 OPENSSH = b"-----BEGIN OPENSSH PRIVATE KEY-----"
-_LARGEST = 1 << 16
 _MAKE_ONE = "make one with: ssh-keygen -t ed25519"
 _POINTER = b"FILE+"
 
@@ -104,7 +103,7 @@ class OperatorKey:
 
     def set_aside(self) -> None:
         kept = self.path.with_name(f"operator.{os.urandom(4).hex()}.old")
-        replace_file(kept, self.path.read_bytes(), durable=True, mode=0o600)
+        replace_file(kept, read_limited(self.path), durable=True, mode=0o600)
 
     def stage(self, content: bytes) -> None:
         """Save a key before the event that lists it commits, so that a crash cannot lose it."""
@@ -127,8 +126,7 @@ def _target(data: bytes) -> Path | None:
 
 def read_key_file(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            return file.read(_LARGEST).strip()
+        return read_limited(path, MAX_KEY_BYTES, "put the real key file there, or name another").strip()
     except OSError as error:
         raise Refused(f"The key file {path} cannot be read ({error.strerror}).", "put the file there") from error
 

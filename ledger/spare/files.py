@@ -21,7 +21,8 @@ from typing import Any
 
 import orjson
 
-from ledger.disk import replace_file
+from ledger.disk import MAX_FILE_BYTES, MAX_LOCAL_BYTES, read_limited, read_or_skip, replace_file, size_in_words
+from ledger.errors import TooLarge
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
 from ledger.format.merkle import leaf_hash
@@ -75,14 +76,14 @@ class SpareCopy:
     def checkpoint(self, chain: str) -> bytes | None:
         """Read a chain's anchor. Returns None if there is none, or it cannot be read."""
         try:
-            return (self.folder / chain / "checkpoint").read_bytes()
+            return read_or_skip(self.folder / chain / "checkpoint")
         except OSError:
             return None
 
     def earlier_checkpoints(self, chain: str) -> Iterator[bytes]:
         for file in (self.folder / chain / "earlier").glob("*"):
             with suppress(OSError):
-                yield file.read_bytes()
+                yield read_or_skip(file)
 
     def keep_earlier(self, checkpoint: Checkpoint, side: str = "") -> None:
         """Save a checkpoint where a newer one will not replace it, since only its own machine could sign it again."""
@@ -108,8 +109,8 @@ class SpareCopy:
 
     def attachment(self, chain: str, commitment: str) -> Attachment:
         try:
-            stored = (self.folder / chain / "attachments" / commitment).read_bytes()
-        except OSError:
+            stored = read_limited(self.folder / chain / "attachments" / commitment, MAX_LOCAL_BYTES)
+        except (OSError, TooLarge):
             return Attachment(commitment, None, None)
         return Attachment(commitment, stored[:SALT_BYTES], stored[SALT_BYTES:])
 
@@ -215,9 +216,19 @@ def _parse_line(text: bytes) -> Line | None:
 def _lines(path: Path) -> Iterator[Line]:
     try:
         with path.open("rb") as file:
-            yield from filter(None, map(_parse_line, file))
+            while text := file.readline(MAX_FILE_BYTES + 1):
+                if len(text) > MAX_FILE_BYTES:
+                    raise _line_too_long(path)
+                if line := _parse_line(text):
+                    yield line
     except OSError:
         return
+
+
+def _line_too_long(path: Path) -> TooLarge:
+    """A batch is refused whole. To skip the line would be slow, and to stop there would hide the events after it."""
+    message = f"{path} has a line over the size limit of {size_in_words(MAX_FILE_BYTES)}, so it is damaged."
+    return TooLarge(message, "move it out of that folder, then: handoff repair")
 
 
 def _last_seq(path: Path) -> int | None:
@@ -231,6 +242,8 @@ def _last_seq(path: Path) -> int | None:
                     return int(last["seq"])
                 if window >= size:
                     return None
+                if window >= MAX_FILE_BYTES:
+                    raise _line_too_long(path)
                 window *= 8
     except OSError:
         return None
