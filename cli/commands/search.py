@@ -1,14 +1,19 @@
+import sys
 from typing import Any
 
 import click
 
-from cli.framework import TEXT, at_option, command, report, workspace
+from cli.framework import at_option, command, report, workspace
 from cli.output import hit_lines
 from handoff_ledger.actions.search import SearchActions
+from handoff_ledger.decoding import decode
+
+_MOST_STDIN = 1 << 16
+"""Far more than the longest query, so that `search` refuses anything that this cuts short."""
 
 
 @command("handoff search stale cache --by codex --type claim", "search")
-@click.argument("words", nargs=-1, required=True, type=TEXT)
+@click.argument("words", nargs=-1, required=True)
 @click.option("--by", metavar="NAME", help="Only what NAME said.")
 @click.option("--type", metavar="T", help="Only this type, such as claim, seam or note.")
 @click.option("--since", metavar="WHEN", help="From this time or event on.")
@@ -21,8 +26,15 @@ def search_command(words: tuple[str, ...], **given: Any) -> None:
     A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
     A query has at most 2,000 characters.
     """
-    hits = workspace(SearchActions).search(" ".join(words), **given)
+    query = " ".join(_piped() if word == "-" else word for word in words)
+    hits = workspace(SearchActions).search(query, **given)
     report(hits, hit_lines(hits))
+
+
+def _piped() -> str:
+    data = sys.stdin.buffer.read(_MOST_STDIN) if sys.stdin else b""
+    text, _ = decode(data)
+    return text if len(data) == _MOST_STDIN else text.strip()
 
 
 # Any typed text is a query, even one that starts with a dash.

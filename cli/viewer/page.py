@@ -9,6 +9,7 @@ from typing import Any
 
 from cli.output import progress_bar
 from handoff_ledger import Broken, Refused, Unavailable, Workspace
+from handoff_ledger.redaction.outputs import EXPORT_DATA, EXPORT_MARK, Output, remember
 
 STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css")
 _SHARED = (
@@ -30,7 +31,6 @@ _EXPORTED_SCRIPTS = (*_SHARED, "offline-search.js", "source-exported.js", "app.j
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; img-src data:"
 SERVED_POLICY = f"{_POLICY}; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'"
 MOST_BYTES = 25_000_000
-_MARK = b'<meta name="generator" content="handoff-ledger">'
 
 
 def read(name: str) -> str:
@@ -49,7 +49,7 @@ def _exported_page(data: object) -> str:
     head += [f"<style>{style}</style>" for style in styles]
     # With no "<" in it, no text can end the element or open a comment.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    body = [f'<script type="application/json" id="data">{text}</script>']
+    body = [f"{EXPORT_DATA}{text}</script>"]
     return _fill(head, body + [f"<script>{script}</script>" for script in scripts])
 
 
@@ -74,6 +74,7 @@ def write_export(work: Workspace, path: Path, *, since: str | None, until: str |
         path.write_bytes(page)
     except OSError as error:
         raise Unavailable(f"{path} cannot be written: {error.strerror}.", "give --export another path") from None
+    remember(work.layout, [Output.of(path, page)])
     verdict = data["verdict"]
     return {
         "path": str(path),
@@ -107,5 +108,5 @@ def _require_replaceable(path: Path) -> None:
         raise Refused(f"{path} is a folder.", "name a file: handoff view --export ledger.html")
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
-            if _MARK not in file.read(500):
+            if EXPORT_MARK not in file.read(500):
                 raise Refused(f"{path} is already there, and is not an earlier export.", "give --export a new name")

@@ -48,6 +48,9 @@ class Watcher:
     def __init__(self, work: Workspace) -> None:
         self._work = work
         self._verdict: dict[str, Any] | None = None
+        self._verified_redactions: int | None = None
+        self._redactions: tuple[str, int | None] = "", None
+        """The last stamp, and how many redactions there were then."""
         self._is_checking = True
         self._wanted = threading.Event()
         self._stopped = threading.Event()
@@ -56,9 +59,22 @@ class Watcher:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def pulse(self) -> dict[str, Any]:
-        """The newest verdict, whether a newer is on its way, and a `stamp` that changes with the events."""
+        """The newest verdict, whether a newer is on its way, and a `stamp` that changes with the events.
+
+        A verdict can quote text, so one from before the last of the `redactions` is withheld.
+        """
         self._wanted.set()
-        return {"stamp": self._work.view_stamp(), "checking": self._is_checking, "verdict": self._verdict}
+        stamp, redactions = self._count_redactions()
+        verdict = self._verdict if self._verified_redactions == redactions else None
+        return {"stamp": stamp, "checking": self._is_checking, "verdict": verdict, "redactions": redactions}
+
+    def _count_redactions(self) -> tuple[str, int | None]:
+        stamp, (known, count) = self._work.view_stamp(), self._redactions
+        if stamp != known:
+            with suppress(HandoffError):  # the verdict reports a ledger that cannot be read
+                count = self._work.redactions()
+            self._redactions = stamp, count
+        return stamp, count
 
     def stop(self) -> None:
         with self._starting:
@@ -79,8 +95,9 @@ class Watcher:
             rest = (time.monotonic() - started) * _REST_AFTER_LOOKING
             if stamp != verified:
                 self._is_checking = True
+                _, redactions = self._count_redactions()
                 self._verdict = {**self._verify(), "time": datetime.now(UTC).isoformat()}
-                self._is_checking = False
+                self._verified_redactions, self._is_checking = redactions, False
                 verified = None if self._verdict["status"] == "unknown" else stamp
             self._stopped.wait(rest if verified else 5)
 

@@ -97,13 +97,18 @@ class HistoryActions(ReadingActions):
 
     def replay(self, out: StrPath, *, at: When | Id | None = None) -> list[Path]:
         """Write every document as it stood into a new or empty folder, laid out as in the workspace."""
+        from handoff_ledger.redaction.outputs import Output, remember
+
         folder = self.folder / out
         with self._reading(at, preview=False) as view:
             if folder.exists() and not (folder.is_dir() and next(folder.iterdir(), None) is None):
                 raise Refused(
                     f"{folder} is not an empty folder, and replay overwrites nothing.", "give --out a new folder"
                 )
-            return list(self._write_documents(view.state, folder))
+            written, heads = list(self._write_documents(view.state, folder)), view.state.heads()
+            named = zip(written, catalog.names(view.state), strict=True)
+            remember(self.layout, [Output.of(file, file.read_bytes(), name, heads) for file, name in named])
+            return written
 
     def _write_documents(self, state: State, folder: Path) -> Iterator[Path]:
         for name in catalog.names(state):

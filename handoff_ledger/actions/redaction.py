@@ -1,8 +1,9 @@
 """Erasing text from the ledger and from its copies."""
 
+from pathlib import Path
+
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Id, Json
-from ledger.disk import translate_errors
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR
 from ledger.store import erasure
@@ -16,7 +17,7 @@ class RedactionActions(WorkspaceCore):
         Gives the `redaction`'s id, the `events` and `files` that held the text, what `failed`, and the copies that
         are `out_of_reach`. For the operator.
         """
-        from handoff_ledger.redaction import pending, redact
+        from handoff_ledger.redaction import out_of_reach, pending, redact, scrubbing
         from handoff_ledger.transaction import check_content
 
         if self._actor != OPERATOR:
@@ -26,20 +27,22 @@ class RedactionActions(WorkspaceCore):
             raise Refused("The text to look for is empty, or is not UTF-8.", "leave out --text, or give the secret")
         check_content("redaction", {"why": why.strip()}, None)
 
-        def survey(store: Store, event_id: str) -> tuple[redact.Plan, Json]:
+        def survey(store: Store, event_id: str) -> tuple[redact.Plan, list[Path], Json]:
             plan = redact.Plan(self.layout, self.home, store, store.event(event_id), text)
             if plan.matcher.in_text(why):
                 raise Refused("The reason holds the text that is to be erased.", "give a --why that does not quote it")
-            found = {"events": plan.listing(), "files": plan.files(), "out_of_reach": plan.out_of_reach()}
-            return plan, {"dry_run": dry_run, "redaction": None, **found, "failed": []}
+            files = plan.files()
+            found = {"events": plan.listing(), "files": [scrubbing.shown(self.layout, file) for file in files]}
+            return plan, files, {"dry_run": dry_run, "redaction": None, **found, "out_of_reach": [], "failed": []}
 
         if dry_run:
             with self._reading(preview=False) as view:
-                return survey(view.state.store, self._resolve(view.state, event))[1]
+                plan, files, result = survey(view.state.store, self._resolve(view.state, event))
+                return result | {"out_of_reach": out_of_reach.find(plan, view.state.store, files)}
         # The files wait for the commit, so that an outside edit which holds the text is never rescued.
         with self._writing(files=False) as transaction:
             store = transaction.writer.store
-            plan, result = survey(store, self._resolve(transaction.state, event))
+            plan, _, result = survey(store, self._resolve(transaction.state, event))
             if plan.targets:
                 refs = {"targets": plan.targets}
                 result["redaction"] = transaction.record(OPERATOR, "redaction", {"why": why}, refs).id
@@ -49,6 +52,10 @@ class RedactionActions(WorkspaceCore):
             pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, [plan.named])
         self._last_write = None  # its state still has the erased bodies in memory
         result["failed"] = redact.finish(self)
-        with translate_errors(self.root):
-            result["out_of_reach"][:0] = redact.left_alone(self.layout, plan.matcher, plan.imported_files())
-        return result
+        with self._reading(preview=False) as view:
+            return result | {"out_of_reach": out_of_reach.find(plan, view.state.store)}
+
+    def redactions(self) -> int:
+        """How many redactions there are. A program that keeps results should drop them when this changes."""
+        with self._reading(preview=False) as view:
+            return int(view.state.store.value("SELECT count(*) FROM events WHERE type = 'redaction'"))

@@ -1,29 +1,24 @@
 """A redaction's two halves: choosing what to erase, and afterwards clearing every copy that is within reach."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handoff_ledger.branches import caches
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
-from handoff_ledger.redaction import pending, scrubbing
+from handoff_ledger.redaction import outputs, pending, scrubbing
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
-from ledger.disk import locked, remove_file, translate_errors
+from handoff_ledger.search_index import SearchIndex
+from handoff_ledger.sharing import remotes
+from ledger.disk import holds_lock, locked, remove_file, remove_scratch, translate_errors
 from ledger.errors import HandoffError, Refused
 from ledger.format.events import Event
 from ledger.home import Home
 from ledger.store import erasure
 from ledger.store.database import Store
-from ledger.store.rows import parse_unverified
 from projections.bodies import Body
-
-_ALWAYS_OUT_OF_REACH = (
-    "git history, if a generated file was committed",
-    "other machines, remotes and backups that were made by other means",
-    "your shell's history, and the transcripts of agents that read it",
-)
 
 
 class Plan:
@@ -35,12 +30,12 @@ class Plan:
         self.events: dict[str, tuple[Event, str]] = {}
         attached = [store.attachment(commitment).data for commitment in event.attachments]
         is_whole = event.body is not None and None not in attached
-        if text is not None and is_whole and not self._where(event.body, attached):
+        if text is not None and is_whole and not self.matcher.where_in(event.body, attached):
             raise Refused(f"Event {event.id[:8]} does not hold that text.", f"handoff show {event.id[:8]}")
         if event.body is not None or event.id not in erasure.redacted(store):
             self.events[event.id] = event, "it was named"
         for other, contents in self._candidates():
-            if other.id not in self.events and (where := self._where(other.body, contents)):
+            if other.id not in self.events and (where := self.matcher.where_in(other.body, contents)):
                 self.events[other.id] = other, where
 
     @property
@@ -53,51 +48,37 @@ class Plan:
             for event, because in self.events.values()
         ]
 
-    def files(self) -> list[str]:
-        """The files that hold the text now."""
+    def files(self) -> list[Path]:
+        """The files that hold the text now, and that the redaction will change."""
         layout, store, matcher = self.layout, self.store, self.matcher
+        erased = dict.fromkeys(self.events, "no redaction yet")
         found = [file for tree in scrubbing.worktrees(layout) for file in tree.document_files()]
         found += [file for file, _ in scrubbing.file_steps(layout, self.home, store.ledger_id(), matcher, set())]
+        found += [file for file, _ in outputs.replay_steps(layout, store)]
         found = [file for file in found if file.is_dir() or scrubbing.holds(file, matcher)]
-        erased = dict.fromkeys(self.events, "no redaction yet")
-        found += [file for file, _ in scrubbing.database_steps(layout, store, erased, matcher)]
-        return [_shown(layout, file) for file in found]
+        return found + [file for steps in _whole_copies(layout, self.home, store, erased, matcher) for file, _ in steps]
 
     def imported_files(self) -> list[Path]:
         imports = (event for event, _ in self.events.values() if event.type == "import")
         paths = {Body.of(event).optional("path").replace("\0", "") for event in imports}
         return [self.layout.root / path for path in sorted(paths)]
 
-    def out_of_reach(self) -> list[str]:
-        layout, store = self.layout, self.store
-        since = min((event.clock for event, _ in self.events.values()), default=self.named.clock)
-        copies = {
-            copy for copy in scrubbing.recorded_copies(layout, store, since) if not copy.is_relative_to(layout.root)
-        }
-        others = {Path(place.path) for place in self.home.places(store.ledger_id())} - {layout.database}
-        headers = (event for event in store.in_order() if self.matcher.in_text(f"{event.actor} {event.session}"))
-        return [
-            *(f"the backup at {copy}" for copy in sorted(copies)),
-            *(f"the copy of this ledger at {other}" for other in sorted(others) if other.exists()),
-            *[f"the signed name or session of event {event.id[:8]} and others like it" for event in headers][:1],
-            *_ALWAYS_OUT_OF_REACH,
-        ]
-
     def _candidates(self) -> Iterator[tuple[Event, list[bytes | None]]]:
         for event in self.store.in_order():
             yield event, [self.store.attachment(commitment).data for commitment in event.attachments]
         # The spare copy also has what other copies on this machine wrote.
-        spare = self.home.spare(self.store.ledger_id())
-        for chain in spare.chains():
-            for note, body, _ in spare.fetch(chain, self.store.chain_size(chain)):
-                if theirs := parse_unverified(note):
-                    theirs.body = body
-                    yield theirs, [spare.attachment(chain, commitment).data for commitment in theirs.attachments]
+        yield from scrubbing.spare_contents(self.home.spare(self.store.ledger_id()), self.store.chain_size)
 
-    def _where(self, body: bytes | None, attachments: list[bytes | None]) -> str | None:
-        if body and self.matcher.in_body(body):
-            return "its body holds the text"
-        return "its attachment holds the text" if any(map(self.matcher.in_bytes, filter(None, attachments))) else None
+
+def _whole_copies(
+    layout: Layout, home: Home, store: Store, erased: Mapping[str, str], matcher: TextMatcher
+) -> list[Iterator[outputs.Step]]:
+    """The searches of those copies that hold events, and not only lines of text."""
+    return [
+        scrubbing.database_steps(layout, store, erased, matcher),
+        outputs.export_steps(layout, erased, matcher),
+        scrubbing.earlier_ledger_steps(home, store.first_event(), matcher),
+    ]
 
 
 def finish(work: WorkspaceCore) -> list[str]:
@@ -114,6 +95,9 @@ def finish(work: WorkspaceCore) -> list[str]:
             failed.append(error.message)
 
     work.close()
+    if pending.any_left(layout):
+        with attempt(layout.local):
+            _drop_remote_caches(layout, work.patience)
     for tree in scrubbing.worktrees(layout) if pending.any_left(layout) else ():
         there = WorkspaceCore(tree, home, tree.root, clock=work.clock)
         with attempt(tree.root), there, there._writing(render_all=True):
@@ -124,34 +108,40 @@ def finish(work: WorkspaceCore) -> list[str]:
         closing(Store.for_writing(layout.database)) as store,
     ):
         left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
-        with attempt(layout.local):
-            for cache in [*layout.local.glob(f"{layout.search_index.name}*"), *layout.local.glob(f"{caches.FOLDER}/*")]:
+        # With its turn, since a search that began before the erasure could still be writing the index.
+        with attempt(layout.local), (index := SearchIndex(layout)).turn():
+            index.remove()
+            for cache in layout.local.glob(f"{caches.FOLDER}/*"):
                 remove_file(cache)
         if erased:
             with attempt(home.folder):
                 home.spare(ledger).erase(erased)
             with attempt(layout.database):
                 erasure.compact(store)
-            searches = [scrubbing.database_steps(layout, store, erased, left.matcher)]
+            searches = _whole_copies(layout, home, store, erased, left.matcher)
             if left.targets:
+                searches.append(outputs.replay_steps(layout, store))
                 searches.append(scrubbing.file_steps(layout, home, ledger, left.matcher, left.files))
             for steps in searches:
                 with attempt(layout.backups):
                     for file, step in steps:
                         with attempt(file):
                             step()
+        if left.targets and not failed:
+            with attempt(layout.local):
+                outputs.forget_erased(layout, left.matcher)
         if not failed:
             for note in left.notes:
                 note.unlink(missing_ok=True)
     return list(dict.fromkeys(failed))
 
 
-def left_alone(layout: Layout, matcher: TextMatcher, imported: list[Path]) -> list[str]:
-    """Files that still hold the text, and are not the ledger's to change."""
-    files = [*imported, *(file for tree in scrubbing.worktrees(layout) for file in tree.document_files())]
-    holding = (file for file in dict.fromkeys(files) if file.is_file() and scrubbing.holds(file, matcher))
-    return [f"{_shown(layout, file)}, which you must edit or delete yourself" for file in holding]
-
-
-def _shown(layout: Layout, file: Path) -> str:
-    return str(file.relative_to(layout.root) if file.is_relative_to(layout.root) else file)
+def _drop_remote_caches(layout: Layout, patience: float) -> None:
+    """Delete the caches of git remotes, which the next sync fetches again. A sync that is our caller clears its own."""
+    sync_lock = layout.local / "sync.lock"
+    if remotes.caches(layout).is_dir() and not holds_lock(sync_lock):
+        with locked(sync_lock, patience):
+            for cache in remotes.caches(layout).glob("*.git"):
+                with locked(cache.with_suffix(".lock"), patience):
+                    remove_file(cache / "ready")
+                    remove_scratch(cache)

@@ -7,9 +7,12 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from handoff_ledger.ignoring import _IN_BACKUPS
 from handoff_ledger.layout import DATABASE_SUFFIXES, DOCUMENT_SUFFIXES, FOLDER, Layout
-from handoff_ledger.redaction import pending
+from handoff_ledger.redaction import outputs, pending
+from handoff_ledger.redaction.outputs import Step
 from handoff_ledger.redaction.text_match import TextMatcher
+from handoff_ledger.sharing import remotes
 from ledger.disk import (
     SCRATCH_SUFFIX,
     move_over,
@@ -20,8 +23,10 @@ from ledger.disk import (
     scratch_beside,
     sync_folder,
 )
+from ledger.format.events import Event
 from ledger.home import Home
 from ledger.repair.sources import DatabaseSource
+from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.rows import COLUMNS, as_id, parse_unverified
 from projections import history
@@ -29,10 +34,10 @@ from projections.bodies import Body
 from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
 
-Step = tuple[Path, Callable[[], object]]
-"""A file that holds the text, and what takes the text out of it."""
 _SIDE_FILES = ("-wal", "-journal", "-shm")
 _SET_ASIDE = ("damaged-", "replaced-")
+_WITHOUT_WAL = b"\x01\x01"
+"""Bytes 18 and 19 of an SQLite file that uses a rollback journal."""
 
 
 def worktrees(layout: Layout) -> list[Layout]:
@@ -44,24 +49,73 @@ def holds(file: Path, matcher: TextMatcher) -> bool:
     return bool(matcher.texts) and (matcher.in_text(file.name) or matcher.in_bytes(file.read_bytes()))
 
 
+def shown(layout: Layout, file: Path) -> str:
+    return str(file.relative_to(layout.root) if file.is_relative_to(layout.root) else file)
+
+
 def recorded_copies(layout: Layout, store: Store, after: int = 0) -> Iterator[Path]:
     """The paths to which `backup` has copied the ledger, in events whose clock is past `after`."""
+    roots = [tree.root for tree in layout.worktrees()]  # a path is relative to the worktree that made the backup
     for event in store.select("WHERE type = 'backup' AND clock > ?", after):
         path = Body.of(event).optional("path")
         if event.refs.get("reason") == "copy" and path and "\0" not in path:
-            yield (layout.root / path).resolve()
+            places = [(root / path).resolve() for root in roots]
+            yield from dict.fromkeys(filter(os.path.exists, places)) or places[:1]
+
+
+def database_in(copy: Path) -> Path:
+    return copy / FOLDER / "ledger.db" if copy.is_dir() else copy
+
+
+def is_within_reach(database: Path, layout: Layout, store: Store) -> bool:
+    """Whether a recorded backup may be replaced. A path in an event must not aim a write at anything else.
+
+    Outside the workspace it must also be writable, and not have become a working copy, which turns on its WAL.
+    """
+    with suppress(OSError):
+        if database.is_file() and not database.samefile(store.path):
+            with database.open("rb") as file:
+                is_idle = file.read(20)[18:] == _WITHOUT_WAL and os.access(database.parent, os.W_OK)
+            if is_idle or database.is_relative_to(layout.root):
+                return store.first_event().note in DatabaseSource(database).notes()
+    return False
 
 
 def database_steps(layout: Layout, store: Store, erased: Mapping[str, str], matcher: TextMatcher) -> Iterator[Step]:
-    found = {file for file in _files(layout.backups) if file.suffix in DATABASE_SUFFIXES}
-    for copy in recorded_copies(layout, store):
-        # A path in an event must not aim a write at anything but a copy of this ledger.
-        database = copy / FOLDER / "ledger.db" if copy.is_dir() else copy
-        if copy.is_relative_to(layout.root) and _is_copy_of(database, store):
-            found.add(database)
+    found = {file for file in _own_backups(layout) if file.name == layout.database.name}
+    found |= {one for one in map(database_in, recorded_copies(layout, store)) if is_within_reach(one, layout, store)}
     for database in sorted(found):
         if _may_hold(database, erased, matcher):
             yield database, partial(_cleanse, database, layout, store, erased, matcher)
+
+
+def spare_contents(
+    spare: SpareCopy, start_of: Callable[[str], int] = lambda chain: 0
+) -> Iterator[tuple[Event, list[bytes | None]]]:
+    """Yield a spare copy's events, each with its attachments. `start_of` gives the first seq wanted of a chain."""
+    for chain in spare.chains():
+        for note, body, _ in spare.fetch(chain, start_of(chain)):
+            if event := parse_unverified(note):
+                event.body = body
+                yield event, [spare.attachment(chain, commitment).data for commitment in event.attachments]
+
+
+def holders(spare: SpareCopy, matcher: TextMatcher) -> list[str]:
+    """The ids of a spare copy's events that hold the text."""
+    return [event.id for event, attached in spare_contents(spare) if matcher.where_in(event.body, attached)]
+
+
+def earlier_ledger_steps(home: Home, first: Event, matcher: TextMatcher) -> Iterator[Step]:
+    """`init --new` carries entries over, and leaves the spare copy of the ledger that it replaced."""
+    for ledger in {as_id(one.optional("ledger")) for one in Body(first.refs).parts("follows")}:
+        if ledger:
+            spare = home.spare(ledger)
+            if found := holders(spare, matcher):
+                yield spare.folder, partial(spare.erase, found)
+            for event, _ in spare_contents(spare):
+                if event.id == ledger:
+                    yield from earlier_ledger_steps(home, event, matcher)
+                    break
 
 
 def file_steps(layout: Layout, home: Home, ledger: str, matcher: TextMatcher, rescued: set[str]) -> Iterator[Step]:
@@ -70,11 +124,12 @@ def file_steps(layout: Layout, home: Home, ledger: str, matcher: TextMatcher, re
     for tree in (layout.backups, layout.local, home.spare(ledger).folder):
         scratches += tree.rglob(f".*{SCRATCH_SUFFIX}")
     for scratch in scratches:
-        if any(holds(file, matcher) for file in ([scratch] if scratch.is_file() else _files(scratch))):
+        if any(holds(file, matcher) for file in ([scratch] if scratch.is_file() else files_under(scratch))):
             yield scratch, partial(remove_scratch, scratch)
-    for file in (*_files(layout.backups), *_files(layout.local)):
+    for file in (*_own_backups(layout), *files_under(layout.local)):
         is_database = file.name.endswith((*DATABASE_SUFFIXES, *_SIDE_FILES))
-        if is_database or file.parent == pending.folder(layout) or not file.exists():
+        has_own_step = file == outputs.list_file(layout) or file.is_relative_to(remotes.caches(layout))
+        if is_database or has_own_step or file.parent == pending.folder(layout) or not file.exists():
             continue
         # Routine copies all go: one may have a piece of the text that is too short to be recognised.
         if file.parent == layout.backups / "recent" and file.name[:9].isdigit():
@@ -85,13 +140,12 @@ def file_steps(layout: Layout, home: Home, ledger: str, matcher: TextMatcher, re
             yield file, partial(remove_file, file)
 
 
-def _is_copy_of(database: Path, store: Store) -> bool:
-    if not database.is_file() or database.samefile(store.path):
-        return False
-    return store.first_event().note in DatabaseSource(database).notes()
+def _own_backups(layout: Layout) -> list[Path]:
+    """The files that the product put in the backups folder, which may hold the user's own too."""
+    return [file for name in _IN_BACKUPS for folder in layout.backups.glob(name) for file in files_under(folder)]
 
 
-def _files(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
     files = (Path(above) / name for above, _, names in os.walk(folder) for name in names)
     return sorted(file for file in files if file.is_file() and not file.is_symlink())
 
@@ -151,7 +205,7 @@ def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
     for file in list(folder.rglob("*")):
         if file.suffix in DOCUMENT_SUFFIXES and file.is_file():
             footer = read_footer(normalise(file.read_bytes()))
-            if footer and footer.matches_text:
+            if footer and footer.matches_text and store.ledger_id().startswith(footer.ledger):
                 remove_file(file)
     state = history.current(store)
     for name in catalog.names(state):

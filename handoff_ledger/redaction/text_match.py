@@ -39,6 +39,12 @@ class TextMatcher:
     def in_body(self, body: bytes) -> bool:
         return any(self.in_text(f"{text}…" if name == "slug" else text) for name, text in _fields(body))
 
+    def where_in(self, body: bytes | None, attachments: list[bytes | None]) -> str | None:
+        """Say which part of an event holds the text, if any does."""
+        if body and self.in_body(body):
+            return "its body holds the text"
+        return "its attachment holds the text" if any(map(self.in_bytes, filter(None, attachments))) else None
+
     def _in_form(self, text: str) -> bool:
         for exact in self._exact:
             pattern = r"[\\`]*".join(map(re.escape, exact))

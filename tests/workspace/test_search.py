@@ -305,3 +305,8 @@ def test_the_command_takes_text_that_looks_like_an_option(claude, said, handoff)
         f"{said[7][:8]} claim [claude | 2026-03-02 09:00 | reported"
     )
     assert json.loads(handoff("search", "nothing", "at", "all", "--json").stdout) == []
+
+
+def test_the_command_reads_a_query_from_stdin_up_to_the_limit(claude, said, handoff):
+    assert handoff("search", "-", stdin="workers\r\n").stdout.startswith(said[2][:8])
+    assert "at most 2,000 characters" in handoff("search", "-", stdin="word " * 300_000, exits=1).stderr

@@ -64,6 +64,8 @@
   async function poll() {
     const before = context.pulse;
     const pulse = await source.pulse().catch(() => ({ ...before, lost: true }));
+    // Every view keeps what it last drew, which may be text that has been erased.
+    if (before.stamp && pulse.redactions !== before.redactions) return location.reload();
     const hasNews = pulse.stamp !== before.stamp;
     if (hasNews) await readOverview();
     context.pulse = pulse;
@@ -97,6 +99,7 @@
     words.focus();
     words.select();
   });
+  document.addEventListener("visibilitychange", () => source.isExport || document.hidden || poll());
   addEventListener("hashchange", draw);
   addEventListener("resize", () => route.read().view === "timeline" && draw());
   keepPolling();

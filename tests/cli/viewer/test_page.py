@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from handoff_ledger import Workspace
+from projections.search import MOST_QUERY_CHARACTERS
 
 expect = pytest.importorskip("playwright.sync_api").expect
 both_ways = pytest.mark.parametrize("way", ["served", "exported"])
@@ -211,3 +212,25 @@ def test_an_export_of_a_range_starts_and_ends_there_and_searches_any_script(root
         expect(page.locator("mark")).to_have_text([words])
     expect(search(page, '"( * [')).to_have_count(0)
     assert page.errors == []
+
+
+def test_an_open_page_forgets_text_that_is_redacted(root, operator, claude, visit):
+    leaked = claude.claim("The door word is zebraquartz")
+    (root / "HANDSHAKE.md").write_text("Overwritten, so that the verdict quotes the claim\n")
+    page = visit("served")
+    expect(page.locator("#verdict")).to_contain_text("File changed")
+    assert "zebraquartz" in inspect(page, "#/verdict")[0]
+    with page.expect_event("load"):
+        operator.redact(leaked, why="A password")
+    assert "zebraquartz" not in page.request.get(f"{page.address}api/pulse").text()
+    expect(page.locator("#verdict")).to_contain_text("Intact")
+    assert "zebraquartz" not in page.content() + inspect(page, "#/timeline")[0]
+
+
+@both_ways
+def test_a_query_past_the_limit_is_refused(claude, visit, way):
+    claude.claim("Spring tide")
+    page = visit(way)
+    expect(page.locator("#story")).to_contain_text("Spring tide")
+    assert "1 hit" in inspect(page, "#/search?q=" + "spring++++" * (MOST_QUERY_CHARACTERS // 10))[0]
+    assert f"at most {MOST_QUERY_CHARACTERS:,} characters" in inspect(page, "#/search?q=" + "tide+" * 30_000)[0]

@@ -80,8 +80,9 @@ def test_a_dry_run_and_a_refusal_change_nothing(leak, operator, claude, root, ho
 
 def test_repair_never_brings_an_erased_body_back(leak, operator, claude, codex, root, home, tmp_path):
     outside = tmp_path / "outside.db"
-    operator.backup(outside)
-    assert f"the backup at {outside}" in operator.redact(leak, why="A password", text=SECRET)["out_of_reach"]
+    operator.backup(tmp_path / "moved.db")
+    (tmp_path / "moved.db").rename(outside)
+    operator.redact(leak, why="A password", text=SECRET)
     for work in (claude, codex, operator):
         work.close()
     shutil.copyfile(outside, root / ".handoff/ledger.db")
@@ -174,7 +175,7 @@ def test_a_redaction_that_is_killed_can_be_finished(leak, operator, claude, root
 def test_the_command_gives_its_verdict_first_and_never_repeats_the_text(claude, handoff):
     leaked = claude.claim(f"Log in with {SECRET}")
     done = handoff("redact", leaked.short_id, "--why", "A password", "--text", "-", "--as", "operator", stdin=SECRET)
-    assert done.stdout.startswith("Erased the text of 1 event.") and "git history" in done.stdout
+    assert done.stdout.startswith("Erased the text of 1 event.") and "Out of reach" in done.stdout
     assert "Zebra" not in done.stdout and "(erased)" in handoff("show", leaked.short_id).stdout
 
 
