@@ -59,8 +59,8 @@ class Model:
         """Each place that is in use, such as `a/one`, and what it holds."""
         self.written_in = {}
         """Each acknowledged claim's checkout."""
-        self.events_seen = defaultdict(set)
-        """The events that a machine's databases have ever held, by machine and project."""
+        self.events_seen = defaultdict(dict)
+        """By machine and project: each event that a database there has held, and the first checkout to hold it."""
         self.given_up = defaultdict(set)
         """The claims whose loss a machine has reported."""
         self.counts = Counter()
@@ -159,14 +159,16 @@ class Model:
         checkout.traced -= held.claims
 
     def _check_accusations(self, place, verb, before, result):
-        """Every step is honest. So the ledger may be called broken only if events are really gone from this machine."""
+        """Every step is honest. So a database may be called broken only if it lacks events whose checkout lost them."""
         if messages.ACCUSATION.search(result.text) or (verb, result.status) == ("verify", 4):
             lines = [line for line in result.text.splitlines() if messages.ACCUSATION.search(line)]
             raise Fault("false alarm", f"{verb}: {messages.gist(lines[0] if lines else result.text)}")
         if (verb, result.status) == ("verify", 3) and before.events:
             machine, project = machine_of(place), self.folders[place].checkout.project
-            here = (self.held(other).events for other in self.main_places(project, machine))
-            if not self.events_seen[machine, project].difference(*here) and not self.missing(place):
+            here = {self.folders[other].checkout: self.held(other) for other in self.main_places(project, machine)}
+            lacked = (seen for seen in self.events_seen[machine, project].items() if seen[0] not in before.events)
+            is_rolled_back = any(event not in here.get(first, disk.Held()).events for event, first in lacked)
+            if not is_rolled_back and not self.missing(place):
                 raise Fault("false alarm", f"verify: {messages.gist(result.text)}")
 
     def check_ledgers(self, when):
@@ -183,7 +185,8 @@ class Model:
             shown = disk.claims_in(path / "HANDSHAKE.md")
             self._require_own(project, shown, f"HANDSHAKE.md has another project's claim {when}", place)
             folder.checkout.owed |= held.claims
-            self.events_seen[machine_of(place), project] |= held.events
+            for event in held.events:
+                self.events_seen[machine_of(place), project].setdefault(event, folder.checkout)
 
     def check_stores(self):
         for project in self.projects:
