@@ -19,6 +19,7 @@ from ledger.writing.writer import Writer
 from projections import catalog, history, replay
 from projections.rules import keys, sessions
 from projections.state.state import FLUSH_EVERY, State
+from projections.views import overruling
 
 if TYPE_CHECKING:
     from handoff_ledger.admission import OwnWrites
@@ -104,6 +105,8 @@ class Transaction:
         if earlier := once and store.recorded_once(once):
             return Recorded(earlier.id, store.short_id(earlier.id), earlier.type, earlier.session, repeated=True)
         body, refs = self._check(actor, event_type, body, refs, session)
+        is_heard = session and not refs.keys() & {"automatic", "imported"}
+        news = overruling.news(self.state, actor, session, self.writer.chain) if is_heard else []
         try:
             event = self.writer.append(
                 actor, event_type, body, refs, session=session, attachments=attachments, once=once
@@ -112,6 +115,7 @@ class Transaction:
             # A refusal, or a key that cannot be had, comes before anything is changed.
             self._is_spoilt = isinstance(error, Broken) or not isinstance(error, HandoffError)
             raise
+        self.warnings += news
         self._has_said_something |= actor not in (OPERATOR, MACHINE) and not refs.get("automatic")
         return Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
 

@@ -15,6 +15,7 @@ from ledger.format.checkpoints import parse_checkpoint
 from ledger.keys.keyring import Keyring
 from projections.rules import handshake_layout, project, rollups, seams, sessions
 from projections.state.state import State
+from projections.views import overruling
 
 SETTINGS = ("name", "about", "operator", "stale-days")
 
@@ -108,6 +109,8 @@ class ProjectActions(WorkspaceCore):
             problems.append({"message": "Writes made here are waiting to be admitted.", "remedy": remedy})
         elif waiting := state.count("machines/waiting"):
             problems.append({"message": f"Machines waiting to be admitted: {waiting}.", "remedy": "handoff key list"})
+        if overruled := overruling.for_operator(state):
+            problems.append({"message": overruling.tell(state, overruled[-1]), "remedy": "handoff audit"})
         if unreadable := state.count("unreadable"):
             problems.append({"message": f"Events of a newer kind: {unreadable}.", "remedy": "upgrade to read them"})
         return problems

@@ -38,10 +38,14 @@ class ReadingActions(EvidenceActions):
             if isinstance(what, str) and (shelf := _find_shelf(state, what)):
                 return _show_shelf(view, shelf)
             if isinstance(what, str) and what.isascii() and what.lower().startswith("task-"):
-                from projections.rules.tasks import labelled
+                from projections.views.task_names import Asker, meaning
 
-                if task := labelled(state, what.lower()):
-                    return self._show_event(view, task["id"])
+                place = self.home.place(self.layout.database)
+                if meant := meaning(
+                    state, what.lower(), Asker(self.agent, self.session, place.chain if place else None)
+                ):
+                    shown = self._show_event(view, meant.task["id"])
+                    return Shown(f"{meant.doubt}\n\n{shown.text}".lstrip(), shown.data)
             if isinstance(what, Recorded) or re.fullmatch("[0-9a-fA-F]+", what.strip()):
                 return self._show_event(view, self._resolve(state, what))
             raise no_such_document(what)

@@ -9,7 +9,7 @@ from handoff_ledger.results import Id, Resumption
 from handoff_ledger.when import When
 from ledger.disk import locked
 from ledger.errors import Broken, HandoffError, Refused
-from projections.rules import reads, sessions
+from projections.rules import overruling, reads, sessions
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
@@ -51,6 +51,8 @@ class ResumeActions(EvidenceActions):
             resumption = Resumption(composed["text"], composed)
             reader = self.agent if record and not view.is_past else None
             shown = [key for key in resumption["shown"] if reader and not reads.was_told(view.state, key, reader)]
+            told = [item["id"] for item in composed["parts"].get("overruled", {}).get("items", ())]
+            shown += [key for key in told if reader and view.state.has(overruling.untold(reader), key)]
             corrected = [key for key in resumption["shown"] if reader and view.state.has(f"corrections/{reader}", key)]
             newest = view.state.last_id
             files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state.in_effect)

@@ -9,7 +9,7 @@ from handoff_ledger.git import position
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
 from ledger.errors import NotFound, Refused
-from projections.reports.beacons import compose
+from projections.reports.beacons import compose, named_for_day
 from projections.reports.sessions import describe, tell
 from projections.rules import rollups, session_pages, sessions
 from projections.rules.session_records import SESSIONS, Session
@@ -17,6 +17,7 @@ from projections.rules.sessions import LAST_SESSIONS, LastSession
 from projections.rules.streaming import PENDING
 from projections.state.state import State
 from projections.text import clip
+from projections.views.overruling import news
 from projections.views.sessions import Stream, promotion
 from projections.views.titles import require_title
 
@@ -33,7 +34,7 @@ class SessionActions(WorkspaceCore):
         actor, body = self._actor, {"goal": goal, **position(self.root)}
         with self._writing() as transaction:
             state = transaction.state
-            refs = {"parent": None if parent is None else find_session(state, parent, actor)}
+            refs = {"parent": None if parent is None else _session_to_change(state, parent, actor)}
             own = SESSIONS.get(state, f"{actor}/{self.session}") if self.session else None
             if own and refs["parent"] == own["key"]:
                 raise Refused("A session cannot follow itself.", "leave --parent out")
@@ -47,21 +48,29 @@ class SessionActions(WorkspaceCore):
     def end_session(
         self, session: str | None = None, *, reason: str | None = None, summary: str | None = None
     ) -> Recorded:
-        """End one's own session, or close another that has died."""
+        """End one's own session, or close another that has died. Its agent is told, in case it had not."""
         actor = self._actor
         with self._writing() as transaction:
-            state = transaction.state
+            state, chain = transaction.state, transaction.writer.chain
+            own = sessions.open_for(state, actor, chain)
             if named := session or self.session:
-                key = find_session(state, named, actor)
-            elif own := sessions.open_for(state, actor, transaction.writer.chain):
+                key = _session_to_change(state, named, actor)
+            elif own:
                 key = own["key"]
             else:
-                raise Refused(f"{actor} has no open session.", "handoff session list")
+                told = [f"{actor} has no open session.", *news(state, actor, None, chain)]
+                raise Refused(" ".join(told), "handoff session list")
             owner, _, session_id = key.partition("/")
             refs = {"session": key, "reason": reason or ("task_completed" if owner == actor else "died")}
-            in_session = session_id if owner == actor else None
+            if owner == actor and SESSIONS.of(state, key)["ended"] and (told := news(state, actor, session_id, chain)):
+                raise Refused(" ".join([f"Session {session_id} has already ended.", *told]), "handoff session list")
+            # An end from outside is not written in the session, so that it can be told from the session's own.
+            current = self.session or (own["id"] if own and not (session and reason == "died") else None)
+            in_session = session_id if key == f"{actor}/{current}" else None
             body = {"summary": summary, **(position(self.root) if in_session else {})}
-            return transaction.warn_through(transaction.record(actor, "session-end", body, refs, session=in_session))
+            recorded = transaction.record(actor, "session-end", body, refs, session=in_session)
+            recorded.session = session_id if owner == actor else None
+            return transaction.warn_through(recorded)
 
     def sessions(self, *, include_ended: bool = False, at: When | Id | None = None) -> list[Json]:
         """Sessions, newest first. One is `active` while it has work that no seam has handed off."""
@@ -132,7 +141,7 @@ class SessionActions(WorkspaceCore):
         """Record what this session took in from another. It takes on that one's open threads too."""
         body = {"text": what, **position(self.root)}
         with self._writing() as transaction:
-            refs = {"source": find_session(transaction.state, source, self._actor)}
+            refs = {"source": _session_to_change(transaction.state, source, self._actor)}
             return self._record("session-merge", body, refs)
 
     def promote(self, item: str, *, type: str, target: str, why: str | None = None) -> Recorded:
@@ -203,6 +212,14 @@ def find_session(state: State, given: str, actor: str | None) -> str:
     if not found:
         raise NotFound(f'There is no session "{given[:80]}".', "handoff session list")
     return found[0]
+
+
+def _session_to_change(state: State, given: str, actor: str) -> str:
+    """Find a session for a write. A day's plain name is refused if it was given to a session on each of two copies."""
+    day = given.removeprefix("HANDOFF-").removesuffix(".md")
+    if given.isascii() and given.startswith("HANDOFF-") and (keys := named_for_day(state, day))[1:]:
+        raise Refused(f"Since a sync, {given} could be any of: {', '.join(keys[:5])}.", "give one of those in full")
+    return find_session(state, given, actor)
 
 
 def _key_file(given: str) -> dict[str, str | None]:

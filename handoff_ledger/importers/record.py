@@ -30,7 +30,7 @@ from ledger.errors import Refused
 from ledger.format.events import MACHINE, MAX_BODY_BYTES, NAME_PATTERN, OPERATOR
 from projections.rules import handshake_layout
 from projections.rules.rollups import name_of
-from projections.rules.tasks import MOST_ATTEMPTS
+from projections.rules.tasks import GREATEST_NUMBER, MOST_ATTEMPTS, number_given
 
 NOT_STATED = "not stated"
 _CUT = " [… shortened; the imported file has the rest]"
@@ -344,7 +344,10 @@ def _record_tasks(into: FileRecorder, file: FoundFile, sessions: dict[str, str])
         number = re.search(r"(?<!\d)[1-9]\d{0,5}$", task.label[-8:])
         feature = task.feature if place == 1 else None
         body = {"text": task.text, "feature": feature, "description": task.description, "verify": task.verify}
-        refs = {"number": int(number[0]) if number else place, "names_feature": bool(feature) or None}
+        wanted = int(number[0]) if number else place
+        if into.transaction:  # the event must hold the name that the task is given, in case a sync changes it
+            wanted = min(number_given(into.transaction.state, wanted), GREATEST_NUMBER)
+        refs = {"number": wanted, "names_feature": bool(feature) or None}
         unsigned = replace(task, author=None, date=None)
         ids[task.label] = into.add("task", unsigned, {**body, "files": task.files}, refs, key=task.label)
     for task in file.tasks:

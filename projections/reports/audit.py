@@ -10,12 +10,9 @@ from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, SEAMS
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.text import minute, plural
-from projections.views import wording
+from projections.views import overruling, wording
 from projections.views.branches import PinCheck
 from projections.views.wording import quote
-
-SILENT_FOR = timedelta(hours=2)
-"""A session counts as dead once it has been silent this long with work that it has not handed off."""
 
 _CLOCK_SLACK = timedelta(minutes=10)
 _UNCHECKED_CLAIMS = 5
@@ -92,10 +89,15 @@ def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, PinChec
 def _sessions(state: State, now: str) -> Iterator[Finding]:
     for key in state.oldest(sessions.ACTIVE):
         session = SESSIONS.of(state, key)
-        if session["active"] and sessions.silence(state, key, now) > SILENT_FOR:
+        if session["active"] and sessions.silence(state, key, now) > sessions.SILENT_FOR:
             last = minute(session_records.last_wrote(state, key))
             message = f"session {key} went silent {last} with work that no seam hands off"
             yield _finding("dead-session", session["first"], message, f"handoff session end {key} --reason died")
+    for event_id in overruling.for_operator(state):
+        remedy = (
+            f"handoff show {event_id[:8]}; to mark it as seen, ask the operator to run: handoff resume --as operator"
+        )
+        yield _finding("overruled", event_id, overruling.tell(state, event_id), remedy)
 
 
 def _upkeep(state: State) -> Iterator[Finding]:

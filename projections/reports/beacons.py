@@ -19,7 +19,7 @@ _WITHOUT_IT = "handoff session list --all, or go on without it: handoff resume"
 
 def compose(stream: Stream, branch: str) -> str:
     link = stream.name
-    if stream.record.get("name") == stream.record["day"] and _claimants(stream.state, stream.record["day"])[1:]:
+    if stream.record.get("name") == stream.record["day"] and named_for_day(stream.state, stream.record["day"])[1:]:
         link += f"|HANDOFF-{session_pages.full_name(stream.record)}"
     lines = [
         "---",
@@ -47,7 +47,7 @@ def resolve(state: State, pasted: str) -> str:
         raise Refused("The last beacon's handoff:: link is cut short, or names no HANDOFF-{date}.", _WITHOUT_IT)
     date, suffix = names[-1][1], (names[-1][2] or "").lower()
     named = session_pages.BY_FULL_NAME.get(state, date + suffix)
-    keys = [named] if named else [] if suffix else _claimants(state, date)
+    keys = [named] if named else [] if suffix else named_for_day(state, date)
     if not keys:
         message = f"This ledger has no session HANDOFF-{date}{suffix}. It may be another project's, or not yet synced."
         raise NotFound(message, _WITHOUT_IT)
@@ -61,7 +61,7 @@ def _title_line(title: tuple[str, str]) -> str:
     return " | ".join(map(inline, title))
 
 
-def _claimants(state: State, date: str) -> list[str]:
+def named_for_day(state: State, date: str) -> list[str]:
     """Return the sessions that have been named HANDOFF-{date}. Machines that had not synced may each have one."""
     firsts = session_pages.firsts_of_day(state, date)
     keys = [first["key"] for first in firsts[:1]]

@@ -49,9 +49,9 @@ def tell(facts: dict[str, Any]) -> str:
 
 def _way_on(state: State, run: Run | None, now: str) -> str:
     if run and (free := tasks.available(state, now)):
-        return f"handoff resume && handoff task start {free[0]['label']}"
+        return f"handoff resume && handoff task start {tasks.command_name(free[0])}"
     if run and (stuck := run.having(tasks.STUCK)):
-        return f"handoff show stuck-report.md && handoff task reopen {stuck[0]['label']}"
+        return f"handoff show stuck-report.md && handoff task reopen {tasks.command_name(stuck[0])}"
     return "handoff resume"
 
 
@@ -66,7 +66,7 @@ def _lacks(state: State, session: Session, run: Run | None, handed: Body, ending
     stuck = [task for task in own if task["status"] == tasks.STUCK]
     for task in stuck[:_LISTED]:
         if not recommended_fix(state, task):
-            yield f'a recommended fix for {task["label"]}: handoff task fail {task["label"]} --fix "…"'
+            yield f'a recommended fix for {task["label"]}: handoff task fail {tasks.command_name(task)} --fix "…"'
     failed = ended and ended["reason"] == "error"
     if failed and not ending.optional("summary") and not any(t["attempts"] for t in own):
         yield 'what the error was: handoff note "…"'

@@ -10,9 +10,10 @@ from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
 from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
+from projections.rules.overruling import OVERRULED, untold
 from projections.rules.reads import READERS
 from projections.text import clip, count_tokens, day, minute
-from projections.views import branches, wording
+from projections.views import branches, overruling, wording
 from projections.views.sessions import Stream
 
 _TO_CHECK = 3
@@ -75,6 +76,7 @@ def _parts(reading: Reading, step: Seam | None) -> list[Part]:
         _next_step(reading, step) if step or reading.resumed or not others.total else _no_step(reading),
         reading.shelf("orders", "Standing orders", urgent=True),
         *(sessions.recorded_part(reading, stream) for stream in resumed),
+        *_overruled(reading),
         *_awaiting(reading),
         *_messages(reading),
         *tasks.awaiting(reading),
@@ -135,6 +137,22 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
     title = f"Next step ({', '.join(whose)})" if whose else "Next step"
     keys = [seam["id"]] if seam else []
     return Part("next", title, keys, show, fetch=f"handoff show {keys[0][:8] if keys else ''}", urgent=True)
+
+
+def _overruled(reading: Reading) -> Iterator[Part]:
+    """Yield what others did to the reader's sessions and tasks. The operator is told of every agent's."""
+    state, reader = reading.state, reading.reader
+    if reader is None:
+        return
+    keys = overruling.for_operator(state) if reader == OPERATOR else state.oldest(untold(reader))
+    if reading.session:  # another session of the same agent may have been shown these already
+        keys += [key for key in overruling.since_last_write(state, reading.session) if OVERRULED.get(state, key)]
+
+    def show(event_id: str, words: int) -> Item:
+        return Item(f"- {overruling.tell(state, event_id, reader)}", event_id)
+
+    title = "Done to an agent's work by another" if reader == OPERATOR else "Done to your work by others"
+    yield Part("overruled", title, list(dict.fromkeys(keys)), show, fetch="handoff resume", urgent=True)
 
 
 def _awaiting(reading: Reading) -> Iterator[Part]:

@@ -14,7 +14,7 @@ from projections.views.tasks import Run, attempt_summary, describe, done_command
 
 def outcome(state: State, task: Task, event_id: str) -> str:
     """Return the message for whoever has just recorded a task event."""
-    label, body, kind = task["label"], state.body(task["id"]), state.event(event_id).type
+    name, body, kind = tasks.command_name(task), state.body(task["id"]), state.event(event_id).type
     lines = [f"{title(state, task)}: {standing(state, task)}."]
     if kind == "task-start":
         lines += [clip(body.optional("description"), 200)]
@@ -26,7 +26,7 @@ def outcome(state: State, task: Task, event_id: str) -> str:
             lines += [f"Captured, {wording.run_outcome(run)}. In full: handoff show {state.store.short_id(event_id)}"]
             lines += [f"  {line}" for line in run.optional("output")[-1000:].splitlines()[-10:]]
         if task["status"] == tasks.STUCK:
-            lines += [f'Next: handoff task reopen {label}, or: handoff task skip {label} --why "…"']
+            lines += [f'Next: handoff task reopen {name}, or: handoff task skip {name} --why "…"']
     elif task["status"] in tasks.FINISHED:
         current = Run(state)
         ready = [f" Ready: {title(state, other)}" for other in current.tasks if tasks.is_ready(state, other)]
@@ -45,7 +45,9 @@ def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dic
     lines = [f"{clip(run.feature or 'Tasks', 20)}: {run.progress}"]
     for task in listed:
         gone = "; its session is gone" * tasks.is_abandoned(state, task, now)
-        lines.append(f"{task['label']} [{standing(state, task)}{gone}] {clip(state.body(task['id']).text(), 20)}")
+        marks = standing(state, task) + gone + (f"; made as {task['made_as']}" if "made_as" in task else "")
+        marks += f"; call it {tasks.command_name(task)}" * task.get("contested", False)
+        lines.append(f"{task['label']} [{marks}] {clip(state.body(task['id']).text(), 20)}")
     described = [
         {**describe(state, task), "ready": task["id"] in free, "waiting": bool(wording.waiting_marks(state, task))}
         for task in listed
@@ -72,7 +74,7 @@ def awaiting(reading: Reading) -> Iterator[Part]:
             line += f": {clip(stuck_reason(state, task), words)} → handoff show stuck-report.md"
         elif key in free:
             gone = "" if task["status"] == tasks.PENDING else " (its session is gone)"
-            line += f"{gone} → handoff task start {task['label']}"
+            line += f"{gone} → handoff task start {tasks.command_name(task)}"
         return Item(line, key)
 
     keys = list(dict.fromkeys([*mine, *stuck, *free[:1]]))

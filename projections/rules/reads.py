@@ -5,6 +5,7 @@ from typing import TypedDict
 from ledger.errors import Refused
 from ledger.format.events import Event
 from projections.catalog import Rule
+from projections.rules import overruling
 from projections.rules.entry_records import ENTRIES, Entry
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -39,7 +40,9 @@ def _record_read(state: State, event: Event) -> None:
     for entry_id in event.refs.get("corrected", ()):
         state.remove(f"corrections/{reader}", entry_id)
     for entry_id in event.refs.get("shown", ()):
-        if (entry := ENTRIES.get(state, entry_id)) and not was_told(state, entry_id, reader):
+        if not (entry := ENTRIES.get(state, entry_id)):
+            state.remove(overruling.untold(reader), entry_id)
+        elif not was_told(state, entry_id, reader):
             state.add(f"told/{entry_id}", reader)
             TOLD.put(state, f"{entry_id}/{reader}", event.time)
             # It may have been disputed between the reading and this record of it, or on a machine not yet heard from.

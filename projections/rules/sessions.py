@@ -6,7 +6,7 @@ from typing import TypedDict
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, project, session_lineage, session_pages, session_records, task_runs
+from projections.rules import entries, overruling, project, session_lineage, session_pages, session_records, task_runs
 from projections.rules.entry_records import SEAMS
 from projections.rules.session_records import SESSIONS, Ending, Session, save
 from projections.state.records import RecordKind
@@ -21,6 +21,9 @@ UNHANDED = "sessions/unhanded"
 rollups."""
 
 IDLE = timedelta(hours=12)
+SILENT_FOR = timedelta(hours=2)
+"""`audit` takes a session for dead once it has been silent this long."""
+
 _WORK = ("claim", "decision", "note")
 _WITH_GIT = ("note", "seam", "session-start", "session-update", "session-merge", "session-end", "promotion")
 _GOALS_KEPT = 5
@@ -175,6 +178,7 @@ def _check_end(state: State, event: Event) -> None:
 
 def _apply_end(state: State, event: Event) -> None:
     key = event.refs["session"]
+    overruling.note(state, event, key)
     if key_of(event) != key:
         task_runs.note_activity(state, event, key)
     session = SESSIONS.of(state, key)

@@ -5,7 +5,7 @@ from typing import Final, NotRequired, TypedDict
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, rollups, session_lineage, session_pages, session_records, sessions
+from projections.rules import entries, overruling, rollups, session_lineage, session_pages, session_records, sessions
 from projections.rules.session_records import SESSIONS, StreamList
 from projections.state.records import RecordKind
 from projections.state.state import State
@@ -96,6 +96,7 @@ def _close_thread(state: State, item: str, closer: str, event: Event) -> None:
     if "closed" in thread:
         return
     owner = thread["session"]
+    overruling.note(state, event, owner)
     _THREADS.put(state, item, thread | {"closed": event.id})
     state.remove(f"stream/threads/{owner}", item)
     session_records.add_to_count(state, owner, "threads", -1)
@@ -111,6 +112,7 @@ def _check_merge(state: State, event: Event) -> None:
 
 def _apply_merge(state: State, event: Event) -> None:
     key, source = _own_session(event), event.refs["source"]
+    overruling.note(state, event, source)
     state.move_to_end(f"merged-into/{key}", source)
     session_records.save(state, SESSIONS.of(state, source) | {"merged": True})
     for each in (key, source):

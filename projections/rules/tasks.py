@@ -10,7 +10,7 @@ from typing import Final, NotRequired
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, session_records, sessions, task_runs
+from projections.rules import entries, overruling, session_records, sessions, task_runs
 from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
@@ -23,7 +23,10 @@ SKIPPED: Final = "skipped"
 STUCK: Final = "stuck"
 FINISHED = (DONE, SKIPPED)
 MOST_ATTEMPTS = 3
+GREATEST_NUMBER = 999_999_999
 _REMEMBERED = 5
+RENAMED = "renamed"
+"""The list of tasks whose number another copy had also used, and which replay gave a new one."""
 
 
 class Task(Entry):
@@ -40,6 +43,8 @@ class Task(Entry):
     run: NotRequired[int]
     since: NotRequired[int]  # the position of its last start
     taken_up: NotRequired[bool]  # whether the last event that changed it was not imported
+    made_as: NotRequired[str]  # the label that its maker was given, if replay gave it another
+    contested: NotRequired[bool]  # whether it or another task was renumbered, so that its label may be misread
 
 
 TASKS = EntryKind[Task]("task")
@@ -57,6 +62,20 @@ def find(state: State, task_id: str) -> Task:
 def labelled(state: State, label: str) -> Task | None:
     found = LABELS.get(state, label)
     return TASKS.of(state, found) if found else None
+
+
+def renamed_from(label: str) -> str:
+    """Return the name of the list of tasks that were made under a label, and now have another."""
+    return f"{RENAMED}/from/{label}"
+
+
+def command_name(task: Task) -> str:
+    """Return what a printed command calls a task: its label, or its id if that label may mean another task too."""
+    return task["id"][:8] if task.get("contested") else task["label"]
+
+
+def number_given(state: State, wanted: int) -> int:
+    return next_number(state) if labelled(state, f"task-{wanted}") else wanted
 
 
 def next_number(state: State) -> int:
@@ -104,14 +123,13 @@ def available(state: State, now: str) -> list[Task]:
 def require_dependencies_finished(state: State, task: Task) -> None:
     if waiting := waits_for(state, task):
         names = ", ".join(f"{other['label']} ({other['status']})" for other in waiting[:5])
-        raise Refused(f"{task['label']} waits for {names}.", f"finish or skip {waiting[0]['label']} first")
+        raise Refused(f"{task['label']} waits for {names}.", f"finish or skip {command_name(waiting[0])} first")
 
 
 def require_workable(task: Task) -> None:
-    label = task["label"]
     require_not_done(task)
     if task["status"] in (STUCK, SKIPPED):
-        raise Refused(f"{label} is {task['status']}.", f"handoff task reopen {label}")
+        raise Refused(f"{task['label']} is {task['status']}.", f"handoff task reopen {command_name(task)}")
 
 
 def held_elsewhere(task: Task) -> Refused:
@@ -139,6 +157,8 @@ def _change(state: State, task: Task, event: Event) -> None:
     before = TASKS.of(state, task["id"])
     TASKS.put(state, task["id"], task | {"taken_up": "imported" not in event.refs})
     state.add(f"history/{task['id']}", event.id)
+    if before["status"] == IN_PROGRESS and before["session"]:
+        overruling.note(state, event, before["session"])
     if STUCK in (before["status"], task["status"]):
         state.touch(task_runs.STUCK_REPORT)
     unfinished = (before["status"] in FINISHED) - (task["status"] in FINISHED)
@@ -177,16 +197,29 @@ def _check_task(state: State, event: Event) -> None:
 
 
 def _apply_task(state: State, event: Event) -> None:
-    number = event.refs["number"]
-    if labelled(state, f"task-{number}"):
-        number = next_number(state)
+    number = number_given(state, event.refs["number"])
     label, depends_on = f"task-{number}", list(dict.fromkeys(event.refs.get("depends_on", ())))
     _NEXT_NUMBER.put(state, "", max(number + 1, next_number(state)))
     LABELS.put(state, label, event.id)
     task_runs.open_for(state, event)
-    TASKS.put(state, event.id, _enter_run(state, _untried(event, label, depends_on)))
+    task = _enter_run(state, _untried(event, label, depends_on))
+    TASKS.put(state, event.id, task if number == event.refs["number"] else _note_renaming(state, task, event))
     state.add("tasks", event.id)
     task_runs.note_task_event(state, event, sessions.key_of(event), unfinished=1)
+
+
+def _note_renaming(state: State, task: Task, event: Event) -> Task:
+    """Keep the name that a task's maker was given. The caller stores the record that this returns."""
+    if "imported" in event.refs and state.last_id in event.parents and not state.concurrent(1):
+        return task  # an import that had seen every earlier task was given this label, whatever its file said
+    made_as = f"task-{event.refs['number']}"
+    rival = TASKS.of(state, LABELS.of(state, made_as))
+    TASKS.put(state, rival["id"], rival | {"contested": True})
+    if rival["status"] == STUCK:
+        state.touch(task_runs.STUCK_REPORT)
+    for name in (RENAMED, renamed_from(made_as), f"{RENAMED}/by/{event.actor}"):
+        state.add(name, event.id)
+    return task | {"made_as": made_as, "contested": True}
 
 
 def _check_start(state: State, event: Event) -> None:
@@ -211,7 +244,7 @@ def _require_own_start(state: State, event: Event, task: Task) -> None:
     start = state.store.find(event.refs["start"]) if "start" in event.refs else None
     is_start = start and start.type == "task-start" and start.clock < event.clock and "imported" not in start.refs
     if not (start and is_start and start.refs.get("target") == task["id"] and start.actor == event.actor):
-        raise Refused(f"{event.actor} has not started {task['label']}.", f"handoff task start {task['label']}")
+        raise Refused(f"{event.actor} has not started {task['label']}.", f"handoff task start {command_name(task)}")
 
 
 def _check_done(state: State, event: Event) -> None:
@@ -282,6 +315,10 @@ def _apply_reopen(state: State, event: Event) -> None:
     # Handing a task back keeps its failures, or two of them could be wiped before each third.
     attempts = task["attempts"] if task["status"] == IN_PROGRESS else []
     untried = _untried(state.event(task["id"]), task["label"], task["depends_on"])
+    if "contested" in task:
+        untried["contested"] = True
+    if "made_as" in task:
+        untried["made_as"] = task["made_as"]
     _change(state, _enter_run(state, untried | {"run": task["run"], "attempts": attempts}), event)
 
 

@@ -144,7 +144,11 @@ class State:
         """Whether a stored event is part of this state."""
         sql = "SELECT 1 FROM replay WHERE clock = ? AND id = ? AND position <= ?"
         flushed = self.caches.execute(sql, (event.clock, event.id, self.base)).fetchone()
-        return flushed is not None or any(row.id == event.id for row in self._replay_rows)
+        return flushed is not None or self.is_in_memory(event.id)
+
+    def is_in_memory(self, event_id: str) -> bool:
+        """Whether an event has been applied, but is not yet in the tables."""
+        return any(row.id == event_id for row in self.in_effect._replay_rows)
 
     def touched_in_memory(self) -> set[str]:
         """Return the documents that the events not yet flushed have changed."""
