@@ -32,14 +32,14 @@ def meaning(state: State, label: str, asker: Asker) -> Meaning | None:
     renamed = [TASKS.of(state, key) for key in state.oldest(tasks.renamed_from(label))]
     moved = [task for task in _held_and_renamed(state, asker) if _label_at_start(state, task) == label]
     found = {task["id"]: task for task in (listed, *renamed, *moved)}
-    lost = _without_effect(state, label)
+    lost = _without_effect(state, label, asker)
     if len(found) == 1 and not lost:
         return Meaning(listed)
     ties = {key: _tie(state, task, label, asker) for key, task in found.items()}
     closest = [found[key] for key, tie in ties.items() if tie and tie == max(ties.values())]
     task = closest[0] if len(closest) == 1 else listed
     others = [_described(state, other) for other in found.values() if other is not task]
-    others += [f"{event.id[:8]} by {event.actor}, which has no effect" for event in lost]
+    others += [f"{event.id[:8]} by {event.actor}, which is not in effect" for event in lost]
     doubt = f"Since a sync, {label} can mean {_described(state, task)} or {' or '.join(others[:_LISTED])}."
     return Meaning(task, doubt, is_guess=len(closest) != 1)
 
@@ -83,11 +83,15 @@ def _label_at_start(state: State, task: Task) -> str:
     return then["label"] if then else task["made_as"]  # it was then waiting for admission
 
 
-def _without_effect(state: State, label: str) -> list[Event]:
-    """Return the tasks that were made under this name and then voided, which left the name free for another."""
-    if not state.newest("void", 1):
+def _without_effect(state: State, label: str, asker: Asker) -> list[Event]:
+    """Return the tasks made under this name that left it free for another: void ones, and the asker's that wait."""
+    if not (state.newest("void", 1) or state.newest("waiting", 1)):
         return []
     number = int(label.removeprefix("task-"))
     made = state.store.select("WHERE type = 'task' AND instr(note, ?)", f'"number":{number}')
-    lost = (event for event in made if state.has("void", event.id) or state.has("ignored", event.id))
-    return [event for event in lost if event.refs["number"] == number]
+    return [
+        event
+        for event in made
+        if event.refs.get("number") == number
+        and any(state.has(name, event.id) for name in ["void", "ignored", *["waiting"] * (event.actor == asker.actor)])
+    ]

@@ -136,3 +136,18 @@ def test_a_days_plain_name_ends_neither_of_two_sessions_that_had_it(machine):
     merge(claude, codex)
     with pytest.raises(Refused, match=r"could be any of: .*claude/"):
         codex.end_session(name)
+
+
+@pytest.mark.parametrize("fate", ["waiting", "void"])
+def test_the_name_of_a_task_that_is_not_in_effect_does_not_finish_another(operator, claude, codex, tmp_path, fate):
+    codex.note("Began")
+    with copy_of(operator, "there", home=tmp_path / "home" if fate == "waiting" else None) as copy:
+        with copy.acting_as("codex") as there:
+            logo = there.add_task("Logo")
+        if fate == "void":
+            operator.revoke_key("codex")
+        claude.add_task("Schema")
+        pull(operator, copy)
+    with pytest.raises(Refused, match=f"{logo.short_id} by codex, which is not in effect"):
+        codex.finish_task("task-1", evidence="Seen")
+    assert claude.finish_task("task-1", evidence="Seen").task["name"] == "Schema"
