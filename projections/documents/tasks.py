@@ -179,11 +179,11 @@ def _render_stuck_report(run: Run) -> Page:
 
 
 def _add_stuck_task(page: Page, state: State, task: Task) -> None:
-    name, told = tasks.command_name(task), task["attempts"] + task["findings"]
+    label, told = task["label"], task["attempts"] + task["findings"]
     details: list[Line] = [
         (f"Task: {inline(title(state, task))}", task["id"]),
         (f"Attempts: {len(task['attempts'])}", task["attempts"][-1]),
-        (f'To go on: `handoff task reopen {name}`, or `handoff task skip {name} --why "…"`', None),
+        (f'To go on: `handoff task reopen {label}`, or `handoff task skip {label} --why "…"`', None),
     ]
     _add_list(page, "## Error Details", details)
     page.heading("## Error Output")
@@ -202,7 +202,7 @@ def _add_stuck_task(page: Page, state: State, task: Task) -> None:
         page.section("## Recommended Fix", state.body(fix).optional("fix"), fix)
     else:
         page.heading("## Recommended Fix")
-        page.add(f'None yet. To give one: `handoff task fail {name} --fix "…"`')
+        page.add(f'None yet. To give one: `handoff task fail {label} --fix "…"`')
     files = dict.fromkeys(state.body(task["id"]).texts("files"), task["id"])
     for key in told:
         body = state.body(key)
@@ -345,7 +345,7 @@ def _next_steps(run: Run) -> list[Line]:
         if SEAMS.includes(seam) and seam["session"] == run.record["latest"] and not seam.get("complete")
     ]
     for task in run.next_up[:5]:
-        named, start = inline(title(state, task)), f"`handoff task start {tasks.command_name(task)}`"
+        named, start = inline(title(state, task)), f"`handoff task start {task['label']}`"
         if task["status"] == tasks.STUCK:
             steps.append((f"Read stuck-report.md, then reopen or skip {named}", task["id"]))
         elif tasks.is_ready(state, task):

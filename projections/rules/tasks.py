@@ -70,7 +70,10 @@ def renamed_from(label: str) -> str:
 
 
 def command_name(task: Task) -> str:
-    """Return what a printed command calls a task: its label, or its id if that label may mean another task too."""
+    """Return what a printed command calls a task: its label, or its id if that label may mean another task too.
+
+    The generated files keep to the label. With other bytes, the files that a release wrote would count as edited.
+    """
     return task["id"][:8] if task.get("contested") else task["label"]
 
 
@@ -215,8 +218,6 @@ def _note_renaming(state: State, task: Task, event: Event) -> Task:
     made_as = f"task-{event.refs['number']}"
     rival = TASKS.of(state, LABELS.of(state, made_as))
     TASKS.put(state, rival["id"], rival | {"contested": True})
-    if rival["status"] == STUCK:
-        state.touch(task_runs.STUCK_REPORT)
     for name in (RENAMED, renamed_from(made_as), f"{RENAMED}/by/{event.actor}"):
         state.add(name, event.id)
     return task | {"made_as": made_as, "contested": True}

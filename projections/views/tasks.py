@@ -146,4 +146,4 @@ def done_command(state: State, task: Task, *, in_document: bool = False) -> str:
     verify = state.body(task["id"]).optional("verify")
     fits = verify and verify == one_line(verify) and len(verify) <= _LONGEST_COMMAND
     command = quote_argument(verify, _ANY_COMMAND, in_document=in_document) if fits else _ANY_COMMAND
-    return f"handoff task done {tasks.command_name(task)} --run {command}"
+    return f"handoff task done {task['label'] if in_document else tasks.command_name(task)} --run {command}"

@@ -83,9 +83,15 @@ def test_printed_commands_name_both_tasks_by_id(clash):
     claude, codex, schema, logo = clash
     codex.skip_task("task-1", why="Later")
     assert f"handoff task start {schema.short_id}" in codex.resume().text
-    assert f"handoff task start {schema.short_id}" in files.text(codex.root, "next-session.md")
     assert f"made as task-2; call it {logo.short_id}] Logo" in codex.tasks().text
     assert f"handoff task done {schema.short_id}" in claude.start_task("task-2").message
+
+
+def test_the_files_keep_the_numbers_that_a_release_renders(clash):
+    claude, _, _, logo = clash
+    claude.start_task("task-2")
+    rendered = files.text(claude.root, "next-session.md")
+    assert "handoff task done task-2" in rendered and logo.short_id not in rendered.rpartition("<!--")[0]
 
 
 def test_a_program_that_finishes_each_task_by_the_name_that_start_returned_still_works(clash):
@@ -94,16 +100,6 @@ def test_a_program_that_finishes_each_task_by_the_name_that_start_returned_still
         for _ in range(3):
             started = codex.start_task().task
             assert codex.finish_task(started["id"], evidence="Seen").task["event"] == started["event"]
-
-
-def test_a_stuck_report_follows_a_clash(machine):
-    claude, codex = machine("a", "claude", 0), machine("b", "codex", 12)
-    schema = claude.add_task("Schema")
-    for _ in range(3):
-        claude.fail_task(schema, why="No")
-    codex.add_task("Logo")
-    pull(claude, codex)
-    assert f"handoff task reopen {schema.short_id}" in files.text(claude.root, "stuck-report.md")
 
 
 def test_a_holder_keeps_the_name_that_a_task_had_between_two_syncs(machine):
