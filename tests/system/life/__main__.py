@@ -37,7 +37,7 @@ def live(script):
         kind, detail = f"the test itself failed: {type(error).__name__}", traceback.format_exc()
     finally:
         transcript = "\n".join([*life.agent.transcript, detail]).replace(f"{life.root}/", "")
-        for machine in life.agent.read_only:
+        for machine in sorted(life.model.read_only):
             life.agent.set_writable(machine, True)
         shutil.rmtree(life.root)
     return Outcome(life.story, kind, transcript, life.model.counts)

@@ -27,8 +27,6 @@ class Agent:
         self.model = model
         self.dice = random.Random(0)
         self.transcript = []
-        self.read_only = set()
-        """The machines whose home folder cannot be written."""
         (model.root / "gitconfig").write_text(GIT_CONFIG)
 
     def environment(self, machine):
@@ -70,7 +68,7 @@ class Agent:
         for path in (home, *home.rglob("*")):
             mode = path.stat().st_mode
             path.chmod(mode | 0o200 if is_writable else mode & ~0o222)
-        self.read_only = self.read_only - {machine} if is_writable else self.read_only | {machine}
+        (self.model.read_only.discard if is_writable else self.model.read_only.add)(machine)
         self.note(machine, f"chmod -R {'u+w' if is_writable else 'a-w'} $HOME")
 
     def handoff(self, place, command):
@@ -93,7 +91,7 @@ class Agent:
             has_worked = result.status == 0 or (command, result.status) == ("verify", 5)
             is_done = has_worked if command == goal else is_done
             offers = self._offers(place, result) if not has_worked or is_keen or self.model.missing(place) else []
-            situation = (messages.gist(result.text), self.model.held(place).events, frozenset(self.read_only))
+            situation = (messages.gist(result.text), self.model.held(place).events, frozenset(self.model.read_only))
             if fresh := [offer for offer in offers if (offer, situation) not in tried]:
                 command = self.dice.choice(fresh)
                 tried.add((command, situation))
@@ -126,8 +124,10 @@ class Agent:
         return messages.NEEDS_A_PERSON.search(this_step)
 
     def _offers(self, place, result):
-        offers = messages.remedies(result)
-        if result.status and machine_of(place) in self.read_only and messages.MAKE_WRITABLE.search(result.text):
+        # The operator knows which project this is, and keeps no other's ledger.
+        own = f"--keep {self.model.folders[place].checkout.project.ledger}"
+        offers = [offer for offer in messages.remedies(result) if "--keep" not in offer or own in offer]
+        if result.status and machine_of(place) in self.model.read_only and messages.MAKE_WRITABLE.search(result.text):
             offers.append(MAKE_WRITABLE)
         return offers
 

@@ -7,7 +7,9 @@ from tests.system.life.disk import CLAIM
 STARTED = re.compile(r"Started ledger ([0-9a-f]{8})")
 ACKNOWLEDGED = re.compile(r"^[0-9a-f]{8}$", re.MULTILINE)
 CRASH = re.compile(r"Unexpected failure.*|Traceback.*|Usage: handoff.*")
-LOSS = re.compile(r"^  lost |could not (?:be )?(?:bring|brought) back|\d+ events? not yet here", re.MULTILINE)
+LOSS = re.compile(
+    r"^  lost |could not (?:be )?(?:bring|brought) back|\d+ events? not yet here|copy lacks \d+ event", re.MULTILINE
+)
 WAITING = re.compile(r"not yet admitted|waiting to be admitted")
 SPLIT = re.compile(rf"{WAITING.pattern}|\b(?:is a|another|second|separate|other) copy\b|\bcopy of (?:the|this) ledger")
 ACCUSATION = re.compile(
@@ -15,6 +17,7 @@ ACCUSATION = re.compile(
     r"|\ba fork\b(?!, handoff)|different ledger|on record: handoff show",
     re.IGNORECASE,
 )
+WHICH_TO_KEEP = re.compile(r"the operator says which to keep")
 MAKE_WRITABLE = re.compile(r"make (?:it|\S+) writable|where that folder can be written|outside (?:the|this) sandbox")
 NEEDS_A_PERSON = re.compile(r"(?:ask|tell) the (?:ledger's )?operator|on the machine that", re.IGNORECASE)
 

@@ -36,6 +36,8 @@ class Checkout:
     """The claims that it has acknowledged or held, less those whose loss was excused."""
     traced: set = field(default_factory=set)
     """The missing claims of which the product has had a copy or a trace in view."""
+    known_to: str | None = None
+    """The machine whose home folder has seen it written to, and so can tell its arrival from a substitution."""
     warned_of_split: int = -1
     warned_of_waiting: bool = False
 
@@ -63,6 +65,8 @@ class Model:
         """By machine and project: each event that a database there has held, and the first checkout to hold it."""
         self.given_up = defaultdict(set)
         """The claims whose loss a machine has reported."""
+        self.read_only = set()
+        """The machines whose home folder cannot be written."""
         self.counts = Counter()
 
     def home(self, machine):
@@ -145,6 +149,8 @@ class Model:
         if verb in READS and (held.exists, held.events) != (before.exists, before.events):
             raise Fault("a read wrote", f"{verb} made or changed a database")
         self._check_accusations(place, verb, before, result)
+        if held.events - before.events and machine_of(place) not in self.read_only:
+            checkout.known_to = machine_of(place)
         if messages.WAITING.search(text):
             checkout.warned_of_waiting = True
         if messages.SPLIT.search(text):
@@ -163,7 +169,10 @@ class Model:
         if messages.ACCUSATION.search(result.text) or (verb, result.status) == ("verify", 4):
             lines = [line for line in result.text.splitlines() if messages.ACCUSATION.search(line)]
             raise Fault("false alarm", f"{verb}: {messages.gist(lines[0] if lines else result.text)}")
-        if (verb, result.status) == ("verify", 3) and before.events:
+        if messages.WHICH_TO_KEEP.search(result.text):
+            if self.folders[place].checkout.known_to == machine_of(place):
+                raise Fault("false alarm", "a folder that moved within its machine is taken for a substitute")
+        elif (verb, result.status) == ("verify", 3) and before.events:
             machine, project = machine_of(place), self.folders[place].checkout.project
             here = {self.folders[other].checkout: self.held(other) for other in self.main_places(project, machine)}
             lacked = (seen for seen in self.events_seen[machine, project].items() if seen[0] not in before.events)

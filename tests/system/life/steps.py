@@ -14,8 +14,9 @@ MACHINES = ("a", "b")
 PLACES = ("a/one", "a/two", "a/three", "a/four", "b/one", "b/two")
 MOST_PROJECTS_IN_USE = 3
 WEIGHTS = {
-    "start": 5, "claim": 26, "verify": 8, "sync": 6, "push": 5, "pull": 3, "clean": 6, "clone": 8, "worktree": 3,
-    "move": 5, "swap": 4, "copy": 5, "delete": 7, "lose-home": 1.5, "lock-home": 3, "unlock-home": 8,
+    "start": 5, "claim": 26, "verify": 8, "sync": 6, "share": 2, "push": 5, "pull": 3, "clean": 6,
+    "clone": 8, "worktree": 4, "move": 5, "swap": 5, "copy": 5, "delete": 6,
+    "lose-home": 1.5, "lock-home": 3, "unlock-home": 8,
 }  # fmt: skip
 # "advised" is a repository with no ledger, where an agent tries to write and does as it is told.
 STARTS = (
@@ -66,7 +67,7 @@ class Life:
         else:
             arguments = machine_of(place) if verb.endswith("-home") else place
         return f"{verb} {arguments}" + (
-            f" ~{dice.randrange(100)}" if verb in ("start", "claim", "verify", "sync") else ""
+            f" ~{dice.randrange(100)}" if verb in ("start", "claim", "verify", "sync", "share") else ""
         )
 
     def take(self, line):
@@ -90,7 +91,7 @@ class Life:
     def start(self, place, name, how, remote):
         in_use = {folder.checkout.project for folder in self.folders.values()}
         require(place not in self.folders and len(in_use) < MOST_PROJECTS_IN_USE)
-        require(machine_of(place) not in self.agent.read_only)
+        require(machine_of(place) not in self.model.read_only)
         project = Project(name, self.root / f"{name}.git", self.root / f"{name}-drive")
         self.model.projects.append(project)
         self.folders[place] = Folder(Checkout(project, self.model.now))
@@ -107,8 +108,7 @@ class Life:
         if not project.ledger:
             raise Fault("dead end", f"no ledger could be started in a new repository ({how})")
         if remote == "drive":
-            self.agent.pursue(place, f"remote add team {project.drive}")
-            self.agent.pursue(place, "sync")
+            self.share(place)
         self.agent.push(place)
 
     def claim(self, place):
@@ -124,6 +124,11 @@ class Life:
     def sync(self, place):
         require(place in self.folders and self.model.remotes(place))
         return self.agent.pursue(place, "sync")
+
+    def share(self, place):
+        require(place in self.folders and self.model.held(place).events and not self.model.remotes(place))
+        if self.agent.pursue(place, f"remote add team {self.folders[place].checkout.project.drive}"):
+            self.agent.pursue(place, "sync")
 
     def push(self, place):
         require(place in self.folders)
@@ -153,7 +158,7 @@ class Life:
         shutil.copytree(self.root / place, self.root / new, symlinks=True)
         self.agent.note("", f"cp -a {place} {new}")
         old = self.folders[place].checkout
-        self.folders[new] = Folder(replace(old, born=self.model.now, owed=set(old.owed), traced=set()))
+        self.folders[new] = Folder(replace(old, born=self.model.now, owed=set(old.owed), traced=set(), known_to=None))
 
     def move(self, place, new):
         require(place in self.folders and new not in self.folders)
@@ -170,7 +175,13 @@ class Life:
         for old in moves:
             (self.root / old).rename(self.root / f"{old}.moving")
         for old, new in moves.items():
-            (self.root / f"{old}.moving").rename(self.root / new)
+            aside = self.root / f"{old}.moving"
+            if machine_of(old) == machine_of(new):
+                aside.rename(self.root / new)
+            else:  # another disk, so the files are new ones
+                shutil.copytree(aside, self.root / new, symlinks=True)
+                shutil.rmtree(aside)
+                moving[old].checkout.known_to = None
             self.folders[new] = moving[old]
             self.agent.note("", f"mv {old} {new}")
         for folder in moving.values():
@@ -193,35 +204,41 @@ class Life:
             self.agent.note("", f"rm -rf {gone}")
 
     def lose_home(self, machine):
-        require(machine not in self.agent.read_only and any(self.model.home(machine).iterdir()))
+        require(machine not in self.model.read_only and any(self.model.home(machine).iterdir()))
         shutil.rmtree(self.model.home(machine))
         self.model.home(machine).mkdir()
         self.agent.note(machine, "rm -rf $HOME/*")
+        for folder in self.folders.values():
+            if folder.checkout.known_to == machine:
+                folder.checkout.known_to = None
 
     def lock_home(self, machine):
-        require(machine not in self.agent.read_only and self.model.main_places(machine=machine))
+        require(machine not in self.model.read_only and self.model.main_places(machine=machine))
         self.agent.set_writable(machine, False)
 
     def unlock_home(self, machine):
-        require(machine in self.agent.read_only)
+        require(machine in self.model.read_only)
         self.agent.set_writable(machine, True)
 
     def end(self):
         """Every checkout is put in order, and those that share a remote come to hold the same claims."""
-        for machine in sorted(self.agent.read_only):
+        for machine in sorted(self.model.read_only):
             self.agent.set_writable(machine, True)
         working = [place for place in sorted(self.folders) if self.verify(place)]
         for project in self.model.projects:
             places = [place for place in self.model.main_places(project) if place in working]
-            sharing = [place for place in places if self.model.remotes(place)]
-            if len(sharing) > 1:
-                everything = frozenset().union(*(self.model.held(place).claims for place in sharing))
-                for place in sharing + sharing[:-1]:
-                    self.sync(place)
-                if behind := [place for place in sharing if everything - self.model.held(place).claims]:
-                    raise Fault("split", "copies that share a remote differ after syncing", behind)
-                self.model.counts["copies brought together by syncing"] += len(sharing)
+            for remote in ("team", "origin"):
+                self._converge([place for place in places if remote in self.model.remotes(place)])
             for place in places:
                 result = self.agent.handoff(place, "log --json")
                 lists = [line for line in result.text.splitlines() if line.startswith("[")]
                 self.model.check_log(place, json.loads(lists[0]) if lists else [])
+
+    def _converge(self, places):
+        if len(places) > 1:
+            everything = frozenset().union(*(self.model.held(place).claims for place in places))
+            for place in places + places[:-1]:
+                self.sync(place)
+            if behind := [place for place in places if everything - self.model.held(place).claims]:
+                raise Fault("split", "copies that share a remote differ after syncing", behind)
+            self.model.counts["copies brought together by syncing"] += len(places)
