@@ -76,7 +76,7 @@ class Agent:
         result = commands.handoff(shlex.split(command), self.model.root / place, self.environment(machine_of(place)))
         self.note(place, f"handoff {command}", result._replace(text="") if "--json" in command else result)
         self.model.counts["commands"] += 1
-        self.model.after_command(place, command, before, result)
+        self.model.after_command(place, command, result, *before)
         return result
 
     def pursue(self, place, goal):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 CLAIM = re.compile(r"fact-\d+-of-[A-Z]+")
 DATABASES = (".handoff/ledger.db", ".git/*/ledger.db", ".git/handoff/*/ledger.db")
+_parse_toml = lru_cache(tomllib.loads)
 
 
 class Held(NamedTuple):
@@ -54,6 +55,13 @@ def claims_under(folder):
     return claims_in(*folder.rglob("*.bodies"))
 
 
+def events_shown(folder):
+    """The first digits of the events that HANDSHAKE.md's footer names."""
+    file = folder / "HANDSHAKE.md"
+    named = re.findall(r" events=(\S+)", file.read_text()) if file.exists() else []
+    return re.findall("[0-9a-f]+", " ".join(named))
+
+
 def settings(folder):
     file = folder / ".handoff/config.toml"
-    return tomllib.loads(file.read_text()) if file.exists() else {}
+    return _parse_toml(file.read_text()) if file.exists() else {}

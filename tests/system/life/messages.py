@@ -7,14 +7,14 @@ from tests.system.life.disk import CLAIM
 STARTED = re.compile(r"Started ledger ([0-9a-f]{8})")
 ACKNOWLEDGED = re.compile(r"^[0-9a-f]{8}$", re.MULTILINE)
 CRASH = re.compile(r"Unexpected failure.*|Traceback.*|Usage: handoff.*")
-LOSS = re.compile(
-    r"^  lost |could not (?:be )?(?:bring|brought) back|\d+ events? not yet here|copy lacks \d+ event", re.MULTILINE
-)
+LOSS = re.compile(r"^  lost .*\b[Ee]vents?\b|could not (?:be )?(?:bring|brought) back", re.MULTILINE)
+LEFT_IN_SPARE = re.compile(r"copy lacks \d+ event")
+RESCUE = re.compile(r"What HANDSHAKE.md held is on record")
 WAITING = re.compile(r"not yet admitted|waiting to be admitted")
 SPLIT = re.compile(rf"{WAITING.pattern}|\b(?:is a|another|second|separate|other) copy\b|\bcopy of (?:the|this) ledger")
 ACCUSATION = re.compile(
     r"tamper|changed outside|(?<!history that )was (?:rewritten|overwritten|altered|edited)|forged|has forked"
-    r"|\ba fork\b(?!, handoff)|different ledger|on record: handoff show",
+    r"|\ba fork\b(?!, handoff)|different ledger",
     re.IGNORECASE,
 )
 WHICH_TO_KEEP = re.compile(r"the operator says which to keep")

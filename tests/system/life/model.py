@@ -123,9 +123,9 @@ class Model:
             if "team" in self.remotes(place):
                 in_view |= disk.claims_under(checkout.project.drive)
             checkout.traced |= missing & in_view
-        return self.held(place)
+        return self.held(place), disk.events_shown(self.root / place)
 
-    def after_command(self, place, command, before, result):
+    def after_command(self, place, command, result, before, shown):
         checkout, text, verb = self.folders[place].checkout, result.text, command.split()[0]
         project, held = checkout.project, self.held(place)
         if crash := messages.CRASH.search(text):
@@ -155,10 +155,14 @@ class Model:
             checkout.warned_of_waiting = True
         if messages.SPLIT.search(text):
             checkout.warned_of_split = self.now
-        if messages.LOSS.search(text) and (missing := self.missing(place)):
-            self.counts["losses that a message reported"] += len(missing)
-            self.given_up[machine_of(place)] |= missing
-            checkout.owed -= missing
+        if messages.RESCUE.search(text) and all(any(e.startswith(start) for e in held.events) for start in shown):
+            raise Fault("false alarm", f"{verb} rescued a HANDSHAKE.md that nobody edited and whose events are here")
+        reported = self.missing(place) if messages.LOSS.search(text) else set()
+        if messages.LEFT_IN_SPARE.search(text):
+            reported |= self.missing(place) & self.spared(place)
+        self.counts["losses that a message reported"] += len(reported)
+        self.given_up[machine_of(place)] |= reported
+        checkout.owed -= reported
         if dropped := (before.claims - held.claims) & checkout.owed:
             raise Fault("loss", f"{verb} removed claims from a database", sorted(dropped))
         self.counts["claims brought back"] += len((held.claims - before.claims) & checkout.traced)
