@@ -18,6 +18,7 @@ from ledger.schemas import NUMBER, Schema, matching, record
 
 FORMAT_LINE = b"handoff-ledger/event/v1\n"
 SALT_BYTES = 16
+MAX_NOTE_BYTES = 8 << 20
 MAX_BODY_BYTES = 1 << 20
 MAX_ATTACHMENT_BYTES = 16 << 20
 
@@ -119,7 +120,9 @@ def new_attachment(data: bytes) -> Attachment:
 def sign_event(signer: Signer, header: dict[str, Any], body: bytes, salt: bytes) -> Event:
     header = {**header, "body": commit(salt, body)}
     _require_fields(header)
-    return Event(signer.sign(FORMAT_LINE + canonical.encode(header) + b"\n"), header, body, salt)
+    if len(note := signer.sign(FORMAT_LINE + canonical.encode(header) + b"\n")) > MAX_NOTE_BYTES:
+        raise Refused("An event's ids and names may take at most 8 MiB.", "do it in several smaller steps")
+    return Event(note, header, body, salt)
 
 
 def read_event(note: bytes, body: bytes | None, salt: bytes | None) -> Event:

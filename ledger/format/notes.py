@@ -1,11 +1,11 @@
-"""C2SP signed notes (c2sp.org/signed-note), with Ed25519 and exactly one signature line.
+"""C2SP signed notes (c2sp.org/signed-note), signed with Ed25519.
 
     the text, ending in a newline
     (an empty line)
     — NAME base64(4-byte key id ‖ signature)
 
-The format allows more signature lines. We refuse them, and any base64 that is not canonical, because an event's id is
-the hash of its whole note: a second spelling would be a second id.
+A checkpoint may have more signature lines, such as a witness's. An event may not, and no base64 may be other than
+canonical, because an event's id is the hash of its whole note: a second spelling would be a second id.
 """
 
 import re
@@ -17,6 +17,9 @@ from ledger.errors import Malformed
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+MAX_SIGNATURES = 100
+"""As in Go's sumdb/note. C2SP asks for at least 16."""
 
 _ED25519 = b"\x01"
 _DASH = "— ".encode()
@@ -45,23 +48,41 @@ class Note(NamedTuple):
     key_id: bytes
     signature: bytes
 
+    def encode(self) -> bytes:
+        return self.text + f"\n— {self.signer} {to_base64(self.key_id + self.signature)}\n".encode()
+
 
 def parse_note(note: bytes) -> Note:
-    """Split a note into its parts. This checks its form, not its signature."""
-    text, blank, line = note.rpartition(b"\n\n")
-    if not blank or not line.startswith(_DASH) or not line.endswith(b"\n") or note.translate(None, _CONTROLS) != note:
-        raise Malformed("It is not a signed note.")
-    if line.count(b"\n") != 1:
+    """Split a note that has one Ed25519 signature into its parts. This checks its form, not its signature."""
+    parts, *others = parse_signatures(note)
+    if others:
         raise Malformed("The note has more than one signature line.")
+    if len(parts.signature) != 64:
+        raise Malformed("The note's signature line is not an Ed25519 signature.")
+    return parts
+
+
+def parse_signatures(note: bytes) -> list[Note]:
+    """Split a note into one `Note` for each signature line, whatever its algorithm."""
+    text, blank, lines = note.rpartition(b"\n\n")
+    if not blank or not lines.endswith(b"\n") or note.translate(None, _CONTROLS) != note:
+        raise Malformed("It is not a signed note.")
+    if lines.count(b"\n") > MAX_SIGNATURES:
+        raise Malformed(f"The note has more than {MAX_SIGNATURES} signature lines.")
     try:
-        text.decode()
-        signer, _, encoded = line[len(_DASH) : -1].decode().partition(" ")
+        note.decode()
     except UnicodeDecodeError as error:
         raise Malformed("The note is not UTF-8.") from error
-    signed = from_base64(encoded)
-    if len(signed) != 68 or not _KEY_NAME.fullmatch(signer):
-        raise Malformed("The note's signature line is not an Ed25519 signature.")
-    return Note(text + b"\n", signer, signed[:4], signed[4:])
+    found = []
+    for line in lines.splitlines():
+        if not line.startswith(_DASH):
+            raise Malformed("It is not a signed note.")
+        signer, _, encoded = line[len(_DASH) :].decode().partition(" ")
+        signed = from_base64(encoded)
+        if len(signed) <= 4 or not _KEY_NAME.fullmatch(signer):
+            raise Malformed("A signature line needs a name, a key id and a signature.")
+        found.append(Note(text + b"\n", signer, signed[:4], signed[4:]))
+    return found
 
 
 class VerifierKey:
@@ -123,8 +144,7 @@ class Signer:
         return f"{_SECRET_PREFIX}{self.verifier.name}+{self.verifier.key_id.hex()}+{seed}"
 
     def sign(self, text: bytes) -> bytes:
-        signature = to_base64(self.verifier.key_id + self.private.sign(text))
-        return text + f"\n— {self.verifier.name} {signature}\n".encode()
+        return Note(text, self.verifier.name, self.verifier.key_id, self.private.sign(text)).encode()
 
 
 def _invalid_signature() -> type[Exception]:

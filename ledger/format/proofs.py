@@ -15,7 +15,7 @@ from ledger.format.merkle import check_inclusion
 from ledger.format.notes import VerifierKey, from_base64, parse_note, to_base64
 
 MAX_PROOF_BYTES = 4 << 20
-"""Room for the largest body, with every byte escaped and then in base64."""
+"""Room for the largest body, with every byte escaped and then in base64, and for a cosigned checkpoint."""
 
 _FIRST_LINE = "c2sp.org/tlog-proof@v1"
 _LAYOUT = (
@@ -45,8 +45,9 @@ def write_proof(event: Event, key_events: Sequence[Event], path: Sequence[bytes]
 
 def check_proof(proof: bytes) -> Proven:
     """Check a proof, and return what it proves. Raises Malformed if any part is invalid or not needed."""
-    parts = re.fullmatch(_LAYOUT, proof, re.DOTALL) if len(proof) <= MAX_PROOF_BYTES else None
-    if not parts:
+    if len(proof) > MAX_PROOF_BYTES:
+        raise Malformed(f"It is over {MAX_PROOF_BYTES >> 20} MiB, which is the limit for a proof.")
+    if not (parts := re.fullmatch(_LAYOUT, proof, re.DOTALL)):
         raise Malformed(f"It is not laid out as a {_FIRST_LINE} file, or its line endings were changed.")
     event, key_events = _read_extra(from_base64(parts[1].decode()))
     checkpoint = parse_checkpoint(parts[4])

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"sort"
 	"strings"
 
@@ -81,6 +82,8 @@ func (h history) matches(checkpoint string, last *event) bool {
 	return err == nil && actual == root && signedBy(checkpoint, "machine", line[0].ref("machine"))
 }
 
+var checkpointForm = regexp.MustCompile(`(.+\n){3}\n(— .+\n)+`)
+
 func checkLedger(dump, ledger, anchors string) int {
 	tables, rows, h := map[string][]row{}, map[string]row{}, history{}
 	var order []*event
@@ -123,11 +126,11 @@ func checkLedger(dump, ledger, anchors string) int {
 		delete(tips, tip.id)
 	}
 	need(len(tips) == 0, "a chain has no checkpoint")
-	for lines := strings.SplitAfter(anchors, "\n"); strings.Join(lines, "") != ""; lines = lines[5:] {
-		need(len(lines) > 5, "not a checkpoint")
+	need(checkpointForm.ReplaceAllString(anchors, "") == "", "not a checkpoint")
+	for _, anchor := range checkpointForm.FindAllString(anchors, -1) {
 		held := false
 		for _, e := range order {
-			held = held || h.matches(strings.Join(lines[:5], ""), e)
+			held = held || h.matches(anchor, e)
 		}
 		need(held, "the ledger departs from an anchor")
 	}

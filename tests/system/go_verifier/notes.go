@@ -92,18 +92,30 @@ func texts(value any) (found []string) {
 	return found
 }
 
-// textOf returns a note's text, after the one check that this format adds to C2SP's.
-func textOf(signed string) string {
-	text, line, _ := strings.Cut(signed, "\n\n")
-	need(is(`— \S+ \S+\n`, line), "a note needs exactly one signature line")
-	unbase64(strings.Fields(line)[2])
-	return text
+// split returns a note's text and its signature lines, whose base64 must be canonical.
+func split(signed string) (text string, lines []string) {
+	text, block, _ := strings.Cut(signed, "\n\n")
+	need(is(`(— \S+ \S+\n)+`, block), "not a signed note")
+	lines = strings.Split(strings.TrimSuffix(block, "\n"), "\n")
+	for _, line := range lines {
+		unbase64(line[strings.LastIndex(line, " ")+1:])
+	}
+	return text, lines
 }
 
+// signedBy ignores the signatures of other keys. note.Open checks only a key's first line, so each is opened alone too.
 func signedBy(signed, signer string, keys ...string) bool {
+	text, lines := split(signed)
 	for _, key := range keys {
 		if verifier, err := note.NewVerifier(key); err == nil && verifier.Name() == signer {
-			if _, err := note.Open([]byte(signed), note.VerifierList(verifier)); err == nil {
+			_, err := note.Open([]byte(signed), note.VerifierList(verifier))
+			holds := err == nil
+			for _, line := range lines {
+				_, err := note.Open([]byte(text+"\n\n"+line+"\n"), note.VerifierList(verifier))
+				_, isFalse := err.(*note.InvalidSignatureError)
+				holds = holds && !isFalse
+			}
+			if holds {
 				return true
 			}
 		}
@@ -119,7 +131,9 @@ var forms = map[string]string{
 }
 
 func parseEvent(signed string) *event {
-	magic, line, _ := strings.Cut(textOf(signed), "\n")
+	text, signatures := split(signed)
+	need(len(signatures) == 1, "an event needs exactly one signature line")
+	magic, line, _ := strings.Cut(text, "\n")
 	need(magic == "handoff-ledger/event/v1", "not an event")
 	e := &event{note: signed, hash: tlog.RecordHash([]byte(signed)), header: object(line)}
 	known := map[string]any{} // Go matches field names in any case, so an unknown key must not reach the struct.
@@ -154,7 +168,8 @@ func opens(commitment string, salt, content []byte) bool {
 
 // parseCheckpoint stands in for tlog.ParseTree, which accepts only Go's own origin line.
 func parseCheckpoint(signed string) (ledger, chain string, size int64, root tlog.Hash) {
-	text := textOf(signed)
+	text, _ := split(signed)
+	need(len(signed) <= 256<<10, "a checkpoint is too large")
 	need(is(`handoff-ledger/`+digest+`/[0-9a-f]{32}\n[1-9]\d{0,15}\n\S{44}`, text), "not a checkpoint")
 	lines := strings.Split(text, "\n")
 	size, _ = strconv.ParseInt(lines[1], 10, 64)

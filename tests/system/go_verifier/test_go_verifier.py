@@ -19,6 +19,7 @@ from ledger.store.graph import prove
 from tests.conftest import ROOT
 from tests.ledger.copies import Copy
 from tests.system.histories.copies import copy_of, pull
+from tests.workspace.proofs.test_cosigned import ACCEPTED, REFUSED, resigned
 
 HERE = Path(__file__).parent
 GOPATH = "/usr/share/gocode"
@@ -199,6 +200,16 @@ def test_go_holds_a_ledger_against_the_printed_checkpoint(operator, claude, judg
     kept = operator.checkpoint()
     assert judge(Copy(operator.root, None, kept["ledger"]), kept["text"]).startswith("intact")
     assert "departs" in judge(Copy(other.root, None, kept["ledger"]), kept["text"])
+
+
+def test_go_agrees_on_which_cosigned_checkpoints_and_proofs_hold(operator, claude, go, judge):
+    made, kept = claude.prove(claude.claim("The cache is per process")), operator.checkpoint()
+    for name, change in (ACCEPTED | REFUSED).items():
+        verdicts = [
+            go("proof", resigned(made["proof"], change), made["key"]),
+            judge(Copy(operator.root, None, kept["ledger"]), resigned(kept["text"], change) * 2),
+        ]
+        assert [verdict.startswith("broken") for verdict in verdicts] == [name in REFUSED] * 2, name
 
 
 def test_go_accepts_the_proof_of_every_event_and_no_altered_one(operator, claude, go):

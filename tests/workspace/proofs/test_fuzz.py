@@ -48,6 +48,11 @@ def accepted(check, original):
     return passed
 
 
+def only_gained_signatures(data, original):
+    (text, _, lines), (true_text, _, true_line) = data.rpartition(b"\n\n"), original.rpartition(b"\n\n")
+    return text == true_text and true_line in lines.splitlines(keepends=True)
+
+
 @pytest.fixture
 def proof(claude):
     claim = claude.claim("The cache is per process, é")
@@ -62,7 +67,9 @@ def test_no_altered_note_is_accepted(proof):
 
 def test_no_altered_checkpoint_is_accepted(proof):
     proven = check_proof(proof)
-    assert accepted(lambda data: parse_checkpoint(data).signed_by(proven.machine), proven.checkpoint.note) == []
+    note = proven.checkpoint.note
+    passed = accepted(lambda data: parse_checkpoint(data).signed_by(proven.machine), note)
+    assert [data for data in passed if not only_gained_signatures(data, note)] == []
 
 
 def test_no_altered_key_is_accepted(proof):
@@ -79,7 +86,7 @@ def test_a_paste_yields_no_signed_checkpoint_but_the_true_one(proof):
 
 
 def test_no_altered_proof_is_accepted(proof):
-    assert accepted(check_proof, proof) == []
+    assert [data for data in accepted(check_proof, proof) if not only_gained_signatures(data, proof)] == []
 
 
 def test_no_proof_with_an_altered_extra_is_accepted(proof):
