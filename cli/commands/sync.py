@@ -55,7 +55,7 @@ def hooks_command(choice: str) -> None:
 
 @command("handoff sync", "sync")
 @click.argument("names", metavar="[REMOTE]...", nargs=-1)
-@click.option("--resend", is_flag=True, help="Send every event, to mend a remote that has lost some.")
+@click.option("--resend", is_flag=True, help="Mend a remote: send every event, and set its bad checkpoints aside.")
 @click.option("--send-only", is_flag=True, help="Fetch nothing, as in a container that is about to end.")
 def sync_command(names: tuple[str, ...], resend: bool, send_only: bool) -> None:
     """Fetch new events from each remote, verify them, and send the events that each remote lacks."""
@@ -80,7 +80,7 @@ def join_command(url: str | None) -> None:
     lines = [joined, *synced.losses, *synced.remarks, "Next: handoff resume"]
     result = {"id": status["ledger"], "root": str(work.root), **synced.as_json()}
     if not synced.complete:
-        report(result, synced.text, "red")
+        report(result, f"{joined}\n{synced.text}" if synced.received else synced.text, "red")
         click.get_current_context().exit(1)
     report(result, "\n".join(lines))
 

@@ -3,23 +3,29 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.verdict import Problem, Verdict
 from handoff_ledger.sharing import remotes
+from handoff_ledger.sharing.outcome import passed_over
 from ledger.disk import translate_errors
 from ledger.errors import NotFound, Refused, Unavailable
+from ledger.format.checkpoints import checkpoint_in
 from ledger.home import Home
 from ledger.own_chain import locate
 from ledger.repair.sources import DatabaseSource, RepairSource
 from ledger.store.database import Store
 from ledger.sync.comparing import Comparison, Holdings
+from ledger.sync.listing import Listing
 from projections.merging import ancestry
 from projections.text import plural
 
 _FAULTS_TOLD = 3
+_CHECKPOINTS_OFFERED = 20
+"""For each strand, in a repair. The largest may be false, or may end events that are damaged."""
 
 
 def hold_against_remotes(layout: Layout, home: Home, verdict: Verdict) -> None:
@@ -43,17 +49,27 @@ def _hold_against(layout: Layout, home: Home, named: remotes.Route, verdict: Ver
         if foreign := Comparison.foreign(remote, ledger):
             verdict.remarks.append(f"Remote {named.name} {foreign.message}")
             return
-        listing = remote.checkpoints()
+        with closing(Store.for_reading(layout.database)) as store:
+            listing = Listing(remote, ledger, Holdings(store, ancestry(store)))
     with closing(Store.for_reading(layout.database)) as store:
         held = Holdings(store, ancestry(store))
-        seen, own = Comparison(listing, ledger, held, remembered), locate(store, home, ledger).chain
+        seen, own = (
+            Comparison(listing.notes, held, listing.not_rolled_back(remembered)),
+            locate(store, home, ledger).chain,
+        )
+        revoked = set(filter(held.is_revoked, {checkpoint.chain for checkpoint in seen.unknown.values()} - {own}))
+    verdict.remarks += passed_over(named.name, listing)
     verdict.remarks += [f"Remote {named.name} {fault.message}" for fault in seen.faults[:_FAULTS_TOLD]]
     problems, ahead = [], 0
     for checkpoint in seen.unknown.values():
         chain = checkpoint.chain
         # Of a chain that has forked, it is the shortest side that the remote may merely be ahead of.
         size = min((side.checkpoint.size for side in held.sides.get(chain, ())), default=0)
-        if checkpoint.size <= size:
+        if checkpoint.size <= size and chain in revoked:
+            verdict.remarks.append(
+                f"Remote {named.name} has another history of chain {chain[:8]}, whose machine is revoked."
+            )
+        elif checkpoint.size <= size:
             message = f"History was rewritten, or has forked: chain {chain[:8]} is not what remote {named.name} has."
             problems.append(Problem("rewritten", message))
         elif chain == own and size:
@@ -94,8 +110,9 @@ def downloaded(layout: Layout, named: remotes.NamedRemote) -> Iterator[RepairSou
                 "CREATE TABLE events (note, body, salt); CREATE TABLE attachments (commitment, salt, data); "
                 "CREATE TABLE checkpoints (note)"
             )
-            for strand, note in remote.checkpoints().items():
-                db.execute("INSERT INTO checkpoints VALUES (?)", (note,))
+            for strand in remote.checkpoints():
+                notes = ((offer.note,) for offer in remote.offers(strand) if checkpoint_in(offer.note))
+                db.executemany("INSERT INTO checkpoints VALUES (?)", islice(notes, _CHECKPOINTS_OFFERED))
                 for event in remote.fetch(strand):
                     db.execute("INSERT INTO events VALUES (?, ?, ?)", (event.note, event.body, event.salt))
                     db.executemany("INSERT INTO attachments VALUES (?, ?, ?)", event.attachments)

@@ -14,7 +14,7 @@ from handoff_ledger.results import Json
 from handoff_ledger.sharing import remotes, replaced
 from handoff_ledger.sharing.documents_branch import DocumentsBranch
 from handoff_ledger.sharing.fallback import FallbackFolder
-from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced
+from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced, passed_over
 from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.format.events import format_time
@@ -26,9 +26,11 @@ from ledger.store.rows import as_id
 from ledger.sync import pushing
 from ledger.sync.arrivals import Arrivals, Stored, save_to_spare, store_arrivals
 from ledger.sync.comparing import Comparison, Holdings, SyncFault
+from ledger.sync.listing import Listing
 from ledger.sync.pulling import Progress, pull
 from ledger.writing.writer import Writer
 from projections import history, merging, replay
+from projections.text import one_line, plural
 
 _DOCUMENT_ATTEMPTS = 3
 
@@ -66,10 +68,12 @@ def sync(
         for exchange in exchanges:
             if receive_only:
                 exchange.note_sizes()
+            elif resend:
+                exchange.mend(only_if_unsure_of=own if send_only else None)
             elif exchange.route.is_sent_to:
-                exchange.send(resend=resend, send_only=send_only)
+                exchange.send(resend=False, send_only=send_only)
         others, read_folders = exchanges[: len(routes)], exchanges[len(routes) :]
-        if any(fault.kind == "other_ledger" for one in read_folders for fault in one.faults):
+        if any(fault.kind == "other_ledger" and not fault.chain for one in read_folders for fault in one.faults):
             if not replaced.is_replaced(layout, ledger):  # in which case the folder is right, and this copy is not
                 _pass_over(read_folders[0], others, result)
         elif folder := remotes.fallback(layout):
@@ -121,7 +125,7 @@ def _fall_back(
         outlet = FallbackFolder(work.layout, ledger, folder, held)
         try:
             if refusing and refusing.listing is not None:
-                if carried := outlet.carry(refusing.listing, everything=resend, may_write=may_write):
+                if carried := outlet.carry(refusing.listing.notes, everything=resend, may_write=may_write):
                     refusing.excuse_refusal(carried)
                     result.remarks.append(outlet.advice(refusing.route.name))
                 elif refusing.refusal:
@@ -149,7 +153,7 @@ def _held(layout: Layout) -> Iterator[Holdings]:
 
 
 def _named_fault(name: str, fault: SyncFault) -> RemoteFault:
-    return RemoteFault(fault.kind, f"Remote {name} {fault.message}", fault.chain)
+    return RemoteFault(fault.kind, one_line(f"Remote {name} {fault.message}"), fault.chain)
 
 
 class _Exchange:
@@ -173,7 +177,7 @@ class _Exchange:
         self._forks: list[SyncFault] = []
         self._sent = 0
         self.route = route
-        self.listing: dict[str, bytes] | None = None
+        self.listing: Listing | None = None
         self.faults: list[SyncFault] = []
         self.refusal: RemoteFault | None = None
         if route.is_main or not route.server:
@@ -191,13 +195,15 @@ class _Exchange:
                 if fault := Comparison.foreign(remote, self._ledger):
                     self.faults = [fault]
                     return
-                listing = remote.checkpoints()
-                seen = Comparison(listing, self._ledger, held, remotes.remembered(layout, route, self._ledger))
+                listing = Listing(remote, self._ledger, held)
+                remembered = listing.not_rolled_back(remotes.remembered(layout, route, self._ledger))
+                seen = Comparison(listing.notes, held, remembered)
                 self.faults = seen.faults
                 if only_if_unsure_of in (None, *map(chain_of, seen.unknown)):
-                    self.faults += pull(remote, self._ledger, held, seen.unknown, arrivals, self._progress)
+                    self.faults += pull(listing, held, seen.unknown, arrivals, self._progress)
                 else:
                     self.exchanged.has_more |= bool(seen.unknown)
+                self.faults += listing.hidden_events()
                 self.listing, self.exchanged.was_read = listing, not self.faults
             if self.listing is not None and arrivals.tips:
                 stored, lost = _merge(self._work, arrivals)
@@ -207,6 +213,26 @@ class _Exchange:
                     SyncFault("fork", f"has a fork of chain {chain[:8]}: two histories, both validly signed.", chain)
                     for chain in stored.unsettled
                 ]
+
+    def mend(self, only_if_unsure_of: str | None) -> None:
+        """Set aside the checkpoints that can never be used, send every event, and look at what is still wrong."""
+        before, listing = self.faults, self.listing
+        if listing and (self.route.is_sent_to or not self.route.server):
+            with self._reaching(), _held(self._work.layout) as held:
+                for strand, offers in listing.hopeless(held).items():
+                    listing.remote.set_aside(strand, offers)
+                    what = f"{plural(len(offers), 'bad checkpoint')} of chain {strand[:8]}"
+                    self._result.remarks.append(f"Set aside {what} on remote {self.route.name}.")
+        if self.route.is_sent_to:
+            self.send(resend=True, send_only=only_if_unsure_of is not None)
+        if listing and (listing.junk or listing.refused or listing.skipped):
+            received = self.exchanged.received
+            self.receive(only_if_unsure_of)
+            self.faults += [fault for fault in before if fault.kind == "rolled_back" and fault not in self.faults]
+            mended = (fault for fault in before if fault.chain not in {left.chain for left in self.faults})
+            self._result.remarks += [f"Mended: {_named_fault(self.route.name, fault).message}" for fault in mended]
+            if self.exchanged.received > received:
+                self._result.remarks += _bring_files_up_to_date(self._work)
 
     def send(self, *, resend: bool, send_only: bool) -> None:
         """Send the events, then the documents. If another copy's documents are ahead, take its events and go on."""
@@ -236,7 +262,7 @@ class _Exchange:
         """In place of sending, remember what the remote has, so that its own events do not count as unsent."""
         if self.listing is not None and not self.faults:
             with _held(self._work.layout) as held:
-                sizes = Comparison(self.listing, self._ledger, held, {}).sizes()
+                sizes = Comparison(self.listing.notes, held, {}).sizes()
             self._last_sync.sizes, self._last_sync.server = sizes, remotes.server_digest(self.route)
 
     def excuse_refusal(self, carried: dict[str, int]) -> None:
@@ -250,6 +276,9 @@ class _Exchange:
         if replaced.is_replaced(self._work.layout, self._ledger):
             for foreign in (fault for fault in found if fault.kind == "other_ledger"):
                 foreign.remedy = replaced.REMEDY
+        if self.listing:
+            told = " ".join(fault.message for fault in self.faults)
+            self._result.remarks += passed_over(self.route.name, self.listing, told)
         self.exchanged.faults[:0] = [fault for fault in found if fault not in self.exchanged.faults]
         if self.route.is_main:
             self._last_sync.faults = [fault.message for fault in self.exchanged.faults]
@@ -264,9 +293,11 @@ class _Exchange:
         last = self._last_sync
         if self._remote and self.listing is not None:
             with self._reaching():
-                seen = Comparison(self.listing, self._ledger, held, {})
+                seen = Comparison(self.listing.notes, held, {})
                 due = pushing.plan(held, seen, everything=resend)
-                pushing.push(self._remote, held, due, self._progress)
+                # Events that were not taken may hold a redaction of text that a mend would put back.
+                has_all = not (seen.unknown or self.faults)
+                pushing.push(self._remote, held, due, self._progress, mend=resend and has_all)
                 self._sent += sum(one.events for one in due)
                 self.exchanged.sent = max(self.exchanged.sent, self._sent)
                 self.exchanged.is_sent = True
@@ -410,8 +441,9 @@ def _fill(work: WorkspaceCore, store: Store, named: remotes.Route, progress: Pro
             if foreign := Comparison.foreign(remote, ledger):
                 faults = [foreign]
             else:
-                seen = Comparison(remote.checkpoints(), ledger, held, {})
-                faults = seen.faults + pull(remote, ledger, held, seen.unknown, arrivals, progress)
+                listing = Listing(remote, ledger, held)
+                faults = pull(listing, held, Comparison(listing.notes, held, {}).unknown, arrivals, progress)
+                faults += listing.hidden_events()
         if not arrivals.strands_with(ledger):
             fault = _named_fault(named.name, (*faults, SyncFault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from handoff_ledger.git import ask
 from handoff_ledger.layout import Layout
 from handoff_ledger.sharing import remotes
-from ledger.format.checkpoints import checkpoint_in
+from ledger.format.checkpoints import parse_checkpoint
 from ledger.remotes.batches import MARKER
 from ledger.store.erasure import redacted
 from ledger.sync import pushing
 from ledger.sync.comparing import Comparison, Holdings
+from ledger.sync.listing import Listing
 
 
 class FallbackFolder:
@@ -25,8 +26,8 @@ class FallbackFolder:
         Returns each strand's size in the two together. That is empty if events are left that could not be written.
         """
         with remotes.opened(self._layout, self._route, self._ledger) as folder:
-            by_size = sorted([*folder.checkpoints().items(), *on_origin.items()], key=lambda item: _size(item[1]))
-            seen = Comparison(dict(by_size), self._ledger, self._held, {})
+            both = [*Listing(folder, self._ledger, self._held).notes.items(), *on_origin.items()]
+            seen = Comparison(dict(sorted(both, key=lambda item: parse_checkpoint(item[1]).size)), self._held, {})
             due = pushing.plan(self._held, seen, everything=everything)
             if may_write:
                 pushing.push(folder, self._held, due)
@@ -53,7 +54,3 @@ class FallbackFolder:
     def _status(self) -> list[str]:
         options = ("--porcelain", "-z", "--ignored", "--untracked-files=all")
         return list(filter(None, ask(self._layout.root, "status", *options, "--", self._route.name).split("\0")))
-
-
-def _size(note: bytes) -> int:
-    return checkpoint.size if (checkpoint := checkpoint_in(note)) else 0

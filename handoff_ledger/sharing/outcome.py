@@ -1,20 +1,40 @@
 """What a sync did, and how to say it: the verdict, then each remote, then what to do."""
 
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 from handoff_ledger.results import Json
-from projections.text import plural
+from projections.text import one_line, plural
+
+if TYPE_CHECKING:
+    from ledger.sync.listing import Listing
 
 _LISTED = 5
-_RESEND = "on a copy that has those events: handoff sync --resend"
+_JUNK_LISTED = 3
+_RESEND = (
+    "on a copy that has those events: handoff sync --resend. "
+    'If that does not end it, see "When a fault remains" in the sync guide'
+)
 _REMEDIES = {
     "other_ledger": "check the remote's URL: handoff remote list. A ledger that replaced that one needs an empty "
     'remote: the operator can see "A lost key" in the security guide',
     "rolled_back": "find out who restored it; each copy's next sync sends what it lost",
     "fork": "both sides are kept; to accept them, the operator runs: handoff repair",
-    "forged": f"{_RESEND}; if it lasts, add a new remote there, and keep the forger out of it",
+    "forged": "keep the forger out of the remote, then on a copy that has the true events: handoff sync --resend",
+    "unreachable": "make it readable, then: handoff sync",
     "withheld": f"sync again once the other copies have; if it lasts, {_RESEND}",
 }
+
+
+def passed_over(remote: str, listing: "Listing", told: str = "") -> list[str]:
+    """Remark on a remote's unusable objects, except those that the text `told` names."""
+    junk = [one for found in listing.junk.values() for one in found if one.flaw.message not in told]
+    sentences = [one.flaw.message for one in junk] + [one for found in listing.skipped.values() for one in found]
+    if not sentences:
+        return []
+    more = [f"And {len(sentences) - _JUNK_LISTED:,} more."] if sentences[_JUNK_LISTED:] else []
+    remedy = ["To set bad checkpoints aside: handoff sync --resend"] if any(one.is_hopeless for one in junk) else []
+    return [one_line(" ".join([f"Passed over on remote {remote}:", *sentences[:_JUNK_LISTED], *more, *remedy]))]
 
 
 @dataclass

@@ -1,71 +1,132 @@
 """A strand as files, the same in a folder and under a git ref. docs/reference/format.md has the layout.
 
-A name fixes its file's bytes, and no file is renamed or deleted, so two git branches never disagree about one. Bodies
-are the exception, since they can be erased. Their file has a random name, so that only one branch ever adds it, and
-each body is a line of its own between two that never change, so that git merges any two erasures.
+A name fixes its file's bytes, and no sound file is renamed or deleted, so two git branches never disagree about one.
+Bodies are the exception, since they can be erased. Their file has a random name, so that only one branch ever adds it,
+and each body is a line of its own between two that never change, so that git merges any two erasures.
 """
 
 import os
 import re
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
-from typing import Protocol
+from itertools import islice
+from typing import Any, Protocol, TypeVar
 
 import orjson
 
 from ledger.errors import Unavailable
-from ledger.format.events import ID_PATTERN, Attachment, commit
+from ledger.format.checkpoints import MAX_CHECKPOINT_BYTES, checkpoint_in
+from ledger.format.events import ID_PATTERN, MAX_NOTE_BYTES, Attachment, commit
 from ledger.format.merkle import leaf_hash
-from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push
+from ledger.remotes.interface import (
+    MAX_FILE_BYTES,
+    MAX_NAMES,
+    Erasure,
+    Incoming,
+    Offer,
+    OnSkip,
+    Outgoing,
+    Push,
+    Unreadable,
+    weight,
+)
 from ledger.schemas import NUMBER, TEXT, Schema, record
 
 MARKER = "handoff-ledger"
 SHELF = 1000
 BATCH_BYTES = 8 << 20
+_MAX_MARKER_BYTES = 1 << 10
 
 _is_shelf = re.compile("[0-9]{10}").fullmatch
-_batch = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}\.notes").fullmatch
-_bodies = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}-[0-9a-f]{8}\.bodies").fullmatch
-_is_checkpoint = re.compile(r"[0-9]{10}-[0-9a-f]{16}\.checkpoint").fullmatch
+# A cloud drive names its conflict copy by adding words before or after the extension. A copy is read like the file.
+_batch = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}.*\.notes").match
+_bodies = re.compile(r"([0-9]{10})-([0-9]{10})-[0-9a-f]{16}-[0-9a-f]{8}.*\.bodies").match
+_checkpoint = re.compile(r"([0-9]{10})-[0-9a-f]{16}.*\.checkpoint").match
 _label = re.compile(f"({ID_PATTERN}) (body|{ID_PATTERN})".encode()).fullmatch
+_label_lines = re.compile(rf"(?m)^({ID_PATTERN} (?:body|{ID_PATTERN}))[ \t\r]*(?:\n|\Z)".encode()).finditer
 _NOTE_LINE = Schema(record(seq=NUMBER, note=TEXT))
 
+Name = TypeVar("Name")
 Contents = dict[str, dict[str, tuple[bytes, bytes]]]
 
 
 class StrandFiles(Protocol):
     """One strand's files. Paths are relative, with `/`."""
 
+    place: str
+    """What comes before a path in a message."""
+
     def names(self, folder: str) -> list[str]:
-        """List a folder. Empty if there is none."""
+        """List a folder. Empty if there is none. Raises Unreadable."""
 
-    def read(self, path: str) -> bytes:
-        """Read a file. Empty if there is none."""
-
-
-def read_marker(data: bytes, place: str) -> str:
-    if not re.fullmatch(ID_PATTERN.encode(), data.strip()):
-        raise Unavailable(
-            f"{place} does not say which ledger it holds: its {MARKER} file is damaged.", "restore that file"
-        )
-    return data.strip().decode()
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        """Read a file. Empty if there is none. Raises Unreadable."""
 
 
-def newest_checkpoint(files: StrandFiles) -> bytes | None:
-    for shelf in sorted(filter(_is_shelf, files.names("")), reverse=True):
-        if name := max(filter(_is_checkpoint, files.names(shelf)), default=None):
-            # A note holds no carriage return, so any here came from a conversion of line endings.
-            return files.read(f"{shelf}/{name}").replace(b"\r\n", b"\n")
-    return None
+def at_most_max_names(names: Iterable[Name], folder: str) -> list[Name]:
+    if len(listed := list(islice(names, MAX_NAMES + 1))) > MAX_NAMES:
+        raise Unreadable(folder, f"has more entries than the limit of {MAX_NAMES:,}")
+    return listed
 
 
-def read_events(files: StrandFiles, start: int, end: int | None) -> Iterator[Incoming]:
-    for shelf in sorted(filter(_is_shelf, files.names(""))):
+def read_or_empty(
+    files: StrandFiles, path: str, limit: int = MAX_FILE_BYTES, skipped: OnSkip = lambda _: None
+) -> bytes:
+    try:
+        return files.read(path, limit)
+    except Unreadable as failure:
+        skipped(failure)
+        return b""
+
+
+def read_marker(files: StrandFiles) -> str | None:
+    """The ledger's id, unless the marker file is missing or damaged."""
+    data = read_or_empty(files, MARKER, _MAX_MARKER_BYTES).strip()
+    return data.decode() if re.fullmatch(ID_PATTERN.encode(), data) else None
+
+
+def ledger_without_marker(strands: Iterable[StrandFiles], place: str) -> str:
+    """The ledger that a remote with a damaged marker holds, provided that its checkpoints agree."""
+    newest = (next(filter(None, (checkpoint_in(offer.note) for offer in offers(files))), None) for files in strands)
+    if len(ledgers := {checkpoint.ledger for checkpoint in newest if checkpoint}) != 1:
+        message = f"{place} does not say which ledger it holds: its {MARKER} file is damaged."
+        raise Unavailable(message, "restore or delete that file, then on a copy that has the ledger: handoff sync")
+    return ledgers.pop()
+
+
+def offers(files: StrandFiles) -> Iterator[Offer]:
+    unlisted: list[Unreadable] = []
+    for shelf in sorted(filter(_is_shelf, _names(files, "", unlisted.append)), reverse=True):
+        names = _names(files, shelf, unlisted.append)
+        if unlisted:
+            yield Offer(files.place + shelf, shelf, 0, failure=unlisted.pop())
+        for name in sorted(filter(_checkpoint, names), reverse=True):
+            offer = Offer(f"{files.place}{shelf}/{name}", f"{shelf}/{name}", int(name[:10]))
+            try:
+                # A note holds no carriage return, so any here came from a conversion of line endings.
+                note = files.read(offer.key, MAX_CHECKPOINT_BYTES).replace(b"\r\n", b"\n")
+                # An old checkpoint that was filed as a larger one would hide those in between.
+                if (found := checkpoint_in(note)) and (found.size, _shelf(found.size - 1)) != (offer.size, shelf):
+                    raise Unreadable(offer.name, "is filed under the wrong size")
+                yield offer._replace(note=note)
+            except Unreadable as failure:
+                yield offer._replace(failure=failure)
+    if unlisted:
+        yield Offer(files.place, "", 0, failure=unlisted.pop())
+
+
+def first_offers(strands: Iterable[str], files: Callable[[str], StrandFiles]) -> dict[str, bytes]:
+    return {strand: offer.note for strand in strands if (offer := next(offers(files(strand)), None))}
+
+
+def read_events(files: StrandFiles, start: int, end: int | None, skipped: OnSkip) -> Iterator[Incoming]:
+    for shelf in sorted(filter(_is_shelf, _names(files, "", skipped))):
         if start < int(shelf) + SHELF and (end is None or int(shelf) < end):
-            yield from _read_shelf(files, shelf, start, int(shelf) + SHELF if end is None else end)
+            yield from _read_shelf(files, shelf, start, int(shelf) + SHELF if end is None else end, skipped)
 
 
 def files_to_add(files: StrandFiles, push: Push) -> Iterator[tuple[str, bytes]]:
@@ -77,13 +138,13 @@ def files_to_add(files: StrandFiles, push: Push) -> Iterator[tuple[str, bytes]]:
         path, items = f"{shelf}/{stem}-{os.urandom(4).hex()}.bodies", dict(_items(batch))
         if not (present := bodies_like(files, path)):
             yield path, b"".join(label + b"\n" + content + b"\n" for label, content in items.items())
-        elif mended := _mended(files.read(present[0]), items):
+        elif mended := _mended(read_or_empty(files, present[0]), items, push.mends):
             yield present[0], mended
-        if files.read(f"{shelf}/{stem}.notes") != notes:
+        if read_or_empty(files, f"{shelf}/{stem}.notes") != notes:
             yield f"{shelf}/{stem}.notes", notes
     size, note = push.checkpoint.size, push.checkpoint.note
     path = f"{_shelf(size - 1)}/{size:010}-{_digest(note)}.checkpoint"
-    if files.read(path) != note:
+    if read_or_empty(files, path, MAX_CHECKPOINT_BYTES) != note:
         yield path, note
 
 
@@ -95,8 +156,10 @@ def bodies_like(files: StrandFiles, path: str) -> list[str]:
     return sorted(f"{shelf}/{other}" for other in others if other.startswith(stem) and _bodies(other))
 
 
-def files_after_erasing(files: StrandFiles, erasures: Iterable[Erasure]) -> Iterator[tuple[str, bytes]]:
-    """The paths and new bytes of the files that still hold any of these."""
+def files_after_erasing(
+    files: StrandFiles, erasures: Iterable[Erasure], skipped: Callable[[str, Unreadable], None]
+) -> Iterator[tuple[str, bytes]]:
+    """The paths and new bytes of the files that still hold any of these. `skipped` gets those that cannot be read."""
     shelves: dict[str, dict[bytes, int]] = defaultdict(dict)
     for erasure in erasures:
         for part in erasure.parts:
@@ -104,19 +167,27 @@ def files_after_erasing(files: StrandFiles, erasures: Iterable[Erasure]) -> Iter
     for shelf, labels in shelves.items():
         for name in files.names(shelf):
             if (span := _bodies(name)) and any(int(span[1]) <= seq <= int(span[2]) for seq in labels.values()):
-                kept, erasing = [], False
-                lines = files.read(f"{shelf}/{name}").splitlines(keepends=True)
-                for line in lines:
-                    if is_label := _label(line.rstrip()):
-                        erasing = line.rstrip() in labels
-                    if is_label or not erasing:
-                        kept.append(line)
-                if kept != lines:
-                    yield f"{shelf}/{name}", b"".join(kept)
+                path = f"{shelf}/{name}"
+                data = read_or_empty(files, path, skipped=partial(skipped, path))
+                if (kept := _without(data, labels)) != data:
+                    yield path, kept
 
 
-def weight(outgoing: Outgoing) -> int:
-    return len(outgoing.event.body or b"") + sum(len(attachment.data or b"") for attachment in outgoing.attachments)
+def _without(data: bytes, labels: Container[bytes]) -> bytes:
+    """Remove all that lies between each of `labels` and the next label."""
+    kept, start, is_erasing = bytearray(), 0, False
+    for found in _label_lines(data):
+        kept += data[found.start() if is_erasing else start : found.end()]
+        start, is_erasing = found.end(), found[1] in labels
+    return bytes(kept if is_erasing else kept + data[start:])
+
+
+def _names(files: StrandFiles, folder: str, skipped: OnSkip) -> list[str]:
+    try:
+        return files.names(folder)
+    except Unreadable as failure:
+        skipped(failure)
+        return []
 
 
 def _cut(events: Iterable[Outgoing]) -> Iterator[list[Outgoing]]:
@@ -127,21 +198,24 @@ def _cut(events: Iterable[Outgoing]) -> Iterator[list[Outgoing]]:
             yield batch
             batch, size = [], 0
         batch.append(outgoing)
-        size += weight(outgoing)
+        size += weight(outgoing.event.note, outgoing.event.body, outgoing.attachments)
     if batch:
         yield batch
 
 
-def _mended(data: bytes, items: dict[bytes, bytes]) -> bytes | None:
-    """A corrected file of bodies, if it has lost or altered any of `items`. What was erased stays erased."""
+def _mended(data: bytes, items: dict[bytes, bytes], restore: bool) -> bytes | None:
+    """A corrected file of bodies, if it has lost or altered any of `items`.
+
+    What was erased stays erased, unless `restore` is set: a file that was cut short after a label looks the same.
+    """
     found: dict[bytes, bytes] = {}
     label = None
-    for line in data.splitlines():
+    for line in _lines(data):
         if _label(line):
             found[label := line] = b""
         elif label:
             found[label] = line
-    right = found | {label: content for label, content in items.items() if found.get(label) != b""}
+    right = found | {label: content for label, content in items.items() if restore or found.get(label) != b""}
     return None if right == found else b"".join(line + b"\n" for item in right.items() for line in item if line)
 
 
@@ -155,19 +229,21 @@ def _items(batch: list[Outgoing]) -> Iterator[tuple[bytes, bytes]]:
                 yield f"{event.id} {commitment}".encode(), f"{salt.hex()} ".encode() + b64encode(data)
 
 
-def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterator[Incoming]:
-    names = sorted(files.names(shelf))
+def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int, skipped: OnSkip) -> Iterator[Incoming]:
+    names = sorted(_names(files, shelf, skipped))
     given: set[str] = set()
     bodies = [(int(span[1]), int(span[2]), name) for name in names if (span := _bodies(name))]
     for name in names:
         if not (span := _batch(name)) or int(span[2]) < start or int(span[1]) >= end:
             continue
-        lines = filter(None, map(_NOTE_LINE.parse, files.read(f"{shelf}/{name}").splitlines()))
+        lines = _read_notes(files, f"{shelf}/{name}", skipped)
         wanted = ((line["seq"], line["note"].encode()) for line in lines if start <= line["seq"] < end)
         notes = {event: (seq, note) for seq, note in wanted if (event := leaf_hash(note).hex()) not in given}
         given.update(notes)
         overlapping = (file for first, last, file in bodies if notes and first <= int(span[2]) and int(span[1]) <= last)
-        contents = _read_contents((files.read(f"{shelf}/{file}") for file in overlapping), notes)
+        contents = _read_contents(
+            (read_or_empty(files, f"{shelf}/{file}", skipped=skipped) for file in overlapping), notes
+        )
         for event, (seq, note) in notes.items():
             salt, body = contents[event].pop("body", (None, None))
             yield Incoming(
@@ -175,13 +251,24 @@ def _read_shelf(files: StrandFiles, shelf: str, start: int, end: int) -> Iterato
             )
 
 
+def _read_notes(files: StrandFiles, path: str, skipped: OnSkip) -> list[dict[str, Any]]:
+    data = read_or_empty(files, path, skipped=skipped)
+    # A batch never passes the end of its shelf, and escaping at most doubles a note.
+    lines = islice(_lines(data), SHELF)
+    parsed = [_NOTE_LINE.parse(line) if len(line) < 3 * MAX_NOTE_BYTES else None for line in lines]
+    if data and not (parsed and all(parsed)):
+        skipped(Unreadable(files.place + path, "is damaged"))
+    return list(filter(None, parsed))
+
+
 def _read_contents(files: Iterable[bytes], notes: dict[str, tuple[int, bytes]]) -> Contents:
     """Read bodies and attachments. Of two copies, the one that matches its note wins, so a resend mends damage."""
     contents: Contents = defaultdict(dict)
     for data in files:
         label = None
-        for line in data.splitlines():
-            if label and line[32:33] == b" " and (event := label[1].decode()) in notes:
+        for line in _lines(data):
+            event = label[1].decode() if label else ""
+            if label and line[32:33] == b" " and event in notes and label[2] in notes[event][1]:
                 with suppress(ValueError):
                     part, salt = label[2].decode(), bytes.fromhex(line[:32].decode())
                     content = line[33:] if part == "body" else b64decode(line[33:], validate=True)
@@ -189,6 +276,11 @@ def _read_contents(files: Iterable[bytes], notes: dict[str, tuple[int, bytes]]) 
                         contents[event][part] = (salt, content)
             label = _label(line)
     return contents
+
+
+def _lines(data: bytes) -> Iterator[bytes]:
+    """The lines that are long enough to be ours. Splitting a file of line breaks would fill memory."""
+    return (found[0] for found in re.finditer(rb"[^\r\n]{33,}", data))
 
 
 def _shelf(seq: int) -> str:

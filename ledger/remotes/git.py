@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.errors import Unavailable
@@ -12,8 +12,11 @@ from ledger.remotes.git_cache import Commit, GitCache, LostRace, Tree
 from ledger.remotes.interface import (
     Erasure,
     Incoming,
+    Offer,
+    OnSkip,
     Push,
     PushRefused,
+    Unreadable,
     chain_of,
     is_strand,
     require_fitting,
@@ -41,16 +44,32 @@ class GitRemote:
     def ledger(self) -> str | None:
         if LEDGER_REF not in self._tips():
             return None
-        return batches.read_marker(self._files(LEDGER_REF).read(batches.MARKER), self._place)
+        marked = batches.read_marker(self._files(LEDGER_REF))
+        return marked or batches.ledger_without_marker(map(self._strand, self._strands()), self._place)
 
     def checkpoints(self) -> dict[str, bytes]:
         self._known_tips = None
-        notes = {strand: batches.newest_checkpoint(self._files(CHAIN_REFS + strand)) for strand in self._strands()}
+        notes = batches.first_offers(self._strands(), self._strand)
         self._forget_erased()
-        return {strand: note for strand, note in notes.items() if note is not None}
+        return notes
 
-    def fetch(self, strand: str, start: int = 0, end: int | None = None) -> Iterator[Incoming]:
-        yield from batches.read_events(self._files(CHAIN_REFS + strand), start, end)
+    def offers(self, strand: str) -> Iterator[Offer]:
+        return batches.offers(self._strand(strand))
+
+    def set_aside(self, strand: str, offers: Sequence[Offer]) -> None:
+        """Remove them from the ref's tree. Its history keeps them."""
+        require_ledger(self._ours, self.ledger(), self._place)
+
+        def removal() -> dict[str, Commit]:
+            tip = self._tips().get(ref := CHAIN_REFS + strand)
+            return {ref: Commit(tip.commit, None, {}, [offer.key for offer in offers], "Set aside")} if tip else {}
+
+        self._publish(removal)
+
+    def fetch(
+        self, strand: str, start: int = 0, end: int | None = None, skipped: OnSkip = lambda _: None
+    ) -> Iterator[Incoming]:
+        yield from batches.read_events(self._strand(strand), start, end, skipped)
 
     def push(self, pushes: Iterable[Push]) -> None:
         ledger = require_ledger(self._ours, self.ledger(), self._place)
@@ -91,11 +110,12 @@ class GitRemote:
         self._git.close()
 
     def _claim(self, ledger: str) -> dict[str, Commit]:
-        require_ledger(ledger, held := self.ledger(), self._place)
-        if held:
+        require_ledger(ledger, self.ledger(), self._place)
+        if batches.read_marker(self._files(LEDGER_REF)):
             return {}
         (blob,) = self._git.write_blobs([f"{ledger}\n".encode()])
-        return {LEDGER_REF: Commit(None, None, {batches.MARKER: blob})}
+        damaged = self._tips().get(LEDGER_REF)
+        return {LEDGER_REF: Commit(damaged.commit if damaged else None, None, {batches.MARKER: blob})}
 
     def _extend(self, additions: dict[str, dict[str, str]]) -> dict[str, Commit]:
         commits = {}
@@ -112,10 +132,13 @@ class GitRemote:
         commits = {}
         for strand in self._strands():
             ref = CHAIN_REFS + strand
-            if changed := dict(batches.files_after_erasing(self._files(ref), by_chain.get(chain_of(strand), ()))):
+            # A file that cannot be read may hold the text too, and is of use to nobody.
+            unread: dict[str, Unreadable] = {}
+            wanted = by_chain.get(chain_of(strand), ())
+            if (changed := dict(batches.files_after_erasing(self._files(ref), wanted, unread.__setitem__))) or unread:
                 blobs = dict(zip(changed, self._git.write_blobs(changed.values()), strict=True))
                 # No parent, since the history holds what was erased.
-                commits[ref] = Commit(None, self._tips()[ref].tree, blobs)
+                commits[ref] = Commit(None, self._tips()[ref].tree, blobs, list(unread))
                 self._git.note_rewrite()
         return commits
 
@@ -153,11 +176,16 @@ class GitRemote:
 
     def _forget_erased(self) -> None:
         with self._git.turn():
-            self._git.drop_rewritten()
+            if self._git.drop_rewritten():
+                self._known_tips = None
 
     def _strands(self) -> list[str]:
-        return list(filter(is_strand, (ref.removeprefix(CHAIN_REFS) for ref in self._tips())))
+        names = (ref.removeprefix(CHAIN_REFS) for ref in self._tips())
+        return batches.at_most_max_names(filter(is_strand, names), CHAIN_REFS)
+
+    def _strand(self, strand: str) -> Tree:
+        return self._files(CHAIN_REFS + strand)
 
     def _files(self, ref: str) -> Tree:
         tip = self._tips().get(ref)
-        return Tree(self._git, tip.tree if tip else None)
+        return Tree(self._git, tip.tree if tip else None, f"{ref}:")

@@ -13,7 +13,9 @@ from typing import NamedTuple
 from ledger.disk import locked, remove_scratch, translate_errors
 from ledger.errors import Unavailable
 from ledger.git import Git, GitFailed, ObjectReader
-from ledger.remotes.interface import PushRefused
+from ledger.remotes.batches import at_most_max_names
+from ledger.remotes.interface import MAX_FILE_BYTES, PushRefused, too_large
+from ledger.remotes.urls import is_path
 
 COMMITTER = "Handoff Ledger <handoff@localhost>"
 UNATTENDED_PATIENCE = 600
@@ -37,6 +39,7 @@ _REPOSITORY_VARIABLES = re.compile(
 )
 _CONNECTION_SETTINGS = r"^((credential|http|url|ssh|protocol)\.|core\.(sshcommand|askpass|gitproxy)$)"
 _OUR_SETTINGS = {
+    "core.bigFileThreshold": str(MAX_FILE_BYTES),
     "core.hooksPath": os.devnull,
     "core.logAllRefUpdates": "false",
     "core.ignoreCase": "false",
@@ -49,6 +52,12 @@ _OUR_SETTINGS = {
     "push.gpgSign": "false",
     "submodule.recurse": "false",
 }
+# git gives up at once on an object that inflates to more than this, unless it can stream it.
+_MEMORY_LIMIT = {"GIT_ALLOC_LIMIT": str(2 * MAX_FILE_BYTES)}
+_LARGEST_SETTING = "4095m" if os.name == "nt" else "1024g"
+_OVER_MEMORY_LIMIT = re.compile(r"attempting to allocate \d+ over limit")
+# Reading a file that a filtered fetch left out must not fetch it. Older versions of git know only the second.
+_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 
 
@@ -78,7 +87,9 @@ class GitCache:
         settings = [*_lent_settings(workspace), *_OUR_SETTINGS.items(), (f"url.{url}.insteadOf", SERVER)]
         env = _with_settings(workspace.env or {}, settings)
         self._git = workspace._replace(options=[f"--git-dir={self.path}"], env=env)
-        self._objects = ObjectReader(self._git)
+        self._limited = self._git._replace(env=env | _MEMORY_LIMIT)
+        self._objects = ObjectReader(self._git._replace(env=env | _MEMORY_LIMIT | _NO_FETCHING))
+        self._is_local = is_path(url) or url.startswith("file://")
         self.run = self._git.run
 
     @contextmanager
@@ -102,9 +113,8 @@ class GitCache:
 
     def fetch(self, refspec: str, *options: str) -> bytes:
         """Fetch, into a new cache if this one is damaged or uses another hash. Returns git's report."""
-        command = ("fetch", "--no-tags", *options, "--", SERVER, refspec)
         try:
-            return self.run(*command).stderr
+            return self._fetch(refspec, options)
         except GitFailed as error:
             if _OTHER_HASH.search(error.stderr):
                 self._change_hash()
@@ -112,14 +122,36 @@ class GitCache:
                 self.start_again(self.object_format)
             else:
                 raise
-        return self.run(*command).stderr
+        return self._fetch(refspec, options)
+
+    def _fetch(self, refspec: str, options: Sequence[str]) -> bytes:
+        """Fetch everything. Once that meets a huge file, ask the server to leave out those over the limit."""
+        what = ("--no-tags", *options, "--", SERVER, refspec)
+        if not self._is_filtered:
+            try:
+                # With streaming off, the memory limit stops the fetch at the file's first bytes.
+                return self._limited.run("-c", f"core.bigFileThreshold={_LARGEST_SETTING}", "fetch", *what).stderr
+            except GitFailed as error:
+                if not _OVER_MEMORY_LIMIT.search(error.stderr):
+                    raise
+            (self.path / "filtered").touch()
+        allow = ["--upload-pack=git -c uploadpack.allowFilter=true upload-pack"] if self._is_local else []
+        # A server that has no filters sends the file all the same, and it is streamed into a pack.
+        command = ("-c", "fetch.unpackLimit=1", "fetch", f"--filter=blob:limit={MAX_FILE_BYTES + 1}", *allow)
+        return self._limited.run(*command, *what).stderr
+
+    @property
+    def _is_filtered(self) -> bool:
+        return (self.path / "filtered").exists()
 
     def push(self, updates: Sequence[tuple[str, str]], seen: Mapping[str, str]) -> None:
         """Push each ref and commit, provided that the ref is still at the commit in `seen`, or still absent."""
         leases = [f"--force-with-lease={ref}:{seen.get(ref, '')}" for ref, _ in updates]
         refspecs = [f"{commit}:{ref}" for ref, commit in updates]
         try:
-            self.run("push", "--quiet", "--no-verify", *leases, "--", SERVER, *refspecs)
+            # A thin pack would be built against files that a filtered cache lacks.
+            thin = "--no-thin" if self._is_filtered else "--thin"
+            self.run("push", "--quiet", "--no-verify", thin, *leases, "--", SERVER, *refspecs)
         except GitFailed as error:
             # A fetch that finds none of our refs does not reveal the server's hash.
             if other_hash := _OTHER_HASH.search(error.stderr):
@@ -141,12 +173,20 @@ class GitCache:
     def note_rewrite(self) -> None:
         (self.path / "rewritten").touch()
 
-    def drop_rewritten(self) -> None:
-        """Delete the objects that a rewritten ref held. This also deletes the blobs of a push that is under way."""
-        if (self.path / "rewritten").exists():
-            self.close()
-            self.run("gc", "--quiet", "--prune=now")
-            (self.path / "rewritten").unlink()
+    def drop_rewritten(self) -> bool:
+        """Delete the objects that a rewritten ref held. This also deletes the blobs of a push that is under way.
+
+        Returns whether it had to empty the cache, since git never prunes what a filtered fetch brought.
+        """
+        if not (self.path / "rewritten").exists():
+            return False
+        if self._is_filtered:
+            self.start_again(self.object_format)
+            return True
+        self.close()
+        self.run("gc", "--quiet", "--prune=now")
+        (self.path / "rewritten").unlink()
+        return False
 
     def move_refs(self, updates: Iterable[tuple[str, str]]) -> None:
         self._import(f"reset {ref}\nfrom {commit}\n\n".encode() for ref, commit in updates)
@@ -169,10 +209,14 @@ class GitCache:
 
         return self._import(commands())
 
-    def read(self, name: str) -> bytes:
-        if (data := self._objects.read(name)) is None:
+    def read(self, name: str, limit: int = MAX_FILE_BYTES, shown: str = "") -> bytes:
+        """Read an object. `shown` is what to call it if it is over `limit`."""
+        data = self._objects.read(name, limit)
+        if data is None and not self._is_filtered:
             remedy = "try again, and delete it if this recurs"
             raise Unavailable(f"The cache {self.path} changed or is damaged.", remedy)
+        if data is None or len(data) > limit:
+            raise too_large(shown or f"The git object {name}", limit)
         return data
 
     def close(self) -> None:
@@ -228,7 +272,8 @@ def _with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> d
 class Tree:
     """The files of a git tree, or of none."""
 
-    def __init__(self, cache: GitCache, tree: str | None) -> None:
+    def __init__(self, cache: GitCache, tree: str | None, place: str) -> None:
+        self.place = place
         self._cache = cache
         self._tree = tree
         self._folders: dict[str, dict[str, tuple[bytes, str]]] = {}
@@ -236,15 +281,18 @@ class Tree:
     def names(self, folder: str) -> list[str]:
         return list(self._entries(folder))
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         folder, _, name = path.rpartition("/")
         mode, blob = self._entries(folder).get(name, (b"", ""))
-        return self._cache.read(blob) if mode.startswith(b"100") else b""
+        return self._cache.read(blob, limit, self.place + path) if mode.startswith(b"100") else b""
 
     def _entries(self, folder: str) -> dict[str, tuple[bytes, str]]:
         if folder not in self._folders:
             mode, tree = self._entries("").get(folder, (b"", None)) if folder else (b"40000", self._tree)
-            data = self._cache.read(tree) if tree and mode == b"40000" else b""
-            entries = re.findall(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(self._tree or "") // 2), data, re.DOTALL)
-            self._folders[folder] = {name.decode("latin-1"): (mode, target.hex()) for mode, name, target in entries}
+            data = self._cache.read(tree, shown=self.place + folder) if tree and mode == b"40000" else b""
+            found = re.finditer(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(self._tree or "") // 2), data, re.DOTALL)
+            entries = at_most_max_names((entry.groups() for entry in found), self.place + folder)
+            self._folders[folder] = {
+                name.decode(errors="replace"): (mode, target.hex()) for mode, name, target in entries
+            }
         return self._folders[folder]

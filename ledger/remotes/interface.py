@@ -8,18 +8,45 @@ password. A remote is for one thread.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ledger.errors import Refused, Unavailable
 from ledger.format.checkpoints import Checkpoint
-from ledger.format.events import Attachment, Event
+from ledger.format.events import MAX_NOTE_BYTES, Attachment, Event
+
+# docs/reference/format.md states these limits. The largest event fits in a file, even escaped and after a full batch.
+MAX_EVENT_BYTES = 64 << 20
+MAX_FILE_BYTES = 128 << 20
+MAX_NAMES = 1_000_000
 
 is_strand = re.compile("[0-9a-f]{32}(-[0-9a-f]{8,64})?").fullmatch
 
 
 class PushRefused(Unavailable):
     """The remote was reached, and does not allow this push."""
+
+
+class Unreadable(Unavailable):
+    """One object on a remote is over its limit, or is not what its name says. The others can still be used."""
+
+    def __init__(self, name: str, why: str, *, is_closed: bool = False) -> None:
+        super().__init__(f"{name} {why}.", "make it readable" if is_closed else "delete it")
+        self.is_closed = is_closed
+        """Whether the system would not open it, so that it may be sound."""
+
+
+class Offer(NamedTuple):
+    """An object that is stored as a checkpoint, unchecked."""
+
+    name: str
+    """What a person would call it."""
+    key: str
+    """What the remote finds it by."""
+    size: int
+    """The size that it is filed under. For a folder that cannot be listed, 0."""
+    note: bytes = b""
+    failure: Unreadable | None = None
 
 
 class Outgoing(NamedTuple):
@@ -38,6 +65,8 @@ class Push(NamedTuple):
     strand: str
     events: Iterable[Outgoing]
     checkpoint: Checkpoint
+    mends: bool = False
+    """Whether to replace what the remote has altered or lost. The sender must hold all the remote's redactions."""
 
 
 class Incoming(NamedTuple):
@@ -64,19 +93,30 @@ class Erasure(NamedTuple):
         return ["body", *self.attachments] if self.body else list(self.attachments)
 
 
+OnSkip = Callable[[Unreadable], None]
+
+
 class Remote(Protocol):
     def ledger(self) -> str | None:
         """The id of the ledger that it says it holds, or None before the first push."""
 
     def checkpoints(self) -> dict[str, bytes]:
-        """Each strand's name, and the note of its largest checkpoint. Every call looks afresh."""
+        """Each strand's name, and the note of its first offer, empty if unreadable. Every call looks afresh."""
 
-    def fetch(self, strand: str, start: int = 0, end: int | None = None) -> Iterator[Incoming]:
+    def offers(self, strand: str) -> Iterator[Offer]:
+        """All that is stored as a checkpoint of the strand, largest first. Each is read only when it is reached."""
+
+    def set_aside(self, strand: str, offers: Sequence[Offer]) -> None:
+        """Move offers to where no reader looks, without destroying them."""
+
+    def fetch(
+        self, strand: str, start: int = 0, end: int | None = None, skipped: OnSkip = lambda _: None
+    ) -> Iterator[Incoming]:
         """A strand's events with `start` <= seq < `end`, each once, and each after its `prev`.
 
         Pass the checkpoint's size as `end`: past it may lie the events of an unfinished push. Where two clones raced
         for one strand, two events may share a seq, and the checkpoint's root says which side is the strand's. What
-        is unreadable is left out. Several fetches may be open at once.
+        is unreadable is left out, and passed to `skipped`. Several fetches may be open at once.
         """
 
     def push(self, pushes: Iterable[Push]) -> None:
@@ -93,6 +133,20 @@ class Remote(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+def too_large(name: str, limit: int) -> Unreadable:
+    size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+    return Unreadable(name, f"is over the limit of {size}")
+
+
+def weight(note: bytes, body: bytes | None, attachments: Sequence[Attachment]) -> int:
+    return len(note) + len(body or b"") + sum(len(attachment.data or b"") for attachment in attachments)
+
+
+def is_oversize(note: bytes, body: bytes | None, attachments: Sequence[Attachment]) -> bool:
+    """Whether an event is too large to send or to take. No writer of this product makes such an event."""
+    return len(note) > MAX_NOTE_BYTES or weight(note, body, attachments) > MAX_EVENT_BYTES
 
 
 def side_strand(chain: str, first_own_event: str) -> str:

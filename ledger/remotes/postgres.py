@@ -1,11 +1,12 @@
-"""A PostgreSQL schema as a remote. It only ever inserts, and erases through one function of the schema's owner."""
+"""A PostgreSQL schema as a remote. Syncing only inserts, and erases through one function of the schema's owner."""
 
 import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,12 +15,31 @@ from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict
 
 from ledger.errors import HandoffError, Refused, Unavailable
-from ledger.format.events import ID_PATTERN, Attachment
-from ledger.remotes.batches import BATCH_BYTES, weight
-from ledger.remotes.interface import Erasure, Incoming, Outgoing, Push, is_strand, require_fitting, require_ledger
+from ledger.format.checkpoints import MAX_CHECKPOINT_BYTES, checkpoint_in
+from ledger.format.events import ID_PATTERN, MAX_NOTE_BYTES, Attachment
+from ledger.remotes.batches import BATCH_BYTES, at_most_max_names
+from ledger.remotes.interface import (
+    MAX_EVENT_BYTES,
+    MAX_FILE_BYTES,
+    MAX_NAMES,
+    Erasure,
+    Incoming,
+    Offer,
+    OnSkip,
+    Outgoing,
+    Push,
+    is_strand,
+    require_fitting,
+    require_ledger,
+    too_large,
+    weight,
+)
 
 SCHEMA_VERSION = 1
 PAGE = 1000
+OFFERS_PAGE = 100
+INLINE_BYTES = 32 << 10
+"""An event that is larger is read by a query of its own, to bound a page's memory."""
 PLACE = "The PostgreSQL remote"
 
 Rows = dict[str, list[tuple[Any, ...]]]
@@ -92,24 +112,47 @@ _WRITTEN = {
     "strands": ("strand",),
     "checkpoints": ("strand", "size", "note"),
 }
+# Where a row is already there, `Push.mends` compares these columns after the key. An erased row has no salt, and stays.
+_MENDED = {
+    "bodies": ("event", "salt", "body"),
+    "attachments": ("event, commitment", "salt", "data"),
+    "events": ("strand, seq, id", "note"),
+}
+# octet_length does not decompress a value, so no query below reads one that is over its limit.
 _NEWEST = """
-SELECT strand, note FROM {schema}.strands s,
-LATERAL (SELECT note FROM {schema}.checkpoints c WHERE c.strand = s.strand ORDER BY size DESC, note DESC LIMIT 1) newest
+SELECT strand, size, CASE WHEN octet_length(note) <= 1024 THEN note ELSE '' END FROM {schema}.strands s,
+LATERAL (
+    SELECT size, note FROM {schema}.checkpoints c WHERE c.strand = s.strand ORDER BY size DESC, note DESC LIMIT 1
+) newest
+WHERE octet_length(strand) < 100 LIMIT %s
+"""
+_OFFERS = """
+SELECT ctid::text, size, CASE WHEN octet_length(note) <= %s THEN note END FROM {schema}.checkpoints c
+WHERE strand = %s ORDER BY size DESC, c.note DESC LIMIT %s OFFSET %s
+"""
+_SET_ASIDE = """
+UPDATE {schema}.checkpoints SET strand = %s || strand WHERE ctid = %s::tid AND strand = %s AND size = %s
 """
 # LIMIT keeps the planner to one index probe a row, however stale its statistics are after a bulk load.
-# Large attachments are read one at a time, to bound a page's memory.
-_PAGE = """
-SELECT seq, id, note, body, salt, ARRAY(
-    SELECT ROW(commitment, salt, CASE WHEN octet_length(data) <= 16384 THEN data END)
-    FROM {schema}.attachments WHERE event = e.id AND data IS NOT NULL
-)
+_EVENTS = """
+SELECT seq, id, bytes,
+    CASE WHEN bytes <= %(most)s AND octet_length(note) <= %(longest_note)s THEN note END,
+    CASE WHEN bytes <= %(most)s THEN body END,
+    CASE WHEN bytes <= %(most)s THEN salt END,
+    CASE WHEN bytes <= %(most)s AND attached > 0 THEN ARRAY(
+        SELECT ROW(commitment, salt, data) FROM {schema}.attachments WHERE event = e.id AND data IS NOT NULL
+    ) END
 FROM {schema}.events e
-LEFT JOIN LATERAL (SELECT body, salt FROM {schema}.bodies WHERE event = e.id LIMIT 1) b ON true
-WHERE strand = %s AND seq >= %s AND seq < %s
-ORDER BY seq, id
-"""
-_ATTACHMENT = """
-SELECT commitment, salt, data FROM {schema}.attachments WHERE event = %s AND commitment = %s AND data IS NOT NULL
+LEFT JOIN LATERAL (SELECT body, salt FROM {schema}.bodies WHERE event = e.id LIMIT 1) b ON true,
+LATERAL (
+    SELECT coalesce(sum(octet_length(data)::bigint + octet_length(commitment) + coalesce(octet_length(salt), 0)), 0)
+    FROM {schema}.attachments WHERE event = e.id AND data IS NOT NULL
+) a (attached),
+LATERAL (
+    SELECT attached + octet_length(note) + coalesce(octet_length(body), 0) + coalesce(octet_length(salt), 0)
+) w (bytes)
+WHERE strand = %(strand)s AND (seq, id) >= (%(seq)s, %(id)s) AND seq < %(stop)s AND octet_length(id) = 64
+ORDER BY seq, id LIMIT %(rows)s
 """
 _STILL_HELD = """
 SELECT event, part FROM unnest(%s::text[], %s::text[]) AS wanted (event, part)
@@ -128,7 +171,7 @@ class PostgresRemote:
     def ledger(self) -> str | None:
         if not self._is_set_up():
             return None
-        rows = self._query("SELECT id, version FROM {schema}.ledger")
+        rows = self._query("SELECT left(id, 65), version FROM {schema}.ledger LIMIT 1")
         if not rows or not re.fullmatch(ID_PATTERN, rows[0][0]):
             raise Unavailable(f"{PLACE} does not say which ledger it holds.", "restore its table `ledger`")
         if rows[0][1] > SCHEMA_VERSION:
@@ -136,37 +179,82 @@ class PostgresRemote:
         return str(rows[0][0])
 
     def checkpoints(self) -> dict[str, bytes]:
-        rows = self._query(_NEWEST) if self._is_set_up() else []
-        return {strand: note.encode() for strand, note in rows if is_strand(strand)}
+        rows = at_most_max_names(
+            self._query(_NEWEST, MAX_NAMES + 1) if self._is_set_up() else [], "The table `strands`"
+        )
+        # The listing leaves out a note that is longer than a machine writes. `offers` gives it.
+        return {strand: _as_filed(note.encode(), size) for strand, size, note in rows if is_strand(strand)}
 
-    def fetch(self, strand: str, start: int = 0, end: int | None = None) -> Iterator[Incoming]:
+    def offers(self, strand: str) -> Iterator[Offer]:
+        for first in count(0, OFFERS_PAGE):
+            rows = self._query(_OFFERS, MAX_CHECKPOINT_BYTES, strand, OFFERS_PAGE, first)
+            for row, size, note in rows:
+                offer = Offer(f"The row of `checkpoints` with strand {strand} and size {size}", row, size)
+                if note is None:
+                    yield offer._replace(failure=too_large(offer.name, MAX_CHECKPOINT_BYTES))
+                else:
+                    yield offer._replace(note=_as_filed(note.encode(), size))
+            if len(rows) < OFFERS_PAGE:
+                return
+
+    def set_aside(self, strand: str, offers: Sequence[Offer]) -> None:
+        require_ledger(self._ours, self.ledger(), PLACE)
+        if not self._may_update("checkpoints"):
+            message = f"{PLACE} does not let this role set a checkpoint aside."
+            raise Unavailable(message, "as the database's owner: handoff sync --resend")
+        with self._connected() as connection:
+            for offer in offers:
+                prefix = f"set-aside-{os.urandom(4).hex()}-"
+                connection.execute(self._sql(_SET_ASIDE), [prefix, offer.key, strand, offer.size])
+
+    def fetch(
+        self, strand: str, start: int = 0, end: int | None = None, skipped: OnSkip = lambda _: None
+    ) -> Iterator[Incoming]:
         if not is_strand(strand) or not self._is_set_up():
             return
-        stop = sys.maxsize if end is None else end
-        for first in range(start, stop, PAGE):
-            if not (rows := self._query(_PAGE, strand, first, min(first + PAGE, stop))):
+
+        def read(seq: int, event: str, stop: int, rows: int, most: int) -> list[Any]:
+            where = {"strand": strand, "seq": seq, "id": event, "stop": stop, "rows": rows}
+            with self._connected() as connection:
+                limits = {"most": most, "longest_note": MAX_NOTE_BYTES}
+                return connection.execute(self._sql(_EVENTS), where | limits, binary=True).fetchall()
+
+        after, stop = (start, ""), sys.maxsize if end is None else end
+        while True:
+            page = read(*after, stop, PAGE, INLINE_BYTES)
+            for row in page:
+                seq, event, size = row[:3]
+                # The count of bytes includes salts and commitments, which `weight` leaves out.
+                alone = read(seq, event, seq + 1, 1, MAX_FILE_BYTES) if INLINE_BYTES < size <= MAX_FILE_BYTES else []
+                note, body, salt, attachments = (alone[0] if alone else row)[3:]
+                if note is None:
+                    limit = MAX_EVENT_BYTES if size > MAX_EVENT_BYTES else MAX_NOTE_BYTES
+                    skipped(too_large(f"The event with strand {strand} and seq {seq}", limit))
+                else:
+                    held = tuple(Attachment(*each) for each in attachments or ())
+                    yield Incoming(seq, note.encode(), None if body is None else body.encode(), salt, held)
+            if len(page) < PAGE:
                 return
-            for seq, event, note, body, salt, attachments in rows:
-                held = [whole for each in attachments for whole in self._completed(event, Attachment(*each))]
-                yield Incoming(seq, note.encode(), None if body is None else body.encode(), salt, tuple(held))
+            after = (page[-1][0], page[-1][1] + " ")  # sorts just after the last row
 
     def push(self, pushes: Iterable[Push]) -> None:
         ledger = require_ledger(self._ours, held := self.ledger(), PLACE)
         if held is None:
             self._set_up(ledger)
         rows: Rows = defaultdict(list)
-        size = 0
+        size, mends = 0, False
         for push in pushes:
             require_fitting(push, ledger)
+            mends = push.mends
             for outgoing in push.events:
                 if len(rows["events"]) >= PAGE or size >= BATCH_BYTES:
-                    self._insert(rows)
+                    self._insert(rows, mends)
                     rows, size = defaultdict(list), 0
                 _add_rows(rows, push.strand, outgoing)
-                size += weight(outgoing)
+                size += weight(outgoing.event.note, outgoing.event.body, outgoing.attachments)
             rows["strands"].append((push.strand,))
             rows["checkpoints"].append((push.strand, push.checkpoint.size, push.checkpoint.note.decode()))
-        self._insert(rows)
+        self._insert(rows, mends)
 
     def erase(self, erasures: Iterable[Erasure]) -> None:
         require_ledger(self._ours, held := self.ledger(), PLACE)
@@ -181,10 +269,16 @@ class PostgresRemote:
             self._connection.close()
             self._connection = None
 
-    def _completed(self, event: str, attachment: Attachment) -> list[Attachment]:
-        if attachment.data is not None:
-            return [attachment]
-        return [Attachment(*row) for row in self._query(_ATTACHMENT, event, attachment.commitment)]
+    def _may_update(self, table: str) -> bool:
+        return bool(self._query("SELECT has_table_privilege(%s, 'UPDATE')", f'"{self._schema}".{table}')[0][0])
+
+    def _on_conflict(self, table: str, mends: bool) -> str:
+        if not (mends and table in _MENDED and self._may_update(table)):
+            return "DO NOTHING"
+        key, *columns = _MENDED[table]
+        old, new = (", ".join(f"{row}.{column}" for column in columns) for row in (table, "excluded"))
+        differs = f"{table}.{columns[0]} IS NOT NULL AND ROW({old}) IS DISTINCT FROM ROW({new})"
+        return f"({key}) DO UPDATE SET ({', '.join(columns)}) = ROW({new}) WHERE {differs}"
 
     def _is_set_up(self) -> bool:
         if not self._has_tables:
@@ -204,13 +298,14 @@ class PostgresRemote:
                 connection.execute(claim, [ledger, SCHEMA_VERSION])
         require_ledger(ledger, self.ledger(), PLACE)
 
-    def _insert(self, rows: Rows) -> None:
-        """Write rows in one transaction, passing over any that are already there."""
+    def _insert(self, rows: Rows, mends: bool) -> None:
+        """Write rows in one transaction. Those already there are passed over, or with `mends` corrected if allowed."""
         with self._connected() as connection, connection.transaction(), connection.cursor() as cursor:
             for table, columns in _WRITTEN.items():
                 if rows[table]:
                     names, values = ", ".join(columns), ", ".join(["%s"] * len(columns))
-                    insert = f"INSERT INTO {{schema}}.{table} ({names}) VALUES ({values}) ON CONFLICT DO NOTHING"
+                    insert = f"INSERT INTO {{schema}}.{table} ({names}) VALUES ({values}) ON CONFLICT "
+                    insert += self._on_conflict(table, mends)
                     # Writers that take their rows in one order cannot deadlock.
                     cursor.executemany(self._sql(insert), sorted(rows[table], key=lambda row: row[:3]))
 
@@ -231,6 +326,11 @@ class PostgresRemote:
             yield self._connection
         except psycopg.Error as error:
             raise _explain(error) from None
+
+
+def _as_filed(note: bytes, size: int) -> bytes:
+    """The note, or nothing if it is an old checkpoint filed as a larger one, which would hide those in between."""
+    return b"" if (checkpoint := checkpoint_in(note)) and checkpoint.size != size else note
 
 
 def _add_rows(rows: Rows, strand: str, outgoing: Outgoing) -> None:

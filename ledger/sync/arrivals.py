@@ -1,7 +1,8 @@
 """Holds fetched events in a scratch database, so that memory stays flat, and stores them once they are verified."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import starmap
@@ -56,31 +57,39 @@ class Arrivals:
         found: tuple[int, str | None] | None = self._db.execute(sql, (chain, seq, event_id)).fetchone()
         return found
 
+    def at(self, chain: str, seq: int) -> list[tuple[str, bytes]]:
+        """Return the id and note of each fetched event with this chain and seq."""
+        return self._db.execute("SELECT id, note FROM events WHERE chain = ? AND seq = ?", (chain, seq)).fetchall()
+
     def keep_line(self, strand: str, rows: Sequence[int], tip: str, checkpoint: Checkpoint) -> None:
         sql = "INSERT INTO lines SELECT id, ?, clock, rowid FROM events WHERE rowid = ?"
         self._db.executemany(sql, ((strand, row) for row in rows))
         self.tips[strand] = (tip, checkpoint)
 
     def index_lines(self) -> None:
-        """Index the lines for `strands_with`. Call it after the last `keep_line`."""
+        """Index the lines for `strands_with`. The first lines are quicker to add before that."""
         self._db.execute("CREATE INDEX IF NOT EXISTS lines_by_id ON lines (id)")
 
     def strands_with(self, event_id: str) -> set[str]:
         sql = "SELECT strand FROM lines WHERE id = ?"
-        return {strand for (strand,) in self._db.execute(sql, (event_id,)) if strand in self.tips}
+        return {strand for (strand,) in self._db.execute(sql, (event_id,))}
 
-    def refuse(self, strand: str) -> None:
-        self.tips.pop(strand, None)
+    def discard(self, events: Iterable[str], strands: Iterable[str]) -> None:
+        """Forget these events, and the lines of these strands. No other line may hold one of the events."""
+        sql = "DELETE FROM events WHERE rowid IN (SELECT row FROM lines WHERE id = ?)"
+        self._db.executemany(sql, ((event_id,) for event_id in events))
+        dropped = json.dumps([strand for strand in strands if self.tips.pop(strand)])
+        self._db.execute("DELETE FROM lines WHERE strand IN (SELECT value FROM json_each(?))", (dropped,))
 
     def in_order(self) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
-        """Yield the note, body and salt of each event on a line that has not been refused, in replay order."""
+        """Yield the note, body and salt of each event on a line, in replay order."""
         sql = (
-            "SELECT lines.id, strand, note, body, salt FROM lines CROSS JOIN events ON events.rowid = lines.row "
+            "SELECT lines.id, note, body, salt FROM lines CROSS JOIN events ON events.rowid = lines.row "
             "ORDER BY lines.clock, lines.id"
         )
         last = None
-        for event_id, strand, note, body, salt in self._db.execute(sql):
-            if event_id != last and strand in self.tips:
+        for event_id, note, body, salt in self._db.execute(sql):
+            if event_id != last:
                 last = event_id
                 yield note, body, salt
 

@@ -6,10 +6,11 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from ledger.errors import Broken
-from ledger.format.checkpoints import Checkpoint, checkpoint_in
-from ledger.format.events import Event
+from ledger.format.checkpoints import Checkpoint, checkpoint_in, parse_checkpoint
+from ledger.format.events import OPERATOR, Event
 from ledger.format.merkle import Edge
 from ledger.format.notes import VerifierKey
+from ledger.keys.revocations import REVOCATION
 from ledger.remotes.interface import Remote, chain_of
 from ledger.store import graph
 from ledger.store.database import Store
@@ -49,6 +50,13 @@ class Holdings:
             opener = self.store.event(next(self.line(event)))
         return VerifierKey.parse(str(opener.refs.get("machine")))
 
+    def is_revoked(self, chain: str) -> bool:
+        """Whether the operator has revoked the chain's machine key or credential."""
+        openers = self.store.select("WHERE chain = ? AND seq = 0", chain)
+        keys = [key for opener in openers for key in map(opener.refs.get, ("machine", "credential")) if key]
+        revocations = self.store.select("WHERE type = ? AND actor = ?", REVOCATION, OPERATOR)
+        return any(revocation.refs.get("key") in keys for revocation in list(revocations))
+
     def line(self, event: Event) -> Iterator[str]:
         """Yield the ids of a chain's events up to this one. It reads them all, so use it only on a forked chain."""
         leaves = bytearray.fromhex(event.id)
@@ -87,27 +95,25 @@ class SyncFault(NamedTuple):
 
 
 class Comparison:
-    """Sorts each of the remote's strands into one of `level`, `behind`, `unknown` and `unusable`."""
+    """Sorts the strands of a `Listing` into `level`, `behind` and `unknown`."""
 
-    def __init__(
-        self, listing: Mapping[str, bytes], ledger: str, held: Holdings, remembered: Mapping[str, int]
-    ) -> None:
+    def __init__(self, notes: Mapping[str, bytes], held: Holdings, remembered: Mapping[str, int]) -> None:
         self.faults: list[SyncFault] = []
         self.level: dict[str, Checkpoint] = {}
         self.behind: dict[str, Event] = {}
         """Strands that end at a stored event, each with that event."""
         self.unknown: dict[str, Checkpoint] = {}
         """Strands that end at an event which is not stored: they are ahead, forked or false."""
-        self.unusable: set[str] = set()
-        for strand, note in sorted(listing.items()):
-            if (side := held.by_note.get(note)) and side.checkpoint.chain == chain_of(strand):
+        for strand, note in sorted(notes.items()):
+            if side := held.by_note.get(note):
                 self.level[strand] = side.checkpoint
-            elif fault := self._sort(strand, note, ledger, held):
-                self.faults.append(fault)
-                self.unusable.add(strand)
+            elif end := held.end_of(checkpoint := parse_checkpoint(note)):
+                self.behind[strand] = end
+            else:
+                self.unknown[strand] = checkpoint
         sizes = self.sizes() | {strand: checkpoint.size for strand, checkpoint in self.unknown.items()}
         for strand, had in remembered.items():
-            if (has := sizes.get(strand, 0)) < had and strand not in self.unusable:
+            if (has := sizes.get(strand, 0)) < had:
                 message = f"was rolled back: it had {counted(had)} of chain {strand[:8]}, and has {has:,}."
                 self.faults.append(SyncFault("rolled_back", message, chain_of(strand)))
 
@@ -121,20 +127,3 @@ class Comparison:
         """Return the remote's number of events, for each strand whose events are all stored here."""
         level = {strand: checkpoint.size for strand, checkpoint in self.level.items()}
         return level | {strand: event.seq + 1 for strand, event in self.behind.items()}
-
-    def _sort(self, strand: str, note: bytes, ledger: str, held: Holdings) -> SyncFault | None:
-        chain = chain_of(strand)
-        if not (checkpoint := checkpoint_in(note)):
-            return SyncFault("altered", f"has a checkpoint of chain {chain[:8]} that cannot be read.", chain)
-        if (checkpoint.ledger, checkpoint.chain) != (ledger, chain):
-            return SyncFault(
-                "other_ledger", f"has a checkpoint of another ledger or chain, as chain {chain[:8]}.", chain
-            )
-        end, sides = held.end_of(checkpoint), held.sides.get(chain)
-        if sides and not checkpoint.signed_by(held.machine(end or held.store.event(sides[0].tip))):
-            return SyncFault("forged", f"has a checkpoint of chain {chain[:8]} that its machine did not sign.", chain)
-        if end:
-            self.behind[strand] = end
-        else:
-            self.unknown[strand] = checkpoint
-        return None

@@ -1,27 +1,29 @@
 """Fetches the events that a database lacks, and verifies them. It stores nothing, and needs no lock.
 
 The stored ledger is the verifier's trusted base, so the cost depends only on the new events. A chain is stored with
-the checkpoint that ends it, so a strand is taken whole or not at all.
+the checkpoint that ends it, so a strand is taken up to the largest checkpoint whose events all verify.
 """
 
 from array import array
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
-from ledger.errors import Broken
+from ledger.errors import Broken, Malformed
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import Event
 from ledger.format.merkle import Edge
-from ledger.format.notes import parse_note
+from ledger.format.notes import VerifierKey, parse_note
 from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
-from ledger.remotes.interface import Remote
+from ledger.remotes.interface import Unreadable, chain_of, is_oversize
 from ledger.store.erasure import ever_redacted, named_by
 from ledger.store.rows import as_id, parse_unverified
 from ledger.sync.arrivals import Arrivals
 from ledger.sync.comparing import FaultKind, Holdings, SyncFault
+from ledger.sync.listing import Listing
 from ledger.verify.problems import describe
 from ledger.verify.verifier import Verifier, Violation
 
@@ -30,14 +32,16 @@ _TELL_EVERY = 500
 
 
 def pull(
-    remote: Remote,
-    ledger: str,
+    listing: Listing,
     held: Holdings,
     wanted: dict[str, Checkpoint],
     arrivals: Arrivals,
     progress: Progress | None = None,
 ) -> list[SyncFault]:
-    """Leave in `arrivals` those of the `wanted` strands that verify, and say what is wrong with the others."""
+    """Leave in `arrivals` all of the `wanted` strands that verifies, and `listing` at the checkpoints that end it.
+
+    Returns the first thing that is wrong with each strand that could not be taken whole.
+    """
     starts = {strand: _first_lacking(held, checkpoint) for strand, checkpoint in wanted.items()}
     # Each event is counted twice, when fetched and when checked.
     total, steps = 2 * sum(wanted[strand].size - start for strand, start in starts.items()), count(1)
@@ -46,12 +50,29 @@ def pull(
         if (done := next(steps)) % _TELL_EVERY == 0 and progress:
             progress(min(done, total), total)
 
-    faults = []
-    for strand, checkpoint in wanted.items():
-        if fault := _StrandFetch(remote, held, arrivals, strand, checkpoint, step, starts[strand]).take():
-            faults.append(fault)
-    arrivals.index_lines()
-    return faults + _ArrivalCheck(ledger, held, arrivals).run(step)
+    fetches = {
+        strand: _StrandFetch(listing, held, arrivals, strand, step, wanted[strand].size, start)
+        for strand, start in starts.items()
+    }
+    # Each round that finds a fault moves some strands to smaller checkpoints. The last round finds none.
+    unsettled = list(fetches)
+    while unsettled:
+        for strand in unsettled:
+            fetches[strand].take()
+        arrivals.index_lines()
+        refusals = _ArrivalCheck(listing.ledger, held, arrivals).run(step)
+        for strand, refusal in refusals.items():
+            fetches[strand].refuse(refusal)
+        unsettled = list(refusals)
+    return [fetch.fault for fetch in fetches.values() if fetch.fault]
+
+
+class _Refusal(NamedTuple):
+    kind: FaultKind
+    message: str
+
+
+_UNSIGNED = _Refusal("forged", "")
 
 
 def _first_lacking(held: Holdings, checkpoint: Checkpoint) -> int:
@@ -61,46 +82,82 @@ def _first_lacking(held: Holdings, checkpoint: Checkpoint) -> int:
 
 @dataclass
 class _StrandFetch:
-    remote: Remote
+    listing: Listing
     held: Holdings
     arrivals: Arrivals
     name: str
-    checkpoint: Checkpoint
     step: Callable[[], None]
+    fetched_from: int
+    """The lowest seq that has been asked for."""
     absent: int
-    """The lowest seq that was asked for and has not arrived."""
+    """The lowest seq of the first request that has not arrived."""
     early: set[int] = field(default_factory=set)
-    ends: list[str] = field(default_factory=list)
+    fault: SyncFault | None = None
+    _dead: set[int] = field(default_factory=set)
+    """The rows from which the links lead to a gap, so that no smaller checkpoint has to follow them again."""
+    _gap: int | None = None
+    """The lowest seq at which the last trace met a gap."""
+    _is_false: bool = False
+    """Whether the last line held an event that can never verify, and so do the checkpoints down to the next line."""
 
-    def take(self) -> SyncFault | None:
-        chain, start, size = self.checkpoint.chain, self.absent, self.checkpoint.size
-        self._fetch(start, size)
-        absent = self.absent
-        if self._trace():
-            return None
-        if start and absent == size:
-            self._fetch(0, start)  # the strand may have forked from ours before our last event
-            if self._trace():
-                return None
-        if absent < size:
-            return SyncFault("dropped", f"dropped or damaged the event at seq {absent:,} of chain {chain[:8]}.", chain)
-        return SyncFault(
-            "altered", f"altered events of chain {chain[:8]}: they are not those of its checkpoint.", chain
-        )
+    def take(self) -> None:
+        """Keep the line of the largest checkpoint whose events have all arrived, unless they are all stored."""
+        chain = chain_of(self.name)
+        self._dead.clear()
+        while (checkpoint := self.listing.checkpoint(self.name)) and not self.held.end_of(checkpoint):
+            self._fetch_from(_first_lacking(self.held, checkpoint))
+            if self._is_unsigned(checkpoint):
+                self.refuse(_UNSIGNED)
+            elif self._trace(checkpoint):
+                self._is_false = False
+                return
+            elif self._gap is not None and 0 <= self._gap < self.fetched_from:
+                self._fetch_from(0)  # the strand may have forked from ours before our last event
+            elif self.absent < checkpoint.size:
+                self.refuse(
+                    _Refusal("dropped", f"dropped or damaged the event at seq {self.absent:,} of chain {chain[:8]}.")
+                )
+            else:
+                self.refuse(
+                    _Refusal("altered", f"altered events of chain {chain[:8]}: they are not those of its checkpoint.")
+                )
 
-    def _fetch(self, start: int, end: int) -> None:
-        chain = self.checkpoint.chain
-        held_size = self.held.store.chain_size(chain)
-        for incoming in self.remote.fetch(self.name, start, end):
+    def refuse(self, refusal: _Refusal) -> None:
+        self._is_false |= refusal is not _UNSIGNED and refusal.kind in ("forged", "other_ledger")
+        self.listing.step_back(self.name, self.held, is_unsigned=refusal is _UNSIGNED, is_false=self._is_false)
+        if refusal is not _UNSIGNED and not self.fault:
+            cause = list(self.listing.skipped.pop(self.name, ()))[:1]
+            self.fault = SyncFault(refusal.kind, " ".join([refusal.message, *cause]), chain_of(self.name))
+
+    def _is_unsigned(self, checkpoint: Checkpoint) -> bool:
+        """Whether a new chain's first event has come, and names a machine that did not sign the checkpoint."""
+        machines = []
+        for _, note in () if checkpoint.chain in self.held.sides else self.arrivals.at(checkpoint.chain, 0):
+            if (opener := _read(note)) and isinstance(opener.refs, dict):
+                with suppress(Malformed):
+                    machines.append(VerifierKey.parse(str(opener.refs.get("machine"))))
+        return bool(machines) and not any(map(checkpoint.signed_by, machines))
+
+    def _fetch_from(self, start: int) -> None:
+        chain, end = chain_of(self.name), self.fetched_from
+        if start >= end:
+            return
+        self.fetched_from, held_size = start, self.held.store.chain_size(chain)
+        self._dead.clear()
+        for incoming in self.listing.remote.fetch(self.name, start, end, self._skip):
             self.step()
+            if is_oversize(incoming.note, incoming.body, incoming.attachments):
+                self._skip(Unreadable(f"An event of chain {chain[:8]}", "is over the size limit"))
+                continue
             event = _read(incoming.note)
             if event is None or event.chain != chain or not start <= event.seq < end:
                 continue
             self._note_arrival(event.seq)
             if event.seq >= held_size or not self.held.store.find(event.id):
                 self.arrivals.add(event, incoming)
-                if event.seq == self.checkpoint.size - 1:
-                    self.ends.append(event.id)
+
+    def _skip(self, failure: Unreadable) -> None:
+        self.listing.skipped[self.name][failure.message] = None
 
     def _note_arrival(self, seq: int) -> None:
         if seq >= self.absent:
@@ -109,29 +166,31 @@ class _StrandFetch:
             self.early.remove(self.absent)
             self.absent += 1
 
-    def _trace(self) -> bool:
+    def _trace(self, checkpoint: Checkpoint) -> bool:
         """Follow the links back from the checkpoint to a stored event, or to the chain's start.
 
         If those events give the checkpoint's Merkle root, keep them as the strand's line and return True.
         """
-        chain = self.checkpoint.chain
-        for end in self.ends:
+        chain, self._gap = checkpoint.chain, None
+        for end, _ in self.arrivals.at(chain, checkpoint.size - 1):
             rows, leaves = array("q"), bytearray()
             at: str | None = end
-            seq = self.checkpoint.size - 1
-            while at and (found := self.arrivals.find(chain, seq, at)):
+            seq = checkpoint.size - 1
+            while at and (found := self.arrivals.find(chain, seq, at)) and found[0] not in self._dead:
                 rows.append(found[0])
                 leaves += bytes.fromhex(at)
                 at, seq = found[1], seq - 1
             base = self.held.store.find(at) if at else None
             if ((base.chain, base.seq) != (chain, seq)) if base else (at is not None or seq != -1):
+                self._dead.update(rows)
+                self._gap = seq if self._gap is None else min(seq, self._gap)
                 continue
             edge = self.held.edge_after(base) if base else Edge()
             for stop in range(len(leaves), 0, -32):
                 edge.add(bytes(leaves[stop - 32 : stop]))
-            if edge.root() == self.checkpoint.root:
+            if edge.root() == checkpoint.root:
                 rows.reverse()
-                self.arrivals.keep_line(self.name, rows, end, self.checkpoint)
+                self.arrivals.keep_line(self.name, rows, end, checkpoint)
                 return True
         return False
 
@@ -152,87 +211,91 @@ class _ArrivalCheck:
         self._store = held.store
         self._arrivals = arrivals
         self._verifier = Verifier(ledger, base=_StoredBase(held))
-        self._faults: list[SyncFault] = []
-        self._keyless: set[str] = set()
-        """The events whose links or signer were refused, so that the keys after them are unknown."""
+        self._culprits: dict[str, _Refusal] = {}
         self._lacking_text: dict[str, str] = {}
-        self._redactions: list[Event] = []
 
-    def run(self, progress: Callable[[], None]) -> list[SyncFault]:
-        """Refuse each strand that has a false event, or that needs an event which will not be stored."""
-        verifier, arrivals, strands = self._verifier, self._arrivals, len(self._arrivals.tips)
+    def run(self, progress: Callable[[], None]) -> dict[str, _Refusal]:
+        """Discard the events that cannot be stored, and the lines that hold them. Returns why, for each such strand."""
+        verifier, arrivals = self._verifier, self._arrivals
+        erased: set[str] = set()
         with closing(verifier):
             for note, body, salt in arrivals.in_order():
                 if event := verifier.add(note, body, salt, arrivals.attachment):
-                    for parent in filter(self._keyless.__contains__, event.parents):
-                        self._refuse_orphan(event, parent)
-                    if event.type == "redaction":
-                        self._redactions.append(event)
-                self._refuse_violations()
+                    erased.update(named_by(event, "redaction", "targets"))
+                self._note_violations()
                 progress()
             verifier.finish()
-        self._refuse_violations()
-        for strand, (tip, checkpoint) in list(arrivals.tips.items()):
-            keys = verifier.keys_after(verifier.ancestry.find(tip))
-            if keys is None or not checkpoint.signed_by(keys.machine):
-                message = f"has a checkpoint of chain {strand[:8]} that its machine did not sign."
-                self._refuse({strand}, "forged", message)
-        while self._refuse_unsupported(strands):
-            pass
-        return self._faults
+        self._note_violations()
+        if lacking := self._lacking_text.keys() - erased:
+            for event_id in lacking - ever_redacted(self._store):
+                message = f"withholds the text of event {self._lacking_text[event_id]}, which no redaction names."
+                self._culprits.setdefault(event_id, _Refusal("withheld", message))
+        doomed = self._doomed()
+        refusals = {} if doomed else self._check_checkpoints()
+        for event_id, refusal in doomed.items():
+            for strand in arrivals.strands_with(event_id):
+                refusals.setdefault(strand, refusal)
+        arrivals.discard(doomed, refusals)
+        return refusals
 
-    def _refuse_violations(self) -> None:
+    def _check_checkpoints(self) -> dict[str, _Refusal]:
+        refusals, tips = {}, self._arrivals.tips
+        for strand, (tip, checkpoint) in tips.items():
+            keys = self._verifier.keys_after(self._verifier.ancestry.find(tip))
+            if keys and checkpoint.signed_by(keys.machine):
+                tips[strand] = (tip, checkpoint.without_cosignatures(keys.machine))
+            else:
+                refusals[strand] = _UNSIGNED
+        return refusals
+
+    def _note_violations(self) -> None:
         for violation in self._verifier.violations:
             event = violation.event
-            if event and violation.kind == "missing":
-                self._refuse_orphan(event, violation.detail)
-            elif event and violation.kind in ("body_missing", "attachment_missing"):
+            if event and violation.kind in ("body_missing", "attachment_missing"):
                 self._lacking_text[event.id] = describe(event)  # a redaction may yet account for it
             else:
-                self._refuse_event(violation.event_id, *_as_fault(violation))
-            if violation.kind in ("link", "unauthorised", "revoked"):
-                self._keyless.add(violation.event_id)
+                self._culprits.setdefault(violation.event_id, _Refusal(*_as_fault(violation)))
         self._verifier.violations.clear()
 
-    def _refuse_orphan(self, event: Event, parent: str) -> None:
-        self._keyless.add(event.id)
-        message = f"withholds event {parent[:8]}, or has no sound copy of it: {describe(event)} had seen it."
-        self._refuse_event(event.id, "withheld", message)
+    def _doomed(self) -> dict[str, _Refusal]:
+        """The culprits and their descendants, parents first. What follows a culprit is not itself blamed.
 
-    def _refuse_unsupported(self, strands: int) -> bool:
-        """Refuse the strands that need a redaction or a parent which will not be stored. `strands` is how many came.
-
-        Returns whether it refused any, since one refusal can lead to another.
+        While any event is false, those that only lack something are spared: a smaller checkpoint may bring it.
         """
-        arrivals, ancestry, before = self._arrivals, self._verifier.ancestry, len(self._arrivals.tips)
-        erased = ever_redacted(self._store) if self._lacking_text else set()
-        for redaction in self._redactions:
-            if arrivals.strands_with(redaction.id):
-                erased.update(named_by(redaction, "redaction", "targets"))
-        for event_id in self._lacking_text.keys() - erased:
-            message = f"withholds the text of event {self._lacking_text[event_id]}, which no redaction names."
-            self._refuse_event(event_id, "withheld", message)
-        links = ((number, seen) for number in range(len(ancestry)) for seen in ancestry.seen(number))
-        for number, seen in links if 0 < len(arrivals.tips) < strands else ():
-            child, parent = ancestry.leaf(number).hex(), ancestry.leaf(seen).hex()
-            if seen not in self._verifier.from_base and not arrivals.strands_with(parent):
-                message = f"has no sound copy of event {parent[:8]}, which {child[:8]} saw."
-                self._refuse_event(child, "withheld", message)
-        return len(arrivals.tips) < before
-
-    def _refuse_event(self, event_id: str, kind: FaultKind, message: str) -> None:
-        self._refuse(self._arrivals.strands_with(event_id), kind, message)
-
-    def _refuse(self, strands: set[str], kind: FaultKind, message: str) -> None:
-        for strand in sorted(strands):
-            self._arrivals.refuse(strand)
-            self._faults.append(SyncFault(kind, message, strand[:32]))
+        ancestry, culprits = self._verifier.ancestry, self._culprits
+        # A note that is no event of this ledger is not in the ancestry.
+        strays = {event_id: why for event_id, why in culprits.items() if ancestry.find(event_id) is None}
+        if strays or not culprits:
+            return strays
+        numbers = sorted(number for number in map(ancestry.find, culprits) if number is not None)
+        tainted = ancestry.with_descendants(numbers)
+        first = {
+            number: culprits[ancestry.leaf(number).hex()]
+            for number in numbers
+            if not any(tainted[parent] for parent in ancestry.parents(number))
+        }
+        found = {number: why for number, why in first.items() if why.kind != "withheld"} or first
+        doomed = {}
+        for number in range(min(found), len(ancestry)):
+            event_id = ancestry.leaf(number).hex()
+            if why := found.get(number):
+                doomed[event_id] = why
+            elif lost := [one for parent in ancestry.parents(number) if (one := ancestry.leaf(parent).hex()) in doomed]:
+                doomed[event_id] = _Refusal(
+                    "withheld", f"has no sound copy of event {lost[0][:8]}, which {event_id[:8]} saw."
+                )
+        return doomed
 
 
 def _as_fault(violation: Violation) -> tuple[FaultKind, str]:
     """Word a violation as a fault of the remote. A kind that has no wording of its own is refused too."""
     event = describe(violation.event) if violation.event else violation.event_id[:8]
     match violation.kind:
+        case "missing":
+            return (
+                "withheld",
+                f"withholds event {violation.detail[:8]}, or has no sound copy of it: {event} had seen it.",
+            )
         case "foreign":
             return "other_ledger", f"has event {event} of another ledger."
         case "link":

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from ledger.errors import Broken
-from ledger.remotes.interface import Erasure, Outgoing, Push, Remote, chain_of, side_strand
+from ledger.errors import Broken, Refused
+from ledger.remotes.interface import Erasure, Outgoing, Push, Remote, chain_of, is_oversize, side_strand
 from ledger.store.erasure import ever_redacted, redacted
 from ledger.sync.comparing import Comparison, Holdings, Side
 
@@ -25,7 +25,7 @@ class PlannedPush(NamedTuple):
 def plan(held: Holdings, seen: Comparison, *, everything: bool = False) -> list[PlannedPush]:
     """List what to send, oldest tip first, so that an interrupted push leaves as many usable events as it can."""
     strands: dict[str, list[str]] = {}
-    for strand in (*seen.level, *seen.behind, *seen.unknown, *seen.unusable):
+    for strand in (*seen.level, *seen.behind, *seen.unknown):
         strands.setdefault(chain_of(strand), []).append(strand)
     due = []
     for chain, sides in held.sides.items():
@@ -43,13 +43,18 @@ def plan(held: Holdings, seen: Comparison, *, everything: bool = False) -> list[
             free, is_taken = [strand for strand in free if strand != there], is_taken or there == chain
             if everything or start < side.checkpoint.size:
                 due.append(PlannedPush(there, side, 0 if everything else start))
-        if everything and len(sides) == 1 and (chain in seen.unknown or chain in seen.unusable):
+        if everything and len(sides) == 1 and chain in seen.unknown:
             due[-1] = due[-1]._replace(strand=chain)  # that is the strand which needs mending
     return sorted(due, key=lambda one: held.store.event(one.side.tip).clock)
 
 
 def push(
-    remote: Remote, held: Holdings, due: list[PlannedPush], progress: Callable[[int, int], None] | None = None
+    remote: Remote,
+    held: Holdings,
+    due: list[PlannedPush],
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    mend: bool = False,
 ) -> None:
     """Send the events, then erase redacted text. A remote may lack a body only once it has the redaction."""
     store, erased, excused = held.store, redacted(held.store), ever_redacted(held.store)
@@ -63,6 +68,11 @@ def push(
                 event.body, event.salt, attachments = None, None, []
             elif event.id not in excused and None in (event.body, *(attachment.data for attachment in attachments)):
                 raise Broken(f"The text of event {event.id[:8]} was removed, and no redaction names it.")
+            if is_oversize(event.note, event.body, attachments):
+                raise Refused(
+                    f"Event {event.id[:8]} is over the size limit for a remote.",
+                    f"the operator runs: handoff redact {event.id[:8]} --why WHY",
+                )
             if event.seq != expected:
                 break
             expected += 1
@@ -74,7 +84,7 @@ def push(
             raise Broken(f"The events of chain {checkpoint.chain[:8]} are not those of its checkpoint.")
 
     if due:
-        remote.push(Push(one.strand, outgoing(one), one.side.checkpoint) for one in due)
+        remote.push(Push(one.strand, outgoing(one), one.side.checkpoint, mend) for one in due)
     # At every sync, since a git merge or a copy that had not heard of the redaction can put a body back.
     if targets := list(filter(None, map(store.find, erased))):
         remote.erase([Erasure(event.chain, event.seq, event.id, True, event.attachments) for event in targets])
@@ -86,6 +96,6 @@ def _furthest_behind(held: Holdings, seen: Comparison, strands: list[str], side:
 
 
 def _may_be_ahead(held: Holdings, seen: Comparison, strands: list[str], side: Side) -> bool:
-    """Whether the remote may be ahead on this side, with events that were just pushed or that we had to refuse."""
+    """Whether the remote may be ahead on this side, with events that this sync has not fetched."""
     larger = (strand in seen.unknown and seen.unknown[strand].size > side.checkpoint.size for strand in strands)
     return any(larger) and not held.is_forked(side.checkpoint.chain)
