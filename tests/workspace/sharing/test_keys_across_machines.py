@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -77,12 +78,10 @@ def test_an_event_signed_after_its_signer_saw_its_revocation_is_refused(
 
     (fault,) = operator.sync().faults
     assert fault.kind == "forged" and "its signer had seen" in fault.message
-    # The founder's chain had seen the refused one, so a newcomer can take nothing from this remote.
-    with pytest.raises(Refused, match=r"(?s)its signer had seen.*add a new remote"):
-        join("newcomer", folder_url)
-    operator.add_remote("fresh", f"{folder_url}-fresh")
-    assert operator.sync("fresh").complete
-    for work in (operator, join("newcomer", f"{folder_url}-fresh")):
+    newcomer = join("newcomer", folder_url)
+    assert newcomer.joined.faults == [replace(fault, message=fault.message.replace("team", "origin"))]
+    assert newcomer.log() == operator.log() and operator.sync(resend=True).complete and newcomer.sync().complete
+    for work in (operator, newcomer):
         assert defiant.id not in {event["id"] for event in work.log()} and work.verify().intact
 
 
