@@ -93,6 +93,16 @@ def checkout_top(folder: "str | os.PathLike[str]") -> str | None:
     return next((top for top in above if os.path.exists(os.path.join(top, ".git"))), None)
 
 
+def is_users_home(folder: str) -> bool:
+    return folder == os.path.realpath(os.path.expanduser("~"))
+
+
+def repository_under(root: str, folder: str) -> str | None:
+    """The top of the checkout that holds `folder`, if that lies below `root`."""
+    top = checkout_top(folder)
+    return top if top and root in folders_upward(top)[1:] else None
+
+
 def checkout_holding(path: str, database: str) -> WorkspacePaths | None:
     """The checkout of that ledger in which a resolved path lies. A worktree inside another counts as itself."""
     above = map(WorkspacePaths.at, folders_upward(os.path.dirname(path)))

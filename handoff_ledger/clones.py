@@ -70,7 +70,7 @@ def _join_and_resume(work: ResumeActions, patience: float, given: dict[str, Any]
     except HandoffError as error:
         # Where one command brings the events, the documents would only be a worse answer.
         is_quickly_mended = not isinstance(error, Unavailable) and (
-            layout.config.has_remotes or work.home.place(layout.database)
+            layout.config.has_remotes or layout.earlier_copy(work.home)
         )
         if is_quickly_mended or given.get("at") is not None:
             raise

@@ -9,16 +9,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from handoff_ledger.git_note import GitNote
 from handoff_ledger.layout import Layout
 from handoff_ledger.names import fold_name, session_id
 from handoff_ledger.results import Id, Recorded
 from handoff_ledger.when import When, looks_like_id, parse_time
-from ledger.disk import LOCK_PATIENCE, holds_lock, locked, translate_errors
-from ledger.errors import NotFound, Refused
+from ledger.disk import LOCK_PATIENCE, locked, translate_errors
+from ledger.errors import Broken, NotFound, Refused
 from ledger.format.events import Event, format_time
-from ledger.home import Home
+from ledger.home import DatabasePlace, Home
 from ledger.sqlite_support import require_usable_sqlite
 from ledger.store.database import Store
+from ledger.store.kept import KeptConnection, drop_outdated
 from projections import history
 from projections.state.state import State
 
@@ -65,8 +67,10 @@ class WorkspaceCore:
         self._transaction: Transaction | None = None
         self._last_write: tuple[int, State] | None = None
         """SQLite's data version and the state after the last write, reused until another connection writes."""
-        self._held: list[tuple[Store, int]] = []
-        self._finalizer = weakref.finalize(self, _close_under_lock, self._held, layout.lock)
+        self._connection = KeptConnection(layout.database, layout.lock)
+        self._finalizer = weakref.finalize(self, self._connection.close)
+        self._opened_as: str | None = None
+        """The ledger that was first found here. A long-lived process may see its folder swapped for another."""
 
     @classmethod
     def open(
@@ -104,7 +108,7 @@ class WorkspaceCore:
     def close(self) -> None:
         with self._turn:
             self._refuse_in_batch("A workspace cannot be closed inside its own batch.", "close it after the batch")
-            _close_under_lock(self._held, self.layout.lock)
+            self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -145,19 +149,32 @@ class WorkspaceCore:
                 yield self._transaction.state if preview else self._transaction.stored
                 return
         self.layout.require_database(self.home)
+        drop_outdated()
         with closing(Store.for_reading(self.layout.database)) as store:
-            store.ledger_id()
+            self._require_same_ledger(store)
             state = history.current(store)
             yield self._with_own_writes(state) if preview and state.oldest("machines/waiting", 1) else state
 
     def _with_own_writes(self, state: State) -> State:
         from projections.rules.keys import is_admitted
 
-        if (place := self.home.place(self.layout.database)) and is_admitted(state, place.chain):
+        if (place := self._place(state)) and is_admitted(state, place.chain):
             return state
         from handoff_ledger.admission import OwnWrites
 
         return OwnWrites(self.layout, state, place.chain if place else None).preview()
+
+    def _place(self, state: State) -> DatabasePlace | None:
+        """This copy's record in HANDOFF_HOME, which names the chain that it writes."""
+        return self.home.place(self.layout.database, state.store.ledger_id())
+
+    def _require_same_ledger(self, store: Store) -> str:
+        held = store.ledger_id()
+        if self._opened_as and self._opened_as != held and not store.follows(self._opened_as):
+            message = f"{self.layout.main} now holds another ledger than when this program opened it."
+            raise Broken(message, "if the project has moved, start again in its new folder; otherwise: handoff verify")
+        self._opened_as = held
+        return held
 
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:
@@ -210,6 +227,7 @@ class WorkspaceCore:
                 with translate_errors(database):
                     yield self._transaction
                 return
+            self.layout.require_own_project(self.folder)
             self.layout.require_database(self.home)
             with (
                 translate_errors(database),
@@ -228,7 +246,12 @@ class WorkspaceCore:
                     if files:
                         self._transaction.watch_files()
                     yield self._transaction
+                    if writer.is_new_copy and writer.has_appended:
+                        from handoff_ledger.copies import remarks
+
+                        self._transaction.warnings += remarks(self.layout, self.home, writer.store, is_splitting=True)
                     self._transaction.commit(render_all=render_all)
+                    GitNote(self.layout.root).save(writer.ledger, writer.unsaved.note if writer.unsaved else b"")
                     self._last_write = version, self._transaction.stored
                 finally:
                     self._transaction = None
@@ -266,20 +289,10 @@ class WorkspaceCore:
         }
 
     def _store(self) -> Store:
-        """Return the write connection. It stays open between writes, since each close costs a WAL checkpoint."""
-        inode = self.layout.database.stat().st_ino
-        if self._held and self._held[0][1] != inode:
-            self._held.pop()[0].close()
-        if not self._held:
-            self._held.append((Store.for_writing(self.layout.database), inode))
-        return self._held[0][0]
+        """Return the write connection, if the database holds this project's ledger. The caller holds the write lock."""
+        from handoff_ledger.identity import dispute
 
-
-def _close_under_lock(held: list[tuple[Store, int]], lock: Path) -> None:
-    """Close the connection under the write lock, since closing moves the WAL into the database."""
-    if held:
-        store, _ = held.pop()
-        if not holds_lock(lock):  # it is held if this workspace is closed during another one's write
-            with suppress(OSError), locked(lock):
-                store.close()
-        store.close()
+        store = self._connection.store()
+        if found := dispute(self.layout, self.home, store, self._require_same_ledger(store)):
+            raise found.error()
+        return store

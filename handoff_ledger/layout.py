@@ -12,12 +12,15 @@ from handoff_ledger.checkouts import (
     checkout_top,
     common_folder,
     in_every_worktree,
+    is_users_home,
     read_text,
+    repository_under,
 )
 from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
+from handoff_ledger.git_note import GitNote
 from ledger.disk import SCRATCH_SUFFIX, read_limited, remove_file, replace_file
 from ledger.errors import Broken, HandoffError, NotFound, Refused
-from ledger.home import Home
+from ledger.home import DatabasePlace, Home
 
 __all__ = ["DATABASE_SUFFIXES", "DOCUMENT_SUFFIXES", "FOLDER", "LOCAL_FILES", "Config", "Layout"]
 
@@ -55,20 +58,79 @@ class Layout:
     def find(cls, start: Path, home: Home) -> "Layout":
         if not start.is_dir():
             raise NotFound(f"{start} is not a folder.", "name one that exists")
+        vacated = None
         for folder in (start, *start.parents):
             layout = cls.at(folder)
-            if layout._paths.exists() or home.place(layout.database):
-                return layout
+            if layout._paths.exists() or layout._marked_ledger(home):
+                return vacated if vacated and layout.is_personal else layout
+            vacated = vacated or (layout if home.last_at(layout.database) else None)
+        if vacated:
+            return vacated  # `require_database` says what was here, and `repair` can bring it back
         raise NotFound(f"There is no ledger in {start} or any folder above it.", "handoff setup")
+
+    def belongs_to(self, home: Home) -> str | None:
+        """The ledger that the project's own files name. What once stood at the same path is no evidence."""
+        with suppress(Refused):  # settings that are in the middle of a merge name nothing
+            if self.ledger_id:
+                return self.ledger_id
+        return self._marked_ledger(home)
+
+    def names_other_than(self, ledger: str) -> str | None:
+        """The ledger in config.toml, if it is not this one. Every write asks, so the usual answer parses nothing."""
+        if f'ledger = "{ledger}"' not in read_text(self._paths.config_file).split("\n"):
+            with suppress(Refused):
+                return None if self.ledger_id == ledger else self.ledger_id
+        return None
+
+    def bears_marks_of(self, ledger: str) -> bool:
+        """Whether `ledger` was written in this very folder, going by the note in git or else by HANDSHAKE.md."""
+        if noted := GitNote(self.root).ledger:
+            return noted == ledger
+        return f" ledger={ledger[:16]} " in read_text(str(self.root / "HANDSHAKE.md")).rpartition("\n")[2]
+
+    def earlier_copy(self, home: Home) -> DatabasePlace | None:
+        """The record of this project's own database, if it has been written to here."""
+        ledger = self.belongs_to(home)
+        return home.place(self.database, ledger) if ledger else None
+
+    def _marked_ledger(self, home: Home) -> str | None:
+        last = home.last_at(self.database)
+        ledger = GitNote(self.root).ledger or (last.ledger if last and self.bears_marks_of(last.ledger) else None)
+        return ledger if ledger and home.knows(ledger) else None
+
+    @property
+    def is_personal(self) -> bool:
+        return is_users_home(str(self.root))
+
+    def require_own_project(self, folder: Path, *, outside_git_too: bool = False) -> None:
+        """Refuse to act on the personal ledger from a repository that merely lies under the home folder."""
+        if folder == self.root or not self.is_personal:
+            return
+        if project := repository_under(str(self.root), str(folder)) or (outside_git_too and folder):
+            remedy = "handoff setup  (or, for your personal ledger, add: -C ~)"
+            raise NotFound(f"{project} has no ledger of its own. Nothing was changed.", remedy)
+
+    def vacated_by(self, home: Home) -> str | None:
+        """Say which other ledger last stood at this path, if it has not been written to elsewhere since."""
+        if (last := home.last_at(self.database)) and not self.belongs_to(home):
+            return (
+                f"Ledger {last.ledger[:8]} was once at this path, and this machine has a spare copy. "
+                f"Only if this is that same project: handoff repair --keep {last.ledger[:8]}"
+            )
+        return None
 
     def require_database(self, home: Home) -> None:
         if self.database.exists():
             return
-        if home.place(self.database):
+        if self.earlier_copy(home):
             raise Broken(f"{self.database} is gone. This machine has a spare copy of its events.")
+        ledger = self.belongs_to(home)
+        if not ledger and not self._paths.exists():
+            remedy = "\n".join(filter(None, ["handoff setup", self.vacated_by(home)]))
+            raise NotFound(f"There is no ledger in {self.root}.", remedy)
         if self.config.has_remotes:
             raise NotFound(f"{self.root} does not have its ledger's events yet: they are on a remote.", "handoff join")
-        if self.ledger_id and home.spare(self.ledger_id).chains():
+        if ledger and home.spare(ledger).chains():
             if (top := checkout_top(self.root)) and not os.path.isdir(common := common_folder(top)):
                 # A repair would make a second copy, apart from the one that moved with the repository.
                 message = f"{top} is a worktree of {common}, which has moved or is gone."
@@ -166,6 +228,8 @@ class Layout:
             folders = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
             first: Changes = {("folders", role): folder for role, folder in folders.items() if self.config.is_empty}
             self._change_settings({("ledger",): ledger, **first})
+        if (note := GitNote(self.root)).ledger != ledger:
+            note.save(ledger)
         self.remember_settings()
 
     def change_setting(self, table: str, key: str, value: str | bool | None) -> None:

@@ -47,6 +47,8 @@ class Workspace(
 
     taken_in: list[dict[str, object]]
     """After `init`: what `import_files` said of each file that was already there."""
+    earlier: str | None
+    """After `init`: a remark on another ledger that once stood at the same path."""
 
     @classmethod
     def init(
@@ -77,6 +79,7 @@ class Workspace(
             work = cls(Layout.at(folder), keys, folder, agent, session, clock)
         keys.unlocker.ask = ask_passphrase
         key = None if operator_key is None else Path(operator_key).expanduser().absolute()
+        work.earlier = None if new else work.layout.vacated_by(keys)
         work.taken_in = start_ledger(work, about=about, name=name, new=new, personal=personal, operator_key=key)
         install_attributes(work.layout)
         return work

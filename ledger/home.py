@@ -1,12 +1,14 @@
 """HANDOFF_HOME: what this machine keeps about its ledgers, outside every workspace.
 
-places/{hash of a database's path}.json     which ledger and chain that database holds
+places/{hash of a database's path}.json     which ledger and chain were last written there, and by which copy
+ledgers/{ledger}/former/{chain}.json        such a record, after another chain took its path
 ledgers/{ledger}/keys/{name}.key            private keys
 ledgers/{ledger}/spare/                     the spare copy, whose checkpoints are the anchors
 ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having found only its first events
 """
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -17,21 +19,25 @@ import orjson
 from ledger.disk import replace_file
 from ledger.keys.operator_key import Unlocker
 from ledger.schemas import NUMBER, TEXT, Schema, matching, record
+from ledger.stamps import stamp_of
 
 if TYPE_CHECKING:
     from ledger.spare.files import SpareCopy
 
 _ID = matching("[0-9A-Za-z]+")
-_PLACE = Schema(record(path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID))
+_PLACE = Schema(record(required=False, path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID, stamp=TEXT))
+_NO_COPY = "none"
 _LOSS = Schema(record(kept=NUMBER, known=NUMBER, set_aside=TEXT))
 
 
 class DatabasePlace(NamedTuple):
-    """Which ledger the database at a path holds, and which chain it extends."""
+    """Which copy of a ledger extends a chain, and where its database was when it last did."""
 
     path: str
     ledger: str
     chain: str
+    stamp: str | None = None
+    """The copy's stamp. Version 0.1.0 recorded none."""
 
 
 class Loss(NamedTuple):
@@ -68,37 +74,93 @@ class Home:
 
         return SpareCopy(self.folder / "ledgers" / ledger / "spare")
 
-    def place(self, database: Path) -> DatabasePlace | None:
+    def ledgers(self) -> list[str]:
+        return [folder.name for folder in _listed(self.folder / "ledgers")]
+
+    def knows(self, ledger: str) -> bool:
+        """Whether this machine has ever written to the ledger, or joined it."""
+        return os.path.isdir(self.folder / "ledgers" / ledger)
+
+    def is_hidden(self) -> bool:
+        """Whether this user may not look into the folder, as in a strict sandbox."""
+        try:
+            os.listdir(self.folder)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
+    def last_at(self, database: Path) -> DatabasePlace | None:
+        """What was last written at this path. The folder may since have been moved, or reused for another project."""
         return _read_place(self._place_file(str(database)))
 
+    def place(self, database: Path, ledger: str) -> DatabasePlace | None:
+        """The record of this copy of `ledger`, wherever it last wrote. Failing that, of the last copy at this path."""
+        last, stamp = self.last_at(database), stamp_of(database)
+        last = last if last and last.ledger == ledger else None
+        if stamp is None or (last and last.stamp == stamp):
+            return last
+        # A file system's snapshot has the same stamp as its original, which is then still in its place.
+        moved = (one for one in self.places(ledger) if one.stamp == stamp and not self._is_elsewhere(one, database))
+        return next(moved, last)
+
     def places(self, ledger: str) -> list[DatabasePlace]:
-        found = map(_read_place, sorted((self.folder / "places").glob("*.json")))
-        return [place for place in found if place and place.ledger == ledger]
+        files = (*_listed(self.folder / "places", ".json"), *_listed(self._former(ledger), ".json"))
+        return [place for place in map(_read_place, files) if place and place.ledger == ledger]
 
     def record(self, place: DatabasePlace) -> None:
-        fields = {"path": os.fsencode(place.path).hex(), "ledger": place.ledger, "chain": place.chain}
-        fields["readable_path"] = os.fsencode(place.path).decode(errors="replace")
-        _write(self._place_file(place.path), fields)
+        """Record a copy's new chain. Its earlier one, if it had one, belongs to no copy from now on."""
+        self._make_way(place)
+        for earlier in self.places(place.ledger):
+            is_ours = earlier.stamp == place.stamp and not self._is_elsewhere(earlier, Path(place.path))
+            if is_ours and place.stamp and earlier.chain != place.chain:
+                self._retire(earlier._replace(stamp=_NO_COPY))
+        _write_place(self._place_file(place.path), place)
 
     def move(self, place: DatabasePlace, database: Path) -> bool:
-        """Hand a chain to the database's new path. Of two copies that both try, the rename lets only one succeed."""
+        """Hand a chain to the copy at `database`. Of two that both try, the rename lets only one succeed."""
+        moved = place._replace(path=str(database), stamp=stamp_of(database))
         try:
-            self._place_file(place.path).rename(self._place_file(str(database)))
-            self.record(place._replace(path=str(database)))
+            self._make_way(moved)
+            self._file_of(place).rename(self._place_file(moved.path))
+            _write_place(self._place_file(moved.path), moved)
         except OSError:
             return False
         return True
 
     def forget(self, database: Path) -> None:
-        self._place_file(str(database)).unlink(missing_ok=True)
+        """Note that the copy at this path was put away on purpose."""
+        if last := self.last_at(database):
+            self._retire(last._replace(stamp=_NO_COPY))
 
     def losses(self, ledger: str) -> dict[str, Loss]:
         folder = self.folder / "ledgers" / ledger / "losses"
-        return {file.stem: Loss(**loss) for file in sorted(folder.glob("*.json")) if (loss := _LOSS.read(file))}
+        return {file.stem: Loss(**loss) for file in _listed(folder, ".json") if (loss := _LOSS.read(file))}
 
     def record_loss(self, ledger: str, chain: str, loss: Loss) -> None:
         fields = {**loss._asdict(), "set_aside": os.fsencode(loss.set_aside).decode(errors="replace")}
         _write(self.folder / "ledgers" / ledger / "losses" / f"{chain}.json", fields)
+
+    def _is_elsewhere(self, place: DatabasePlace, database: Path) -> bool:
+        return place.path != str(database) and stamp_of(place.path) == place.stamp
+
+    def _make_way(self, place: DatabasePlace) -> None:
+        """Keep the record of whatever had the path before. That copy may only have moved."""
+        if (last := self.last_at(Path(place.path))) and last.chain != place.chain:
+            self._retire(last._replace(stamp=last.stamp or _NO_COPY))
+
+    def _retire(self, place: DatabasePlace) -> None:
+        file, former = self._file_of(place), self._former(place.ledger) / f"{place.chain}.json"
+        _write_place(former, place)
+        if file != former:
+            file.unlink(missing_ok=True)
+
+    def _file_of(self, place: DatabasePlace) -> Path:
+        last = self.last_at(Path(place.path))
+        is_last = last is not None and last.chain == place.chain
+        return self._place_file(place.path) if is_last else self._former(place.ledger) / f"{place.chain}.json"
+
+    def _former(self, ledger: str) -> Path:
+        return self.folder / "ledgers" / ledger / "former"
 
     def _place_file(self, path: str) -> Path:
         return self.folder / "places" / f"{sha256(os.fsencode(path)).hexdigest()[:32]}.json"
@@ -111,4 +173,19 @@ def _write(file: Path, fields: object) -> None:
 def _read_place(file: Path) -> DatabasePlace | None:
     """Read a place file, or return None if it is missing or damaged."""
     saved = _PLACE.read(file)
-    return saved and DatabasePlace(os.fsdecode(bytes.fromhex(saved["path"])), saved["ledger"], saved["chain"])
+    if not saved or not {"path", "ledger", "chain"} <= saved.keys():
+        return None
+    return DatabasePlace(os.fsdecode(bytes.fromhex(saved["path"])), saved["ledger"], saved["chain"], saved.get("stamp"))
+
+
+def _write_place(file: Path, place: DatabasePlace) -> None:
+    path = os.fsencode(place.path)
+    fields = {**place._asdict(), "path": path.hex(), "readable_path": path.decode(errors="replace")}
+    _write(file, {name: value for name, value in fields.items() if value is not None})
+
+
+def _listed(folder: Path, suffix: str = "") -> list[Path]:
+    """A folder's entries, or none if it is missing or a sandbox hides it."""
+    with suppress(OSError):
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
+    return []

@@ -17,6 +17,7 @@ from ledger.home import DatabasePlace, Home
 from ledger.keys.keyring import Keyring
 from ledger.spare.files import SpareCopy
 from ledger.spare.mirror import true_anchor
+from ledger.stamps import stamp_of, was_made_by
 from ledger.store import graph
 from ledger.store.database import Store
 
@@ -26,6 +27,8 @@ class Placement(NamedTuple):
     """None for a copy that has not written yet."""
     recorded: DatabasePlace | None
     """The record in HANDOFF_HOME, if there is one. After a move it still has the old path."""
+    may_extend: bool = True
+    """False if the database must hold the chain in full, but another copy may be the one that goes on with it."""
 
 
 class ChainEnd(NamedTuple):
@@ -36,29 +39,34 @@ class ChainEnd(NamedTuple):
 
 
 def place_mark(chain: str, database: Path) -> str:
-    """Hash a database's path for its chain's first event. A copy finds its chain by it if HANDOFF_HOME is read-only."""
+    """Hash a database's path for its chain's first event, which so shows where the chain was opened."""
     return sha256(chain.encode() + os.fsencode(database)).hexdigest()[:16]
 
 
 def locate(store: Store, home: Home, ledger: str) -> Placement:
-    """Find the database's chain: by its record in HANDOFF_HOME, by its place mark, or as one that has moved here."""
-    if here := home.place(store.path):
-        if here.ledger != ledger:
-            raise Broken(f"{store.path} holds ledger {ledger[:8]}, but ledger {here.ledger[:8]} belongs there.")
-        return Placement(here.chain, here)
-    places = {place.chain: place for place in home.places(ledger)}
+    """Find the database's chain: by its record in HANDOFF_HOME, or as one that it opened and could not record."""
+    place, stamp = home.place(store.path, ledger), stamp_of(store.path)
+    chains = (chain for (chain,) in store.db.execute("SELECT CAST(chain AS TEXT) FROM checkpoints").fetchall())
+    opened = {chain for chain in chains if was_made_by(str(chain), stamp)}
+    if place and not opened - {place.chain}:
+        return Placement(place.chain, place)
+    places = {one.chain: one for one in home.places(ledger)}
     machine = Keyring(home.keys_folder(ledger)).find(MACHINE)
-    ours = str(machine.verifier) if machine else None
     for opener in store.select("WHERE type IN ('init', 'chain') ORDER BY clock DESC"):
-        opened_here = opener.refs.get("place") == place_mark(opener.chain, store.path)
-        if opened_here and opener.refs.get("machine") == ours and opener.chain not in places:
-            return Placement(opener.chain, None)
-    held = [(clock, place) for place in places.values() if (clock := _newest_clock(store, place.chain))]
-    if held:
-        _, last_written = max(held)
-        # A workspace that is still there has not moved, even if its database is gone: repair brings that back.
-        if not os.path.exists(Path(last_written.path).parent.parent):
-            return Placement(last_written.chain, last_written)
+        if place and opener.chain == place.chain:
+            break
+        if opener.chain not in places and machine and opener.refs.get("machine") == str(machine.verifier):
+            if opener.chain in opened:
+                return Placement(opener.chain, None)
+            if not place and opener.refs.get("place") == place_mark(opener.chain, store.path):
+                return Placement(opener.chain, None, may_extend=False)
+    if place:
+        return Placement(place.chain, place)
+    if held := [(clock, one.chain) for one in places.values() if (clock := _newest_clock(store, one.chain))]:
+        last = places[max(held)[1]]
+        # Without two stamps to compare, a move shows only by the old workspace being gone.
+        if None in (stamp, last.stamp) and not os.path.exists(Path(last.path).parent.parent):
+            return Placement(last.chain, last, may_extend=last.stamp is None)
     return Placement(None, None)
 
 

@@ -27,6 +27,8 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     The exit status is 1 if a file had to be left alone.
     """
     work = workspace(Workspace)
+    if not remove:
+        work.layout.require_own_project(work.folder, outside_git_too=True)
     connection = Connection(work)
     if pre_commit and connection.private and not remove:
         raise Refused("This project is private, so no generated file is ever committed.", "leave out --pre-commit")

@@ -89,6 +89,8 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "id": None if dry_run and setup.how == "started" else work.layout.ledger_id,
         "root": str(work.root),
         "ledger": setup.how,
+        "lost": setup.lost,
+        "earlier": setup.earlier,
         "new_here": setup.is_new_here,
         "private": setup.private,
         "in_git": setup.index.exists,
@@ -155,6 +157,7 @@ def _done(result: dict[str, Any]) -> list[str]:
         "restored": [f"{did('Restored', 'restore')} {ledger} from this machine's spare copy."],
         "found": [f"{did('Registered', 'register')} this copy of {ledger} in {result['keys']}"] * result["new_here"],
     }[result["ledger"]]
+    lines += [*result["lost"], *filter(None, [result["earlier"]])]
     if result["dry_run"] and result["ledger"] in ("joined", "restored"):
         lines.append("Would import any handoff file that it lacks.")
     if taken := [file for file in result["files"] if file["kind"] != "refused"]:

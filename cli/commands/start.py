@@ -50,6 +50,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
     ) as work:
         ledger = work.status()["ledger"]
     lines = [f"Started ledger {ledger[:8]} in {work.root}, and wrote HANDSHAKE.md."]
+    lines += filter(None, [work.earlier])
     if work.taken_in:
         lines += ["Took in what was there, and kept the original bytes:", *_describe_files(work.taken_in)]
     layout = work.layout

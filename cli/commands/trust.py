@@ -82,14 +82,15 @@ def _file_lines(result: dict[str, Any]) -> list[str]:
 @click.option(
     "--from", "backup", type=PATH, metavar="BACKUP|REMOTE", help="Also take events from this backup or remote."
 )
-def repair_command(backup: str | None) -> None:
+@click.option("--keep", metavar="LEDGER", help="Where two ledgers have been in this folder, the id of the one to keep.")
+def repair_command(backup: str | None, keep: str | None) -> None:
     """Restore the true events from the spare copy, and rebuild the caches and files.
 
     A damaged database is set aside in the backups folder. The exit status is 1 if something could not be restored.
     Run by the operator, it also settles a fork.
     """
     with progress_bar("Checking") as progress:
-        result = workspace(TrustActions).repair(backup, progress=progress)
+        result = workspace(TrustActions).repair(backup, keep=keep, progress=progress)
     size = plural(result["events"], "event")
     if not result["whole"]:
         verdict = f"Repaired in part: the ledger has {size}, and not all could be put right."

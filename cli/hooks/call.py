@@ -12,7 +12,7 @@ from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
 from handoff_ledger.checkouts import checkout_holding as checkout_holding
-from handoff_ledger.checkouts import folders_upward, in_every_worktree, read_bytes
+from handoff_ledger.checkouts import folders_upward, in_every_worktree, is_users_home, read_bytes, repository_under
 
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
@@ -22,6 +22,8 @@ _SHARE_OF_TIMEOUT = 0.65
 def find_workspace(start: str) -> WorkspacePaths | None:
     above = map(WorkspacePaths.at, folders_upward(os.path.realpath(start)))
     found = next((paths for paths in above if paths.exists()), None)
+    if found and is_users_home(found.root) and repository_under(found.root, os.path.realpath(start)):
+        return None  # a project's sessions do not belong in the personal ledger
     if found and found.links_out():
         from pathlib import Path
 

@@ -89,8 +89,12 @@ class ProjectActions(WorkspaceCore):
             }
 
     def _quick_problems(self, state: State) -> list[Json]:
+        from handoff_ledger.identity import dispute
+
+        if found := dispute(self.layout, self.home, state.store, state.store.ledger_id()):
+            return [{"message": found.message, "remedy": found.remedy}]
         problems = []
-        if place := self.home.place(self.layout.database):
+        if place := self._place(state):
             with suppress(HandoffError):
                 anchor = parse_checkpoint(self.home.spare(place.ledger).checkpoint(place.chain) or b"")
                 # A fresh snapshot, since a write may have moved the anchor on since this one was taken.

@@ -80,7 +80,7 @@ class ResumeActions(EvidenceActions):
         """Return the key of the session that this agent's next write would join."""
         if self.session:
             return f"{self.agent}/{self.session}"
-        place = self.home.place(self.layout.database) if self.agent else None
+        place = self._place(view.state) if self.agent else None
         own = self.agent and place and sessions.joinable(view.state, self.agent, place.chain, view.now)
         return own["key"] if own else None
 

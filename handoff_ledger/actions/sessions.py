@@ -185,7 +185,7 @@ class SessionActions(WorkspaceCore):
         if self.session:
             own = SESSIONS.get(state, f"{self.agent}/{self.session}")
         else:
-            place = self.home.place(self.layout.database)
+            place = self._place(state)
             own = LAST_SESSIONS.get(state, f"{self.agent}/{place.chain}") if place else None
             own = own or LAST_SESSIONS.get(state, self.agent)
         if own is None:

@@ -27,6 +27,7 @@ class SyncActions(WorkspaceCore):
     def add_remote(self, name: str, url: str) -> None:
         """Name a folder, a git repository or a PostgreSQL database in config.toml. Nothing travels until a sync."""
         remotes.check(name, url)
+        self.layout.require_own_project(self.folder)
         ledger = self._ledger_id()
         with translate_errors(self.layout.config_file), locked(self.layout.lock, self.patience):
             if dict(remotes.configured(self.layout)).get(name, url) != url:
@@ -179,8 +180,9 @@ class SyncActions(WorkspaceCore):
 
     def _join(self, url: str | None, progress: Progress | None) -> None:
         from handoff_ledger.attributes import install_attributes
-        from handoff_ledger.maintenance.repair import repair
+        from handoff_ledger.maintenance.traces import Traces
         from handoff_ledger.sharing.exchange import first_pull, require_same_ledger
+        from handoff_ledger.sharing.joining import restore_unsent
         from handoff_ledger.sharing.replaced import make_way
 
         choices = remotes.configured(self.layout)
@@ -190,9 +192,12 @@ class SyncActions(WorkspaceCore):
             remotes.check(*choices[0])
         if not choices and not remotes.fallback_to_read(self.layout):
             raise NotFound(f"No remote is named in {self.layout.config_file}.", "handoff join URL")
-        if not self.layout.database.exists() and self.home.place(self.layout.database):
-            repair(self, [], progress)  # a copy stood here before, and its own chain may not all have been sent
+        self.layout.require_own_project(self.folder)
         replaced = make_way(self, choices) if self.layout.database.exists() else []
+        traces = None
+        if not self.layout.database.exists():
+            traces = Traces(self.layout, self.layout.belongs_to(self.home))
+            restore_unsent(self, progress)
         source, count = "", 0
         if not self.layout.database.exists():
             source, count = first_pull(self, choices, progress)
@@ -201,6 +206,7 @@ class SyncActions(WorkspaceCore):
             self.add_remote(*choices[0])
         install_attributes(self.layout)
         self.joined = self.sync(use_fallback=False, progress=progress)
-        self.joined.remarks += replaced
+        with self._reading(preview=False) as view:
+            self.joined.remarks += [*replaced, *(traces.lost(view.state.store) if traces else ())]
         first = self.joined.remotes[0]
         next((remote for remote in self.joined.remotes if remote.name == source), first).received += count

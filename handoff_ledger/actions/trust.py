@@ -82,11 +82,13 @@ class TrustActions(HistoryActions):
         install_attributes(self.layout)
         return {"written": publisher.written, "rescued": publisher.rescued, **tracked}
 
-    def repair(self, backup: StrPath | None = None, *, progress: Progress | None = None) -> Json:
+    def repair(
+        self, backup: StrPath | None = None, *, keep: str | None = None, progress: Progress | None = None
+    ) -> Json:
         """Bring back the true events, rebuild every cache, and render. A damaged database is set aside.
 
         It draws on the spare copy, and on `backup`: a remote's name, a folder or a database. The operator's repair
-        also settles a fork.
+        also settles a fork. If the folder holds another ledger than expected, `keep` is the id of the one to keep.
         """
         from handoff_ledger.maintenance.repair import repair
         from ledger.repair.sources import backup_at
@@ -96,10 +98,10 @@ class TrustActions(HistoryActions):
             from handoff_ledger.sharing.anchoring import downloaded
 
             with downloaded(self.layout, *remotes.configured(self.layout, backup)) as source:
-                return repair(self, [source], progress)
+                return repair(self, [source], progress, keep=keep)
         with translate_errors(self.folder):
             sources = [] if backup is None else [backup_at(self.folder / backup)]
-        return repair(self, sources, progress)
+        return repair(self, sources, progress, keep=keep)
 
     def backup(self, path: StrPath | None = None) -> Recorded:
         """Copy the ledger and its documents to a new folder, which is itself a workspace, and record that.

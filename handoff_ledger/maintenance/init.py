@@ -88,7 +88,7 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
                 tables = store.value("SELECT count(*) FROM sqlite_master")
                 # An init that was cut off leaves a database with no event, and nothing else.
                 unused = not tables or (store.has_tables("events") and store.newest_id() is None)
-                if unused and not home.place(layout.database) and not layout.ledger_id:
+                if unused and not layout.belongs_to(home):
                     return
                 store.ledger_id()
                 if new and _has_lost_its_operator(store, layout, home):
@@ -98,7 +98,7 @@ def _require_vacant(layout: Layout, home: Home, new: bool) -> None:
                 return
             raise
         raise Refused(f"{layout.main} already has a ledger.", "handoff status")
-    if not new and (layout.ledger_id or home.place(layout.database)):
+    if not new and layout.belongs_to(home):
         layout.require_database(home)
 
 
@@ -107,9 +107,8 @@ def _read_earlier(layout: Layout, home: Home) -> "EarlierLedger | None":
     from handoff_ledger.admission import OwnWrites
     from handoff_ledger.importers.earlier_ledger import EarlierLedger
 
-    place = home.place(layout.database)
     with suppress(HandoffError, sqlite3.Error), closing(Store.for_reading(layout.database)) as store:
-        store.ledger_id()
+        place = home.place(layout.database, store.ledger_id())
         with closing(sqlite3.connect("")) as scratch:  # its caches may be what is damaged
             state = replay.rebuild(store, scratch)
             return EarlierLedger(OwnWrites(layout, state, place.chain if place else None).preview())
@@ -133,7 +132,7 @@ def _has_lost_its_operator(store: Store, layout: Layout, home: Home) -> bool:
     state = history.current(store)
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         return True
-    place = home.place(layout.database)
+    place = home.place(layout.database, store.ledger_id())
     is_throwaway = place is not None and "credential" in (CHAINS.get(state, place.chain) or {})
     return not is_throwaway and not Keyring(home.keys_folder(store.ledger_id())).path(OPERATOR).exists()
 
@@ -145,8 +144,7 @@ def _last_checkpoints(layout: Layout, home: Home) -> list[dict[str, Any]]:
         with suppress(HandoffError, sqlite3.Error), closing(Store.for_reading(layout.database)) as store:
             for (chain,) in store.db.execute("SELECT DISTINCT chain FROM checkpoints").fetchall():
                 found += store.checkpoints(chain)
-    place = home.place(layout.database)
-    if ledger := place.ledger if place else layout.ledger_id:
+    if ledger := layout.belongs_to(home):
         spare = home.spare(ledger)
         for chain in spare.chains():
             with suppress(HandoffError):

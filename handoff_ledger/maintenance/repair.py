@@ -2,13 +2,18 @@
 
 from contextlib import closing
 
+from handoff_ledger import copies, identity
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask
+from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.git_note import GitNote
+from handoff_ledger.maintenance.init import set_aside
+from handoff_ledger.maintenance.traces import Traces
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.results import Json
 from handoff_ledger.transaction import Transaction, sweep_scratch
 from ledger.disk import locked, translate_errors
-from ledger.errors import Refused
+from ledger.errors import NotFound, Refused
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.repair.recovery import Recovery, fork_tips, recover
 from ledger.repair.sources import RepairSource
@@ -21,49 +26,98 @@ _REMEDIES = {
     "body_missing": "If no backup has it, the operator can close the matter: handoff redact ID --why TEXT",
 }
 _REMEDIES["attachment_missing"] = _REMEDIES["body_missing"]
+_TRY_REMOTE = "A remote may have what is missing: handoff sync"
+_TRY_BACKUP = "If a backup or another copy has what is missing: handoff repair --from FOLDER"
 
 
-def repair(work: WorkspaceCore, sources: list[RepairSource], progress: Progress | None) -> Json:
+def repair(
+    work: WorkspaceCore,
+    sources: list[RepairSource],
+    progress: Progress | None,
+    *,
+    keep: str | None = None,
+    before_sync: bool = False,
+) -> Json:
+    """`keep` starts the id of the ledger that the folder is to hold. `before_sync`, nothing is yet called lost."""
     layout, home = work.layout, work.home
+    layout.require_own_project(work.folder)
     work.close()
     with translate_errors(layout.database):
-        has_spare = home.place(layout.database) or (layout.ledger_id and home.spare(layout.ledger_id).chains())
-        if not has_spare and not sources:
-            layout.require_database(home)
+        _choose_ledger(work, keep, has_sources=bool(sources))  # a refusal makes no folder and no lock
         layout.database.parent.mkdir(parents=True, exist_ok=True)
         with locked(layout.lock, work.patience), sweep_scratch(layout, home, always=True):
+            ledger, unwanted = _choose_ledger(work, keep, has_sources=bool(sources))
+            put_away = [f"Kept ledger {unwanted[:8]} in {set_aside(layout)}."] if unwanted else []
+            traces, is_fresh = Traces(layout, ledger), not layout.database.exists() and not RenderState(layout).heads
             recovery = recover(
                 layout.database,
                 home,
                 layout.backups,
                 sources=sources,
-                expected_ledger=layout.ledger_id,
+                expected_ledger=ledger,
+                traces=traces.events,
                 progress=progress,
             )
+            recovery.done[:0] = put_away
+            if is_fresh:
+                RenderState(layout).save([])  # whatever files git left are behind, not put back
             with closing(Store.for_writing(layout.database)) as store:
-                layout.write_config(store.ledger_id())
+                work._opened_as = store.ledger_id()
+                # A sound database is merely behind a teammate's committed documents, which a sync puts right.
+                counts_footers = recovery.is_rebuilt or not layout.config.has_remotes
+                untraced = [] if before_sync else traces.lost(store, files=counts_footers)
+                recovery.lost += untraced
+                if not store.follows(layout.names_other_than(work._opened_as) or ""):
+                    layout.write_config(work._opened_as)
                 writer = Writer(store, home, work.clock)
-                writer.begin()
+                # Later events of the chain could still turn up, by a sync or from a backup, and would fork it.
+                may_turn_up = bool(untraced) or layout.config.has_remotes
+                writer.begin(new_chain=recovery.end_is_unsure and may_turn_up)
                 transaction = Transaction(writer, layout, rebuild=True)
                 recorded = _record(transaction, work.agent or MACHINE, recovery)
+                if keep:
+                    writer.open_chain()  # which records the ledger at this path, if it is new here
                 publisher = transaction.watch_files()
                 transaction.commit(render_all=True)
+                GitNote(layout.root).save(writer.ledger, writer.unsaved.note if writer.unsaved else b"")
+                remarks = copies.remarks(layout, home, store, is_splitting=writer.is_new_copy and writer.has_appended)
     was_redacting = pending.any_left(layout)
     failed = redact.finish(work)
     finished = ["Finished a redaction that was interrupted."] if was_redacting and not failed else []
+    remedies = [_REMEDIES[problem.kind] for problem in recovery.after.problems if problem.kind in _REMEDIES]
+    if untraced:
+        remedies.append(_TRY_REMOTE if layout.config.has_remotes else _TRY_BACKUP)
     return {
         "whole": not recovery.lost and not failed,
         "found": [problem.message for problem in recovery.found],
         "restored": recovery.restored,
         "done": [*recovery.done, "Rebuilt the caches.", *finished],
         "lost": [*recovery.lost, *failed],
-        "next": list(dict.fromkeys(_REMEDIES[p.kind] for p in recovery.after.problems if p.kind in _REMEDIES)),
+        "next": [*dict.fromkeys(remedies), *remarks],
         "recorded": recorded,
         "set_aside": recovery.set_aside and str(recovery.set_aside),
         "events": transaction.stored.position,
         "written": publisher.written,
         "rescued": publisher.rescued,
     }
+
+
+def _choose_ledger(work: WorkspaceCore, keep: str | None, *, has_sources: bool) -> tuple[str | None, str | None]:
+    """The ledger to repair, and the one that must first be put away, if the operator chose against it."""
+    layout, home = work.layout, work.home
+    held, dispute = identity.examine(layout, home)
+    if keep is not None:
+        chosen = identity.resolve(keep, home, held, dispute.rival if dispute else None)
+        if chosen != held and not home.spare(chosen).chains():
+            raise NotFound(f"This machine has no spare copy of ledger {chosen[:8]}.", "handoff join, or handoff verify")
+        return chosen, held if chosen != held and layout.database.exists() else None
+    if dispute and not (dispute.is_named and home.place(layout.database, dispute.held)):
+        raise dispute.error()
+    if not held and (last := home.last_at(layout.database)) and not any(layout.root.iterdir()):
+        return last.ledger, None  # an empty folder is no other project
+    if not has_sources and not (held and home.spare(held).chains()):
+        layout.require_database(home)
+    return held, None
 
 
 def _record(transaction: Transaction, actor: str, recovery: Recovery) -> str | None:

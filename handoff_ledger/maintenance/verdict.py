@@ -45,6 +45,10 @@ class Verdict:
     """Nothing on this machine shows the fault: only a checkpoint from elsewhere does."""
     disagreeing_remote: str | None = None
     """The remote that has a signed history which this copy lacks."""
+    choice: str | None = None
+    """If the folder holds another ledger than expected, what the operator can do."""
+    hidden_home: str | None = None
+    """HANDOFF_HOME, if this user may not read it."""
 
     @property
     def intact(self) -> bool:
@@ -57,6 +61,10 @@ class Verdict:
     @property
     def headline(self) -> str:
         size = f"{plural(self.events, 'event')}, {plural(len(self.signers), 'signer')}"
+        if self.choice:
+            return f"This is not the expected ledger. {self.problems[0].message}"
+        if self.status == "broken" and self.problems[0].kind == "database_missing":  # as after `git clean`
+            return f"Nothing could be verified. {self.problems[0].message}"
         if self.status == "broken":
             return f"The ledger is broken. {self.problems[0].message}"
         if self.status == "changed":
@@ -83,8 +91,10 @@ class Verdict:
         if tracked := [shlex.quote(problem.path or "") for problem in self.problems if problem.kind == "tracked"]:
             paths = " ".join(tracked[:_FILES_LISTED])
             return f"handoff changes no file that git tracks. To put the edit aside:  git stash push -- {paths}"
-        if any(problem.message.endswith("is named in config.toml.") for problem in self.problems):
-            return "If the operator replaced the ledger:  handoff join\nOtherwise:  handoff repair"
+        if self.choice:
+            return f"Next: {self.choice}"
+        if self.hidden_home:
+            return f"{self.hidden_home} has the anchors, and cannot be read. Outside the sandbox:  handoff verify"
         files = "file" if len(self.problems) == 1 else "files"
         return {
             "broken": "To bring back the true events:  handoff repair",
@@ -98,6 +108,8 @@ class Verdict:
         details = self._ledger_details() if self.status == "broken" else self._file_details()
         if self.status == "unanchored":
             details = ["Nor can a history that was rewritten and signed again, or another ledger put in its place."]
+        if len(self.problems) == 1 and (self.choice or self.problems[0].kind == "database_missing"):
+            details = []
         blocks = [[self.headline], details, self.remarks, [self.remedy] if self.remedy else []]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 

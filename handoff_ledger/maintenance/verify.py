@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
+from handoff_ledger import copies, identity
 from handoff_ledger.files.compare import GIT_CANNOT_SAY, OVERSIZE, FileReport, Survey
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
@@ -64,7 +65,8 @@ def verify(
 ) -> Verdict:
     with suppress(Broken):  # a database that was here and is gone is for the inspection to report
         layout.require_database(home)
-    anchors = read_anchors(layout.database, home, layout.ledger_id)
+    held, dispute = identity.examine(layout, home)
+    anchors = read_anchors(layout.database, home, dispute.rival if dispute else held)
     with translate_errors(layout.database), ExitStack() as cleanup:
         store = None
         with suppress(Broken, Unavailable, UnicodeDecodeError), translate_errors(layout.database):
@@ -79,7 +81,6 @@ def verify(
             home,
             quick=quick,
             known=catalog.KNOWN,
-            expected_ledger=layout.ledger_id,
             progress=advance.inspected,
             store=store,
             anchors=anchors,
@@ -99,7 +100,11 @@ def verify(
             quick,
             found.only_pasted_disagree,
         )
+        if dispute:
+            verdict.problems.sort(key=lambda problem: problem.kind != "other_ledger")
+            verdict.problems[0].message, verdict.choice = dispute.message, dispute.remedy
         if store and not verdict.problems:
+            verdict.remarks += copies.remarks(layout, home, store)
             _check_projections(layout, store, stretches, advance.replayed, verdict)
             advance.replayed(found.events)
             if not any(problem.kind == "cache" for problem in verdict.problems):
@@ -109,6 +114,8 @@ def verify(
         remarks.append(f"Held against {plural(len(pasted), 'pasted checkpoint')}: nothing covered was changed or cut.")
     if found.unanchored and found.has_anchor and status != "broken":
         remarks.append(f"No anchor covers the newest {plural(found.unanchored, 'event')} yet. The next write adds one.")
+    if status == "unanchored" and home.is_hidden():
+        verdict.hidden_home = str(home.folder)
     if quick:
         remarks.append("Quick: the events' own signatures were not checked. This rests on the signed checkpoints.")
     return verdict
@@ -146,6 +153,7 @@ def _check_files(layout: Layout, state: State, files: Files, remarks: list[str])
         if any(report.is_alarming for report in reports):
             # A write may have overtaken our snapshot, so look again while none can happen.
             with suppress(OSError):
+                layout.lock.stat()  # nobody writes without it, and a read does not make it
                 cleanup.enter_context(locked(layout.lock))
             store = cleanup.enter_context(closing(Store.for_reading(layout.database)))
             if store.newest_id() != state.last_id:

@@ -14,16 +14,19 @@ from handoff_ledger.checkouts import FOLDER, checkout_top
 from handoff_ledger.config import Config
 from handoff_ledger.files.publisher import rescue_path
 from handoff_ledger.git import ask
+from handoff_ledger.identity import dispute
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from handoff_ledger.maintenance.init import start_ledger
+from handoff_ledger.maintenance.traces import Traces
 from handoff_ledger.results import Json, Progress
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
-from handoff_ledger.sharing import remotes, replaced
+from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import first_pull, sync
+from handoff_ledger.sharing.joining import restore_unsent
 from handoff_ledger.workspace import Workspace
 from ledger.disk import MAX_DOCUMENT_BYTES, locked, read_or_skip, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
@@ -86,7 +89,8 @@ class Setup:
         self.index.tracked([CONFIG])  # so that git's refusal of this repository comes first
         self.how = self._way_to_ledger()
         """How the ledger is got: "started", "joined", "restored", or "found" if it is here."""
-        self.is_new_here = self.how == "found" and not work.home.place(self.layout.database)
+        self.earlier = self.layout.vacated_by(work.home) if self.how == "started" else None
+        self.is_new_here = self.how == "found" and not self.layout.earlier_copy(work.home)
         """Whether HANDOFF_HOME does not know this database, as after a container was rebuilt."""
         if share and self.private:
             remedy = f"to sync it with a place of your own: {remotes.ADD_ONE}"
@@ -100,6 +104,8 @@ class Setup:
         """Whether the clone is set up, but this branch lacks that commit. It is left as it is."""
         self.changed: list[str] = []
         """The files to commit that this run changed."""
+        self.lost: list[str] = []
+        """What could not be brought back, if the ledger was restored or joined."""
         self.also_staged: list[str] = []
         """After `commit`: the user's own staged files that the commit would hold too."""
 
@@ -110,7 +116,7 @@ class Setup:
             if not self.dry_run and self.how == "joined":
                 self._join(progress)
             elif not self.dry_run and self.how == "restored":
-                work.repair(progress=progress)
+                self.lost = work.repair(progress=progress)["lost"]
             if self.how == "started":
                 intake.read_project(None, progress)
                 self._note_start()
@@ -196,7 +202,7 @@ class Setup:
 
     def admission(self) -> str | None:
         """If this machine awaits admission, how to get it."""
-        if self.dry_run or not (place := self.work.home.place(self.layout.database)):
+        if self.dry_run or not (place := self.layout.earlier_copy(self.work.home)):
             return None
         with self.work._reading() as view:
             chain = CHAINS.get(view.state, place.chain)
@@ -206,20 +212,19 @@ class Setup:
 
     def _way_to_ledger(self) -> str:
         layout, home = self.layout, self.work.home
-        place, ledger = home.place(layout.database), layout.ledger_id
+        place, ledger = layout.earlier_copy(home), layout.ledger_id
         if layout.database.exists():
             try:
                 with translate_errors(layout.database), self._store() as store:
-                    held = store.ledger_id()
+                    found = dispute(layout, home, store, store.ledger_id())
             except Broken:
                 if place or ledger:
                     raise
                 return "started"  # a start that was cut off leaves a database with no event
-            if replaced.is_replaced(layout, held):
-                message = f"{layout.config_file} names ledger {(ledger or '')[:8]}, but this copy holds {held[:8]}."
-                raise Refused(message, replaced.REMEDY)
+            if found:
+                raise found.error()
             return "found"
-        if place:
+        if place and (self.private or not layout.config.has_remotes):
             return "restored"
         if self.goes_private:
             return "started"
@@ -255,19 +260,22 @@ class Setup:
         )
 
     def _join(self, progress: Progress | None) -> None:
-        chosen = remotes.configured(self.layout)
+        chosen, traces = remotes.configured(self.layout), Traces(self.layout, self.layout.ledger_id)
+        restore_unsent(self.work, progress)
         try:
             first_pull(self.work, chosen, progress)
         except (NotFound, Unavailable) as error:
             if self.work.home.spare(self.layout.ledger_id or "").chains():
                 self.how = "restored"
-                self.work.repair(progress=progress)
+                self.lost = self.work.repair(progress=progress)["lost"]
             elif isinstance(error, NotFound):
                 raise self._out_of_reach(error.message) from None
             else:
                 raise self._out_of_reach(f"{error.message}\nFirst: {error.remedy}") from None
         # The other remotes may hold more.
         sync(self.work, chosen, resend=False, send_only=False, use_fallback=False, progress=progress, receive_only=True)
+        with self._store() as store:
+            self.lost += traces.lost(store)
 
     def _require_hideable(self) -> None:
         if self.how != "started" and self.index.tracked([CONFIG]):

@@ -9,6 +9,7 @@ import orjson
 
 from handoff_ledger.checkouts import FOLDER
 from handoff_ledger.files.publisher import rescue_path
+from handoff_ledger.git_note import GitNote
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import Layout
@@ -69,6 +70,7 @@ def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
         if item.exists():
             shutil.move(item, aside / item.name)
     work.home.forget(layout.database)
+    GitNote(layout.root).remove()
     keep_ignored(layout, remove=True)
     for empty in (*emptied, folder):
         with suppress(OSError):

@@ -11,7 +11,7 @@ from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
-from handoff_ledger.sharing import remotes, replaced
+from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.documents_branch import DocumentsBranch
 from handoff_ledger.sharing.fallback import FallbackFolder
 from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced, passed_over
@@ -74,8 +74,7 @@ def sync(
                 exchange.send(resend=False, send_only=send_only)
         others, read_folders = exchanges[: len(routes)], exchanges[len(routes) :]
         if any(fault.kind == "other_ledger" and not fault.chain for one in read_folders for fault in one.faults):
-            if not replaced.is_replaced(layout, ledger):  # in which case the folder is right, and this copy is not
-                _pass_over(read_folders[0], others, result)
+            _pass_over(read_folders[0], others, result)
         elif folder := remotes.fallback(layout):
             _fall_back(work, ledger, folder, others, result, resend=resend, may_write=use_fallback)
         if any(exchange.listing is None for exchange in exchanges):
@@ -273,9 +272,6 @@ class _Exchange:
 
     def finish(self) -> None:
         found = [_named_fault(self.route.name, fault) for fault in (*self.faults, *self._forks)]
-        if replaced.is_replaced(self._work.layout, self._ledger):
-            for foreign in (fault for fault in found if fault.kind == "other_ledger"):
-                foreign.remedy = replaced.REMEDY
         if self.listing:
             told = " ".join(fault.message for fault in self.faults)
             self._result.remarks += passed_over(self.route.name, self.listing, told)
@@ -344,7 +340,7 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
         finally:
             writer.rollback()
         save_to_spare(store, work.home.spare(writer.ledger), stored.chains)
-        place = work.home.place(layout.database)
+        place = work.home.place(layout.database, writer.ledger)
         own = {writer.chain, place.chain if place else None}
         events = [(store.event(event_id), why) for event_id, why in lost.items()]
     return stored, [

@@ -12,9 +12,10 @@ import orjson
 from handoff_ledger.git import ask
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
+from handoff_ledger.results import Progress
 from handoff_ledger.sharing import background, remotes
 from ledger.disk import locked, replace_file, translate_errors
-from ledger.errors import HandoffError, NotFound, Refused, Unavailable
+from ledger.errors import Broken, HandoffError, NotFound, Refused, Unavailable
 from ledger.git import GitFailed
 from ledger.remotes.urls import locate
 from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXTS, Schema, record
@@ -117,18 +118,28 @@ def join_now(work: "SyncActions") -> bool:
 
 def _receive(work: "SyncActions") -> str | None:
     """Take the events of each own remote. Returns what went wrong, if anything did."""
-    from handoff_ledger.maintenance.repair import repair
     from handoff_ledger.sharing.exchange import first_pull, sync
 
     layout, own = work.layout, own_remotes(work.layout)
-    if work.home.place(layout.database):
-        repair(work, [], None)  # a copy stood here before, and its own chain may not all have been sent
+    restore_unsent(work, None)
     if own and remotes.fallback_to_read(layout):
         with suppress(Refused, Unavailable):  # if it is whole, a slow origin holds nothing up
             first_pull(work, [], None)
     first_pull(work, own, None)
     synced = sync(work, own, resend=False, send_only=False, use_fallback=False, progress=None, receive_only=True)
     return " ".join(fault.message for remote in synced.remotes for fault in remote.faults) or None
+
+
+def restore_unsent(work: "SyncActions", progress: Progress | None) -> None:
+    """Start from the spare copy if a copy on this machine is gone, since it may not have sent all that it wrote."""
+    from handoff_ledger.copies import other_copies
+    from handoff_ledger.maintenance.repair import repair
+
+    layout, home = work.layout, work.home
+    ledger = layout.belongs_to(home)
+    if ledger and (layout.earlier_copy(home) or not all(one.is_there for one in other_copies(layout, home, ledger))):
+        with suppress(Broken):  # the spare copy is damaged, and the remote is the better start
+            repair(work, [], progress, before_sync=True)
 
 
 def _begin(layout: Layout, attempt: dict[str, Any]) -> dict[str, Any]:

@@ -2,34 +2,37 @@
 
 from contextlib import suppress
 
+from handoff_ledger import identity
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
 from handoff_ledger.sharing import remotes
 from ledger.disk import locked, translate_errors
 from ledger.errors import Refused, Unavailable
 
-REMEDY = "if the operator replaced the ledger: handoff join. Otherwise, to name this one again: handoff repair"
-
-
-def is_replaced(layout: Layout, held: str) -> bool:
-    return layout.ledger_id not in (None, held)
-
 
 def make_way(work: WorkspaceCore, choices: list[remotes.NamedRemote]) -> list[str]:
     """Set the database aside, if config.toml and a remote agree on another ledger. Returns a remark if it did."""
     from handoff_ledger.maintenance.init import set_aside
 
-    layout, held = work.layout, work._ledger_id()
-    if not is_replaced(layout, held):
+    layout = work.layout
+    _, dispute = identity.examine(layout, work.home)
+    if dispute is None:
         return []
+    if not dispute.is_named:
+        raise dispute.error()
     routes = [route for named in choices for route in remotes.routes(layout, named)]
     if not any(_holds_named_ledger(layout, route) for route in (*routes, *remotes.fallback_to_read(layout))):
-        return []
+        raise Refused(
+            f"{dispute.message} No remote has that one yet. Nothing was changed.",
+            "ask the operator to sync it, and try again; or, to go on with the one that is here: "
+            f"handoff repair --keep {dispute.held[:8]}",
+        )
     work.close()
     with translate_errors(layout.database), locked(layout.lock, work.patience):
-        aside = set_aside(layout)
         work.home.forget(layout.database)
-    return [f"It replaces ledger {held[:8]}, which is kept, with any writes that it had not sent, in {aside}"]
+        aside = set_aside(layout)
+    work._opened_as = None
+    return [f"It replaces ledger {dispute.held[:8]}, which is kept, with any writes that it had not sent, in {aside}"]
 
 
 def _holds_named_ledger(layout: Layout, route: remotes.Route) -> bool:

@@ -36,7 +36,7 @@ class Keyring:
 
     def replace(self, signer: Signer) -> Signer:
         """Save a key, durably, in place of any that has its name."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_keys_folder(self.folder)
         replace_file(self.path(signer.verifier.name), _content(signer), durable=True, mode=0o600)
         return signer
 
@@ -44,8 +44,7 @@ class Keyring:
         """Save a new key, durably. If another process saved one first, that one is kept and returned."""
         name = signer.verifier.name
         try:
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.mkdir(mode=0o700, exist_ok=True)
+            make_keys_folder(self.folder)
             scratch = write_scratch(self.path(name), _content(signer), durable=True, mode=0o600)
             try:
                 os.link(scratch, self.path(name))
@@ -61,9 +60,17 @@ class Keyring:
                 raise  # the caller reports a full disk
             raise Unavailable(
                 f"{name} has no key yet, and none can be made in {self.folder} ({error.strerror}).",
-                "run the command once where that folder can be written, or set HANDOFF_HOME",
+                "use the handoff server's MCP tool, or run the command once where that folder can be written",
             ) from error
         return signer
+
+
+def make_keys_folder(folder: Path) -> None:
+    """Make the folder, and have git ignore it and the spare copy beside it: any folder may lie in a repository."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (ignore := folder.with_name(".gitignore")).exists():
+        replace_file(ignore, b"*\n", durable=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def _content(signer: Signer) -> bytes:

@@ -12,6 +12,7 @@ from ledger.disk import MAX_KEY_BYTES, move_over, read_limited, replace_file, sy
 from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR
 from ledger.format.notes import Signer, VerifierKey
+from ledger.keys.keyring import make_keys_folder
 
 OPENSSH = b"-----BEGIN OPENSSH PRIVATE KEY-----"
 _MAKE_ONE = "make one with: ssh-keygen -t ed25519"
@@ -107,7 +108,7 @@ class OperatorKey:
 
     def stage(self, content: bytes) -> None:
         """Save a key before the event that lists it commits, so that a crash cannot lose it."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_keys_folder(self.path.parent)
         replace_file(self._staged, content + b"\n", durable=True, mode=0o600)
 
     def promote(self) -> None:

@@ -7,7 +7,7 @@ rename, so a repair that is killed can simply be run again.
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -54,6 +54,9 @@ class Recovery:
     """Events that came from the spare copy or another source, in whole or in part."""
     set_aside: Path | None = None
     """The folder that has the damaged database, if it was replaced."""
+    is_rebuilt: bool = False
+    end_is_unsure: bool = False
+    """This copy's chain ends where another copy of it does, so it may have had later events."""
     done: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     """What could not be brought back or put right, with the problems that remain."""
@@ -66,12 +69,14 @@ def recover(
     *,
     sources: Sequence[RepairSource] = (),
     expected_ledger: str | None = None,
+    traces: Collection[str] = (),
     progress: Progress | None = None,
 ) -> Recovery:
     """Put the ledger right. The caller holds the write lock, and rebuilds the projections afterwards.
 
     The spare copy is always drawn on, and `sources` besides. A damaged database goes to a new folder inside `aside`.
-    If not even the first event can be found, this raises Broken and changes nothing.
+    `traces` are the starts of ids that the database is known to have held. If not even the first event can be found,
+    this raises Broken and changes nothing.
     """
     anchors = read_anchors(database, home, expected_ledger)
     before = inspect(database, home, expected_ledger=expected_ledger, progress=progress, anchors=anchors)
@@ -81,7 +86,7 @@ def recover(
         raise _beyond_repair(database)
     with translate_errors(database):
         if sources or any(problem.kind != "cache" for problem in before.problems):
-            _Rebuild(database, home, anchors, ledger, result, sources).run(aside)
+            _Rebuild(database, home, anchors, ledger, result, sources, traces).run(aside)
         with closing(Store.for_writing(database)) as store:
             store.db.execute("BEGIN IMMEDIATE")
             schema.restore(store.db)
@@ -113,6 +118,7 @@ class _Rebuild:
     ledger: str
     result: Recovery
     sources: Sequence[RepairSource]
+    traces: Collection[str]
     kept: bytearray = field(default_factory=bytearray)
     sizes: dict[str, int] = field(default_factory=dict)
     tips: dict[str, str] = field(default_factory=dict)
@@ -155,6 +161,10 @@ class _Rebuild:
                 own = own_chain(fresh, self.home, self.anchors, self.ledger)
             if not any(self.kept):
                 raise _beyond_repair(self.database)
+            # With nothing left of the database, any chain from another machine may have come to it by sync.
+            synced = verifier.sizes.keys() - {place.chain for place in self.home.places(self.ledger)}
+            for chain in sorted(salvage.chains_with(self.traces) | (set() if salvage.rows else synced)):
+                self._keep(fresh, salvage, verifier, unsound, salvage.ids(chain))
             self._keep_redactions(fresh, salvage, verifier, unsound)
             checkpoints_changed = self._keep_checkpoints(fresh, salvage, verifier)
             graph.rebuild(fresh.db, fresh.in_order())
@@ -164,7 +174,12 @@ class _Rebuild:
         if same and {problem.kind for problem in result.found} <= {*_MAY_OUTLAST_REPAIR, "cache", "spare"}:
             self._record_losses(salvage, verifier, own)
             return False
-        result.set_aside = _set_aside(self.database, aside)
+        # A database that verifies is only added to.
+        if any(problem.kind not in ("cache", "spare") for problem in result.found):
+            result.set_aside = _set_aside(self.database, aside)
+        result.is_rebuilt = True
+        held = max((checkpoint.size for checkpoint in salvage.stored if checkpoint.chain == own), default=0)
+        result.end_is_unsure = held < self.sizes.get(own or "", 0)
         result.done.insert(0, f"Rebuilt the database from {counted(events)} that verify.")
         if result.restored:
             places = " and ".join(["the spare copy", *(source.name for source in self.sources)])

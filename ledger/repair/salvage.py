@@ -91,6 +91,11 @@ class Salvage:
         self.offered += _readable(source.checkpoints())
         return has_any
 
+    def chains_with(self, prefixes: Iterable[str]) -> set[str]:
+        """The chains of the gathered events whose ids start so."""
+        sql = "SELECT chain FROM notes WHERE id >= ?1 AND id < ?1 || 'g'"
+        return {chain for prefix in prefixes for (chain,) in self.db.execute(sql, (prefix,))}
+
     def sift(self) -> tuple[LedgerVerifier, bytearray]:
         """Verify all that was gathered. Returns the verifier, and a flag for each event that must be left out."""
         verifier = LedgerVerifier(self.ledger, [*self.stored, *self.anchors, *self.earlier, *self.offered])

@@ -71,7 +71,9 @@ class SpareCopy:
             self.forks.erase(gone)
 
     def chains(self) -> list[str]:
-        return sorted(path.name for path in self.folder.glob("*") if re.fullmatch("[0-9a-f]{32}", path.name))
+        with suppress(OSError):
+            return sorted(name for name in os.listdir(self.folder) if re.fullmatch("[0-9a-f]{32}", name))
+        return []
 
     def checkpoint(self, chain: str) -> bytes | None:
         """Read a chain's anchor. Returns None if there is none, or it cannot be read."""

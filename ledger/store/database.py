@@ -48,7 +48,7 @@ class Store:
         """Open read-only, and make or change no file beside the database. A write meanwhile may fail the read."""
         wal = path.with_name(path.name + "-wal")
         if not wal.exists() or not wal.stat().st_size:
-            return cls(path, _connect(path, "immutable=1", snapshot=True))
+            return cls(path, _connect(path, "mode=ro&immutable=1", snapshot=True))
         import shutil
         import tempfile
 
@@ -131,6 +131,12 @@ class Store:
         if first is None:
             raise Broken(f"{self.path} holds no ledger, or has lost its first event.")
         return first
+
+    def follows(self, earlier: str) -> bool:
+        """Whether this ledger says that it was started in place of `earlier`."""
+        with suppress(Broken, TypeError, KeyError):
+            return any(last["ledger"] == earlier for last in self.first_event().refs["follows"])
+        return False
 
     def unparsed(self, clause: str, *parameters: object) -> Iterator[tuple[str, bytes, bytes | None, bytes | None]]:
         """Yield the id, note, body and salt of the events that a clause picks, without checking them."""

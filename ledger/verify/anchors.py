@@ -45,10 +45,11 @@ class Anchors(NamedTuple):
 
 
 def read_anchors(database: Path, home: Home, expected_ledger: str | None = None) -> Anchors:
-    place = home.place(database)
-    ledger = place.ledger if place else expected_ledger or _ledger_in(database)
+    last = home.last_at(database)
+    ledger = expected_ledger or _ledger_in(database) or (last and last.ledger)
     if ledger is None:
         return Anchors(None, None, {}, {}, {})
+    place = home.place(database, ledger)
     spare, checkpoints, extents = home.spare(ledger), {}, {}
     for chain in spare.chains():
         checkpoint = checkpoint_in(spare.checkpoint(chain))
@@ -66,7 +67,7 @@ def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | 
         chain = locate(store, home, ledger).chain
         # A chain of which the snapshot has nothing was opened by a write that came after it.
         return chain if chain and store.value("SELECT 1 FROM events WHERE chain = ?", chain) else None
-    except (HandoffError, sqlite3.Error):
+    except (HandoffError, sqlite3.Error, OSError):
         return None  # the check of the events reports this damage
 
 

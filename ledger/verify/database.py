@@ -105,7 +105,7 @@ def inspect(
             store = store or cleanup.enter_context(closing(Store.for_reading(database)))
             _require_tables(store)
             _require_integrity(store)
-            check = partial(_check, store, home, anchors, known, expected_ledger, progress, pasted)
+            check = partial(_check, store, home, anchors, known, progress, pasted)
             found = check(quick=quick)
             # Without the signatures a forged event shows only by its effects, and would be named wrongly.
             return check(quick=False) if quick and found.problems else found
@@ -139,7 +139,6 @@ def _check(
     home: Home,
     anchors: Anchors,
     known: Known | None,
-    expected: str | None,
     progress: Progress | None,
     pasted: Sequence[Checkpoint],
     *,
@@ -151,10 +150,9 @@ def _check(
     stored, unreadable = _stored_checkpoints(store)
     verifier = LedgerVerifier(ledger, [*stored, *anchors.checkpoints.values(), *pasted], quick=quick)
     findings, ancestry = verifier.findings, verifier.ancestry
-    if wanted := next((other for other in (anchors.ledger, expected) if other not in (None, ledger)), None):
+    if (wanted := anchors.ledger) and wanted != ledger:
         shown = 8 if ledger[:8] != wanted[:8] else None
-        says = "belongs there" if anchors.place and wanted == anchors.ledger else "is named in config.toml"
-        message = f"{store.path} holds ledger {ledger[:shown]}, but ledger {wanted[:shown]} {says}."
+        message = f"{store.path} holds ledger {ledger[:shown]}, but ledger {wanted[:shown]} belongs there."
         findings.add("other_ledger", message, None, 0)
     result = Inspection(ledger, events=store.value("SELECT count(*) FROM events"))
     with closing(verifier):

@@ -1,15 +1,13 @@
 """Appending events to this copy's chain, in a transaction that checks the anchor first and signs a checkpoint last."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ledger import own_chain
 from ledger.errors import Refused
-from ledger.format.checkpoints import sign_checkpoint
+from ledger.format.checkpoints import Checkpoint, sign_checkpoint
 from ledger.format.events import (
     MACHINE,
     OPERATOR,
@@ -28,6 +26,7 @@ from ledger.keys.keyring import Keyring
 from ledger.keys.operator_key import pointer_to, read_key_file
 from ledger.own_chain import ChainEnd
 from ledger.spare.mirror import catch_up
+from ledger.stamps import give_stamp, new_chain_id, stamp_of
 from ledger.store import graph
 from ledger.store.database import Store
 from ledger.store.voiding import StoredStanding
@@ -51,11 +50,19 @@ class Writer:
         self.standing: KeyStatus = StoredStanding(store)
         self.ledger = ""
         self.next_clock = 1
+        self.is_new_copy = False
+        """Whether this database has no chain yet, being a clone's or a copied folder's."""
+        self.unsaved: Checkpoint | None = None
+        """After a commit, its checkpoint if HANDOFF_HOME could not be written."""
         self._heads: Collection[str] = ()
 
     @property
     def keyring(self) -> Keyring:
         return self._signers.keyring
+
+    @property
+    def has_appended(self) -> bool:
+        return self._tip is not (self._committed.tip if self._committed else None)
 
     def now(self) -> str:
         return format_time(self.clock())
@@ -81,9 +88,10 @@ class Writer:
         self._signers.operator_key.promote()
         return first
 
-    def begin(self) -> None:
+    def begin(self, *, new_chain: bool = False) -> None:
+        """`new_chain` is for when the old one may have had later events, which would fork it if they turned up."""
         self.store.db.execute("BEGIN IMMEDIATE")
-        if not self._resume():
+        if not self._resume() or new_chain:
             self._take_new_chain()
 
     def append(
@@ -128,16 +136,17 @@ class Writer:
         """Make the transaction durable, then bring the spare copy and its anchor up to date."""
         self.store.require_transaction()
         before = after = self._committed
-        if (tip := self._tip) and (before is None or tip is not before.tip):
+        if (tip := self._tip) and self.has_appended:
             machine, edge = self._signers.machine(), self._edge
             after = ChainEnd(sign_checkpoint(machine, self.ledger, self.chain, edge.size, edge.root()), tip)
             self.store.keep_checkpoint(after.checkpoint, tip.id, replacing=before.tip.id if before else None)
             graph.set_heads(self.store.db, {tip.id: tip.clock})  # it descends from every other event
         self.store.db.execute("COMMIT")
         if after:
-            # A sandbox may deny access to HANDOFF_HOME. The write stands, and the next write with access catches up.
-            with suppress(OSError):
+            try:
                 self._save_at_home(before, after)
+            except OSError:  # as in a sandbox. The write stands, and the next write with access catches up.
+                self.unsaved = after.checkpoint
 
     def rollback(self) -> None:
         self.store.rollback()
@@ -154,7 +163,8 @@ class Writer:
 
     def _take_new_chain(self) -> None:
         """Choose the id of a new chain. Nothing is written until `open_chain` appends its first event."""
-        signers = Signers(self.store, self.home, self.ledger, os.urandom(16).hex(), {})
+        give_stamp(self.store.path)
+        signers = Signers(self.store, self.home, self.ledger, new_chain_id(stamp_of(self.store.path)), {})
         self._take_chain(signers, Edge(), None, is_recorded=False)
 
     def _resume(self) -> bool:
@@ -165,17 +175,22 @@ class Writer:
             graph.rebuild(store.db, store.in_order())
         self._heads = heads = graph.heads(store)
         self.next_clock = max(heads.values(), default=0) + 1
-        chain, place = own_chain.locate(store, home, self.ledger)
+        chain, place, may_extend = own_chain.locate(store, home, self.ledger)
+        self.is_new_copy = chain is None
         if chain is None or own_chain.is_closed(store, home, self.ledger, chain):
             return False
         end, edge = own_chain.resume(store, home.spare(self.ledger), chain)
         signers = Signers(store, home, self.ledger, chain, own_chain.opening_of(store, chain))
         self._take_chain(signers, edge, end, is_recorded=place is not None)
-        return signers.may_extend() and (not place or place.path == str(store.path) or home.move(place, store.path))
+        if not may_extend or not signers.may_extend():
+            return False
+        give_stamp(store.path)
+        is_settled = place == home.last_at(store.path) and place is not None and place.stamp == stamp_of(store.path)
+        return place is None or is_settled or home.move(place, store.path)
 
     def _save_at_home(self, before: ChainEnd | None, after: ChainEnd) -> None:
         if not self._is_recorded:
-            self.home.record(DatabasePlace(str(self.store.path), self.ledger, self.chain))
+            self.home.record(DatabasePlace(str(self.store.path), self.ledger, self.chain, stamp_of(self.store.path)))
         complete_at = before.checkpoint if before and not self._saw_other_chains else None
         catch_up(self.store, self.home.spare(self.ledger), after.checkpoint, complete_at)
 

@@ -1,11 +1,9 @@
 """Each tampering is named for its cause, and repair brings back the true events."""
 
 import random
-import shutil
 
 import pytest
 
-from ledger.errors import Broken
 from ledger.format.merkle import leaf_hash
 from ledger.home import Home
 from tests.ledger.copies import Copy
@@ -172,16 +170,6 @@ def test_history_rewritten_with_the_real_keys_departs_from_its_anchor(story, for
     assert story.kinds() == ["rolled_back" if forged == 1 else "rewritten"]
     plain = story.copied("plain").inspect()
     assert ([problem.kind for problem in plain.problems], plain.trusted) == (["rewritten"], 7)
-    assert_recovered(story, truth)
-
-
-def test_another_ledger_at_this_path_is_replaced_by_the_true_one(story, tmp_path):
-    truth, other = story.lasting(), Copy.found(tmp_path / "other", story.home)
-    story.delete_database()
-    shutil.copy(other.database, story.database)
-    assert story.kinds() == ["other_ledger"]
-    with pytest.raises(Broken, match="belongs there"):
-        story.say()
     assert_recovered(story, truth)
 
 

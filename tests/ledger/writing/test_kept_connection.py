@@ -99,10 +99,11 @@ def test_it_leaves_a_chain_that_repair_closed(story, say):
     assert say().chain != last.chain
 
 
-def test_it_refuses_a_place_that_another_ledger_took(story, say):
-    story.home.record(DatabasePlace(str(story.database), "a" * 64, say().chain))
-    with pytest.raises(Broken, match="belongs there"):
-        say()
+def test_it_keeps_its_chain_after_another_ledger_has_had_its_path(story, say):
+    last = say()
+    story.home.record(DatabasePlace(str(story.database), "a" * 64, "b" * 32))
+    assert say().chain == last.chain
+    assert [place.chain for place in story.home.places("a" * 64)] == ["b" * 32]
 
 
 def test_it_opens_a_new_chain_for_a_new_machine_key(story, say):

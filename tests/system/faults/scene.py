@@ -65,9 +65,9 @@ class Scene:
         with self.open(**where) as work:
             return work.verify()
 
-    def repair(self):
+    def repair(self, keep=None):
         with self.open("operator") as work:
-            return work.repair()
+            return work.repair(keep=keep)
 
     def seen(self):
         with self.open() as work:

@@ -101,6 +101,8 @@ OTHER_FILES = {
     "*/.handoff/lock": (HARMLESS, HARMLESS),
     "*/.handoff/local/rendered-main.json": (HARMLESS, HARMLESS),
     "*/.handoff/backups/*/*": (HARMLESS, HARMLESS),
+    "*/.handoff/local/stamp": (HARMLESS, HARMLESS),
+    "home/ledgers/*/.gitignore": (HARMLESS, HARMLESS),
     "home/places/*": (HARMLESS, HARMLESS),
     "home/ledgers/*/keys/*": (HARMLESS, HARMLESS),
     "home/ledgers/*/spare/*/*.notes": (HARMLESS, HARMLESS),
@@ -257,7 +259,8 @@ def test_tampering_with_the_ledger_is_named_and_repair_brings_back_every_event(s
     verdict = scene.verify()
     assert (verdict.exit_code, kinds(verdict)[0]) == (3, LEDGER_CASES[tamper]), verdict.text
     # A forger who has the machine's key can sign for an event that was never true, which repair then cannot find.
-    assert scene.repair()["whole"] or LEDGER_CASES[tamper] in ("unauthorised", "revoked")
+    keep = scene.ledger if tamper is rewrite_with_fresh_keys else None
+    assert scene.repair(keep)["whole"] or LEDGER_CASES[tamper] in ("unauthorised", "revoked")
     assert scene.verify().intact
     assert set(scene.truth["rows"][0]) <= set(scene.seen()["rows"][0])
 

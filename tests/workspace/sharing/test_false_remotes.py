@@ -22,7 +22,7 @@ def ids(work):
 
 
 def chain_of(work):
-    return work.home.place(work.layout.database).chain
+    return work.home.last_at(work.layout.database).chain
 
 
 def newest_file(work, url, suffix):

@@ -99,7 +99,7 @@ def test_pulled_events_reach_the_spare_copy(operator, claude, laptop):
     claim = claude.claim("Tides are cached")
     level(operator, laptop)
     spare = laptop.home.spare(laptop.layout.ledger_id)
-    chain = operator.home.place(operator.layout.database).chain
+    chain = operator.home.last_at(operator.layout.database).chain
     assert any(b"Tides are cached" in (body or b"") for _, body, _ in spare.fetch(chain)), claim
 
 
