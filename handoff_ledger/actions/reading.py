@@ -40,7 +40,7 @@ class ReadingActions(EvidenceActions):
             if isinstance(what, str) and what.isascii() and what.lower().startswith("task-"):
                 from projections.views.task_names import Asker, meaning
 
-                place = self.home.place(self.layout.database)
+                place = self._place(view.state)
                 if meant := meaning(
                     state, what.lower(), Asker(self.agent, self.session, place.chain if place else None)
                 ):

@@ -223,12 +223,12 @@ class TaskActions(EvidenceActions):
         except Refused as refusal:
             if self.agent:
                 with self._reading() as view:
-                    told += news(view.state, self.agent, self.session, self._asker().chain)
+                    told += news(view.state, self.agent, self.session, self._asker(view.state).chain)
             refusal.message = " ".join([refusal.message, *(line for line in told if line not in refusal.message)])
             raise
 
-    def _asker(self) -> Asker:
-        place = self.home.place(self.layout.database)
+    def _asker(self, state: State) -> Asker:
+        place = self._place(state)
         return Asker(self.agent, self.session, place.chain if place else None)
 
     def _find_task(self, state: State, given: Id, told: list[str], *, is_final: bool = False) -> Task:
@@ -237,7 +237,7 @@ class TaskActions(EvidenceActions):
         if re.fullmatch("[0-9a-f]{4,64}", text):
             event = state.event(self._resolve(state, text))
             return tasks.find(state, event.refs.get("target", "") if event.type.startswith("task-") else event.id)
-        meant = meaning(state, text, self._asker()) if _LABEL.fullmatch(text) else None
+        meant = meaning(state, text, self._asker(state)) if _LABEL.fullmatch(text) else None
         if meant is None:
             raise NotFound(f'There is no task "{clip(text, 8)}". A task is named like task-3.', "handoff task list")
         if meant.is_guess and is_final:

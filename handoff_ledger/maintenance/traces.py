@@ -53,12 +53,13 @@ class Traces:
 
 
 def _traces_in(tree: Layout, ledger: str) -> list[Trace]:
-    traces = []
+    traces, rendered, is_ours = [], RenderState(tree), False
     for file in tree.document_files():
         path = file.relative_to(tree.root).as_posix()
         with suppress(OSError, HandoffError):  # a file that cannot be read is reported when it is rendered
             data = read_file(tree, path) if file.suffix in DOCUMENT_SUFFIXES else None
             if (footer := read_footer(normalise(data or b""))) and ledger.startswith(footer.ledger):
                 traces += [Trace(event, path) for event in footer.events]
-    # The render state does not say whose events it names, so it counts only beside a file of this ledger's.
-    return traces + [Trace(head[:16], None) for head in RenderState(tree).heads if traces]
+                is_ours |= rendered.wrote(path, data or b"")
+    # The render state does not say whose events it names, so it counts only if it vouches for a file of ours.
+    return traces + [Trace(head[:16], None) for head in rendered.heads if is_ours]
