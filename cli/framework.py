@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -12,6 +13,7 @@ from cli.output import remark, say, say_json
 from cli.passphrases import ask_passphrase
 from handoff_ledger.decoding import decode
 from handoff_ledger.errors import Refused
+from handoff_ledger.recorded_writes import failed_afterwards, watch_writes
 
 if TYPE_CHECKING:
     from handoff_ledger import Recorded
@@ -26,6 +28,10 @@ _MOST_STDIN = 1 << 20
 def setting(name: str) -> Any:
     """A shared option's value, wherever on the command line it stood."""
     return click.get_current_context().meta.get(f"handoff.{name}")
+
+
+def _mark(name: str) -> None:
+    click.get_current_context().meta[f"handoff.{name}"] = True
 
 
 def shared_options(*, hidden: bool) -> list[click.Option]:
@@ -51,6 +57,25 @@ class Command(click.Command):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.params += shared_options(hidden=True)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the command. If it fails after its write was committed, still give the write's id."""
+        with watch_writes() as writes:
+            try:
+                try:
+                    return super().invoke(ctx)
+                finally:
+                    if writes:
+                        ctx.close()
+                        sys.stdout.flush()
+            except click.exceptions.Exit:
+                raise
+            except (Exception, KeyboardInterrupt) as error:
+                # The other commands that record, such as `setup` and `import`, are safe to run again.
+                if not writes or not setting("writes"):
+                    raise
+                _report_despite(error, writes[-1])
+                ctx.exit(1)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self.epilog:
@@ -93,10 +118,9 @@ PATH = _Path()
 
 
 def read_stdin() -> str:
-    meta = click.get_current_context().meta
-    if meta.get("handoff.stdin"):
+    if setting("stdin"):
         raise click.UsageError("Only one text can be - , since there is only one stdin.")
-    meta["handoff.stdin"] = True
+    _mark("stdin")
     data = sys.stdin.buffer.read(_MOST_STDIN + 1) if sys.stdin else b""
     if len(data) > _MOST_STDIN:
         raise Refused("An event holds at most 1 MiB of text.", "keep the text in a file, and name the file")
@@ -141,6 +165,7 @@ def workspace(actions: "type[Actions]", *, writes: bool = False, unlock: bool = 
     click.get_current_context().with_resource(opened)
     opened.ask_passphrase_with(ask_passphrase)
     if writes:
+        _mark("writes")
         warn_of_unsafe_folder(opened)
     if writes and unlock and opened.agent == "operator" and sys.stdin and sys.stdin.isatty():
         from handoff_ledger.actions.keys import KeyActions
@@ -159,8 +184,39 @@ def report(value: object, text: str, colour: str | None = None) -> None:
         say_json(value)
     else:
         say(text, colour)
+    _mark("reported")
 
 
-def report_write(recorded: "Recorded") -> None:
-    report(recorded.as_json(), recorded.short_id)
+def report_write(recorded: "Recorded", then: Callable[[], object] | None = None) -> None:
+    """Print a write's id and warnings. `then` is a slow step, such as a sync, which may add warnings."""
+    _mark("writes")
+    if then and not setting("json"):
+        report(None, recorded.short_id)  # first, since a host may kill the command meanwhile
+        with suppress(OSError):
+            sys.stdout.flush()
+    if then:
+        then()
+    if not setting("reported"):
+        report(recorded.as_json(), recorded.short_id)
+    if sys.__stdout__ is None:  # the caller closed it
+        remark(f"Recorded as {recorded.short_id}.")
     remark(*recorded.warnings)
+
+
+def _report_despite(error: BaseException, recorded: "Recorded") -> None:
+    """Give the id on stdout and in the warning on stderr, since either stream may be what failed."""
+    warning, earlier = failed_afterwards(recorded, error), recorded.warnings
+    try:
+        if not setting("reported"):
+            report({**recorded.as_json(), "warnings": [*earlier, warning]}, recorded.short_id)
+        sys.stdout.flush()
+    except OSError as failure:
+        discard_stdout()
+        warning = failed_afterwards(recorded, failure, "printing the result")
+    with suppress(OSError):
+        remark(*earlier, warning)
+
+
+def discard_stdout() -> None:
+    """Point stdout at the null device, so that the next flush cannot fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -17,6 +17,7 @@ def run() -> None:
         from cli.hooks.runner import run_hook
 
         run_hook(hook)
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
@@ -34,6 +35,7 @@ def _dispatch() -> int:
     from contextlib import suppress
 
     from cli.app import handoff
+    from cli.framework import discard_stdout
     from cli.output import remark, remark_on_git
     from handoff_ledger.errors import HandoffError
 
@@ -51,8 +53,8 @@ def _dispatch() -> int:
         pass  # the reader, such as `head`, has had enough
     except Exception as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC and error.filename is None:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # so that the next flush cannot fail again
-            remark("The result could not be printed: the disk is full.\nNext: before you repeat a write, handoff log")
+            discard_stdout()
+            remark("The result could not be printed: the disk is full.\nNext: free some space")
         elif os.environ.get("HANDOFF_DEBUG"):
             raise
         else:

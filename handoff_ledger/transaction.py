@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_ledger.evidence.secrets import find_credential
 from handoff_ledger.layout import Layout
+from handoff_ledger.recorded_writes import failed_afterwards, note_committed
 from handoff_ledger.results import Recorded
 from ledger.disk import SCRATCH_SUFFIX, remove_scratch, sweep
 from ledger.errors import Broken, HandoffError, Refused, Unavailable
@@ -39,6 +40,7 @@ class Transaction:
         self.warnings: list[str] = []
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None
+        self._last_signed: Recorded | None = None
         self._is_spoilt = False
         self._is_admitted = keys.is_admitted(self.stored, writer.chain)
         self._preview: State | None = None
@@ -117,7 +119,10 @@ class Transaction:
             raise
         self.warnings += news
         self._has_said_something |= actor not in (OPERATOR, MACHINE) and not refs.get("automatic")
-        return Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
+        recorded = Recorded(event.id, store.short_id(event.id), event_type, session, repeated=False)
+        if actor != MACHINE:
+            self._last_signed = recorded
+        return recorded
 
     def flush(self) -> None:
         """Bring the cache tables up to the state, for a read inside the transaction."""
@@ -132,12 +137,34 @@ class Transaction:
             self.publisher.prepare(everything=render_all)
         if self._has_waiting_writes:
             self._note_waiting_writes()
-        self.writer.commit()
+        try:
+            with self._warning_if_committed("saving the spare copy"):
+                self.writer.commit()
+        finally:
+            if (recorded := self._result or self._last_signed) and self._is_committed():
+                note_committed(recorded)
         if self.publisher:
-            self._write_files(self.publisher, render_all=render_all)
-        self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
+            with self._warning_if_committed("updating the files"):
+                self._write_files(self.publisher, render_all=render_all)
+        with self._warning_if_committed("compacting the database"):
+            self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
             self._result.warnings += [*self.warnings, *refusal_warnings(self.layout.root)]
+
+    @contextmanager
+    def _warning_if_committed(self, step: str) -> Iterator[None]:
+        """Once a write stands, a failure is a warning on its result. Without a result to carry one, it is raised."""
+        try:
+            yield
+        except Exception as error:
+            if self._result is None or not self._is_committed():
+                raise
+            self.warnings.append(failed_afterwards(self._result, error, step))
+
+    def _is_committed(self) -> bool:
+        """Ask the database, since an interrupt can come between the commit and any note that we make of it."""
+        store = self.writer.store
+        return not store.db.in_transaction and bool(store.find(self.stored.last_id or ""))
 
     def _write_files(self, publisher: "Publisher", *, render_all: bool) -> None:
         from handoff_ledger.files.catching_up import catch_up_others
@@ -221,7 +248,8 @@ class Transaction:
 
 def _cause(error: OSError | Unavailable) -> str | None:
     if isinstance(error, Unavailable):
-        return REFUSES if error.message.startswith(REFUSES) else error.message  # a refusal has a warning of its own
+        # A refusal has a warning of its own.
+        return REFUSES if error.message.startswith(REFUSES) else error.message.removesuffix(".")
     return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
 
 

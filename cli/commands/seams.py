@@ -25,7 +25,8 @@ def seam_command(**given: Any) -> None:
     """Hand off: the goal, where you stopped, and the next step."""
     work = workspace(Workspace, writes=True)
     seam = work.seam(**given)
-    report_write(work.deliver_seam(seam, given["to"], has_hooks=has_hooks(work.layout.local, work.agent, work.session)))
+    is_hooked = has_hooks(work.layout.local, work.agent, work.session)
+    report_write(seam, then=lambda: work.deliver_seam(seam, given["to"], has_hooks=is_hooked))
 
 
 @command('handoff ack 7c20e1aa --understood "Warm-up is on the old key" --first-action "Write a failing test"', "ack")
@@ -38,7 +39,8 @@ def ack_command(**given: Any) -> None:
     if given["first_action"] is None and not given["no"]:
         raise click.UsageError("Missing option '--first-action'.")
     work = workspace(Workspace, writes=True)
-    report_write(work.deliver(work.ack(**given)))
+    ack = work.ack(**given)
+    report_write(ack, then=lambda: work.deliver(ack))
 
 
 @command("handoff complete 7c20e1aa", "complete")

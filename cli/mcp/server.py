@@ -23,6 +23,7 @@ from cli.mcp.served import ServedWorkspace
 from cli.mcp.tools import TOOLS
 from handoff_ledger.display import visible
 from handoff_ledger.errors import HandoffError, NotFound, Refused
+from handoff_ledger.recorded_writes import failed_afterwards, watch_writes
 
 Context = ServerRequestContext[Any]
 
@@ -63,7 +64,7 @@ class _Handlers:
             on_get_prompt=self._get_prompt,
         )
         # The SDK only iterates over this. `outgoing` is bound before it asks for the first line.
-        lines: Any = limited_lines(sys.stdin.buffer, lambda error: outgoing.send(SessionMessage(error)))
+        lines: Any = limited_lines(sys.stdin.fileno(), lambda error: outgoing.send(SessionMessage(error)))
         async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
@@ -92,7 +93,14 @@ class _Handlers:
             if page := self._pager.later(arguments.get("what")):
                 return page
             files = arguments.get("files") or ()
-            return self._pager.first(visible(self._served.use(call, context.meta, params.name, files)))
+            with watch_writes() as writes:
+                try:
+                    return self._pager.first(visible(self._served.use(call, context.meta, params.name, files)))
+                except Exception as error:
+                    if not writes or TOOLS[params.name].read_only:
+                        raise
+                    warnings = map(for_tools, [*writes[-1].warnings, failed_afterwards(writes[-1], error)])
+                    return visible("\n".join([writes[-1].short_id, *warnings]))
 
         try:
             text, failed = await self._in_turn(answer), False

@@ -144,6 +144,8 @@ class SyncActions(WorkspaceCore):
                 recorded.warnings += [*synced.losses, *synced.remarks]
         except HandoffError as error:
             recorded.warnings.append(f"Recorded, but not sent. {error.message} Next: handoff sync")
+        except Exception as error:
+            recorded.warnings.append(f"Recorded, but not sent: {error!r}. Next: handoff sync")
         finally:
             self.patience = patience
         return recorded

@@ -105,9 +105,10 @@ def test_init_home_makes_the_personal_ledger(handoff, home):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize(("redirection", "status", "lines"), [(">&-", 0, 0), ("2>&-", 0, 0), (">/dev/full", 1, 2)])
+@pytest.mark.parametrize(("redirection", "status", "lines"), [(">&-", 0, 1), ("2>&-", 0, 0), (">/dev/full", 1, 1)])
 def test_a_write_stands_when_its_id_cannot_be_printed(root, operator, redirection, status, lines):
     command = ["sh", "-c", f'"$0" -m handoff_ledger claim Kept --as claude {redirection}', sys.executable]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     assert (done.returncode, len(done.stderr.splitlines())) == (status, lines) and "Unexpected" not in done.stderr
-    assert len(operator.log(type="claim")) == 1
+    [claim] = operator.log(type="claim")
+    assert claim["short_id"] in done.stdout + done.stderr
