@@ -76,6 +76,7 @@ SLOW = [
     "workspace/test_attributes.py",
     "workspace/test_batches_and_backups.py",
     "workspace/test_git_and_init.py",
+    "workspace/test_identity.py",
 ]
 
 

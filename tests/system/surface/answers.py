@@ -124,7 +124,7 @@ def json_keys(scratch):
     for line in SCRIPT.strip().splitlines():
         written, _, name = line.partition(" > ")
         actor, *arguments = shlex.split(written.format(**ids))
-        if arguments == ["verify"]:
+        if (actor, arguments) in (("operator", ["status"]), ("operator", ["verify"])):
             (root / "HANDSHAKE.md").write_text("All is well\n")
         folder = scratch / "clone" if arguments[0] == "join" else root
         done = CliRunner().invoke(handoff, ["-C", str(folder), "--as", actor, "--json", *arguments])
