@@ -274,7 +274,8 @@ class _Exchange:
         found = [_named_fault(self.route.name, fault) for fault in (*self.faults, *self._forks)]
         if self.listing:
             told = " ".join(fault.message for fault in self.faults)
-            self._result.remarks += passed_over(self.route.name, self.listing, told)
+            self._result.remarks += passed_over(self.route.name, self.listing, told, self._last_sync.skipped)
+            self._last_sync.skipped = []
         self.exchanged.faults[:0] = [fault for fault in found if fault not in self.exchanged.faults]
         if self.route.is_main:
             self._last_sync.faults = [fault.message for fault in self.exchanged.faults]
@@ -440,6 +441,10 @@ def _fill(work: WorkspaceCore, store: Store, named: remotes.Route, progress: Pro
                 listing = Listing(remote, ledger, held)
                 faults = pull(listing, held, Comparison(listing.notes, held, {}).unknown, arrivals, progress)
                 faults += listing.hidden_events()
+                if named.is_main and listing.skipped:
+                    memory = remotes.LastSync(work.layout, ledger, named.url)
+                    memory.skipped = [one for found in listing.skipped.values() for one in found]
+                    memory.save()
         if not arrivals.strands_with(ledger):
             fault = _named_fault(named.name, (*faults, SyncFault("withheld", "lacks the ledger's first event."))[0])
             raise Refused(f"{fault.message} Nothing was stored.", fault.remedy)

@@ -1,5 +1,6 @@
 """What a sync did, and how to say it: the verdict, then each remote, then what to do."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
@@ -26,10 +27,11 @@ _REMEDIES = {
 }
 
 
-def passed_over(remote: str, listing: "Listing", told: str = "") -> list[str]:
+def passed_over(remote: str, listing: "Listing", told: str = "", earlier: Sequence[str] = ()) -> list[str]:
     """Remark on a remote's unusable objects, except those that the text `told` names."""
     junk = [one for found in listing.junk.values() for one in found if one.flaw.message not in told]
     sentences = [one.flaw.message for one in junk] + [one for found in listing.skipped.values() for one in found]
+    sentences += [one for one in earlier if one not in sentences and one not in told]
     if not sentences:
         return []
     more = [f"And {len(sentences) - _JUNK_LISTED:,} more."] if sentences[_JUNK_LISTED:] else []

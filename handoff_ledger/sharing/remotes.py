@@ -31,6 +31,7 @@ _LAST_SYNC = Schema(
         sizes=_SIZES,
         synced=OPTIONAL_TEXT,
         faults=TEXTS,
+        skipped=TEXTS,
         server=OPTIONAL_TEXT,
         accepts=FLAG,
         carried=_SIZES,
@@ -168,6 +169,8 @@ class LastSync:
         self.synced: str | None = saved.get("synced")
         self.faults: list[str] = saved.get("faults", [])
         """What the last sync found wrong, which nobody may have seen if a hook ran it."""
+        self.skipped: list[str] = saved.get("skipped", [])
+        """What a join could not read. The sync that follows reports it, but does not fetch those events again."""
         self.server: str | None = saved.get("server")
         """Where `sizes` were seen. Pointing origin at another repository is no rollback."""
         self.accepts: bool = saved.get("accepts", False)

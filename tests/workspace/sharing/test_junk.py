@@ -146,6 +146,9 @@ def test_junk_that_hides_no_event_fails_nothing(operator, claude, share, folder_
     HARMLESS[junk](shelf_of(operator, folder_url))
     newcomer = join("newcomer", folder_url)
     assert newcomer.joined.complete and ids(newcomer) == ids(operator) and "\x1b" not in newcomer.joined.text
+    if junk == "huge bodies":
+        assert "-00000000.bodies is over the limit of 128 MiB" in newcomer.joined.text
+        assert newcomer.sync().text == "origin: up to date."
     claude.claim("Third fact")
     assert operator.sync().complete and newcomer.sync().received == 1
 
