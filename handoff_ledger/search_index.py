@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from handoff_ledger.layout import Layout
-from ledger.disk import locked, remove_file, replace_file
+from ledger.disk import locked, read_or_skip, remove_file, replace_file
 from ledger.store.database import Store
 from projections import search
 
@@ -86,7 +86,7 @@ class SearchIndex:
 
     def _is_unchanged(self) -> bool:
         with suppress(OSError):
-            return self._stamp.read_bytes() == self._fingerprint()
+            return read_or_skip(self._stamp) == self._fingerprint()
         return False
 
     def _fingerprint(self) -> bytes:

@@ -15,7 +15,7 @@ import orjson
 
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction.text_match import TextMatcher
-from ledger.disk import remove_file, replace_file
+from ledger.disk import MAX_LOCAL_BYTES, read_limited, remove_file, replace_file
 from ledger.schemas import TEXT, TEXTS, Schema, matching, record
 from ledger.store.database import Store
 from projections import history
@@ -68,7 +68,7 @@ def remember(layout: Layout, outputs: Iterable[Output]) -> None:
 
 def remembered(layout: Layout) -> list[Output]:
     """The newest line for each file."""
-    lines = list_file(layout).read_bytes().splitlines() if list_file(layout).exists() else []
+    lines = read_limited(list_file(layout), MAX_LOCAL_BYTES).splitlines() if list_file(layout).exists() else []
     listed = (
         Output(layout.main / line["path"], line["sha256"], line["document"], tuple(line["heads"]))
         for line in map(_LINE.parse, lines)
@@ -89,7 +89,11 @@ def export_holds(page: bytes, erased: Container[str], matcher: TextMatcher) -> b
 def export_steps(layout: Layout, erased: Container[str], matcher: TextMatcher) -> Iterator[Step]:
     """Replace each export that holds the text with a page that says so."""
     for output in remembered(layout):
-        if not output.document and output.is_unchanged() and export_holds(output.file.read_bytes(), erased, matcher):
+        if (
+            not output.document
+            and output.is_unchanged()
+            and export_holds(read_limited(output.file, MAX_LOCAL_BYTES), erased, matcher)
+        ):
             yield output.file, partial(replace_file, output.file, _ERASED_EXPORT)
 
 

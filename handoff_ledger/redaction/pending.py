@@ -12,7 +12,7 @@ import orjson
 
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction.text_match import TextMatcher
-from ledger.disk import replace_file
+from ledger.disk import MAX_LOCAL_BYTES, read_limited, replace_file
 from ledger.format.events import Event
 from ledger.schemas import TEXTS, Schema, record
 from ledger.store.database import Store
@@ -46,7 +46,7 @@ class PendingRedactions:
         self.files: set[str] = set()
         texts: list[str] = []
         for file in self.notes:
-            note = _NOTE.parse(file.read_bytes())
+            note = _NOTE.parse(read_limited(file, MAX_LOCAL_BYTES))
             if note and redacted(store).keys() >= set(note["targets"]):
                 self.targets.update(note["targets"])
                 self.files.update(note["files"])

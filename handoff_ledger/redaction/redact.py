@@ -55,7 +55,7 @@ class Plan:
         found = [file for tree in scrubbing.worktrees(layout) for file in tree.document_files()]
         found += [file for file, _ in scrubbing.file_steps(layout, self.home, store.ledger_id(), matcher, set())]
         found += [file for file, _ in outputs.replay_steps(layout, store)]
-        found = [file for file in found if file.is_dir() or scrubbing.holds(file, matcher)]
+        found = [file for file in found if file.is_dir() or scrubbing.holds(file, matcher, if_oversize=False)]
         return found + [file for steps in _whole_copies(layout, self.home, store, erased, matcher) for file, _ in steps]
 
     def imported_files(self) -> list[Path]:

@@ -14,8 +14,11 @@ from handoff_ledger.redaction.outputs import Step
 from handoff_ledger.redaction.text_match import TextMatcher
 from handoff_ledger.sharing import remotes
 from ledger.disk import (
+    MAX_LOCAL_BYTES,
     SCRATCH_SUFFIX,
     move_over,
+    read_limited,
+    read_or_skip,
     remove_file,
     remove_scratch,
     replace_file,
@@ -23,6 +26,7 @@ from ledger.disk import (
     scratch_beside,
     sync_folder,
 )
+from ledger.errors import TooLarge
 from ledger.format.events import Event
 from ledger.home import Home
 from ledger.repair.sources import DatabaseSource
@@ -34,6 +38,7 @@ from projections.bodies import Body
 from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
 
+_PIECE_BYTES = 32 << 20
 _SIDE_FILES = ("-wal", "-journal", "-shm")
 _SET_ASIDE = ("damaged-", "replaced-")
 _WITHOUT_WAL = b"\x01\x01"
@@ -45,8 +50,13 @@ def worktrees(layout: Layout) -> list[Layout]:
     return [layout, *(other for other in layout.worktrees()[1:] if other.document_files())]
 
 
-def holds(file: Path, matcher: TextMatcher) -> bool:
-    return bool(matcher.texts) and (matcher.in_text(file.name) or matcher.in_bytes(file.read_bytes()))
+def holds(file: Path, matcher: TextMatcher, *, if_oversize: bool = True) -> bool:
+    try:
+        return bool(matcher.texts) and (
+            matcher.in_text(file.name) or matcher.in_bytes(read_limited(file, MAX_LOCAL_BYTES))
+        )
+    except TooLarge:
+        return if_oversize
 
 
 def shown(layout: Layout, file: Path) -> str:
@@ -152,7 +162,7 @@ def files_under(folder: Path) -> list[Path]:
 
 def _drop_lines(file: Path, matcher: TextMatcher) -> None:
     """Remove the lines that hold the text, keeping the rest of someone's edit. If that fails, remove the file."""
-    data = file.read_bytes()
+    data = read_limited(file, MAX_LOCAL_BYTES)
     codec = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1"
     lines = data.decode(codec, errors="replace").split("\n")
     kept = "\n".join(line for line in lines if not matcher.in_bytes(line.encode(codec))).encode(codec)
@@ -167,14 +177,24 @@ def _drop_lines(file: Path, matcher: TextMatcher) -> None:
 def _may_hold(database: Path, erased: Mapping[str, str], matcher: TextMatcher) -> bool:
     """Whether a database may hold erased text, even in a damaged page. `erased` maps each target to its redaction."""
     files = [database, *(database.with_name(database.name + side) for side in _SIDE_FILES[:2])]
-    raw = b"".join(file.read_bytes() for file in files if file.is_file())
-    if any(target.encode() in raw and by.encode() not in raw for target, by in erased.items()):
+    named: set[str] = set()
+    for raw in (piece for file in files if file.is_file() for piece in _pieces(file)):
+        if matcher.in_bytes(raw):
+            return True
+        named.update(event for event in {*erased, *erased.values()} if event.encode() in raw)
+    if any(target in named and by not in named for target, by in erased.items()):
         return True
     source = DatabaseSource(database)
     rows = (*source.rows("events", "id", "body"), *source.rows("attachments", "event", "data"))
-    return any(data and (as_id(event) in erased or matcher.in_bytes(data)) for event, data in rows) or matcher.in_bytes(
-        raw
-    )
+    return any(data and (as_id(event) in erased or matcher.in_bytes(data)) for event, data in rows)
+
+
+def _pieces(file: Path) -> Iterator[bytes]:
+    """A database has no size limit, so it is read in pieces. They overlap by more than any text's length."""
+    with file.open("rb") as opened:
+        piece = b""
+        while more := opened.read(_PIECE_BYTES):
+            yield (piece := piece[-_PIECE_BYTES // 4 :] + more)
 
 
 def _cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, str], matcher: TextMatcher) -> None:
@@ -204,7 +224,7 @@ def _cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, 
 def _renew_documents(folder: Path, layout: Layout, store: Store) -> None:
     for file in list(folder.rglob("*")):
         if file.suffix in DOCUMENT_SUFFIXES and file.is_file():
-            footer = read_footer(normalise(file.read_bytes()))
+            footer = read_footer(normalise(read_or_skip(file, MAX_LOCAL_BYTES)))
             if footer and footer.matches_text and store.ledger_id().startswith(footer.ledger):
                 remove_file(file)
     state = history.current(store)

@@ -93,6 +93,18 @@ def test_an_oversize_generated_file_is_left_whole_and_the_remedy_works(capped, p
         assert work.verify().intact
 
 
+def test_a_redaction_is_made_and_names_the_files_that_it_could_not_read(capped, project):
+    files = [inflate(project / name) for name in ("HANDSHAKE.md", ".handoff/backups/rescued/0-HANDSHAKE.md")]
+    with Workspace.open(project, agent="claude") as work:
+        claim = work.claim("The staging password is in the blue folder")
+    status, said = capped(f"redact {claim.short_id} --why Private --as operator")
+    assert status == 1 and "copies remain" in said and said.count("HANDSHAKE.md is over the size limit") == 2, said
+    for number, file in enumerate(files):
+        file.rename(project.parent / f"moved-{number}")
+    with Workspace.open(project) as work:
+        assert work.repair()["whole"] and "blue folder" not in work.show().text
+
+
 def test_a_spare_batch_with_an_endless_line_is_refused_and_the_remedy_works(capped, project, home):
     batch = inflate(next(home.glob("**/*.notes")))
     status, said = capped("verify")
