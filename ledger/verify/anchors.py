@@ -25,11 +25,11 @@ _ORIGIN = re.compile(r"handoff-ledger/[0-9a-f]{64}/")
 _SIGNATURE = re.compile(r"machine\W+[A-Za-z0-9+/]{91}=")
 # Between fields: white space, quoting and comment marks, any dash, a diff's plus, and escaped or HTML line ends.
 _GAP = r"(?:\\[nr]|\\u2014|<br ?/?>|&[a-z]{2,5};|â|[^\w=])+?"
+# A witness's signature may come before the machine's.
 _FIELDS = re.compile(
     rf"(handoff-ledger/[0-9a-f]{{64}}/[0-9a-f]{{32}}){_GAP}([0-9]{{1,16}}){_GAP}([A-Za-z0-9+/]{{43}}=)"
-    rf"{_GAP}machine{_GAP}([A-Za-z0-9+/]{{91}}=)"
+    rf"(?s:(?!handoff-ledger/).)+?machine{_GAP}([A-Za-z0-9+/]{{91}}=)"
 )
-_LONGEST = 2000
 _REMEDY = "paste it again, whole, as `handoff checkpoint` printed it"
 
 
@@ -156,7 +156,7 @@ def find_checkpoints(text: str) -> list[Checkpoint]:
     """Find every checkpoint in a text. A damaged one is refused, since skipping it could hide a truncation."""
     found = []
     for origin in _ORIGIN.finditer(text):
-        fields = _FIELDS.match(text, origin.start(), origin.start() + _LONGEST)
+        fields = _FIELDS.match(text, origin.start(), origin.start() + MAX_CHECKPOINT_BYTES)
         note = "{}\n{}\n{}\n\n— machine {}\n".format(*fields.groups()) if fields else ""
         if not (checkpoint := checkpoint_in(note.encode())):
             line = text.count("\n", 0, origin.start()) + 1
