@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.errors import HandoffError, Refused
-from ledger.format.checkpoints import Checkpoint, checkpoint_in
+from ledger.format.checkpoints import MAX_CHECKPOINT_BYTES, Checkpoint, checkpoint_in
 from ledger.format.merkle import Edge, leaf_hash
 from ledger.home import DatabasePlace, Home, Loss
 from ledger.own_chain import locate

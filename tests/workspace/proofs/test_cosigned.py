@@ -62,7 +62,8 @@ def test_a_proof_holds_whoever_else_has_signed_it_and_only_if_its_machine_has(cl
 
 def test_a_pasted_checkpoint_may_be_cosigned(operator, claude):
     claude.claim("The cache is per process")
-    assert operator.verify_against(resigned(operator.checkpoint()["text"], ACCEPTED["a witness after"])).intact
+    for name in ("a witness after", "a witness before"):
+        assert operator.verify_against(resigned(operator.checkpoint()["text"], ACCEPTED[name])).intact
 
 
 def test_an_oversize_proof_is_refused_as_such():
