@@ -1,5 +1,6 @@
 """What must be true, known only from the steps that were taken, the messages that were printed and the disk."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -171,7 +172,8 @@ class Model:
     def _check_accusations(self, place, verb, before, result):
         """Every step is honest. So a database may be called broken only if it lacks events whose checkout lost them."""
         if messages.ACCUSATION.search(result.text) or (verb, result.status) == ("verify", 4):
-            lines = [line for line in result.text.splitlines() if messages.ACCUSATION.search(line)]
+            lines_and_json_strings = re.split(r'\n|","|":"', result.text)
+            lines = [line for line in lines_and_json_strings if messages.ACCUSATION.search(line)]
             raise Fault("false alarm", f"{verb}: {messages.gist(lines[0] if lines else result.text)}")
         if messages.WHICH_TO_KEEP.search(result.text):
             if self.folders[place].checkout.known_to == machine_of(place):
