@@ -171,7 +171,10 @@ class Transaction:
         from handoff_ledger.ignoring import keep_ignored
 
         for path, event in publisher.rescued.items():
-            self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
+            if path in publisher.from_elsewhere:
+                self.warnings.append(f"{path} showed events that are not here. Its text is kept: handoff show {event}")
+            else:
+                self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
         try:
             publisher.write()
         except (OSError, Unavailable) as error:

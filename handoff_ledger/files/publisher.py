@@ -78,6 +78,8 @@ class Publisher:
         self.render_state = RenderState(layout)
         self.rescued: dict[str, str] = {}
         """Each rescued file's path, and the event that holds its bytes."""
+        self.from_elsewhere: set[str] = set()
+        """The rescued files that match their footers, and so may be another copy's honest work."""
         self.written: list[str] = []
         self._due: set[str] = set()
         self._reports: list[FileReport] = []
@@ -257,6 +259,8 @@ class Publisher:
     def _record(self, report: FileReport, body: dict[str, Any], attachments: list[bytes]) -> None:
         refs = {"reason": "foreign" if report.condition == "stray" else report.condition}
         assert self.record_rescue
+        if report.condition == "foreign":
+            self.from_elsewhere.add(report.path)
         self.rescued[report.path] = self.record_rescue(body, refs, attachments)
 
     def _replace(self, report: FileReport, data: bytes) -> None:

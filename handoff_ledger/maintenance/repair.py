@@ -7,6 +7,7 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.git_note import GitNote
+from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.init import set_aside
 from handoff_ledger.maintenance.traces import Traces
 from handoff_ledger.redaction import pending, redact
@@ -48,7 +49,10 @@ def repair(
         with locked(layout.lock, work.patience), sweep_scratch(layout, home, always=True):
             ledger, unwanted = _choose_ledger(work, keep, has_sources=bool(sources))
             put_away = [f"Kept ledger {unwanted[:8]} in {set_aside(layout)}."] if unwanted else []
-            traces, is_fresh = Traces(layout, ledger), not layout.database.exists() and not RenderState(layout).heads
+            traces, is_fresh = (
+                Traces(layout, ledger),
+                not layout.database.exists() and not RenderState(Layout(layout.main)).heads,
+            )
             recovery = recover(
                 layout.database,
                 home,
@@ -59,8 +63,8 @@ def repair(
                 progress=progress,
             )
             recovery.done[:0] = put_away
-            if is_fresh:
-                RenderState(layout).save([])  # whatever files git left are behind, not put back
+            for tree in (layout, Layout(layout.main)) if is_fresh else ():
+                RenderState(tree).save([])  # whatever files git left are behind, not put back
             with closing(Store.for_writing(layout.database)) as store:
                 work._opened_as = store.ledger_id()
                 # A sound database is merely behind a teammate's committed documents, which a sync puts right.

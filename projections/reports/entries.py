@@ -150,6 +150,8 @@ def _summary(state: State, event: Event, body: Body) -> str:
         case "import" if body.optional("commit"):
             verb = "deleted" if "deleted" in body.fields else "as it was"
             return f"{gist}, {verb} in commit {one_line(body.optional('commit')[:8])}"
+        case "backup" if refs["reason"] == "foreign":
+            return f"rescued {gist}, which the events here do not account for"
         case "backup":
             return f"copied to {gist}" if refs["reason"] == "copy" else f"rescued {gist}, changed outside the ledger"
         case "enrol" | "admit" | "chain":

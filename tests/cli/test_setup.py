@@ -437,7 +437,8 @@ def test_a_teammate_follows_the_operator_to_a_new_ledger(repo, run, setup, tmp_p
     monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
     git(mate, "pull", "-q")
     assert "replaced the ledger: handoff join" in run("setup", cwd=mate, exits=1)
-    run("join", cwd=mate)  # origin still has the old ledger, so this copy stays
+    assert "No remote has that one yet" in run("join", cwd=mate, exits=1)
+    assert "which to keep" in run("claim", "Astray", "--as", "codex", cwd=mate, exits=1)
     assert not status(mate) and not list(mate.glob(".handoff/backups/replaced-*"))
 
     monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "new-home"))
@@ -446,7 +447,7 @@ def test_a_teammate_follows_the_operator_to_a_new_ledger(repo, run, setup, tmp_p
 
     monkeypatch.setenv("HANDOFF_HOME", str(tmp_path / "mate-home"))
     assert "replaced the ledger: handoff join" in run("sync", cwd=mate, exits=1)
-    assert "replaced the ledger:  handoff join" in run("verify", cwd=mate, exits=3)
+    assert "replaced the ledger: handoff join" in run("verify", cwd=mate, exits=3)
     assert "It replaces ledger" in run("join", cwd=mate)
     assert list(mate.glob(".handoff/backups/replaced-*/ledger.db")) and not status(mate)
     assert "Edit tides.py" in run("resume", "--as", "codex", cwd=mate)
