@@ -11,7 +11,7 @@ LOSS = re.compile(r"^  lost .*\b[Ee]vents?\b|could not (?:be )?(?:bring|brought)
 LEFT_IN_SPARE = re.compile(r"copy lacks \d+ event")
 RESCUE = re.compile(r"What HANDSHAKE.md held is on record")
 WAITING = re.compile(r"not yet admitted|waiting to be admitted")
-SPLIT = re.compile(rf"{WAITING.pattern}|\b(?:is a|another|second|separate|other) copy\b|\bcopy of (?:the|this) ledger")
+SPLIT = re.compile(rf"{WAITING.pattern}|\b(?:is a|another|second|separate|other) copy\b|written in the copy at")
 ACCUSATION = re.compile(
     r"tamper|changed outside|(?<!history that )was (?:rewritten|overwritten|altered|edited)|forged|has forked"
     r"|\ba fork\b(?!, handoff)|different ledger",
