@@ -2,7 +2,7 @@
 
 import os
 
-EVENTS = ("start", "pre-edit", "post-edit", "stop", "pre-compact", "end", "subagent")
+EVENTS = ("start", "pre-edit", "post-edit", "stop", "failed", "pre-compact", "end", "subagent")
 
 _CLAUDE_EDITS = "Edit|Write|MultiEdit|NotebookEdit"
 _GEMINI_EDITS = "^(write_file|replace)$"
@@ -16,6 +16,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
         ("PreToolUse", _CLAUDE_EDITS, "pre-edit", 5),
         ("PostToolUse", _CLAUDE_EDITS, "post-edit", 5),
         ("Stop", None, "stop", 10),
+        ("StopFailure", None, "failed", 10),
         ("SubagentStop", None, "subagent", 5),
         ("PreCompact", None, "pre-compact", 10),
         ("SessionEnd", None, "end", 3),
@@ -51,6 +52,7 @@ Payload = dict[str, object]
 
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _PATH_KEYS = ("file_path", "notebook_path", "path")
+_LIMIT_WORDS = ("ratelimit", "usagelimit", "quota", "billing", "creditbalance", "resourceexhausted", "toomanyrequests")
 
 
 def text(payload: object, *keys: str) -> str:
@@ -83,6 +85,12 @@ def edit_failed(payload: Payload) -> bool:
     """Whether the edit failed. Gemini CLI runs the hook after those too."""
     response = payload.get("tool_response")
     return isinstance(response, dict) and bool(response.get("error"))
+
+
+def is_limit(error: object) -> bool:
+    """Whether a host's error, as text or as an object of any shape, names a usage limit or has the status 429."""
+    words = "".join(letter if letter.isalnum() else " " for letter in str(error)[:2000].lower()).split()
+    return "429" in words or any(map("".join(words).__contains__, _LIMIT_WORDS))
 
 
 def may_remind(payload: Payload) -> bool:

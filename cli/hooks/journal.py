@@ -7,6 +7,9 @@ import time
 
 from handoff_ledger.checkouts import read_bytes
 
+LIMIT = "The session hit a usage limit."
+FAILED = "The session's last turn failed."
+
 _MESSAGE_KEPT = 20_000
 # A lock on Windows also keeps readers out, so it is taken on a byte far past the end of any journal.
 _LOCKED_BYTE = 1 << 30

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cli.hooks import dialects, health
-from cli.hooks.call import Call, WorkspacePaths, live_root
+from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
@@ -21,6 +21,7 @@ ENDED = "The session ended."
 
 _CUT_OFF = "The session was cut off."
 _SILENT_SECONDS = 12 * 3600
+_FAILURE_SEAM_SECONDS = 30 * 60
 # With the preface and the faults, this stays under Codex's 2,500 tokens and Claude Code's 10,000 characters.
 _BUDGET = 1800
 _SHARE_FOR_JOINING = 0.75
@@ -93,14 +94,25 @@ def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:
     return owes
 
 
-def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str) -> None:
+def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str) -> bool:
     lines = journal.lines()
     if not lines:
-        return
+        return False
     root = _session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
         once = f"hook {journal.agent}/{journal.session} {lines[-1][0]}"
-        work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines, root))
+        return bool(work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines, root)))
+
+
+def record_failure(call: Call, paths: WorkspacePaths, journal: Journal, cause: str) -> None:
+    """Hand off a session that may yet go on. If it keeps failing for one cause, it gets one handoff in half an hour."""
+    latest = max((when for when, *line in journal.lines() if line == ["handed-off", cause]), default=0)
+    if time.time() - latest > _FAILURE_SEAM_SECONDS and record_seam(call, paths, journal, cause):
+        journal.add("handed-off", cause)
+        if syncs_in_hooks(paths):
+            from handoff_ledger.sharing.background import begin
+
+            begin("sync", paths.root)
 
 
 def _session_root(paths: WorkspacePaths, journal: Journal) -> str:

@@ -5,7 +5,7 @@ import time
 
 from cli.hooks import dialects
 from cli.hooks.call import Call, WorkspacePaths, checkout_holding
-from cli.hooks.journal import Journal, last
+from cli.hooks.journal import FAILED, LIMIT, Journal, last
 from handoff_ledger.checkouts import read_bytes
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
@@ -42,8 +42,13 @@ def subagent(call: Call, paths: WorkspacePaths) -> None:
 
 
 def stop(call: Call, paths: WorkspacePaths) -> None:
+    if call.payload.get("status") == "error":  # Cursor has no event of its own for this
+        failed(call, paths)
+        return
     journal = call.journal(paths)
     os.utime(journal.path)  # so that the session does not count as silent
+    if journal.latest("failed"):
+        journal.add("failed", "")
     if message := dialects.text(call.payload, "last_assistant_message", "prompt_response"):
         journal.keep_message(message)
     if journal.was_reminded() or not dialects.may_remind(call.payload) or not _may_owe(journal, paths):
@@ -53,6 +58,17 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     if owes_seam(call, paths, journal) and journal.take_reminder():
         words = f"This session has work that no handoff covers. If you are at a stopping point, record one: {_SEAM}"
         call.answer = dialects.reminder(call.host, f"{words} (or the seam tool). This is the only reminder.")
+
+
+def failed(call: Call, paths: WorkspacePaths) -> None:
+    """A turn ended in the payload's `error`. Its "last message" is the error's text, and is not kept."""
+    journal = call.journal(paths)
+    cause = LIMIT if dialects.is_limit(call.payload.get("error")) else FAILED
+    journal.add("failed", cause)
+    if _may_owe(journal, paths):
+        from cli.hooks.recording import record_failure
+
+        record_failure(call, paths, journal, cause)
 
 
 def pre_compact(call: Call, paths: WorkspacePaths) -> None:
@@ -82,6 +98,7 @@ HOOKS = {
     "post-edit": post_edit,
     "subagent": subagent,
     "stop": stop,
+    "failed": failed,
     "pre-compact": pre_compact,
     "end": end,
 }

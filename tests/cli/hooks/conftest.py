@@ -23,6 +23,7 @@ class Host:
         own = {
             "start": {"source": "startup"},
             "stop": {"stop_hook_active": False, "last_assistant_message": said},
+            "failed": {"error": "rate_limit", "last_assistant_message": "API Error: 429"},
             "subagent": {"agent_id": "a1", "agent_type": "Code Reviewer", "stop_hook_active": False},
             "pre-compact": {"trigger": "manual"},
             "end": {"reason": "other"},
