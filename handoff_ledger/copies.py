@@ -34,7 +34,7 @@ def other_copies(layout: Layout, home: Home, ledger: str, store: Store | None = 
 
 
 def remarks(layout: Layout, home: Home, store: Store, *, is_splitting: bool = False) -> list[str]:
-    """Say what other copies have that no sync will bring. `is_splitting` is for a copy's first write."""
+    """Say what other copies have that no sync will bring. `is_splitting` is for the first write at a path."""
     ledger, has_remotes = store.ledger_id(), layout.config.has_remotes
     copies = other_copies(layout, home, ledger, store)
     said = [
@@ -46,9 +46,15 @@ def remarks(layout: Layout, home: Home, store: Store, *, is_splitting: bool = Fa
     if said:
         source = quote_argument(str(home.spare(ledger).folder), "SPARE_COPY")
         said[-1] += f" To take them in: handoff repair --from {source}"
-    if is_splitting and not has_remotes and (beside := [copy.folder for copy in copies if copy.is_there]):
+    beside = [copy.folder for copy in copies if copy.folder != layout.main and _holds(copy.folder, ledger)]
+    if is_splitting and beside and not has_remotes:
         said.append(
             f"This is a separate copy of the ledger in {beside[0]}: what is written in one is not seen in the other. "
             "To keep them in step, in both: handoff remote add NAME URL"
         )
     return said
+
+
+def _holds(folder: Path, ledger: str) -> bool:
+    other = Layout(folder)
+    return os.path.exists(other.database) and not other.names_other_than(ledger)

@@ -246,7 +246,7 @@ class WorkspaceCore:
                     if files:
                         self._transaction.watch_files()
                     yield self._transaction
-                    if writer.is_new_copy and writer.has_appended:
+                    if writer.has_appended and not writer.is_settled:
                         from handoff_ledger.copies import remarks
 
                         self._transaction.warnings += remarks(self.layout, self.home, writer.store, is_splitting=True)

@@ -47,32 +47,15 @@ def repair(
         _choose_ledger(work, keep, has_sources=bool(sources))  # a refusal makes no folder and no lock
         layout.database.parent.mkdir(parents=True, exist_ok=True)
         with locked(layout.lock, work.patience), sweep_scratch(layout, home, always=True):
-            ledger, unwanted = _choose_ledger(work, keep, has_sources=bool(sources))
-            put_away = [f"Kept ledger {unwanted[:8]} in {set_aside(layout)}."] if unwanted else []
-            traces, is_fresh = (
-                Traces(layout, ledger),
-                not layout.database.exists() and not RenderState(Layout(layout.main)).heads,
-            )
-            recovery = recover(
-                layout.database,
-                home,
-                layout.backups,
-                sources=sources,
-                expected_ledger=ledger,
-                traces=traces.events,
-                progress=progress,
-            )
-            recovery.done[:0] = put_away
-            for tree in (layout, Layout(layout.main)) if is_fresh else ():
-                RenderState(tree).save([])  # whatever files git left are behind, not put back
+            recovery, traces = _recover(work, sources, progress, keep)
             with closing(Store.for_writing(layout.database)) as store:
-                work._opened_as = store.ledger_id()
+                ledger = work._opened_as = store.ledger_id()
                 # A sound database is merely behind a teammate's committed documents, which a sync puts right.
                 counts_footers = recovery.is_rebuilt or not layout.config.has_remotes
                 untraced = [] if before_sync else traces.lost(store, files=counts_footers)
                 recovery.lost += untraced
-                if not store.follows(layout.names_other_than(work._opened_as) or ""):
-                    layout.write_config(work._opened_as)
+                if not store.follows(layout.names_other_than(ledger) or ""):
+                    layout.write_config(ledger)
                 writer = Writer(store, home, work.clock)
                 # Later events of the chain could still turn up, by a sync or from a backup, and would fork it.
                 may_turn_up = bool(untraced) or layout.config.has_remotes
@@ -83,8 +66,8 @@ def repair(
                     writer.open_chain()  # which records the ledger at this path, if it is new here
                 publisher = transaction.watch_files()
                 transaction.commit(render_all=True)
-                GitNote(layout.root).save(writer.ledger, writer.unsaved.note if writer.unsaved else b"")
-                remarks = copies.remarks(layout, home, store, is_splitting=writer.is_new_copy and writer.has_appended)
+                GitNote(layout.root).save(ledger, writer.unsaved.note if writer.unsaved else b"")
+                remarks = copies.remarks(layout, home, store, is_splitting=not writer.is_settled)
     was_redacting = pending.any_left(layout)
     failed = redact.finish(work)
     finished = ["Finished a redaction that was interrupted."] if was_redacting and not failed else []
@@ -104,6 +87,29 @@ def repair(
         "written": publisher.written,
         "rescued": publisher.rescued,
     }
+
+
+def _recover(
+    work: WorkspaceCore, sources: list[RepairSource], progress: Progress | None, keep: str | None
+) -> tuple[Recovery, Traces]:
+    layout, main = work.layout, Layout(work.layout.main)
+    ledger, unwanted = _choose_ledger(work, keep, has_sources=bool(sources))
+    put_away = [f"Kept ledger {unwanted[:8]} in {set_aside(layout)}."] if unwanted else []
+    is_fresh = not layout.database.exists() and not RenderState(main).heads
+    traces = Traces(layout, ledger)
+    recovery = recover(
+        layout.database,
+        work.home,
+        layout.backups,
+        sources=sources,
+        expected_ledger=ledger,
+        traces=traces.events,
+        progress=progress,
+    )
+    recovery.done[:0] = put_away
+    for tree in (layout, main) if is_fresh else ():
+        RenderState(tree).save([])  # whatever files git left are behind, not put back
+    return recovery, traces
 
 
 def _choose_ledger(work: WorkspaceCore, keep: str | None, *, has_sources: bool) -> tuple[str | None, str | None]:

@@ -50,8 +50,8 @@ class Writer:
         self.standing: KeyStatus = StoredStanding(store)
         self.ledger = ""
         self.next_clock = 1
-        self.is_new_copy = False
-        """Whether this database has no chain yet, being a clone's or a copied folder's."""
+        self.is_settled = False
+        """Whether HANDOFF_HOME already knew this copy at this path. A clone, a copy or a moved folder is not."""
         self.unsaved: Checkpoint | None = None
         """After a commit, its checkpoint if HANDOFF_HOME could not be written."""
         self._heads: Collection[str] = ()
@@ -176,7 +176,9 @@ class Writer:
         self._heads = heads = graph.heads(store)
         self.next_clock = max(heads.values(), default=0) + 1
         chain, place, may_extend = own_chain.locate(store, home, self.ledger)
-        self.is_new_copy = chain is None
+        self.is_settled = (
+            place is not None and place.stamp == stamp_of(store.path) and place == home.last_at(store.path)
+        )
         if chain is None or own_chain.is_closed(store, home, self.ledger, chain):
             return False
         end, edge = own_chain.resume(store, home.spare(self.ledger), chain)
@@ -185,8 +187,7 @@ class Writer:
         if not may_extend or not signers.may_extend():
             return False
         give_stamp(store.path)
-        is_settled = place == home.last_at(store.path) and place is not None and place.stamp == stamp_of(store.path)
-        return place is None or is_settled or home.move(place, store.path)
+        return place is None or self.is_settled or home.move(place, store.path)
 
     def _save_at_home(self, before: ChainEnd | None, after: ChainEnd) -> None:
         if not self._is_recorded:
