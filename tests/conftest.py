@@ -12,7 +12,7 @@ from handoff_ledger import Workspace
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
-HOST_PREFIXES = ("HANDOFF_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "XDG_", "GIT_")
+HOST_PREFIXES = ("HANDOFF_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_", "OPENCODE", "XDG_", "GIT_")
 
 # Files and folders that are slow as a whole. A single test takes `@pytest.mark.slow`.
 SLOW = [

@@ -9,7 +9,7 @@ from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection
 from cli.connect.precommit import PreCommit
 from cli.framework import command, report, setting, workspace
 from cli.hooks.runner import run_hook
-from cli.hosts import choose_actor
+from cli.hosts import server_name
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
@@ -86,7 +86,7 @@ def mcp_command() -> None:
 
     An agent host starts this, once `connect` has registered it. It cannot act as the operator, and runs no command.
     """
-    actor = choose_actor(setting("actor"), required=True)
+    actor = server_name(setting("actor"))
     if actor in (None, "operator"):
         raise Refused("The MCP server acts for one named agent, and never for the operator.", "handoff mcp --as NAME")
     from cli.mcp.server import serve

@@ -10,6 +10,7 @@ import time
 from cli.hooks import dialects
 from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
+from cli.hosts import root_session
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
 from handoff_ledger.checkouts import checkout_holding as checkout_holding
 from handoff_ledger.checkouts import folders_upward, in_every_worktree, is_users_home, read_bytes, repository_under
@@ -72,12 +73,16 @@ class Call:
     @property
     def session(self) -> str:
         given = self.options.get("--session") or os.environ.get("HANDOFF_SESSION")
-        given = (given or dialects.text(self.payload, "conversation_id", "session_id")).strip()
+        given = (given or self._hosts_session()).strip()
         if given and not (given.isascii() and _is_plain(given.lower(), 80)):
             from handoff_ledger.names import session_id
 
             return session_id(given)
         return given
+
+    def _hosts_session(self) -> str:
+        given = dialects.text(self.payload, "conversation_id", "session_id")
+        return root_session(self.host, given) if given and self.payload.get("agent_id") == given else given
 
     def journal(self, paths: WorkspacePaths) -> Journal:
         if not self.session:

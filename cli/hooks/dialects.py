@@ -47,6 +47,17 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
         ("preCompact", None, "pre-compact", 10),
         ("sessionEnd", None, "end", 5),
     ),
+    # With Claude Code's spelling of the events, Copilot CLI sends Claude Code's fields and tool names.
+    "copilot": (
+        ("SessionStart", None, "start", 15),
+        ("PreToolUse", "Edit|Write", "pre-edit", 5),
+        ("PostToolUse", "Edit|Write", "post-edit", 5),
+        ("Stop", None, "stop", 10),
+        ("ErrorOccurred", None, "failed", 10),
+        ("SubagentStop", None, "subagent", 5),
+        ("PreCompact", None, "pre-compact", 10),
+        ("SessionEnd", None, "end", 5),
+    ),
 }
 Payload = dict[str, object]
 
@@ -59,10 +70,6 @@ def text(payload: object, *keys: str) -> str:
     """The first of those fields that holds text."""
     values = (payload.get(key) for key in keys) if isinstance(payload, dict) else ()
     return next((value for value in values if isinstance(value, str) and value.strip()), "")
-
-
-def is_from_cursor(payload: Payload) -> bool:
-    return "cursor_version" in payload or "conversation_id" in payload
 
 
 def folder(payload: Payload) -> str:
@@ -107,6 +114,8 @@ def silence(host: str, event: str) -> Payload:
 def context(host: str, words: str) -> Payload:
     if host == "cursor":
         return {"additional_context": words}
+    if host == "copilot":
+        return {"additionalContext": words}
     return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": words}}
 
 
@@ -115,8 +124,8 @@ def refusal(host: str, reason: str) -> Payload:
         return {"permission": "deny", "user_message": reason, "agent_message": reason}
     if host == "gemini":
         return {"decision": "deny", "reason": reason}
-    decision = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return {"hookSpecificOutput": decision}
+    decision: Payload = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return decision if host == "copilot" else {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
 def reminder(host: str, words: str) -> Payload:

@@ -17,12 +17,19 @@ _LAUNCHERS = _SHELLS | {"env", "timeout", "uv", "uvx", "handoff"}
 def host_process() -> str:
     """Identify the host's process by namespace, id and start time, since ids are reused. Empty if it is not known."""
     try:
-        process = psutil.Process().parent()
-        while process and _is_launcher(process):
-            process = process.parent()
-        return f"{_namespace()} {process.pid} {_started(process)}" if process else ""
+        return f"{_namespace()} {process.pid} {_started(process)}" if (process := _host()) else ""
     except (psutil.Error, OSError):
         return ""
+
+
+def host_program() -> str:
+    """The name of the host's program, or of its script if Node.js runs it. Empty if it is not known."""
+    try:
+        words = process.cmdline() if (process := _host()) else []
+    except (psutil.Error, OSError):
+        return ""
+    names = (os.path.splitext(os.path.basename(word))[0].lower() for word in words if not word.startswith("-"))
+    return next((name for name in names if name != "node"), "")
 
 
 def is_running(host: str) -> bool | None:
@@ -37,6 +44,13 @@ def is_running(host: str) -> bool | None:
         return False
     except (psutil.Error, OSError, ValueError, OverflowError):
         return None
+
+
+def _host() -> psutil.Process | None:
+    process = psutil.Process().parent()
+    while process and _is_launcher(process):
+        process = process.parent()
+    return process
 
 
 def _is_launcher(process: psutil.Process) -> bool:

@@ -8,7 +8,7 @@ import sys
 from cli.hooks import dialects, health, session_hooks
 from cli.hooks.call import Call, WorkspacePaths, find_workspace, syncs_in_hooks
 from cli.hooks.dialects import EVENTS, WIRING
-from handoff_ledger.checkouts import read_bytes
+from cli.hosts import hook_host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,14 +63,10 @@ def _serve(call: Call) -> None:
     try:
         _within(min(_INPUT_SECONDS, call.time_left() / 2), lambda: _read_input(call))
         call.folder = call.options.get("-C") or dialects.folder(call.payload) or "."
-        if (paths := find_workspace(call.folder)) is None:
+        named, call.host = call.host, hook_host(call.host, call.payload)
+        call.answer = dialects.silence(call.host, call.event)
+        if (paths := find_workspace(call.folder)) is None or _is_handled_by_another(call, paths, named):
             return
-        if call.host == "claude" and dialects.is_from_cursor(call.payload):
-            call.answer = dialects.silence("cursor", call.event)
-            # Cursor also runs Claude Code's hooks. If it has its own, they do the work.
-            if b"hook cursor " in read_bytes(os.path.join(paths.root, ".cursor", "hooks.json")):
-                return
-            call.host = "cursor"
         # A clone with no events is left as it is, unless it is joining.
         call.paths = paths if os.path.exists(paths.database) else None
         _dispatch(call, paths)
@@ -85,6 +81,22 @@ def _serve(call: Call) -> None:
                 health.note_run(call.paths.local, call.host, call.event, message, remedy)
             except OSError:
                 print(f"handoff hook: {message}", file=sys.stderr)
+
+
+def _is_handled_by_another(call: Call, paths: WorkspacePaths, named: str) -> bool:
+    """Whether another of our hooks has this event. The events that are left out have no effect a second time."""
+    if call.event == "start":
+        from handoff_ledger.core import Home
+
+        folder = str(Home().folder)  # a clone that has not joined has no local folder
+    elif call.event in ("pre-compact", "end") and os.path.isdir(paths.local):
+        folder = paths.local
+    else:
+        return False
+    from cli.hooks.once import is_first
+
+    source = f"{named} {os.environ.get('CLAUDE_PLUGIN_ROOT', '')}"
+    return not is_first(os.path.join(folder, "handled"), f"{paths.root} {call.session} {call.event}", source)
 
 
 def _dispatch(call: Call, paths: WorkspacePaths) -> None:

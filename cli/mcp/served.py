@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cli.hooks.journal import Journal
-from cli.hosts import HOSTS, choose_session, detected_hosts
+from cli.hosts import HOSTS, host_session, server_identity
 from cli.mcp import following
 from cli.mcp.conversations import Conversation, named_by_codex
 from cli.mcp.remedies import for_tools
@@ -29,7 +29,8 @@ class ServedWorkspace:
 
     def __init__(self, folder: Path, actor: str, session: str | None) -> None:
         self._folder = folder.resolve()
-        self._actor = actor
+        self._named = actor
+        self._actor, self._host = server_identity(actor, "")
         self._fixed_session = session or os.environ.get("HANDOFF_SESSION")
         self._started_in: Layout | None = None
         self._work: Workspace | None = None
@@ -37,6 +38,15 @@ class ServedWorkspace:
         self._conversation: Conversation | None = None
         with suppress(HandoffError):  # each call will say what is wrong
             self._find_ledger()
+
+    def meet(self, client: str) -> None:
+        """Learn which host is calling from the name that it gives, which outranks what the environment suggested."""
+        if (identity := server_identity(self._named, client)) != (self._actor, self._host):
+            self.close()
+            self._conversation = None
+            self._actor, self._host = identity
+            with suppress(HandoffError):
+                self._find_ledger()
 
     def use(
         self,
@@ -77,10 +87,8 @@ class ServedWorkspace:
             self._started_in = self._open(self._folder).layout
         # Servers register beside the database, and a clone with no events is left as it is.
         if self._conversation is None and self._started_in.database.exists():
-            hosts = detected_hosts()
-            host = hosts[0] if self._actor not in HOSTS and len(hosts) == 1 else self._actor
-            given = os.environ.get(HOSTS[host][1]) if host in HOSTS else None
-            self._conversation = Conversation(self._started_in.local, host, given or choose_session(None, self._actor))
+            given = host_session(self._host) if self._host in HOSTS else None
+            self._conversation = Conversation(self._started_in.local, self._host, given or self._fixed_session)
         return self._started_in
 
     def _session(self, meta: Mapping[str, Any] | None) -> tuple[str | None, Journal | None]:

@@ -71,7 +71,12 @@ class _Handlers:
     async def _in_turn(self, job: Callable[[], str]) -> str:
         return await asyncio.wrap_future(self._worker.submit(job))
 
+    def _meet_client(self, context: Context) -> None:
+        if client := context.session.client_params:
+            self._worker.submit(self._served.meet, client.client_info.name)
+
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        self._meet_client(context)
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -102,6 +107,7 @@ class _Handlers:
                     warnings = map(for_tools, [*writes[-1].warnings, failed_afterwards(writes[-1], error)])
                     return visible("\n".join([writes[-1].short_id, *warnings]))
 
+        self._meet_client(context)
         try:
             text, failed = await self._in_turn(answer), False
         except Exception as error:

@@ -11,6 +11,7 @@ from cli.hosts import choose_actor, choose_session
 from handoff_ledger import Refused
 
 CLAUDE, CODEX = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "s-1"}, {"CODEX_THREAD_ID": "t-1"}
+IDE = {"CLAUDECODE": "1"}
 
 
 @pytest.fixture
@@ -27,6 +28,10 @@ def environment(monkeypatch):
         (CODEX, None, "codex"),
         ({"GEMINI_CLI": "1"}, None, "gemini"),
         ({"CURSOR_AGENT": "1"}, None, "cursor"),
+        ({"COPILOT_CLI": "1"}, None, "copilot"),
+        ({"OPENCODE": "1"}, None, "opencode"),
+        (IDE, None, "claude"),
+        ({**IDE, **CODEX}, None, "codex"),
         ({**CLAUDE, **CODEX}, "codex", "codex"),
         ({}, None, None),
     ],
@@ -42,7 +47,8 @@ def test_the_actor_is_the_flag_then_the_variable_then_the_host(environment, vari
         (CLAUDE, "Operator"),
         ({**CODEX, "HANDOFF_AGENT": "operator"}, None),
         (CLAUDE, "codex"),
-        ({**CLAUDE, **CODEX}, None),
+        (IDE, "operator"),
+        ({"GEMINI_CLI": "1", "CURSOR_AGENT": "1"}, None),
         ({}, "machine"),
     ],
 )
@@ -59,8 +65,33 @@ def test_the_session_is_the_flag_then_the_variable_then_the_hosts(environment):
     assert (choose_session(None, "claude"), choose_session("s-3", "claude")) == ("s-2", "s-3")
 
 
+def test_a_subagents_shell_writes_in_its_root_session(environment, tmp_path):
+    for root, named in (("root", "sub-1"), ("other", "sub-2")):
+        (tmp_path / "session-state" / root).mkdir(parents=True)
+        (tmp_path / "session-state" / root / "events.jsonl").write_text(json.dumps({"data": {"id": named}}))
+    environment({**CODEX, "CODEX_SESSION_ID": "r-1", "COPILOT_HOME": str(tmp_path)})
+    assert choose_session(None, "codex") == "r-1"
+    for given, session in (("sub-1", "root"), ("root", "root"), ("unknown", "unknown")):
+        environment({"COPILOT_AGENT_SESSION_ID": given})
+        assert choose_session(None, "copilot") == session
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names a process by its first argument")
+@pytest.mark.parametrize(("inner", "session"), [("codex", "t-1"), ("claude", "s-1")])
+def test_of_two_nested_hosts_the_one_that_ran_the_command_signs(root, operator, inner, session):
+    command = [inner, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"]
+    command += [sys.executable, "-m", "handoff_ledger", "claim", "Nested"]
+    variables = {**os.environ, **CLAUDE, **CODEX}
+    subprocess.run(command, executable=sys.executable, cwd=root, env=variables, check=True)
+    (event,) = operator.log(limit=1)
+    assert (event["actor"], event["session"]) == (inner, session)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-@pytest.mark.parametrize(("variables", "actor"), [({}, "operator"), (CLAUDE, "claude")])
+@pytest.mark.parametrize(
+    ("variables", "actor"),
+    [({}, "operator"), (IDE, "operator"), (CLAUDE, "claude"), ({**IDE, "CLAUDE_CODE_CHILD_SESSION": "1"}, "claude")],
+)
 def test_a_terminal_means_the_operator_except_inside_a_host(root, operator, variables, actor):
     ours, theirs = os.openpty()
     command = [sys.executable, "-m", "handoff_ledger", "claim", "Typed"]

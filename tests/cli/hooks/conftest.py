@@ -37,6 +37,9 @@ class Host:
             common["timestamp"] = "2026-03-02T09:00:00.000Z"
             edit["tool_name"] = "replace"
             own["stop"] = {"prompt": "Fix it", "prompt_response": said, "stop_hook_active": False}
+        if self.name == "copilot":
+            common["timestamp"] = "2026-03-02T09:00:00.000Z"
+            edit["tool_input"] = {"path": file, "old_str": "a", "new_str": "b"}
         own |= {"pre-edit": edit, "post-edit": {**edit, "tool_response": {}}}
         if self.name == "cursor":
             common = {"conversation_id": SESSION, "cursor_version": "2.4.0", "workspace_roots": [str(self.root)]}
@@ -55,9 +58,9 @@ class Host:
 
     def start(self, **changes):
         answer = self.fire("start", **changes)
-        if self.name == "cursor":
-            assert list(answer) == ["additional_context"]
-            return answer["additional_context"]
+        if key := {"cursor": "additional_context", "copilot": "additionalContext"}.get(self.name):
+            assert list(answer) == [key]
+            return answer[key]
         words = answer["hookSpecificOutput"]["additionalContext"]
         assert answer == {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": words}}
         return words

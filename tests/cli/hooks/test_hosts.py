@@ -24,13 +24,14 @@ def test_only_an_edit_to_a_generated_file_is_refused(host, work):
     work.seam(goal="g", stopped="s", next="n")
     for path, command in (("HANDSHAKE.md", "handoff claim"), (".handoff/handoffs/INDEX.md", "handoff seam")):
         answer = host.fire("pre-edit", path=path)
-        why = answer.get("reason") or answer.get("agent_message")
+        why = answer.get("reason") or answer.get("agent_message") or answer.get("permissionDecisionReason")
         why = why or answer["hookSpecificOutput"]["permissionDecisionReason"]
         denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": why}
         assert command in why
         assert answer == {
             "gemini": {"decision": "deny", "reason": why},
             "cursor": {"permission": "deny", "user_message": why, "agent_message": why},
+            "copilot": {"permissionDecision": "deny", "permissionDecisionReason": why},
         }.get(host.name, {"hookSpecificOutput": denial})
     assert host.fire("pre-edit") == ({"permission": "allow"} if host.name == "cursor" else {})
 
