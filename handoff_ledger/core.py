@@ -17,7 +17,8 @@ from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import LOCK_PATIENCE, locked, translate_errors
 from ledger.errors import Broken, NotFound, Refused
 from ledger.format.events import Event, format_time
-from ledger.home import DatabasePlace, Home
+from ledger.home import DatabasePlace
+from ledger.home import Home as Home
 from ledger.sqlite_support import require_usable_sqlite
 from ledger.store.database import Store
 from ledger.store.kept import KeptConnection, drop_outdated
