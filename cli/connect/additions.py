@@ -79,20 +79,21 @@ class IgnoreRules:
 
 class JsonServer:
     label = "MCP server"
+    table = "mcpServers"
 
     def __init__(self, host: str, **more: str) -> None:
         self.entry = {**more, **_server(host)}
 
     def add(self, text: str) -> str:
-        text = _ensure(text, ["mcpServers"], dict)
-        if _has_server(jsonc.read(text)["mcpServers"]):
+        text = _ensure(text, [self.table], dict)
+        if _has_server(jsonc.read(text)[self.table]):
             return text
-        return jsonc.put(text, ["mcpServers", SERVER], self.entry)
+        return jsonc.put(text, [self.table, SERVER], self.entry)
 
     def remove(self, text: str) -> str:
-        if not _is_our_server(_table(_table(_settings(text), "mcpServers"), SERVER)):
+        if not _is_our_server(_table(_table(_settings(text), self.table), SERVER)):
             return text
-        return _prune(text, ["mcpServers", SERVER])
+        return _prune(text, [self.table, SERVER])
 
 
 class TomlServer:
@@ -203,7 +204,10 @@ def _server(host: str) -> dict[str, Any]:
 
 
 def _is_our_server(entry: object) -> bool:
-    return isinstance(entry, dict) and entry.get("command") == "handoff" and "mcp" in str(entry.get("args"))
+    command, arguments = (entry.get("command"), entry.get("args")) if isinstance(entry, dict) else (None, None)
+    if isinstance(command, list) and command:  # OpenCode has the program and its arguments in one list
+        command, *arguments = command
+    return command == "handoff" and "mcp" in str(arguments)
 
 
 def _has_server(servers: dict[str, Any]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from cli.connect.additions import Addition, Hooks, IgnoreRules, Instructions, JsonServer, TomlServer
 from cli.connect.committed import committed_rules
 from cli.connect.editor import Editor
+from cli.connect.opencode import OpenCodeServer, Plugin
 from cli.hooks.health import health
 from cli.hosts import detected_hosts
 from handoff_ledger import Workspace
@@ -72,9 +73,19 @@ HOSTS = {
         "trust the workspace, and enable the handoff server in its MCP settings.",
         "in ~/.cursor/mcp.json, add a server that runs `handoff mcp --as cursor`",
     ),
+    "opencode": Host(
+        "OpenCode",
+        ("opencode",),
+        {"opencode.json": (OpenCodeServer(),), ".opencode/plugins/handoff.js": (Plugin(),)},
+        ("AGENTS.md",),
+        "restart it here.",
+        "in ~/.config/opencode/opencode.json, add a server that runs `handoff mcp --as opencode`",
+    ),
 }
-# Only Claude Code has files for one user's settings in a project. Codex's AGENTS.override.md would hide AGENTS.md.
+# Files that a host reads as well as the project's usual one. Codex's AGENTS.override.md would hide AGENTS.md.
 _LOCAL = {
+    "opencode.json": ".opencode/opencode.json",
+    "opencode.jsonc": ".opencode/opencode.json",
     ".claude/settings.json": ".claude/settings.local.json",
     "CLAUDE.md": "CLAUDE.local.md",
     ".claude/CLAUDE.md": "CLAUDE.local.md",
@@ -87,9 +98,21 @@ def in_use(root: Path) -> list[str]:
     found = []
     for name, host in HOSTS.items():
         signs = [root / f".{name}", root / f"{name.upper()}.md", Path.home() / f".{name}"]
+        if name == "opencode":
+            signs += [root / "opencode.json", root / "opencode.jsonc", Path.home() / ".config/opencode"]
         if name in detected_hosts() or any(map(os.path.exists, signs)) or any(map(shutil.which, host.programs)):
             found.append(name)
     return found
+
+
+def _settings(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
+    """A host's settings files. OpenCode reads both of its own, so an existing .jsonc is used unless .json has ours."""
+    settings, jsonc = HOSTS[name].settings, root / "opencode.jsonc"
+    if name != "opencode" or not os.path.lexists(jsonc):
+        return settings
+    if _may_hold_ours(root / "opencode.json") and not _may_hold_ours(jsonc):
+        return settings
+    return {"opencode.jsonc" if path == "opencode.json" else path: added for path, added in settings.items()}
 
 
 def _instruction_file(root: Path, name: str) -> str:
@@ -103,7 +126,7 @@ def _files(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
     path = _instruction_file(root, name)
     # Claude Code stops reading AGENTS.md once there is a CLAUDE.md, so one that we create imports it.
     hides = path == "CLAUDE.md" and not os.path.lexists(root / path)
-    return {**HOSTS[name].settings, path: (Instructions(hides_agents_file=hides),)}
+    return {**_settings(root, name), path: (Instructions(hides_agents_file=hides),)}
 
 
 def _local_file(root: Path, path: str, additions: Sequence[Addition]) -> tuple[str, Sequence[Addition]]:
@@ -150,7 +173,7 @@ class Connection:
             still_read = {os.path.realpath(root / _instruction_file(root, name)) for name in staying}
             for name in names:
                 blocks = [path for path in HOSTS[name].instructions if os.path.realpath(root / path) not in still_read]
-                files = {**HOSTS[name].settings, **dict.fromkeys(blocks, (Instructions(),))}
+                files = {**_settings(root, name), **dict.fromkeys(blocks, (Instructions(),))}
                 if self.private:
                     files |= {_LOCAL[path]: additions for path, additions in files.items() if path in _LOCAL}
                     files = {path: files[path] for path in files if not self._is_tracked(root, path)}
@@ -249,7 +272,7 @@ class Connection:
         return False
 
     def _is_connected(self, name: str) -> bool:
-        for shared, additions in HOSTS[name].settings.items():
+        for shared, additions in _settings(self.work.root, name).items():
             for path in {shared, _LOCAL.get(shared, shared) if self.private else shared}:
                 with suppress(ValueError, OSError):
                     text = self._editor(self.work.root).text(path)

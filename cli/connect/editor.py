@@ -53,8 +53,9 @@ class Editor:
         undone = _without(after, additions)
         if original is not None and _without(before, additions) == before and (undone != before or not before):
             replace_file(self._receipt(target, undone), original, mode=0o600)
-        if target.parent.is_dir() and not any(target.parent.iterdir()):
-            replace_file(self._receipt(target.parent, ""), b"")
+        folder = next(above for above in target.parents if above.is_dir())
+        if not any(folder.iterdir()):
+            replace_file(self._receipt(folder, ""), b"")
         _write(target, _encode(mark + after))
         return True
 
@@ -77,10 +78,13 @@ class Editor:
         return True
 
     def _remove_if_ours(self, folder: Path) -> None:
-        if not any(folder.iterdir()):
-            receipt = self._receipt(folder, "")
-            with suppress(OSError):
-                receipt.unlink() if receipt.exists() else folder.rmdir()
+        with suppress(OSError):
+            while folder != self.root and not any(folder.iterdir()):
+                if (receipt := self._receipt(folder, "")).exists():
+                    receipt.unlink()
+                    return
+                folder.rmdir()
+                folder = folder.parent
 
     def _receipt(self, target: Path, undone: str) -> Path:
         """A receipt's path. It includes a hash of what removal leaves, so a later edit by the user is never undone."""

@@ -2,7 +2,7 @@
 
 import os
 
-EVENTS = ("start", "pre-edit", "post-edit", "stop", "failed", "pre-compact", "end", "subagent")
+EVENTS = ("start", "pre-edit", "post-edit", "pre-call", "stop", "failed", "pre-compact", "end", "subagent")
 
 _CLAUDE_EDITS = "Edit|Write|MultiEdit|NotebookEdit"
 _GEMINI_EDITS = "^(write_file|replace)$"
@@ -58,11 +58,23 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
         ("PreCompact", None, "pre-compact", 10),
         ("SessionEnd", None, "end", 5),
     ),
+    # No settings hold these: the plugin, cli/connect/opencode.js, runs them.
+    "opencode": (
+        ("experimental.chat.messages.transform", None, "start", 15),
+        ("tool.execute.before", None, "pre-edit", 5),
+        ("tool.execute.after", None, "post-edit", 5),
+        ("tool.execute.before", None, "pre-call", 5),
+        ("session.idle", None, "stop", 10),
+        ("session.error", None, "failed", 10),
+        ("session.idle", None, "subagent", 5),
+        ("experimental.session.compacting", None, "pre-compact", 10),
+        ("dispose", None, "end", 5),
+    ),
 }
 Payload = dict[str, object]
 
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
-_PATH_KEYS = ("file_path", "notebook_path", "path")
+_PATH_KEYS = ("file_path", "notebook_path", "path", "filePath")
 _LIMIT_WORDS = ("ratelimit", "usagelimit", "quota", "billing", "creditbalance", "resourceexhausted", "toomanyrequests")
 
 
@@ -84,7 +96,7 @@ def edited_paths(payload: Payload) -> list[str]:
     tool = payload.get("tool_input")
     if path := text(tool, *_PATH_KEYS) or text(payload, "file_path"):
         return [path]
-    patch = tool if isinstance(tool, str) else text(tool, "command", "input", "patch")
+    patch = tool if isinstance(tool, str) else text(tool, "command", "input", "patch", "patchText")
     return [line.partition(": ")[2].strip() for line in patch.split("\n") if line.startswith(_PATCH_HEADINGS)]
 
 
@@ -114,7 +126,7 @@ def silence(host: str, event: str) -> Payload:
 def context(host: str, words: str) -> Payload:
     if host == "cursor":
         return {"additional_context": words}
-    if host == "copilot":
+    if host in ("copilot", "opencode"):
         return {"additionalContext": words}
     return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": words}}
 
@@ -122,7 +134,7 @@ def context(host: str, words: str) -> Payload:
 def refusal(host: str, reason: str) -> Payload:
     if host == "cursor":
         return {"permission": "deny", "user_message": reason, "agent_message": reason}
-    if host == "gemini":
+    if host in ("gemini", "opencode"):
         return {"decision": "deny", "reason": reason}
     decision: Payload = {"permissionDecision": "deny", "permissionDecisionReason": reason}
     return decision if host == "copilot" else {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}

@@ -36,6 +36,16 @@ def post_edit(call: Call, paths: WorkspacePaths) -> None:
         subagent(call, paths)
 
 
+def pre_call(call: Call, paths: WorkspacePaths) -> None:
+    """Note the MCP call that this session is about to make, for a host that does not tell the server."""
+    from cli.hooks.opencode import fingerprint
+
+    tool = dialects.text(call.payload, "tool_name").removeprefix("handoff_")
+    call.journal(paths).add("call", fingerprint(tool, call.payload.get("tool_input")))
+    if call.payload.get("agent_id"):
+        subagent(call, paths)
+
+
 def subagent(call: Call, paths: WorkspacePaths) -> None:
     if name := call.subagent():
         call.journal(paths).add_subagent(name)
@@ -51,6 +61,8 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
         journal.add("failed", "")
     if message := dialects.text(call.payload, "last_assistant_message", "prompt_response"):
         journal.keep_message(message)
+    if call.host == "opencode":  # a reminder would take a new prompt, whose answer `opencode run` might print
+        return
     if journal.was_reminded() or not dialects.may_remind(call.payload) or not _may_owe(journal, paths):
         return
     from cli.hooks.recording import owes_seam
@@ -61,9 +73,16 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
 
 
 def failed(call: Call, paths: WorkspacePaths) -> None:
-    """A turn ended in the payload's `error`. Its "last message" is the error's text, and is not kept."""
-    journal = call.journal(paths)
-    cause = LIMIT if dialects.is_limit(call.payload.get("error")) else FAILED
+    """A turn ended in the payload's `error`. Its "last message" is the error's text, except in OpenCode."""
+    journal, error = call.journal(paths), call.payload.get("error")
+    if call.host == "opencode":
+        from cli.hooks.opencode import failure
+
+        if message := dialects.text(call.payload, "last_assistant_message"):
+            journal.keep_message(message)
+        if not (error := failure(call.payload)):
+            return
+    cause = LIMIT if dialects.is_limit(error) else FAILED
     journal.add("failed", cause)
     if _may_owe(journal, paths):
         from cli.hooks.recording import record_failure
@@ -96,6 +115,7 @@ def end(call: Call, paths: WorkspacePaths) -> None:
 HOOKS = {
     "pre-edit": pre_edit,
     "post-edit": post_edit,
+    "pre-call": pre_call,
     "subagent": subagent,
     "stop": stop,
     "failed": failed,

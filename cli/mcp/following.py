@@ -29,6 +29,16 @@ def likely_journal(started_in: Layout, agent: str, session: str | None, taken: C
     return same_window[0] if len(same_window) == 1 else None
 
 
+def announcing_session(started_in: Layout, agent: str, call: str) -> str | None:
+    """The session in this server's window whose pre-call hook last announced the call with this fingerprint."""
+    from cli.hooks.liveness import host_process
+
+    process = host_process()
+    ours = [one for one in journals(str(started_in.local)) if one.agent == agent and one.latest("process") == process]
+    found = [(when, one.session) for one in ours for when, *line in one.lines() if line == ["call", call]]
+    return max(found)[1] if found else None
+
+
 def session_checkout(started_in: Layout, journal: Journal | None) -> Path:
     paths = WorkspacePaths(str(started_in.root), str(started_in.main))
     return Path(live_root((journal and journal.latest("root")) or paths.root, paths))

@@ -1,12 +1,13 @@
 """The workspace behind the server, which runs each call in the right session and checkout."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cli.hooks.journal import Journal
+from cli.hooks.opencode import fingerprint
 from cli.hosts import HOSTS, host_session, server_identity
 from cli.mcp import following
 from cli.mcp.conversations import Conversation, named_by_codex
@@ -53,13 +54,13 @@ class ServedWorkspace:
         action: Callable[[Workspace], str],
         meta: Mapping[str, Any] | None = None,
         tool: str = "",
-        files: Sequence[str] = (),
+        arguments: Mapping[str, Any] | None = None,
     ) -> str:
-        started_in, remarks = self._find_ledger(), []
+        started_in, remarks, files = self._find_ledger(), [], (arguments or {}).get("files") or ()
         # `resume` joins for itself, since it has documents to fall back on.
         if not started_in.database.exists() and tool != "resume":
             remarks += join_by_itself(self._open(following.session_checkout(started_in, None)).layout)
-        session, journal = self._session(meta)
+        session, journal = self._session(meta, fingerprint(tool, arguments))
         root = following.session_checkout(started_in, journal)
         folder = root / self._folder.relative_to(started_in.root)
         folder = folder if folder.is_dir() else root
@@ -91,10 +92,12 @@ class ServedWorkspace:
             self._conversation = Conversation(self._started_in.local, self._host, given or self._fixed_session)
         return self._started_in
 
-    def _session(self, meta: Mapping[str, Any] | None) -> tuple[str | None, Journal | None]:
+    def _session(self, meta: Mapping[str, Any] | None, call: str) -> tuple[str | None, Journal | None]:
         """The call's session, and the journal of its hooks if they have run and can be told from others'."""
         started_in, conversation = self._find_ledger(), self._conversation
         named = self._fixed_session or named_by_codex(meta)
+        if not named and self._host == "opencode":
+            named = following.announcing_session(started_in, self._actor, call)
         current = named or (conversation and conversation.current())
         session = session_id(current) if current else None
         if conversation is None:

@@ -97,10 +97,9 @@ class _Handlers:
             call = TOOLS[params.name].check(arguments)
             if page := self._pager.later(arguments.get("what")):
                 return page
-            files = arguments.get("files") or ()
             with watch_writes() as writes:
                 try:
-                    return self._pager.first(visible(self._served.use(call, context.meta, params.name, files)))
+                    return self._pager.first(visible(self._served.use(call, context.meta, params.name, arguments)))
                 except Exception as error:
                     if not writes or TOOLS[params.name].read_only:
                         raise

@@ -78,7 +78,7 @@ def host_named(root, handoff, work):
     return lambda name: Host(name, root, handoff)
 
 
-@pytest.fixture(params=list(WIRING))
+@pytest.fixture(params=[name for name in WIRING if name != "opencode"])  # test_opencode.py runs its plugin
 def host(request, host_named):
     return host_named(request.param)
 
