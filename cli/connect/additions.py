@@ -143,6 +143,7 @@ class Hooks:
 
     def __init__(self, host: str) -> None:
         self.host = host
+        self._is_flat = host in ("cursor", "copilot")  # their files have a version, and no groups of hooks
 
     def add(self, text: str) -> str:
         wanted = {(theirs, matcher, ours): seconds for theirs, matcher, ours, seconds in WIRING[self.host]}
@@ -154,7 +155,7 @@ class Hooks:
             if route != present[hook]:  # an older `connect` does not know today's command, and adds its own
                 text = self._cut(text, route)
         text = self.reworded(text)
-        if self.host == "cursor" and "version" not in _settings(text):
+        if self._is_flat and "version" not in _settings(text):
             text = jsonc.put(_ensure(text, [], dict), ["version"], 1)
         for hook, seconds in wanted.items():
             if hook not in present:
@@ -177,7 +178,7 @@ class Hooks:
     def _entry(self, matcher: str | None, ours: str, seconds: int) -> dict[str, Any]:
         command = hook_command(self.host, ours)
         matching = {"matcher": matcher} if matcher else {}
-        if self.host == "cursor":
+        if self._is_flat:
             return {"command": command, **matching, "timeout": seconds}
         timeout = seconds * 1000 if self.host == "gemini" else seconds
         return {**matching, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}
@@ -196,7 +197,7 @@ class Hooks:
     def _cut(self, text: str, route: jsonc.Route) -> str:
         group = jsonc.read(text)["hooks"][route[1]][route[2]]
         text = _prune(text, route if len(group.get("hooks", ())) > 1 else route[:3])
-        return "" if self.host == "cursor" and "".join(text.split()) == '{"version":1}' else text
+        return "" if self._is_flat and "".join(text.split()) == '{"version":1}' else text
 
 
 def _server(host: str) -> dict[str, Any]:

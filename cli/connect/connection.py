@@ -73,6 +73,14 @@ HOSTS = {
         "trust the workspace, and enable the handoff server in its MCP settings.",
         "in ~/.cursor/mcp.json, add a server that runs `handoff mcp --as cursor`",
     ),
+    "copilot": Host(
+        "Copilot CLI",
+        ("copilot",),
+        {".github/mcp.json": (JsonServer("copilot", type="stdio"),), ".github/hooks/handoff.json": (Hooks("copilot"),)},
+        ("AGENTS.md",),
+        "restart it here, and trust the folder.",
+        'copilot mcp add handoff "--" handoff mcp --as copilot',
+    ),
     "opencode": Host(
         "OpenCode",
         ("opencode",),
@@ -90,6 +98,8 @@ _LOCAL = {
     "CLAUDE.md": "CLAUDE.local.md",
     ".claude/CLAUDE.md": "CLAUDE.local.md",
 }
+# Claude Code's file of servers. Where it exists, Copilot CLI reads it in place of .github/mcp.json.
+_SHARED_SERVERS = ".mcp.json"
 _Edit = Callable[[Editor, str, Sequence[Addition]], bool]
 
 
@@ -100,6 +110,8 @@ def in_use(root: Path) -> list[str]:
         signs = [root / f".{name}", root / f"{name.upper()}.md", Path.home() / f".{name}"]
         if name == "opencode":
             signs += [root / "opencode.json", root / "opencode.jsonc", Path.home() / ".config/opencode"]
+        if name == "copilot":
+            signs += [root / ".github/copilot-instructions.md", root / ".github/copilot"]
         if name in detected_hosts() or any(map(os.path.exists, signs)) or any(map(shutil.which, host.programs)):
             found.append(name)
     return found
@@ -108,6 +120,8 @@ def in_use(root: Path) -> list[str]:
 def _settings(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
     """A host's settings files. OpenCode reads both of its own, so an existing .jsonc is used unless .json has ours."""
     settings, jsonc = HOSTS[name].settings, root / "opencode.jsonc"
+    if name == "copilot" and os.path.lexists(root / _SHARED_SERVERS):
+        return {**settings, _SHARED_SERVERS: HOSTS["claude"].settings[_SHARED_SERVERS]}
     if name != "opencode" or not os.path.lexists(jsonc):
         return settings
     if _may_hold_ours(root / "opencode.json") and not _may_hold_ours(jsonc):
@@ -174,6 +188,8 @@ class Connection:
             for name in names:
                 blocks = [path for path in HOSTS[name].instructions if os.path.realpath(root / path) not in still_read]
                 files = {**_settings(root, name), **dict.fromkeys(blocks, (Instructions(),))}
+                if {"claude", "copilot"} & set(staying):
+                    files.pop(_SHARED_SERVERS, None)
                 if self.private:
                     files |= {_LOCAL[path]: additions for path, additions in files.items() if path in _LOCAL}
                     files = {path: files[path] for path in files if not self._is_tracked(root, path)}
@@ -273,6 +289,8 @@ class Connection:
 
     def _is_connected(self, name: str) -> bool:
         for shared, additions in _settings(self.work.root, name).items():
+            if shared == _SHARED_SERVERS and (name == "copilot" or self._is_connected("copilot")):
+                continue  # the entry may be there for the other host
             for path in {shared, _LOCAL.get(shared, shared) if self.private else shared}:
                 with suppress(ValueError, OSError):
                     text = self._editor(self.work.root).text(path)

@@ -55,6 +55,12 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     if call.payload.get("status") == "error":  # Cursor has no event of its own for this
         failed(call, paths)
         return
+    if call.host == "copilot":
+        if call.payload.get("agent_id"):  # it also fires when a sub-agent stops
+            return
+        from cli.hooks.copilot import last_message
+
+        call.payload.setdefault("last_assistant_message", last_message(call.payload))
     journal = call.journal(paths)
     os.utime(journal.path)  # so that the session does not count as silent
     if journal.latest("failed"):
@@ -81,6 +87,11 @@ def failed(call: Call, paths: WorkspacePaths) -> None:
         if message := dialects.text(call.payload, "last_assistant_message"):
             journal.keep_message(message)
         if not (error := failure(call.payload)):
+            return
+    if call.host == "copilot":
+        from cli.hooks import copilot
+
+        if not (error := copilot.failure(call.payload)):
             return
     cause = LIMIT if dialects.is_limit(error) else FAILED
     journal.add("failed", cause)
