@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.system.hosts import claude, codex, gemini, scenario
+from tests.system.hosts import claude, codex, copilot, gemini, scenario
 from tests.system.hosts.project import Project
 
-HOSTS = {"claude": claude, "codex": codex, "gemini": gemini}
+HOSTS = {"claude": claude, "codex": codex, "gemini": gemini, "copilot": copilot}
 LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 

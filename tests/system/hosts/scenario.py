@@ -6,6 +6,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
+from tests.system.hosts import signers
 from tests.system.hosts.endpoint import Script
 
 # Only the injected resume can bring this to the model: it is in no instruction file, prompt or tool.
@@ -134,6 +135,7 @@ SESSIONS = (
     work_until_killed,
     work_in_the_shell,
     work_with_a_subagent,
+    *signers.SESSIONS,
     work_without_the_product,
     verify,
 )
