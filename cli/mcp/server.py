@@ -1,6 +1,7 @@
 """The protocol's requests, answered through the SDK's low-level server."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 
+from cli.hooks.call import find_workspace
 from cli.mcp.lines import limited_lines
 from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
@@ -39,9 +41,26 @@ _APPENDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 
 def serve(folder: Path, actor: str, session: str | None) -> None:
+    if _has_nothing_to_serve(folder):
+        asyncio.run(_run(Server("handoff", version=version("handoff-ledger"))))
+        return
     # One worker: calls keep their order and their session, and a slow one does not hold up the protocol.
     with closing(ServedWorkspace(folder, actor, session)) as served, ThreadPoolExecutor(1) as worker:
         asyncio.run(_Handlers(served, worker).run())
+
+
+def _has_nothing_to_serve(folder: Path) -> bool:
+    """A plugin's server starts in every project. Where there is no ledger, it offers no tools or instructions."""
+    with suppress(HandoffError):  # each call will say what is wrong
+        return bool(os.environ.get("HANDOFF_PLUGIN")) and find_workspace(str(folder)) is None
+    return False
+
+
+async def _run(server: Server[Any]) -> None:
+    # The SDK only iterates over this. `outgoing` is bound before it asks for the first line.
+    lines: Any = limited_lines(sys.stdin.fileno(), lambda error: outgoing.send(SessionMessage(error)))
+    async with stdio_server(lines) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 class _Handlers:
@@ -63,10 +82,7 @@ class _Handlers:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
-        # The SDK only iterates over this. `outgoing` is bound before it asks for the first line.
-        lines: Any = limited_lines(sys.stdin.fileno(), lambda error: outgoing.send(SessionMessage(error)))
-        async with stdio_server(lines) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        await _run(server)
 
     async def _in_turn(self, job: Callable[[], str]) -> str:
         return await asyncio.wrap_future(self._worker.submit(job))
