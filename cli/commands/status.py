@@ -3,6 +3,7 @@ from typing import Any
 from cli.commands.sync import describe_remote
 from cli.connect.connection import Connection
 from cli.framework import at_option, command, report, workspace
+from cli.hooks.health import plugin_runs
 from handoff_ledger import Workspace
 from handoff_ledger.display import clip, minute, plural
 from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
@@ -22,6 +23,7 @@ def status_command(at: str | None) -> None:
     status = work.status(at=at)
     if at is None:
         status["connected"], problems = Connection(work).status()
+        status["plugins"] = plugin_runs(work.layout.local)
         status["problems"] += problems
         status["unsafe_folder"] = describe_if_unsafe(work.layout.database.parent)
         status["remotes"] = work.remotes()
@@ -52,10 +54,11 @@ def _text(status: dict[str, Any]) -> str:
     }
     if where := status.get("unsafe_folder"):
         facts["database"] = f"{where}, where SQLite can corrupt it: move the project to a local folder"
-    if status.get("connected") == {}:
+    if status.get("connected") == {} and not status["plugins"]:
         facts["hosts"] = "none connected: handoff connect"
-    for host, connection in status.get("connected", {}).items():
+    for host, connection in (status.get("plugins", {}) | status.get("connected", {})).items():
+        how = "connected" if host in status["connected"] else "through the plugin"
         ran = ", ".join(f"{event} {minute(time)}" for event, time in connection["hooks"].items())
-        facts[host] = f"connected; hooks last ran: {ran}" if ran else "connected; no hook has run yet"
+        facts[host] = f"{how}; hooks last ran: {ran}" if ran else "connected; no hook has run yet"
     remotes = [("remote", f"{remote['name']}: {describe_remote(remote)}") for remote in status.get("remotes", ())]
     return "\n".join([*lines, *(f"  {label:<9} {text}" for label, text in (*facts.items(), *remotes))])

@@ -8,6 +8,9 @@ import time
 
 from cli.hooks.dialects import EVENTS, WIRING
 
+PLUGIN = "plugin"
+"""Noted like an event, when the plugin starts a session."""
+
 _FAULT_BYTES = 600
 
 
@@ -31,6 +34,13 @@ def health(local: "str | os.PathLike[str]") -> tuple[dict[str, dict[str, str]], 
             if message:
                 faults.append({"host": host, "event": event, "time": when, "message": message, "remedy": remedy})
     return ran, faults
+
+
+def plugin_runs(local: "str | os.PathLike[str]") -> dict[str, dict[str, dict[str, str]]]:
+    """Each host in which the plugin has started a session here, as `{host: {"hooks": {event: time}}}`."""
+    return {
+        host: {"hooks": ran} for host, ran in health(local)[0].items() if os.path.exists(_file(local, host, PLUGIN))
+    }
 
 
 def note_run(local: str, host: str, event: str, message: str = "", remedy: str = "") -> None:

@@ -113,6 +113,8 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
         from handoff_ledger.sharing.background import begin
 
         begin("sync", paths.root)
+    if call.event == "start" and os.environ.get("CLAUDE_PLUGIN_ROOT"):  # Codex and Copilot CLI set it too
+        health.note_run(paths.local, call.host, health.PLUGIN)
     if call.payload:
         health.note_run(paths.local, call.host, call.event)
     elif call.is_oversize:
