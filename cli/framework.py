@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from cli.dashes import protect_text
 from cli.hosts import choose_actor, choose_session
 from cli.output import remark, say, say_json
 from cli.passphrases import ask_passphrase
@@ -23,6 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Actions = TypeVar("Actions", bound="WorkspaceCore")
 
 _MOST_STDIN = 1 << 20
+_SEVERAL_LINES = (
+    "For text of several lines, break the lines inside the quotes, or give - and pipe the text to stdin. "
+    "A typed \\n is kept as it is."
+)
 
 
 def setting(name: str) -> Any:
@@ -58,6 +63,12 @@ class Command(click.Command):
         super().__init__(*arguments, **options)
         self.params += shared_options(hidden=True)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_text = any(one.type is TEXT for one in self.params if isinstance(one, click.Argument))
+        if (takes_text or self.ignore_unknown_options) and not ctx.resilient_parsing:
+            args = protect_text(ctx, args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command. If it fails after its write was committed, still give the write's id."""
         with watch_writes() as writes:
@@ -78,6 +89,9 @@ class Command(click.Command):
                 ctx.exit(1)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if any(one.type is TEXT for one in self.params):
+            formatter.write_paragraph()
+            formatter.write_text(_SEVERAL_LINES)
         if self.epilog:
             formatter.write("\nExample:\n" + "".join(f"  {line}\n" for line in self.epilog.split("\n")))
 

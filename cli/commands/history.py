@@ -21,12 +21,14 @@ _LOG_LINES = 50
 @at_option
 def log_command(limit: int | None, **given: Any) -> None:
     """List events, newest first. Times are UTC."""
+    work, is_cut = workspace(HistoryActions), limit is None and not setting("json")
+    events = work.log(limit=_LOG_LINES + 1 if is_cut else limit, **given)
+    shown = events[:_LOG_LINES] if is_cut else events
     if setting("json"):
-        say_json(workspace(HistoryActions).log(limit=limit, **given))
-        return
-    events = workspace(HistoryActions).log(limit=_LOG_LINES + 1 if limit is None else limit, **given)
-    shown = events[:_LOG_LINES] if limit is None else events
-    say("\n".join(map(_log_line, shown)) or "No event matches.")
+        say_json(events)
+    else:
+        say("\n".join(map(_log_line, shown)) or "No event matches.")
+    remark(*([] if events else work.name_warnings(given["by"])))
     if len(events) > len(shown):
         remark(f"For older ones, add: --until {events[-1]['short_id']}")
 

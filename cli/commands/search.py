@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from cli.framework import at_option, command, report, workspace
-from cli.output import hit_lines
+from cli.output import hit_lines, remark
 from handoff_ledger.actions.search import SearchActions
 from handoff_ledger.decoding import decode
 
@@ -27,8 +27,10 @@ def search_command(words: tuple[str, ...], **given: Any) -> None:
     A query has at most 2,000 characters.
     """
     query = " ".join(_piped() if word == "-" else word for word in words)
-    hits = workspace(SearchActions).search(query, **given)
+    work = workspace(SearchActions)
+    hits = work.search(query, **given)
     report(hits, hit_lines(hits))
+    remark(*([] if hits else work.name_warnings(given["by"])))
 
 
 def _piped() -> str:
@@ -37,5 +39,5 @@ def _piped() -> str:
     return text if len(data) == _MOST_STDIN else text.strip()
 
 
-# Any typed text is a query, even one that starts with a dash.
+# Any typed text is a query, even one that starts with a dash, unless it looks like a misspelt option.
 search_command.ignore_unknown_options = True

@@ -10,6 +10,7 @@ from handoff_ledger.actions.reading import ReadingActions, find_document, no_suc
 from handoff_ledger.core import StrPath
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json
+from handoff_ledger.roster import unknown_name
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import Refused
@@ -58,6 +59,14 @@ class HistoryActions(ReadingActions):
             listed = (log_entry(state, event) for event in events)
             matching = (entry for entry in listed if _passes(entry, wanted))
             return list(islice(matching, limit and min(limit, state.position)))
+
+    def name_warnings(self, by: str | None) -> list[str]:
+        """A warning if nobody has this name, to explain why `log` or `search` found nothing by it."""
+        if by is None:
+            return []
+        with self._reading() as view:
+            warning = unknown_name(view.state, fold_name(by, also="machine"), self.agent)
+        return [warning] if warning else []
 
     def blame(self, document: str = "handshake", *, at: When | Id | None = None) -> list[Json]:
         """Each line of a document, with the `author`, `time` and `event` behind it. Fixed text has none."""

@@ -22,7 +22,7 @@ from projections.views.overruling import news
 from projections.views.task_names import Asker, meaning
 from projections.views.tasks import describe, done_command
 
-_LABEL = re.compile("task-([1-9][0-9]{0,8})")
+_LABEL = re.compile("(?:task[-_ ]?)?#?([1-9][0-9]{0,8})")
 _CHANGED_KEPT = 50
 
 
@@ -234,10 +234,13 @@ class TaskActions(EvidenceActions):
     def _find_task(self, state: State, given: Id, told: list[str], *, is_final: bool = False) -> Task:
         """Find a task, and add to `told` if its name is in doubt. A write that cannot be undone takes no guess."""
         text = given.strip().lower() if isinstance(given, str) else given.id
-        if re.fullmatch("[0-9a-f]{4,64}", text):
+        label = f"task-{number[1]}" if (number := _LABEL.fullmatch(text)) else None
+        meant = meaning(state, label, self._asker(state)) if label else None
+        if re.fullmatch("[0-9a-f]{4,64}", text) and (not meant or state.store.matching(text)):
+            if meant:
+                raise Refused(f"{text} is a task's number and also starts an id.", f"give {label}, or more of the id")
             event = state.event(self._resolve(state, text))
             return tasks.find(state, event.refs.get("target", "") if event.type.startswith("task-") else event.id)
-        meant = meaning(state, text, self._asker(state)) if _LABEL.fullmatch(text) else None
         if meant is None:
             raise NotFound(f'There is no task "{clip(text, 8)}". A task is named like task-3.', "handoff task list")
         if meant.is_guess and is_final:
@@ -269,8 +272,8 @@ def _number(state: State, label: str | None) -> int:
     match = _LABEL.fullmatch(label.strip().lower())
     if not match:
         raise Refused(f'"{clip(label, 8)}" is not a task\'s id.', "give one like task-3, or leave --id out")
-    if tasks.labelled(state, match[0]):
-        raise Refused(f"There is already a {match[0]}.", "leave --id out, to get the next free one")
+    if tasks.labelled(state, f"task-{match[1]}"):
+        raise Refused(f"There is already a task-{match[1]}.", "leave --id out, to get the next free one")
     return int(match[1])
 
 

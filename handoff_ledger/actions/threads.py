@@ -6,6 +6,7 @@ from typing import Literal
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
+from handoff_ledger.roster import unknown_name
 from ledger.errors import Refused
 from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS
 from projections.rules.threads import require_verified
@@ -33,12 +34,17 @@ class ThreadActions(WorkspaceCore):
         if (template or implied) != implied or (notes and claims):
             remedy = "give --note NAME for a research request, or --claim ID for a verify request"
             raise Refused("A request names either notes to research or claims to verify.", remedy)
-        return self._record(
-            "message",
-            {"text": text, "title": title, "notes": one_or_more(notes)},
-            {"to": fold_name(to, also="anyone"), "template": implied},
-            ids={"target": thread, "claims": one_or_more(claims)},
-        )
+        reader = fold_name(to, also="anyone")
+        with self._writing() as transaction:
+            recorded = self._record(
+                "message",
+                {"text": text, "title": title, "notes": one_or_more(notes)},
+                {"to": reader, "template": implied},
+                ids={"target": thread, "claims": one_or_more(claims)},
+            )
+            if unknown := unknown_name(transaction.state, reader, self.agent):
+                recorded.warnings.append(f"{unknown} If you meant one of them, send it again.")
+            return recorded
 
     def reply(self, target: Id, text: str, *, gaps: Texts = (), suggested: Texts = (), repairs: Texts = ()) -> Recorded:
         """Answer a message. For a research request, `gaps` is what was observed, and the other two what is proposed."""
@@ -87,4 +93,8 @@ class ThreadActions(WorkspaceCore):
             cited = list(dict.fromkeys(self._resolve(state, fact) for fact in one_or_more(facts)))
             for fact in cited:
                 require_verified(CLAIMS.find(state, fact))
-            return self._record("brief", body, {"to": to and fold_name(to, also="anyone"), "facts": cited})
+            reader = to and fold_name(to, also="anyone")
+            recorded = self._record("brief", body, {"to": reader, "facts": cited})
+            if unknown := unknown_name(state, reader, self.agent, may_be_new=True):
+                recorded.warnings.append(f"{unknown} If you meant one of them, write it again.")
+            return recorded

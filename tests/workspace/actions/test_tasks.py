@@ -315,3 +315,24 @@ def test_resume_gives_the_task_in_hand_the_stuck_ones_and_the_next_that_is_ready
     assert "→ handoff task done task-1 --run 'echo 5 passed'" in told
     assert "task-3 [stuck] Snooze button: Logged each tick" in told
     assert "→ handoff task start task-4" in told and "(+1 more: handoff task list)" in told
+
+
+def test_a_task_may_be_named_by_its_number_alone(plan, claude):
+    added = claude.add_task("Ship it", id="7", depends_on=["1", "#2", "Task 3"]).task
+    assert added["id"] == "task-7" and added["dependencies"] == ["task-1", "task-2", "task-3"]
+    assert claude.start_task("3").task["id"] == "task-3"
+    with pytest.raises(Refused, match="already a task-7"):
+        claude.add_task("Again", id="7")
+    with pytest.raises(Refused, match='no task "9"'):
+        claude.start_task("9")
+
+
+def test_digits_that_could_be_a_number_or_an_id_are_not_guessed_at(claude):
+    with claude.batch():
+        tasks = (claude.add_task(f"Step {count}") for count in range(999))
+        first = next(task for task in tasks if task.id[:4].isdecimal() and task.id[0] != "0")
+    digits = first.id[:4]
+    assert claude.start_task(digits).task["id"] == first.task["id"]
+    claude.add_task("Numbered alike", id=digits)
+    with pytest.raises(Refused, match="also starts an id"):
+        claude.skip_task(digits, why="Not needed")
