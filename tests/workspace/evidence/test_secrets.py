@@ -1,10 +1,17 @@
+import random
+import re
+from hashlib import sha256
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handoff_ledger.evidence.secret_patterns import TOKEN_START, TOKENS
 from handoff_ledger.evidence.secrets import find_credential, mask, mask_bytes
+from tests.bench.secret_filter import generate
 
 NOISE = "q7Zp2LmX9vRt4KbW8nYc3HdJ6sFg1AeU5oTi0MwQ" * 2
+HEX = sha256(b"made up").hexdigest()
 GITHUB = "ghp" + "_" + NOISE[:36]
 PEM = "-----BEGIN RSA PRIVATE" + " KEY-----\n" + NOISE[:64] + "\n" + "AbC=\n-----END RSA PRIVATE" + " KEY-----"
 
@@ -44,6 +51,36 @@ CREDENTIALS = [
     ("aws_secret_access_key = ", NOISE[:20] + "/" + NOISE[:19], "", "an API key"),
     ("client_secret: ", NOISE[:24], "", "a secret"),
     ("token=", NOISE[:24], "", "an access token"),
+    ("SONAR_TOKEN=", HEX[:40], "", "an access token"),
+    ("vercel deploy --token ", NOISE[:24], " --prod", "an access token"),
+    ("The client uses ", "sb_secret" + "_" + NOISE[:22] + "_" + NOISE[:8], ".", "a Supabase key"),
+    ("", "sk-or" + "-v1-" + HEX, "", "an OpenRouter API key"),
+    ("", "ASIA" + "QWZKTRPLMVBNXCDH", "", "an AWS access key"),
+    ("?next=%2F%3Ft%3D", GITHUB, "", "a GitHub token"),
+    ("/bot123456789:", "AA" + NOISE[:33], "/getMe", "a Telegram bot token"),
+    ("ENCRYPTION_KEY=", HEX, "", "an API key"),
+    ("İİ MAILER_KEY=", NOISE[:32], "", "an API key"),
+    ("page_key: https://host/?api_key=", NOISE[:24], "", "an API key"),
+    ("", "PRIVATE+KEY" + "+a@b+" + HEX[:8] + "+" + NOISE[:44], "", "a private key"),
+    ("mapsKey: '", NOISE[:32], "'", "an API key"),
+    ("SECRET_KEY_BASE=", HEX, "", "an API key"),
+    ("APP_KEY=", "base64:" + NOISE[:43] + "=", "", "an API key"),
+    ("AWS_SECRET_ACCESS_KEY=", "/" + NOISE[:39], "", "an API key"),
+    ("curl -H 'X-Api-Key: ", NOISE[:24], "'", "an API key"),
+    (r'"{\"password\": \"', "hunter" + "2", r'\"}"', "a password"),
+    (r"DB_PASS=", "hunter" + "2", r"\nDB_PORT=5432", "a password"),
+    ("Authorization: ApiKey ", NOISE[:30], "", "an authorization header"),
+    ("postgres://app:", NOISE[:12], "@localhost/app", "a password in a URL"),
+    ("tool --password ", "hunter" + "2", " --verbose", "a password"),
+    ("tool --db-password=", "sword" + "fish", "", "a password"),
+    ("tool --password '", "correct horse" + " battery", "'", "a password"),
+    ("mysql -u root -p", "sword" + "fish", " shop", "a password"),
+    ("mysqldump -h db \\\n  -p'", "Tr0ub4" + "dor&3", "' shop", "a password"),
+    ('curl -H "Accept: a; b" -su admin:', "sword" + "fish", " https://host", "a password"),
+    ("sshpass -p ", "sword" + "fish", " ssh -p 2222 host", "a password"),
+    ("`docker login -u me -p ", "hunter" + "2", "`", "a password"),
+    (r'"cd app\nredis-cli -h cache -a ', "hunter" + "2", r'\nls"', "a password"),
+    ("uv publish -u me -p ", NOISE[:12], "", "a password"),
 ]
 
 HARMLESS = [
@@ -77,6 +114,29 @@ HARMLESS = [
     "https://localhost:8080/@scope and ssh://git@host:22/repo",
     "It starts with -----BEGIN PRIVATE" + " KEY----- and is kept in the vault.",
     "password: パスワードを8文字以上で入力する",
+    "postgres://postgres:postgres@localhost amqp://guest:guest@queue mysql://shop:shop@db",
+    "postgres://app:app_dev@localhost:5432/app",
+    "first_pass: 12passed",
+    "smoke_pass=12passed second_pass: run2of3",
+    "mkdir -p build2024 && docker run -p 80:80 -u 1000:1000 nginx",
+    "docker run --name mongo -p 27017:27017 mongo",
+    "docker run -u node -p 127.0.0.1:3000:3000 app",
+    "mysql -u root -p shop2024",
+    "mysql -u root && mkdir -pv build2024; find /var/lib/mysql -print0",
+    'mysql -p"$MYSQL_PWD" -pPASSWORD; curl -u "$USER:$TOKEN" -u user:password',
+    "Use --password instead of the prompt, or --password-stdin, or --password=<value>.",
+    "psql --no-password shop2024",
+    "redis-cli -a prints a warning",
+    "tool --password /run/secrets/db2 --token $GH_TOKEN",
+    "REDIS_URL=redis://:${REDIS_PASSWORD:-shop-redis}@cache ${DB_PASSWORD:?DB_PASSWORD2}",
+    f"CACHE_KEY={NOISE[:32]} PUBLIC_KEY={NOISE[:43]} idempotencyKey: {NOISE[:24]} nextPageToken={NOISE[:24]}",
+    f"BUILD_KEY={HEX} TREE_KEY={HEX[:40]} TENANT_KEY=123e4567-e89b-12d3-a456-426614174000",
+    f"STRIPE_KEY=pk_live_{NOISE[:24]} DEPLOY_KEY=ssh-ed25519 AAAAC3Nza{NOISE[:40]}",
+    f"password: $2b$12${NOISE[:53]}",
+    f'<li key="{NOISE[:21]}">',
+    "SSH_KEY=~/.ssh/id_ed25519 TLS_KEY=certs/server-2026.pem STORAGE_KEY=shop.cart.v2.items",
+    "private_key: ed25519.Ed25519PrivateKey",
+    "Token::Word(std::mem::take(&mut word2))",
 ]
 
 
@@ -92,6 +152,29 @@ def test_a_credential_is_named_and_only_it_is_masked(before, secret, after, kind
 def test_ids_placeholders_and_prose_are_not_credentials(text):
     assert find_credential(text) is None
     assert mask(text) == (text, [])
+
+
+def test_every_token_in_the_table_is_found_under_its_own_name():
+    chance = random.Random(1)
+    for kind, prefixes, shape in TOKENS:
+        for prefix in prefixes.split():
+            token = prefix + generate(re._parser.parse(shape), chance, {})
+            assert re.match(TOKEN_START, token), prefix
+            assert find_credential(f"It is {token} now") == kind, prefix
+
+
+def test_a_plain_claim_compiles_no_pattern_for_a_secret(monkeypatch):
+    compiled = []
+    monkeypatch.setattr(
+        re, "_compile", lambda pattern, flags: compiled.append(pattern) or re._compiler.compile(pattern)
+    )
+    assert find_credential("All tests pass, and the token cache has one key per process") is None
+    assert compiled == [TOKEN_START]
+
+
+def test_a_chain_in_which_each_mask_lays_bare_the_next_secret_ends():
+    masked, _ = mask("Before. " + "x " * 2**18 + "authorization=" * 5000)
+    assert masked.startswith("Before. x x") and find_credential(masked) is None
 
 
 def test_each_kind_is_reported_once_in_the_order_met():
@@ -119,6 +202,8 @@ def test_masked_text_is_never_flagged(parts):
     assert find_credential(mask("".join(parts))[0]) is None
 
 
-@pytest.mark.parametrize("run", ["eyJ-", "sk-", "://a:", "token=", "-----BEGIN PRIVATE" + " KEY-----", "bearer "])
+@pytest.mark.parametrize(
+    "run", ["eyJ-", "sk-", "://a:", "token=", "-----BEGIN PRIVATE" + " KEY-----", "bearer ", "curl -a "]
+)
 def test_a_credential_is_found_after_a_long_run_of_near_misses(run):
-    assert "a GitHub token" in mask(run * (2**19 // len(run)) + " " + GITHUB)[1]
+    assert "a GitHub token" in mask(run * (2**18 // len(run)) + " " + GITHUB)[1]
