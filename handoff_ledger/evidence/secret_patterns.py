@@ -15,7 +15,7 @@ _BASE64 = r"[\w+/=-]"
 _DOTTED = r"(?:\.?[\w-])"
 
 # Every token starts like this, counting its prefix.
-TOKEN_START = "[A-Za-z0-9_+/=.-]{16,}"
+TOKEN_START = "[A-Za-z0-9_+/=.~%-]{16,}"
 
 # A token's kind, the prefixes that it may have, and what follows the prefix. The first to match names the token.
 TOKENS = (
@@ -26,25 +26,29 @@ TOKENS = (
     ("a Langfuse key", "sk-lf-", _URLSAFE + "{36}"),
     ("an OpenAI API key", "sk-", "(?<!-sk-)" + _URLSAFE + "{20}"),
     ("an Amazon Bedrock key", "ABSK bedrock-api-key-", _BASE64 + "{100,}"),
+    ("an Apify token", "apify_api_", _ALNUM + "{34}"),
     ("a Cerebras API key", "csk-", _ALNUM + "{40}"),
     ("an ElevenLabs API key", "sk_", _HEX + "{48}"),
     ("a Firecrawl API key", "fc-", _HEX + "{32}"),
     ("a Fireworks API key", "fw_", _ALNUM + "{22}"),
+    ("a Gemini API key", "AQ.Ab", _URLSAFE + "{40}"),
     ("a Groq API key", "gsk_", _ALNUM + "{40}"),
     ("a Hugging Face token", "hf_ api_org_", _ALNUM + "{34}"),
-    ("a LangSmith key", "lsv2_pt_ lsv2_sk_", _HEX + "{32}"),
+    ("a LangSmith key", "lsv2_pt_ lsv2_sk_", _ALNUM + "{32}"),
     ("an NVIDIA API key", "nvapi-", _URLSAFE + "{60}"),
     ("a Perplexity API key", "pplx-", _ALNUM + "{40}"),
     ("a Pinecone API key", "pcsk_", r"\w{60}"),
     ("a Replicate token", "r8_", _URLSAFE + "{37}"),
+    ("a RunPod API key", "rpa_", _ALNUM + "{40}"),
     ("a Tavily API key", "tvly-", _URLSAFE + "{32}"),
     ("a Together API key", "tgp_v1_", _URLSAFE + "{40}"),
     ("a Weights & Biases key", "wandb_v1_", r"\w{70}"),
-    ("an xAI API key", "xai-", r"\w{40}"),
+    ("an xAI API key", "xai-", _URLSAFE + "{40}"),
     # Code, builds and packages
     ("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"\w{30}" + _DOTTED + "*"),
     ("a GitHub token", "github_pat_", r"\w{40}"),
     ("a GitLab token", "glpat- glrt- gldt- glptt- gloas- glcbt- glft- glimt- glagent- glsoat-", _DOTTED + "{20,}"),
+    ("a GitLab token", "glffct- GR1348941", _URLSAFE + "{20}"),
     ("an Atlassian token", "ATATT ATCTT ATBB", _BASE64 + "{28,}"),
     ("an Artifactory token", "AKCp cmVmdGtu", _ALNUM + "{56}"),
     ("a Buildkite token", "bkua_ bkaa_ bkaj_ bkar_ bkct_ bkpt_ bkps_", _URLSAFE + "{40}"),
@@ -71,9 +75,10 @@ TOKENS = (
     ("a Google OAuth secret", "1//0", _URLSAFE + "{40}"),
     ("a Heroku API key", "HRKU-", _URLSAFE + "{36}"),
     ("a MongoDB Atlas secret", "mdb_sa_sk_", _URLSAFE + "{40}"),
-    ("a Neon API key", "napi_", "[a-z0-9]{60}"),
+    ("a Neon API key", "napi_", _ALNUM + "{60}"),
     ("a Neon password", "npg_", _ALNUM + "{12}"),
     ("a Netlify token", "nfp_ nfc_ nfo_ nfu_ nfb_", r"\w{36}"),
+    ("an OpenShift token", "sha256~", _URLSAFE + "{43}"),
     ("a PlanetScale token", "pscale_tkn_ pscale_pw_ pscale_oauth_", r"[\w=.-]{32}" + _DOTTED + "*"),
     ("a Pulumi token", "pul-", _ALNUM + "{40}"),
     ("a Render API key", "rnd_", _ALNUM + "{28}"),
@@ -95,7 +100,7 @@ TOKENS = (
     ("a Brevo key", "xkeysib- xsmtpsib-", _ALNUM + "{64}"),
     ("a Contentful token", "CFPAT-", _URLSAFE + "{43}"),
     ("a Dropbox token", "sl.", _DOTTED + "{130,}"),
-    ("a Figma token", "figd_ figp_", _URLSAFE + "{40}"),
+    ("a Figma token", "figd_ figp_", _URLSAFE + "{38}"),
     ("a HubSpot token", "pat-na1- pat-eu1-", _URLSAFE + "{36}"),
     ("a Linear API key", "lin_api_ lin_oauth_", _ALNUM + "{40}"),
     ("a MailerSend token", "mlsn.", _ALNUM + "{30}"),
@@ -109,8 +114,9 @@ TOKENS = (
     ("a SendGrid API key", "SG.", _URLSAFE + r"{20,24}\." + _URLSAFE + "{39}"),
     ("a Shopify token", "shpat_ shpca_ shppa_ shpss_", "[0-9a-fA-F]{32}"),
     ("a Slack token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[A-Za-z0-9-]{15}"),
+    ("a Slack token", "xoxd-", r"[\w%+/=-]{60,}"),
     ("a Square token", "sq0atp- sq0csp-", _URLSAFE + "{22}"),
-    ("a Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_", _ALNUM + "{20}"),
+    ("a Stripe key", "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_", _ALNUM + "{20}"),
     ("a Stripe key", "whsec_", _BASE64 + "{20,}"),
     ("a Twilio API key", "SK", _HEX + r"{32}\b"),
     ("a JSON Web Token", "eyJ", rf"(?<![-_]eyJ){_URLSAFE}{{8,512}}+\.ey{_URLSAFE}{{4,}}+\.{_URLSAFE}{{10}}"),
@@ -141,11 +147,11 @@ _OTHER_ARGUMENTS = (
 
 # Programs, and the flag after which each takes a password. Elsewhere these flags mean a port, a parent or a project.
 _PASSWORD_FLAGS = (
-    ("mysql mysqldump mysqladmin mariadb mariadb-dump 7z 7za unrar", "-p"),
+    ("mysql mysqldump mysqladmin mariadb mariadb-dump 7z 7za rar unrar", "-p"),
     ("mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh", "-p[ =]"),
     ("login", "-p[ =]"),
     ("sshpass", "-p ?"),
-    ("redis-cli valkey-cli", "-a "),
+    ("redis-cli redis-benchmark valkey-cli", "-a "),
     ("sqlcmd bcp zip unzip mosquitto_pub mosquitto_sub ipmitool", "-P ?"),
     ("ldapsearch ldapadd ldapmodify ldapdelete", "-w "),
     ("openssl", "-pass(?:in|out|word)? pass:"),
@@ -214,9 +220,9 @@ CONTEXTS: tuple[tuple[str, str, str, str, Callable[[re.Match[str]], bool]], ...]
     ),
     (
         "a password",
-        "-pass -pwd",
+        "pass pwd",
         "-",
-        rf"(?i:-(?:pass(?:word|wd|phrase)?|pwd))[ =]{_ARGUMENT}",
+        rf"(?i:pass(?:word|wd|phrase)?|pwd)[ =]{_ARGUMENT}",
         values.is_flag_password,
     ),
     (

@@ -8,7 +8,7 @@ import re
 _PLACEHOLDER = (
     r"(?i)example|placeholder|redacted|\[masked|change_?-?me|dummy|your[-_]|[-_]here$|x{6}|\*{3}|\.{3}|^.?(.)\1{7,}+$"
 )
-_REFERENCE = r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|\$env:|[<\[{(/]|%[\w(]+[%)]|~/|\.\.?/|[A-Z]:\\|\w+://"
+_REFERENCE = r"!!\w+\.|\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|\$env:|[<\[{(/]|%[\w(]+[%)]|~/|\.\.?/|[A-Z]:\\|\w+://"
 _ID = r"(?i)[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HASH_OR_PUBLIC_KEY = (
     r"(?i:argon2|pbkdf2|bcrypt|scrypt|sha-?\d|aes-?\d)|base64(?!:)|\$(?:2[aby]|[156y]|argon2\w+)\$"
@@ -63,7 +63,7 @@ def _stands_for_a_secret(value: str) -> bool:
     """True of a placeholder, a variable, a template slot, a path, a call, a hash and a public key."""
     if re.fullmatch(r"/(?=.*[A-Z].*\d)[A-Za-z0-9+/]{31,}=*", value) and not _is_words(value):
         return False  # Base64 may begin with a slash.
-    if (call := re.match(r"([\w.]+)[(\[]", value)) and (call[0] == value or _is_words(call[1])):
+    if (call := re.match(r"([\w.:]+)[(\[]\)?", value)) and (call[0] == value or _is_words(call[1])):
         return True
     return bool(re.search(_PLACEHOLDER, value) or re.match(_REFERENCE, value) or re.match(_HASH_OR_PUBLIC_KEY, value))
 
@@ -149,9 +149,9 @@ def is_argument(match: re.Match[str]) -> bool:
 
 
 def is_flag_password(match: re.Match[str]) -> bool:
-    """As `is_argument`, if the name that ends in `-password` is a flag that takes one."""
-    flag = match.string[max(0, match.start() - 32) : match.start() + 1].rsplit(maxsplit=1)[-1].lstrip("`'\"(")
-    takes_none = flag.startswith(("-no-", "--no-", "--ask-", "--skip-"))
+    """As `is_argument`, if the word that ends in `password` or `pass` is a flag that takes one."""
+    flag = match.string[max(0, match.start() - 32) : match.start() + 4].rsplit(maxsplit=1)[-1].lstrip("`'\"(")
+    takes_none = flag.startswith(("-no-", "--no-", "--ask-", "--skip-")) or flag.endswith("bypass")
     return flag.startswith("-") and not takes_none and is_argument(match)
 
 
