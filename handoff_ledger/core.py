@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -15,7 +16,7 @@ from handoff_ledger.names import fold_name, session_id
 from handoff_ledger.results import Id, Recorded
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import LOCK_PATIENCE, locked, translate_errors
-from ledger.errors import Broken, NotFound, Refused
+from ledger.errors import Broken, HandoffError, NotFound, Refused
 from ledger.format.events import Event, format_time
 from ledger.home import DatabasePlace
 from ledger.home import Home as Home
@@ -72,6 +73,8 @@ class WorkspaceCore:
         self._finalizer = weakref.finalize(self, self._connection.close)
         self._opened_as: str | None = None
         """The ledger that was first found here. A long-lived process may see its folder swapped for another."""
+        self._last_seen = 0.0
+        """When that ledger was last found here."""
 
     @classmethod
     def open(
@@ -95,6 +98,18 @@ class WorkspaceCore:
     def acting_as(self, agent: str, session: str | None = None) -> Self:
         """Open the same workspace for another actor. The caller must close that one too."""
         return type(self)(self.layout, self.home, self.folder, agent, session, self.clock)
+
+    def keep_to_ledger(self, earlier: "WorkspaceCore | None") -> None:
+        """Refuse any ledger but the one that an `earlier` workspace found, or failing that the one that is here now.
+
+        A program that reopens its workspace calls this, or it would not notice another project taking the path.
+        """
+        if earlier and earlier._opened_as:
+            self._opened_as, self._last_seen = earlier._opened_as, earlier._last_seen
+        elif os.path.exists(database := self.layout.database):
+            drop_outdated()
+            with suppress(HandoffError), translate_errors(database), closing(Store.for_reading(database)) as store:
+                self._require_same_ledger(store)
 
     def ask_passphrase_with(self, ask: Callable[[Path], str]) -> None:
         """Call `ask` with an encrypted key's path, when that key is first needed, to get its passphrase."""
@@ -172,9 +187,15 @@ class WorkspaceCore:
     def _require_same_ledger(self, store: Store) -> str:
         held = store.ledger_id()
         if self._opened_as and self._opened_as != held and not store.follows(self._opened_as):
-            message = f"{self.layout.main} now holds another ledger than when this program opened it."
-            raise Broken(message, "if the project has moved, start again in its new folder; otherwise: handoff verify")
-        self._opened_as = held
+            from handoff_ledger.identity import was_chosen
+
+            if not was_chosen(self.layout, held, self._last_seen):
+                raise Broken(
+                    f"{self.layout.main} now holds another ledger than when this program opened it.",
+                    "restart this program in the folder where the project now is. If no folder was moved or replaced, "
+                    "run `handoff verify` in a shell",
+                )
+        self._opened_as, self._last_seen = held, time.time()
         return held
 
     def _ledger_id(self) -> str:

@@ -1,14 +1,19 @@
 """Which ledger a folder should hold, and what to say when its database holds another."""
 
+import os
+import time
 from contextlib import closing, suppress
 from typing import NamedTuple
 
 import orjson
 
 from handoff_ledger.layout import Layout
+from ledger.disk import read_or_skip, replace_file
 from ledger.errors import Broken, HandoffError, NotFound
 from ledger.home import Home
 from ledger.store.database import Store
+
+_CHOICE = "chosen"
 
 
 class Dispute(NamedTuple):
@@ -59,6 +64,19 @@ def examine(layout: Layout, home: Home) -> tuple[str | None, Dispute | None]:
             return held, dispute(layout, home, store, held)
     last = home.last_at(layout.database) if layout.database.exists() else None
     return named or (last.ledger if last else None), None
+
+
+def note_choice(layout: Layout, ledger: str | None) -> None:
+    """Note that the operator put this ledger here in place of another, so that running programs go on with it."""
+    replace_file(layout.local / _CHOICE, os.fsencode(f"{time.time()} {ledger} {layout.database}"))
+
+
+def was_chosen(layout: Layout, ledger: str, since: float) -> bool:
+    """A project that is moved here brings its own note, which names another path or is older."""
+    with suppress(OSError, ValueError):
+        when, choice = os.fsdecode(read_or_skip(layout.local / _CHOICE)).split(" ", 1)
+        return choice == f"{ledger} {layout.database}" and float(when) >= since
+    return False
 
 
 def resolve(prefix: str, home: Home, *others: str | None) -> str:

@@ -15,7 +15,7 @@ from ledger.disk import MAX_DOCUMENT_BYTES, SCRATCH_SUFFIX, read_or_skip, replac
 from projections.documents.footer import normalise, read_footer
 
 _NAMED = "# Named one by one:"
-_IN_BACKUPS = ("recent", "rescued", "damaged-*", "replaced-*", "????-??-??_??-??-??_????")
+IN_BACKUPS = ("recent", "rescued", "damaged-*", "replaced-*", "????-??-??_??-??-??_????")
 
 
 def keep_ignored(
@@ -64,7 +64,7 @@ def _rules(layout: Layout, known: set[str]) -> list[str]:
     elif (layout.root / FOLDER).is_symlink() or f"!/{FOLDER}/" in known:
         rules += [f"/{FOLDER}", f"!/{FOLDER}/"]  # the link, but not a real folder in another worktree
     if (backups := layout.folders["backups"]) != DEFAULT_FOLDERS["backups"]:
-        rules += [f"{from_root(backups)}{name}/" for name in _IN_BACKUPS]
+        rules += [f"{from_root(backups)}{name}/" for name in IN_BACKUPS]
     if layout.ignores_documents:
         rules += [*document_rules(layout), *_documents_among_other_files(layout, known)]
     return rules

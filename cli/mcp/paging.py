@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
 
-from handoff_ledger.errors import NotFound
+from handoff_ledger.errors import HandoffError, NotFound
 
 # No token is shorter than a byte, so in any script this and its last line fit the smallest cap: Codex's 10,000 tokens.
 PAGE_BYTES = 9800
@@ -11,13 +13,16 @@ _KEPT = 16
 
 
 class Pager:
-    def __init__(self) -> None:
+    def __init__(self, count_redactions: Callable[[], object]) -> None:
         self._results: dict[str, list[str]] = {}
+        self._count_redactions = count_redactions
+        self._redactions: object = None
 
     def first(self, text: str) -> str:
         pages = _split(text)
         if len(pages) < 2:
             return text
+        self._forget_if_redacted()
         key = os.urandom(3).hex()
         self._results[key] = pages
         if len(self._results) > _KEPT:
@@ -29,9 +34,17 @@ class Pager:
         named = re.fullmatch("page-([0-9]{1,6})-([0-9a-f]{6})", name) if isinstance(name, str) else None
         if named is None:
             return None
+        self._forget_if_redacted()
         if not 1 <= int(named[1]) <= len(self._results.get(named[2], ())):
             raise NotFound(f"{name} is not a page that is still kept.", "repeat the call that gave the first page")
         return self._page(named[2], int(named[1]))
+
+    def _forget_if_redacted(self) -> None:
+        before, self._redactions = self._redactions, None
+        with suppress(HandoffError):  # a long error about a broken ledger has pages too
+            self._redactions = self._count_redactions()
+        if self._redactions != before:
+            self._results.clear()
 
     def _page(self, key: str, number: int) -> str:
         pages = self._results[key]

@@ -40,6 +40,7 @@ _PHRASES = {
     "a later --at": "a later at",
     "--budget ": "budget=",
     "run the command again": "call the tool again",
+    "restart this program in the folder": "ask the operator to restart this MCP server, or its host, in the folder",
 }
 
 

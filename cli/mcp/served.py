@@ -1,7 +1,7 @@
 """The workspace behind the server, which runs each call in the right session and checkout."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from cli.hosts import HOSTS, host_session, server_identity
 from cli.mcp import following
 from cli.mcp.conversations import Conversation, named_by_codex
 from cli.mcp.remedies import for_tools
+from cli.mcp.roots import choose_folder, project_of
 from handoff_ledger import Workspace
 from handoff_ledger.errors import HandoffError, Refused, refusal_warnings
 from handoff_ledger.layout import Layout
@@ -25,16 +26,20 @@ _LOCK_PATIENCE = 30.0
 class ServedWorkspace:
     """It is not thread-safe.
 
-    The workspace is opened as soon as it exists, and again after a failure, a change of settings or a move.
+    The workspace is opened as soon as it exists, and again after a failure, a change of settings or a move. It keeps to
+    the ledger that it first found, until the client's roots lead to another folder.
     """
 
     def __init__(self, folder: Path, actor: str, session: str | None) -> None:
-        self._folder = folder.resolve()
+        self._first_folder = self._folder = folder.resolve()
+        self._roots: list[str] | None = None
+        self._remarks_on_roots: list[str] = []
         self._named = actor
         self._actor, self._host = server_identity(actor, "")
         self._fixed_session = session or os.environ.get("HANDOFF_SESSION")
         self._started_in: Layout | None = None
         self._work: Workspace | None = None
+        self._last_opened: Workspace | None = None
         self._configured: int | None = None
         self._conversation: Conversation | None = None
         with suppress(HandoffError):  # each call will say what is wrong
@@ -49,14 +54,33 @@ class ServedWorkspace:
             with suppress(HandoffError):
                 self._find_ledger()
 
+    def follow(self, roots: list[str] | None) -> None:
+        """Choose the folder again if the roots have changed, or if no project has been found yet."""
+        started_in, roots = self._started_in, self._roots if roots is None else roots
+        is_in_project = started_in is not None and not started_in.is_personal
+        if is_in_project and roots == self._roots:
+            return
+        self._roots = roots
+        folder, self._remarks_on_roots = choose_folder(roots or [], self._first_folder, self._folder)
+        project = project_of(folder)
+        if folder == self._folder and (is_in_project or not project):
+            return
+        if not started_in or project != started_in.main:
+            self.close()
+            self._conversation = self._last_opened = None
+        self._folder, self._started_in = folder, None
+
     def use(
         self,
         action: Callable[[Workspace], str],
         meta: Mapping[str, Any] | None = None,
         tool: str = "",
         arguments: Mapping[str, Any] | None = None,
+        files: Sequence[str] = (),
     ) -> str:
-        started_in, remarks, files = self._find_ledger(), [], (arguments or {}).get("files") or ()
+        started_in, remarks = self._find_ledger(), [*self._remarks_on_roots]
+        if self._roots == [] and started_in.is_personal:
+            remarks.append("The host named no open project, so this used the personal ledger.")
         # `resume` joins for itself, since it has documents to fall back on.
         if not started_in.database.exists() and tool != "resume":
             remarks += join_by_itself(self._open(following.session_checkout(started_in, None)).layout)
@@ -114,6 +138,8 @@ class ServedWorkspace:
             self._close_workspace()
         if self._work is None:
             self._work = Workspace.open(root, agent=self._actor)
+            self._work.keep_to_ledger(self._last_opened)
+            self._last_opened = self._work
             self._work.patience = _LOCK_PATIENCE
             self._configured = _modified(self._work.layout.config_file)
         return self._work

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from cli.mcp.lines import limited_lines
 from cli.mcp.paging import Pager
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
 from cli.mcp.remedies import for_tools
+from cli.mcp.roots import Roots, project_of
 from cli.mcp.served import ServedWorkspace
 from cli.mcp.tools import TOOLS
 from handoff_ledger.display import visible
@@ -40,13 +42,14 @@ _READS = types.ToolAnnotations(read_only_hint=True)
 _APPENDS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 
-def serve(folder: Path, actor: str, session: str | None) -> None:
+def serve(folder: Path, actor: str, session: str | None, *, follows_roots: bool = True) -> None:
     if _has_nothing_to_serve(folder):
         asyncio.run(_run(Server("handoff", version=version("handoff-ledger"))))
         return
     # One worker: calls keep their order and their session, and a slow one does not hold up the protocol.
     with closing(ServedWorkspace(folder, actor, session)) as served, ThreadPoolExecutor(1) as worker:
-        asyncio.run(_Handlers(served, worker).run())
+        roots = Roots(at_once=follows_roots and project_of(folder.resolve()) is None, when_changed=follows_roots)
+        asyncio.run(_Handlers(served, roots, worker).run())
 
 
 def _has_nothing_to_serve(folder: Path) -> bool:
@@ -64,10 +67,11 @@ async def _run(server: Server[Any]) -> None:
 
 
 class _Handlers:
-    def __init__(self, served: ServedWorkspace, worker: ThreadPoolExecutor) -> None:
+    def __init__(self, served: ServedWorkspace, roots: Roots, worker: ThreadPoolExecutor) -> None:
         self._served = served
         self._worker = worker
-        self._pager = Pager()
+        self._roots = roots
+        self._pager = Pager(lambda: served.use(lambda work: f"{work.redactions()} in {work.layout.database}"))
 
     async def run(self) -> None:
         server: Server[Any] = Server(
@@ -82,6 +86,9 @@ class _Handlers:
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
         )
+        server.add_notification_handler(
+            "notifications/roots/list_changed", types.NotificationParams, self._roots.on_changed
+        )
         await _run(server)
 
     async def _in_turn(self, job: Callable[[], str]) -> str:
@@ -90,6 +97,9 @@ class _Handlers:
     def _meet_client(self, context: Context) -> None:
         if client := context.session.client_params:
             self._worker.submit(self._served.meet, client.client_info.name)
+
+    async def _follow_roots(self, context: Context, params: object) -> None:
+        self._worker.submit(self._served.follow, await self._roots.uris(context, params))
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         self._meet_client(context)
@@ -105,24 +115,31 @@ class _Handlers:
             ]
         )
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         def answer() -> str:
             arguments = params.arguments or {}
             if params.name not in TOOLS:
                 raise Refused(f'There is no tool "{params.name[:40]}".', f"use one of: {', '.join(TOOLS)}")
-            call = TOOLS[params.name].check(arguments)
-            if page := self._pager.later(arguments.get("what")):
+            checked = TOOLS[params.name].check(arguments)
+            if page := self._pager.later(checked.get("what")):
                 return page
+            call, files = partial(TOOLS[params.name].function, **checked), checked.get("files") or ()
             with watch_writes() as writes:
                 try:
-                    return self._pager.first(visible(self._served.use(call, context.meta, params.name, arguments)))
+                    result = self._served.use(call, context.meta, params.name, arguments, files)
+                    return self._pager.first(visible(result))
                 except Exception as error:
                     if not writes or TOOLS[params.name].read_only:
                         raise
                     warnings = map(for_tools, [*writes[-1].warnings, failed_afterwards(writes[-1], error)])
                     return visible("\n".join([writes[-1].short_id, *warnings]))
 
+        if question := self._roots.question(context, params):
+            return question
         self._meet_client(context)
+        await self._follow_roots(context, params)
         try:
             text, failed = await self._in_turn(answer), False
         except Exception as error:
@@ -135,6 +152,7 @@ class _Handlers:
         return await self._in_turn(lambda: visible(self._served.use(lambda work: work.show(name).text)))
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
+        await self._follow_roots(context, params)
         found = []
         for name, about in _DOCUMENTS.items():
             with suppress(HandoffError):
@@ -151,7 +169,10 @@ class _Handlers:
 
     async def _read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
-    ) -> types.ReadResourceResult:
+    ) -> types.ReadResourceResult | types.InputRequiredResult:
+        if question := self._roots.question(context, params):
+            return question
+        await self._follow_roots(context, params)
         try:
             if not params.uri.startswith(_SCHEME):
                 raise NotFound(f"There is no resource {params.uri[:80]}.", f"read {_SCHEME}handshake")

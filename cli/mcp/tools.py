@@ -1,12 +1,9 @@
 """The tools. A function's signature is its schema and its docstring its description, and agents pay for each word."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any, Literal
-
-from pydantic import ConfigDict, ValidationError, create_model
+from typing import Literal
 
 from cli.hooks.journal import has_hooks
+from cli.mcp.arguments import Tool
 from cli.mcp.remedies import for_tools
 from cli.output import hit_lines
 from handoff_ledger import Recorded, Workspace
@@ -14,57 +11,7 @@ from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import minute, speaker
 from handoff_ledger.errors import Refused
 
-_FAULTS_NAMED = 5
 _LOG_LINES = 50
-
-
-class Tool:
-    """A function as a tool: a terse schema from its signature, and a check of the arguments against it.
-
-    The SDK's `MCPServer` ignores unknown arguments, and its schemas spend tokens on titles and nulls.
-    """
-
-    def __init__(self, function: Callable[..., str], *, read_only: bool) -> None:
-        self.name = function.__name__
-        self.description = " ".join((function.__doc__ or "").split())
-        self.read_only = read_only
-        self._function = function
-        _, *parameters = inspect.signature(function).parameters.values()
-        fields: dict[str, Any] = {
-            one.name: (one.annotation, ... if one.default is one.empty else one.default) for one in parameters
-        }
-        self._model = create_model(self.name, __config__=ConfigDict(extra="forbid", strict=True), **fields)
-
-    @property
-    def schema(self) -> dict[str, Any]:
-        schema = self._model.model_json_schema()
-        del schema["title"]
-        return {**schema, "properties": {name: _terse(field) for name, field in schema["properties"].items()}}
-
-    def check(self, arguments: dict[str, Any]) -> Callable[[Workspace], str]:
-        """Validate the arguments, and return the call. A null counts as left out, since some models send those."""
-        known = self._model.model_fields
-        given = {name: value for name, value in arguments.items() if value is not None or name not in known}
-        try:
-            checked = dict(self._model.model_validate(given))
-        except ValidationError as error:
-            faults = [_fault(one["type"], str(one["loc"][0])[:40], one["msg"]) for one in error.errors()]
-            remedy = f"call {self.name} with: {', '.join(known) or 'no arguments'}"
-            if "run" in given:
-                remedy += ". This server runs no command: run it yourself, and quote its output"
-            raise Refused(" ".join(faults[:_FAULTS_NAMED]), remedy) from None
-        return lambda work: self._function(work, **checked)
-
-
-def _terse(field: dict[str, Any]) -> dict[str, Any]:
-    plain = field.get("anyOf", [field])[0]
-    return {key: value for key, value in plain.items() if key not in ("title", "default")}
-
-
-def _fault(kind: str, name: str, problem: str) -> str:
-    if kind == "extra_forbidden":
-        return f'There is no argument "{name}".'
-    return f"{name} is missing." if kind == "missing" else f"{name}: {problem}."
 
 
 def resume(work: Workspace, beacon: str | None = None, budget: int = 2000) -> str:
@@ -119,9 +66,10 @@ def decide(
     work: Workspace, text: str, because: str, rejected: list[list[str]] | None = None, replaces: str | None = None
 ) -> str:
     """Record a decision. rejected: [alternative, why] pairs."""
-    if any(len(pair) != 2 for pair in rejected or ()):
+    rejected = [pair for pair in rejected or () if pair]
+    if any(len(pair) != 2 for pair in rejected):
         raise Refused("Each item of rejected is an alternative and why it lost.", 'give rejected=[["…", "…"]]')
-    pairs = [(alternative, why) for alternative, why in rejected or ()]
+    pairs = [(alternative, why) for alternative, why in rejected]
     return _recorded(work.decide(text, because=because, rejected=pairs, replaces=replaces))
 
 
@@ -245,7 +193,8 @@ def search(
     work: Workspace, words: str, by: str | None = None, type: str | None = None, since: str | None = None
 ) -> str:
     """Find what was ever said that holds all the words, best first. Mind each hit's state."""
-    return hit_lines(work.search(words, by=by, type=type, since=since))
+    hits = work.search(words, by=by, type=type, since=since)
+    return "\n".join([hit_lines(hits), *([] if hits else work.name_warnings(by))])
 
 
 # `resume` keeps a receipt of what it showed, but changes no entry and no document, so a host need not ask first.
@@ -262,7 +211,7 @@ def _log(work: Workspace, at: str | None, by: str | None, kind: str | None) -> s
         for one in events[:_LOG_LINES]
     ]
     older = [f'For older ones, add at="{one["short_id"]}"' for one in events[_LOG_LINES:]]
-    return "\n".join(lines + older) or "No event matches."
+    return "\n".join(lines + older or ["No event matches.", *work.name_warnings(by)])
 
 
 def _recorded(recorded: Recorded) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.identity import note_choice
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.layout import Layout
 from handoff_ledger.transaction import Transaction, check_content
@@ -72,6 +73,8 @@ def start_ledger(
                 reports: list[dict[str, Any]] = intake.record(transaction, work.agent or MACHINE, replaced)["files"]
                 transaction.commit()
                 layout.write_config(first.id, personal=personal)
+                if new:
+                    note_choice(layout, first.id)
                 if layout.root != layout.main:
                     RenderState(Layout(layout.main)).save([])
                 writer.begin()

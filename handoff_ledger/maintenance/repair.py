@@ -64,6 +64,7 @@ def repair(
                 recorded = _record(transaction, work.agent or MACHINE, recovery)
                 if keep:
                     writer.open_chain()  # which records the ledger at this path, if it is new here
+                    identity.note_choice(layout, ledger)
                 publisher = transaction.watch_files()
                 transaction.commit(render_all=True)
                 GitNote(layout.root).save(ledger, writer.unsaved.note if writer.unsaved else b"")

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from handoff_ledger.ignoring import _IN_BACKUPS
+from handoff_ledger.ignoring import IN_BACKUPS
 from handoff_ledger.layout import DATABASE_SUFFIXES, DOCUMENT_SUFFIXES, FOLDER, Layout
 from handoff_ledger.redaction import outputs, pending
 from handoff_ledger.redaction.outputs import Step
@@ -152,7 +152,7 @@ def file_steps(layout: Layout, home: Home, ledger: str, matcher: TextMatcher, re
 
 def _own_backups(layout: Layout) -> list[Path]:
     """The files that the product put in the backups folder, which may hold the user's own too."""
-    return [file for name in _IN_BACKUPS for folder in layout.backups.glob(name) for file in files_under(folder)]
+    return [file for name in IN_BACKUPS for folder in layout.backups.glob(name) for file in files_under(folder)]
 
 
 def files_under(folder: Path) -> list[Path]:

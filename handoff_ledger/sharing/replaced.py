@@ -31,6 +31,7 @@ def make_way(work: WorkspaceCore, choices: list[remotes.NamedRemote]) -> list[st
     with translate_errors(layout.database), locked(layout.lock, work.patience):
         work.home.forget(layout.database)
         aside = set_aside(layout)
+        identity.note_choice(layout, layout.ledger_id)
     work._opened_as = None
     return [f"It replaces ledger {dispute.held[:8]}, which is kept, with any writes that it had not sent, in {aside}"]
 

@@ -48,13 +48,14 @@ def project(root):
 
 @pytest.fixture
 def connect(root, installed):
-    """`connect("claude", VARIABLE="value")` starts the installed server in `root`."""
+    """`connect("claude", VARIABLE="value")` starts the installed server in `root`. `client` is for `Client`."""
     with start_blocking_portal() as portal, ExitStack() as cleanup:
 
-        def start(name, **env):
+        def start(name, *arguments, cwd=root, client=None, **env):
             server = StdioServerParameters(
-                command=installed, args=["mcp", "--as", name], cwd=root, env={**os.environ, **env}
+                command=installed, args=["mcp", "--as", name, *arguments], cwd=cwd, env={**os.environ, **env}
             )
-            return Connection(portal, cleanup.enter_context(portal.wrap_async_context_manager(Client(server))))
+            opened = portal.wrap_async_context_manager(Client(server, **(client or {})))
+            return Connection(portal, cleanup.enter_context(opened))
 
         yield start
