@@ -95,6 +95,6 @@ class ThreadActions(WorkspaceCore):
                 require_verified(CLAIMS.find(state, fact))
             reader = to and fold_name(to, also="anyone")
             recorded = self._record("brief", body, {"to": reader, "facts": cited})
-            if unknown := unknown_name(state, reader, self.agent, may_be_new=True):
+            if unknown := unknown_name(state, reader, self.agent):
                 recorded.warnings.append(f"{unknown} If you meant one of them, write it again.")
             return recorded

@@ -24,8 +24,8 @@ def test_an_agent_that_has_written_or_been_connected_is_known(warnings_for, oper
         assert warnings_for(name) == []
 
 
-def test_a_first_handoff_to_a_usual_name_gets_no_warning(claude, seam):
-    assert seam(claude, to="codex").warnings == claude.brief("Look", to="codex").warnings == []
+def test_the_only_agent_may_write_to_a_usual_name_without_a_warning(warnings_for):
+    assert warnings_for("codex") == []
 
 
 def test_a_filter_on_a_name_that_nobody_has_says_so(claude, handoff):
