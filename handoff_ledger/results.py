@@ -49,11 +49,24 @@ class Shown:
 
 
 class Resumption(Shown):
-    """What `resume` tells a reader. `warnings` says why it may be incomplete, or was not recorded."""
+    """What `resume` tells a reader. `warnings` says why it may be incomplete, or was not recorded.
+
+    `read` is what `record_read` records of it, or None if there is no reader.
+    """
 
     def __init__(self, text: str, data: Json) -> None:
         super().__init__(text, data)
         self.warnings: list[str] = []
+        self.read: Json | None = None
+
+    def read_within(self, text: str) -> Json | None:
+        """`read`, for a reader that got only `text`, which is a part of the whole."""
+        if self.read is None:
+            return None
+        missed = {item["id"] for part in self["parts"].values() for item in part["items"] if item["text"] not in text}
+        return self.read | {
+            name: [key for key in self.read[name] if key not in missed] for name in ("shown", "corrected")
+        }
 
 
 Id = str | Recorded

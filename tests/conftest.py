@@ -113,7 +113,7 @@ def pytest_itemcollected(item):
 def home(tmp_path_factory, monkeypatch):
     """Every test gets a home folder of its own, and runs inside no agent host. The value is HANDOFF_HOME."""
     user = tmp_path_factory.mktemp("user")
-    for name in [name for name in os.environ if name.startswith(HOST_PREFIXES)]:
+    for name in [name for name in os.environ if name.startswith(HOST_PREFIXES) or name == "CI"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("USERPROFILE", str(user))

@@ -15,6 +15,10 @@ from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
 from handoff_ledger.checkouts import checkout_holding as checkout_holding
 from handoff_ledger.checkouts import folders_upward, in_every_worktree, is_users_home, read_bytes, repository_under
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
 _SHARE_OF_TIMEOUT = 0.65
@@ -58,6 +62,7 @@ class Call:
         self.folder = "."
         self.paths: WorkspacePaths | None = None
         self.answer = dialects.silence(host, event)
+        self.once_printed: Callable[[], None] | None = None
         timeout = next((row[3] for row in WIRING[host] if row[2] == event), 5)
         self._deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
 
@@ -82,6 +87,12 @@ class Call:
 
     def _hosts_session(self) -> str:
         given = dialects.text(self.payload, "conversation_id", "session_id")
+        transcript = dialects.text(self.payload, "transcript_path")
+        # Gemini CLI takes a new id when it falls back to another model, but keeps its transcript.
+        if self.host == "gemini" and transcript and given[:8] not in os.path.basename(transcript):
+            from cli.hooks.transcripts import header
+
+            return dialects.text(header(transcript), "sessionId") or given
         return root_session(self.host, given) if given and self.payload.get("agent_id") == given else given
 
     def journal(self, paths: WorkspacePaths) -> Journal:
@@ -111,6 +122,9 @@ class Call:
         if before != paths.root and not (before and self.payload.get("agent_id")):
             journal.add("cwd", paths.root)
             journal.add("root", paths.root)
+        transcript = "" if self.payload.get("agent_id") else dialects.text(self.payload, "transcript_path")
+        if transcript and transcript != journal.latest("transcript"):
+            journal.add("transcript", transcript)
 
     def subagent(self) -> str | None:
         """The sub-agent's name, such as claude.code-reviewer. A host's internal helpers have none."""

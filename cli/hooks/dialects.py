@@ -106,16 +106,30 @@ def edit_failed(payload: Payload) -> bool:
     return isinstance(response, dict) and bool(response.get("error"))
 
 
-def is_limit(error: object) -> bool:
-    """Whether a host's error, as text or as an object of any shape, names a usage limit or has the status 429."""
+def failure_kind(error: object) -> str:
+    """Class a host's error, as text or as an object of any shape, as a usage "limit" or another "error"."""
     words = "".join(letter if letter.isalnum() else " " for letter in str(error)[:2000].lower()).split()
-    return "429" in words or any(map("".join(words).__contains__, _LIMIT_WORDS))
+    return "limit" if "429" in words or any(map("".join(words).__contains__, _LIMIT_WORDS)) else "error"
 
 
-def may_remind(payload: Payload) -> bool:
-    """Whether a reminder is allowed: not in a turn that a hook began, nor in one that the user interrupted."""
-    looping = payload.get("stop_hook_active") or payload.get("loop_count")
-    return not looping and payload.get("status", "completed") == "completed"
+def is_begun_by_hook(payload: Payload) -> bool:
+    return bool(payload.get("stop_hook_active") or payload.get("loop_count"))
+
+
+def may_remind(host: str, payload: Payload) -> bool:
+    """Whether a reminder is allowed: not in a turn that a hook began, nor in one that the user interrupted.
+
+    In OpenCode it would take a new prompt, whose answer `opencode run` might print.
+    """
+    return host != "opencode" and not is_begun_by_hook(payload) and payload.get("status", "completed") == "completed"
+
+
+def passes_on_context(host: str, payload: Payload) -> bool:
+    """Whether the host surely gives the model the start hook's answer.
+
+    Cursor does not wait for it, and Gemini CLI drops it after /clear.
+    """
+    return host != "cursor" and (host, payload.get("source")) != ("gemini", "clear")
 
 
 def silence(host: str, event: str) -> Payload:

@@ -7,9 +7,6 @@ import time
 
 from handoff_ledger.checkouts import read_bytes
 
-LIMIT = "The session hit a usage limit."
-FAILED = "The session's last turn failed."
-
 _MESSAGE_KEPT = 20_000
 # A lock on Windows also keeps readers out, so it is taken on a byte far past the end of any journal.
 _LOCKED_BYTE = 1 << 30
@@ -34,6 +31,12 @@ class Journal:
     def lines(self) -> list[tuple[float, str, str]]:
         return read_lines(self.path)
 
+    def last_active(self) -> float:
+        try:
+            return os.path.getmtime(self.path)
+        except FileNotFoundError:  # it has just ended
+            return time.time()
+
     def latest(self, kind: str) -> str:
         """The newest value of a kind. Hooks ask on every edit, so no other line is parsed."""
         return last(_parsed([line for line in _read(self.path).split("\n") if f', "{kind}", ' in line]), kind)
@@ -53,6 +56,13 @@ class Journal:
     def message(self) -> str:
         return _read(f"{self._base}.message")
 
+    def keep_read(self, read: str) -> None:
+        """Hold what the start hook showed, until the model is known to have had it. "" lets it go."""
+        _write(f"{self._base}.read", read, os.O_TRUNC)
+
+    def held_read(self) -> str:
+        return _read(f"{self._base}.read")
+
     def was_reminded(self) -> bool:
         return os.path.exists(f"{self._base}.reminded")
 
@@ -67,7 +77,7 @@ class Journal:
     def discard(self) -> None:
         from contextlib import suppress
 
-        for path in (f"{self._base}.message", f"{self._base}.reminded", self._subagents, self.path):
+        for path in (*(f"{self._base}.{kind}" for kind in ("message", "read", "reminded")), self._subagents, self.path):
             with suppress(FileNotFoundError):
                 os.unlink(path)
 

@@ -22,13 +22,17 @@ def host_process() -> str:
         return ""
 
 
+def host_words() -> list[str]:
+    """The host's command line. Empty if it is not known."""
+    try:
+        return process.cmdline() if (process := _host()) else []
+    except (psutil.Error, OSError):
+        return []
+
+
 def host_program() -> str:
     """The name of the host's program, or of its script if Node.js runs it. Empty if it is not known."""
-    try:
-        words = process.cmdline() if (process := _host()) else []
-    except (psutil.Error, OSError):
-        return ""
-    names = (os.path.splitext(os.path.basename(word))[0].lower() for word in words if not word.startswith("-"))
+    names = (os.path.splitext(os.path.basename(word))[0].lower() for word in host_words() if not word.startswith("-"))
     return next((name for name in names if name != "node"), "")
 
 

@@ -1,21 +1,23 @@
 """The hooks' work that opens the ledger: `resume` at a session's start, and automatic handoffs."""
 
+import json
 import os
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from cli.hooks import dialects, health
+from cli.hooks.attendance import is_attended
 from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
+from cli.hooks.unhanded import failure, last_message, other_sessions, work_in
 from handoff_ledger.actions.resume import ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError, refusal_warnings
 from handoff_ledger.files import replace_file
+from handoff_ledger.results import Json
 
 ENDED = "The session ended."
 
@@ -24,6 +26,7 @@ _SILENT_SECONDS = 12 * 3600
 _FAILURE_SEAM_SECONDS = 30 * 60
 # With the preface and the faults, this stays under Codex's 2,500 tokens and Claude Code's 10,000 characters.
 _BUDGET = 1800
+_MOST_BYTES = 9000  # only warnings, which come last, can run past this
 _SHARE_FOR_JOINING = 0.75
 _FAULTS_TOLD = 3
 _FAULT_WORDS = 25
@@ -54,9 +57,6 @@ def start(call: Call, paths: WorkspacePaths) -> None:
     except Exception as error:  # the agent still gets its resume report
         _note_failure(call, paths, "start", error)
     _tell(call, paths)
-    if call.session:
-        with suppress(OSError):
-            owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
 
 
 def _tell(call: Call, paths: WorkspacePaths) -> None:
@@ -71,24 +71,56 @@ def _tell(call: Call, paths: WorkspacePaths) -> None:
     with _open(call, root, call.agent, call.session or None) as work:
         budget = _BUDGET - count_tokens("".join(told)) // 2
         patience = call.time_left() * _SHARE_FOR_JOINING
-        resumption = resume_or_join(work, patience=patience, always_sync=True, budget=budget)
-        parts = [_PREFACE, resumption.text, *told, *resumption.warnings, *refusal_warnings()]
-        call.answer = dialects.context(call.host, "\n\n".join(parts))
-    for fault in faults:
-        with suppress(OSError):
-            health.clear_fault(paths.local, fault["host"], fault["event"])
+        others = other_sessions(work)
+        resumption = resume_or_join(
+            work, patience=patience, always_sync=True, budget=budget, record=False, others=others
+        )
+
+        def answer() -> None:
+            parts = [_PREFACE, resumption.text, *told, *resumption.warnings, *refusal_warnings()]
+            words = "\n\n".join(parts).encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore")
+            call.answer = dialects.context(call.host, words)
+
+        answer()  # now, in case the wait for the lock uses up the time
+        resumption.warnings += work.record_read(resumption.read, dry_run=True)
+        answer()
     if resumption.warnings and call.paths:
         from handoff_ledger.sharing.background import FAILED, NOT_DONE
 
         # `status` reports on the sync itself, and a slow one is no failure of the hook.
         if troubles := [warning for warning in resumption.warnings if warning not in (FAILED, NOT_DONE)]:
             health.note_run(paths.local, call.host, "start", troubles[0], "handoff verify")
+            faults = [fault for fault in faults if (fault["host"], fault["event"]) != (call.host, "start")]
+    call.once_printed = lambda: _note_told(call, paths, resumption.read, faults)
+
+
+def _note_told(call: Call, paths: WorkspacePaths, read: Json | None, faults: list[dict[str, str]]) -> None:
+    """Record what the printed answer showed. A person may close the window with no prompt, so there it is held."""
+    with suppress(OSError, HandoffError):
+        for fault in faults:
+            health.clear_fault(paths.local, fault["host"], fault["event"])
+        if read and dialects.passes_on_context(call.host, call.payload):
+            if call.session and call.payload.get("source") != "compact" and is_attended(call):
+                call.journal(paths).keep_read(json.dumps(read))
+            else:
+                with _open(call, paths.root, call.agent, call.session or None) as work:
+                    work.record_read(read)
+        if call.session and os.path.exists(paths.database):
+            owes_seam(call, paths, call.journal(paths))  # so that a stop with nothing new need not open the ledger
+
+
+def record_held_read(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
+    """Record what the start hook showed, now that the model has run."""
+    if held := journal.held_read():
+        journal.keep_read("")
+        with suppress(ValueError), _open(call, paths.root, journal.agent, journal.session) as work:
+            work.record_read(json.loads(held))
 
 
 def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:
     stamp, root = paths.ledger_stamp(), _session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
-        owes = work.owes_seam(**_work_in(journal.lines(), root))
+        owes = work.owes_seam(**work_in(journal.lines(), root))
     if not owes:
         journal.add("settled", stamp)
     return owes
@@ -101,11 +133,16 @@ def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str)
     root = _session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
         once = f"hook {journal.agent}/{journal.session} {lines[-1][0]}"
-        return bool(work.automatic_seam(cause, last_message=journal.message(), once=once, **_work_in(lines, root)))
+        seam = work.automatic_seam(cause, last_message=last_message(journal), once=once, **work_in(lines, root))
+    if seam:
+        record_held_read(call, paths, journal)
+    return bool(seam)
 
 
-def record_failure(call: Call, paths: WorkspacePaths, journal: Journal, cause: str) -> None:
-    """Hand off a session that may yet go on. If it keeps failing for one cause, it gets one handoff in half an hour."""
+def record_failure(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
+    """Hand off a session whose last turn failed. It may fail again, so each cause counts once in half an hour."""
+    if not (cause := failure(journal)):
+        return
     latest = max((when for when, *line in journal.lines() if line == ["handed-off", cause]), default=0)
     if time.time() - latest > _FAILURE_SEAM_SECONDS and record_seam(call, paths, journal, cause):
         journal.add("handed-off", cause)
@@ -119,16 +156,6 @@ def _session_root(paths: WorkspacePaths, journal: Journal) -> str:
     return live_root(journal.latest("root") or paths.root, paths)
 
 
-def _work_in(lines: list[tuple[float, str, str]], root: str) -> dict[str, Any]:
-    edits = {}
-    for when, kind, value in lines:
-        if kind == "edit":
-            checkout, _, path = value.rpartition("\0")
-            where = "" if checkout in ("", root) else f" (in the checkout {os.path.basename(checkout)})"
-            edits[path + where] = datetime.fromtimestamp(when, UTC)
-    return {"edits": edits, "since": datetime.fromtimestamp(lines[0][0], UTC) if lines else None}
-
-
 def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
     work = _Actions.open(root, agent=agent, session=session)
     work.patience = min(2.0, call.time_left() / 3)
@@ -136,32 +163,34 @@ def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
 
 
 def _hand_off_ended_sessions(call: Call, paths: WorkspacePaths) -> None:
-    """Record an automatic handoff for each session that is over, oldest first. Half the time is kept for `resume`."""
+    """Record an automatic handoff for each session that is over or has failed, oldest first.
+
+    Half the time is kept for `resume`.
+    """
     reserve = call.time_left() / 2
-    dead = [
-        (lines[-1][0], cause, one) for one in journals(paths.local) if (cause := _why_ended(one, lines := one.lines()))
-    ]
-    for _, cause, journal in sorted(dead, key=lambda found: found[0]):
+    found = [(lines, journal) for journal in journals(paths.local) if (lines := journal.lines())]
+    for lines, journal in sorted(found, key=lambda one: one[0][-1][0]):
         if call.time_left() < reserve:
             return
         try:
-            record_seam(call, paths, journal, cause)
-            journal.discard()
+            if cause := _why_ended(journal, lines):
+                record_seam(call, paths, journal, failure(journal) or cause)
+                journal.discard()
+            else:  # Codex runs no hook at a usage limit
+                record_failure(call, paths, journal)
         except HandoffError as error:
             _note_failure(call, paths, "end", error)
 
 
 def _why_ended(journal: Journal, lines: list[tuple[float, str, str]]) -> str | None:
     """Why a session is over, or None if it may still be running."""
-    if not lines:
-        return None
     if lines[-1][1] == "ended":
         return ENDED
     from cli.hooks.liveness import is_running
 
     running = is_running(last(lines, "process"))
     # One process may hold many conversations, and leave some of them for good.
-    silent = time.time() - Path(journal.path).stat().st_mtime > _SILENT_SECONDS
+    silent = time.time() - journal.last_active() > _SILENT_SECONDS
     return _CUT_OFF if running is False else "The session fell silent." if silent else None
 
 

@@ -40,6 +40,8 @@ def _answer(call: Call) -> None:
     if call.answer:
         with open(1, "wb", closefd=False) as output:
             output.write(json.dumps(call.answer).encode() + b"\n")
+    if call.once_printed:
+        _within(call.time_left(), call.once_printed)
     # An end hook often runs out of time. That is no failure: the next start hook finishes its work.
     if not finished and call.paths and call.event != "end":
         health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")

@@ -1,20 +1,40 @@
 """`resume`, and recording what it showed."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
 
 from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
 from handoff_ledger.files.render_state import RenderState
-from handoff_ledger.results import Id, Resumption
+from handoff_ledger.results import Id, Json, Resumption
 from handoff_ledger.when import When
 from ledger.disk import locked
 from ledger.errors import Broken, HandoffError, Refused
+from ledger.format.events import format_time
+from projections.reports.resume_unhanded import Unhanded
 from projections.rules import overruling, reads, sessions
+from projections.state.state import State
+from projections.views.wording import FAILURES as FAILURES
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
 _READ_PATIENCE = 5.0
 _FILES_PATIENCE = 2.0
+
+
+class OpenSession(NamedTuple):
+    """What a host's hooks know of a session. The ledger knows none of it until a handoff is recorded."""
+
+    agent: str
+    session: str
+    edits: Mapping[str, datetime]  # when each file was last changed
+    since: datetime
+    last_active: datetime
+    is_open: bool | None  # None if that cannot be told
+    failure: str  # one of FAILURES, if its last turn failed
+    last_message: str
 
 
 class ResumeActions(EvidenceActions):
@@ -25,13 +45,15 @@ class ResumeActions(EvidenceActions):
         budget: int = DEFAULT_BUDGET,
         at: When | Id | None = None,
         record: bool = True,
+        others: Sequence[OpenSession] = (),
     ) -> Resumption:
         """What this agent needs to carry on, most pressing first, within `budget` tokens.
 
         `beacon` is any text that holds one. That session's goal, context, last actions and open threads come first.
+        Each of `others` is told of if it has work that is in no handoff.
 
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
-        with no agent, and where the ledger cannot be written.
+        with no agent, and where the ledger cannot be written. Without `record`, it is left to `record_read`.
         """
         from projections.reports.resume import compose
         from projections.reports.resume_parts import Reading
@@ -47,20 +69,38 @@ class ResumeActions(EvidenceActions):
             checkout, session = self._checkout(view), self._own_session(view)
             pins = self._pin_check(view, checkout)
             reading = Reading(view.state, self.agent, session, view.now, pins, resumed, checkout, bool(self.session))
-            composed = compose(reading, budget)
+            composed = compose(reading, budget, [] if view.is_past else _unhanded(view, others))
             resumption = Resumption(composed["text"], composed)
-            reader = self.agent if record and not view.is_past else None
-            shown = [key for key in resumption["shown"] if reader and not reads.was_told(view.state, key, reader)]
-            told = [item["id"] for item in composed["parts"].get("overruled", {}).get("items", ())]
-            shown += [key for key in told if reader and view.state.has(overruling.untold(reader), key)]
-            corrected = [key for key in resumption["shown"] if reader and view.state.has(f"corrections/{reader}", key)]
-            newest = view.state.last_id
+            if self.agent and not view.is_past:
+                resumption.read = _read_of(view, self.agent, resumption)
             files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state.in_effect)
-        if reader:
-            self._record_read(reader, {"shown": shown, "corrected": corrected, "through": newest}, resumption)
+        if record:
+            resumption.warnings += self.record_read(resumption.read)
         if files_are_behind:
             self._catch_up_files()
         return resumption
+
+    def record_read(self, read: Json | None, *, dry_run: bool = False) -> list[str]:
+        """Record a `Resumption.read`, once its text has reached the agent. Returns a warning if the ledger is broken.
+
+        With `dry_run`, it only looks for that warning.
+        """
+        if not (read and self.agent):
+            return []
+        patience, self.patience = self.patience, min(self.patience, _READ_PATIENCE)
+        try:
+            with self._dry_run() if dry_run else self._writing(files=False) as transaction:
+                refs = dict(read)
+                # A race counts as told from the read that follows it, so one lost since the report must wait.
+                if set(_lost(transaction.state, self.agent)) <= set(refs.pop("lost")):
+                    transaction.record(self.agent, "read", {}, refs)
+        except Broken as error:
+            return [f"{error.message} What is shown may be incomplete. Next: {error.remedy}"]
+        except HandoffError:
+            pass  # a reader that cannot write still gets to read
+        finally:
+            self.patience = patience
+        return []
 
     def _catch_up_files(self) -> None:
         """Write this worktree's documents, if git ignores them. It records nothing, and failing stops no reader."""
@@ -84,14 +124,30 @@ class ResumeActions(EvidenceActions):
         own = self.agent and place and sessions.joinable(view.state, self.agent, place.chain, view.now)
         return own["key"] if own else None
 
-    def _record_read(self, reader: str, refs: dict[str, object], resumption: Resumption) -> None:
-        patience, self.patience = self.patience, min(self.patience, _READ_PATIENCE)
-        try:
-            with self._writing(files=False) as transaction:
-                transaction.record(reader, "read", {}, refs)
-        except Broken as error:
-            resumption.warnings.append(f"{error.message} What is shown may be incomplete. Next: {error.remedy}")
-        except HandoffError:
-            pass  # a reader that cannot write still gets to read
-        finally:
-            self.patience = patience
+
+def _read_of(view: View, reader: str, resumption: Resumption) -> Json:
+    state = view.state
+    shown = [key for key in resumption["shown"] if not reads.was_told(state, key, reader)]
+    told = [item["id"] for item in resumption["parts"].get("overruled", {}).get("items", ())]
+    shown += [key for key in told if state.has(overruling.untold(reader), key)]
+    corrected = [key for key in resumption["shown"] if state.has(f"corrections/{reader}", key)]
+    return {"shown": shown, "corrected": corrected, "through": state.last_id, "lost": _lost(state, reader)}
+
+
+def _lost(state: State, reader: str) -> list[str]:
+    from projections.reports.races import losers_by
+
+    return losers_by(state, reader, 5)
+
+
+def _unhanded(view: View, others: Sequence[OpenSession]) -> list[Unhanded]:
+    """Pick the sessions that have work since their last handoff: those that failed first, then the newest."""
+    found = []
+    for other in sorted(others, key=lambda other: (bool(other.failure), other.last_active), reverse=True):
+        from handoff_ledger.actions.seams import account, owed
+
+        if work := owed(view.state, other.agent, other.session, other.edits, other.since):
+            key = f"{other.agent}/{other.session}"
+            told = account(other.failure, work.files, other.last_message) or f"→ handoff session show {key}"
+            found.append(Unhanded(key, other.is_open, format_time(other.last_active), told))
+    return found

@@ -87,7 +87,7 @@ class SeamActions(WorkspaceCore):
     def owes_seam(self, *, edits: Mapping[str, datetime] | None = None, since: datetime | None = None) -> bool:
         """Whether this session has work that no seam has handed off. The arguments are as for `automatic_seam`."""
         with self._reading() as view:
-            return _owed(view.state, self._actor, self.session, edits or {}, since) is not None
+            return owed(view.state, self._actor, self.session, edits or {}, since) is not None
 
     def automatic_seam(
         self,
@@ -111,7 +111,7 @@ class SeamActions(WorkspaceCore):
         uncommitted = _uncommitted(self.root) if place else ""
         with self._writing() as transaction:
             state = transaction.state
-            if (work := _owed(state, actor, self.session, edits, since)) is None:
+            if (work := owed(state, actor, self.session, edits, since)) is None:
                 return None  # another process got there first
             session = transaction.session_for(actor, work.session)
             step = _standing_step(state, actor, f"{actor}/{session}", Checkout.of(state, self.root, self.layout.local))
@@ -148,7 +148,7 @@ class Owed(NamedTuple):
     files: list[str]
 
 
-def _owed(
+def owed(
     state: State, actor: str, session: str | None, edits: Mapping[str, datetime], since: datetime | None
 ) -> Owed | None:
     """Return the session that has work since its last handoff, and the files edited since then, newest first."""
@@ -221,21 +221,26 @@ def _draft(
     cause: str, files: list[str], uncommitted: str, last_message: str | None, step: str | None
 ) -> dict[str, str | None]:
     """Draft a handoff's body. It cites the earlier handoff by id, since redaction could not find a copy of its text."""
-    stopped = [f"{_clean(cause)} The agent did not write this handoff."]
-    if files:
-        stopped.append(f"Edited: {_listed(files, _FILES_LISTED)}.")
-    if uncommitted:
-        stopped.append(f"Uncommitted in git: {uncommitted}.")
-    if last_message and last_message.strip():
-        stopped.append(f"Its last message: {clip(_clean(last_message), _MESSAGE_WORDS)}")
     review = f"Check the edits to {_listed(files, 3)}" if files else "Read what the session recorded (handoff log)"
     going_on = f"go on from handoff {step[:8]} (handoff show {step[:8]})" if step else "ask the operator what remains"
     body = {
         "goal": f"Work on {_listed(files, 3)}" if files else "Work recorded since the last handoff",
-        "stopped": "\n\n".join(stopped),
+        "stopped": account(f"{cause} The agent did not write this handoff.", files, last_message, uncommitted),
         "next": f"{review}, then {going_on}.",
     }
     return {name: text and _clean(text) for name, text in body.items()}
+
+
+def account(cause: str, files: list[str], last_message: str | None, uncommitted: str = "") -> str:
+    """Say where a session stopped, a paragraph for each fact, with credentials masked."""
+    told = [_clean(cause)] if cause else []
+    if files:
+        told.append(f"Edited: {_listed(files, _FILES_LISTED)}.")
+    if uncommitted:
+        told.append(f"Uncommitted in git: {uncommitted}.")
+    if last_message and last_message.strip():
+        told.append(f"Its last message: {clip(_clean(last_message), _MESSAGE_WORDS)}")
+    return "\n\n".join(told)
 
 
 def _listed(paths: list[str], most: int) -> str:

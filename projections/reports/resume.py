@@ -1,11 +1,11 @@
 """`resume`: what a reader with no memory needs, most pressing first, within a budget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, resume_branches, sessions, tasks
+from projections.reports import races, resume_branches, resume_unhanded, sessions, tasks
 from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
@@ -22,10 +22,10 @@ _NEWEST_POSTS = 20
 _WORDS_FOR_COMMITS = 16
 
 
-def compose(reading: Reading, budget: int) -> dict[str, Any]:
+def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Unhanded] = ()) -> dict[str, Any]:
     """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
     state, step = reading.state, resume_branches.next_seam(reading)
-    parts = _parts(reading, step)
+    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget))
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
@@ -64,7 +64,7 @@ def compose(reading: Reading, budget: int) -> dict[str, Any]:
     }
 
 
-def _parts(reading: Reading, step: Seam | None) -> list[Part]:
+def _parts(reading: Reading, step: Seam | None, unhanded: Part) -> list[Part]:
     state = reading.state
     uncovered, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
@@ -80,6 +80,7 @@ def _parts(reading: Reading, step: Seam | None) -> list[Part]:
         *_awaiting(reading),
         *_messages(reading),
         *tasks.awaiting(reading),
+        unhanded,
         unfinished,
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
@@ -120,7 +121,8 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
         entry, body = SEAMS.of(reading.state, seam_id), reading.state.body(seam_id)
         lines = [f"  {clip(body.text('next'), words * 4) or 'none stated'}"]
         told = (("Goal", "goal"), ("Stopped at", "stopped"))
-        lines += [f"  {title}: {clip(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
+        cut = resume_unhanded.account if entry.get("automatic") else clip
+        lines += [f"  {title}: {cut(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
         lines.append(f"  From handoff {reading.label(entry, with_branch=False)}")  # the title names it
         since = resume_branches.moved(reading, entry)
         lines += since if words >= _WORDS_FOR_COMMITS else [line.rstrip(":") for line in since[:1]]

@@ -17,6 +17,8 @@ MARKS = {
     "gap": "◌",
 }
 WAITING = "waiting for admission"
+FAILURES = {"limit": "The session hit a usage limit.", "error": "The session's last turn failed."}
+"""How an automatic handoff begins if a failure caused it. `resume` knows such a handoff by these words."""
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
 INSTRUCTIONS = {
     "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "

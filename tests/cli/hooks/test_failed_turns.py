@@ -1,6 +1,6 @@
 import pytest
 
-from cli.hooks.dialects import is_limit
+from cli.hooks.dialects import failure_kind
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from cli.hooks.dialects import is_limit
     ],
 )
 def test_a_limit_is_told_from_other_errors(error, expected):
-    assert is_limit(error) == expected
+    assert failure_kind(error) == ("limit" if expected else "error")
 
 
 def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams):
