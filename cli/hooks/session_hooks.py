@@ -115,10 +115,10 @@ def failed(call: Call, paths: WorkspacePaths) -> None:
         if not (error := failure(call.payload)):
             return
     if call.host == "copilot":
-        from cli.hooks import copilot
-
-        if not (error := copilot.failure(call.payload)):
+        # The event also reports the errors of tools and sub-agents, which end no turn.
+        if call.payload.get("error_context") != "model_call" or call.payload.get("agent_id"):
             return
+        error = dialects.text(error, "message")  # not the stack trace, whose line numbers could pass for a status
     journal.add("failed", dialects.failure_kind(error))
     if _may_owe(journal, paths):
         from cli.hooks.recording import record_failure

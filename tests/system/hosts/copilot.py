@@ -8,6 +8,7 @@ from tests.system.hosts.endpoint import Call
 PACKAGE = "@github/copilot"
 INSTRUCTIONS = "AGENTS.md"
 HAS_HOOK_AFTER_COMPACTION = False
+COMPACTS_IN_BACKGROUND = True
 
 is_turn, stream, tool_result = claude.is_turn, claude.stream, claude.tool_result
 

@@ -91,6 +91,15 @@ def work_until_compacted(project, name):
     yield "A compaction leaves a seam and a fresh resume", "The timer was changed." in json.dumps(sent) and fresh
 
 
+def work_past_a_background_compaction(project, name):
+    if not getattr(project.host, "COMPACTS_IN_BACKGROUND", False):
+        return
+    steps = _edit_notes(project) | {"wait": project.host.shell("sleep 3")}
+    steps["edit"].tokens = 990_000
+    _, session = project.session("compaction", steps)
+    yield "A compaction leaves a seam", "about to be compacted" in json.dumps(_seams(project, name, session))
+
+
 def work_until_killed(project, name):
     before = project.events("seam")
     project.session("killed", _edit_notes(project), killed=True)
@@ -132,6 +141,7 @@ SESSIONS = (
     do_nothing,
     work_and_hand_off,
     work_until_compacted,
+    work_past_a_background_compaction,
     work_until_killed,
     work_in_the_shell,
     work_with_a_subagent,
