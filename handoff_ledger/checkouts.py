@@ -129,6 +129,34 @@ def common_folder(top: str) -> str:
     return os.path.dirname(above)
 
 
+def is_stranded(folder: str) -> bool:
+    """Whether `folder` is in a worktree whose repository is gone from its path, where another may now stand."""
+    if not (top := checkout_top(folder)) or (own := git_folder(top)) == (common := common_folder(top)):
+        return False
+    if not os.path.isdir(common):
+        return True
+    if _follow(own, "gitdir") == os.path.join(top, ".git") or not (main := _main_checkout(common)):
+        return False
+    # Git does not know this worktree. It may only have been pruned or moved, so see whether the ledgers differ.
+    ours, theirs = (_ledger_named_in(one) for one in (folder, _same_folder(folder, top, main)))
+    return bool(ours) and ours != theirs
+
+
+def _ledger_named_in(folder: str) -> str:
+    """The start of the id that a folder's HANDSHAKE.md or config.toml names."""
+    return ledger_in_footer(folder) or ledger_in_settings(WorkspacePaths(folder, folder).config_file)[:16]
+
+
+def ledger_in_footer(folder: str) -> str:
+    """The start of the id that the footer of a folder's HANDSHAKE.md names, or none."""
+    return read_text(os.path.join(folder, "HANDSHAKE.md")).rpartition("\n")[2].partition(" ledger=")[2][:16]
+
+
+def ledger_in_settings(file: str) -> str:
+    """The id in a config.toml, if it stands as we write it. This spares importing the parser."""
+    return f"\n{read_text(file)}".partition('\nledger = "')[2].partition('"')[0]
+
+
 def is_unrecorded_main(top: str) -> bool:
     """Whether this is a main checkout that the repository's other worktrees cannot find."""
     common = common_folder(top)
@@ -166,6 +194,8 @@ def _ledger_place(folder: str) -> str:
     if not top or not os.path.isdir(common := common_folder(top)):
         return folder
     main = top if git_folder(top) == common else _main_checkout(common)
+    if main and is_stranded(folder):
+        return folder
     if main and os.path.basename(common) == ".git":
         return _same_folder(folder, top, main)
     # With no main checkout, a new ledger goes in git's own folder, where removing a worktree cannot delete it.

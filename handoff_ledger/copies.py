@@ -5,14 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handoff_ledger.layout import Layout
-from ledger.format.checkpoints import checkpoint_in
+from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.home import Home
+from ledger.spare.files import SpareCopy
 from ledger.stamps import stamp_of
 from ledger.store.database import Store
+from ledger.store.rows import parse_unverified
 from projections.quoting import quote_argument
 from projections.text import plural
 
 _NAMED = 3
+# Taking another copy's events is itself recorded, so two copies would otherwise always lack something.
+_BOOKKEEPING = ("chain", "enrol", "read", "repair")
 
 
 class OtherCopy(NamedTuple):
@@ -29,7 +33,7 @@ def other_copies(layout: Layout, home: Home, ledger: str, store: Store | None = 
         if place != own and (anchor := checkpoint_in(spare.checkpoint(place.chain))):
             is_there = os.path.exists(place.path) and place.stamp in (None, stamp_of(place.path))
             key = Path(place.path).parent.parent, is_there
-            found[key] = found.get(key, 0) + max(0, anchor.size - (store.chain_size(place.chain) if store else 0))
+            found[key] = found.get(key, 0) + (_count_lacking(spare, anchor, store) if store else 0)
     return [OtherCopy(*key, lacking) for key, lacking in sorted(found.items())]
 
 
@@ -53,6 +57,13 @@ def remarks(layout: Layout, home: Home, store: Store, *, is_splitting: bool = Fa
             "To keep them in step, in both: handoff remote add NAME URL"
         )
     return said
+
+
+def _count_lacking(spare: SpareCopy, anchor: Checkpoint, store: Store) -> int:
+    if (held := store.chain_size(anchor.chain)) >= anchor.size:
+        return 0
+    events = (parse_unverified(note) for note, _, _ in spare.fetch(anchor.chain, held, anchor.size))
+    return len({event.id for event in events if event and event.type not in _BOOKKEEPING})
 
 
 def _holds(folder: Path, ledger: str) -> bool:

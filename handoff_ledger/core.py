@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from handoff_ledger.git_note import GitNote
 from handoff_ledger.layout import Layout
 from handoff_ledger.names import fold_name, session_id
 from handoff_ledger.results import Id, Recorded
@@ -110,6 +109,15 @@ class WorkspaceCore:
             drop_outdated()
             with suppress(HandoffError), translate_errors(database), closing(Store.for_reading(database)) as store:
                 self._require_same_ledger(store)
+
+    def require_expected_ledger(self) -> None:
+        """Raise Broken if another ledger's database was put in this one's place. Writes check that by themselves."""
+        from handoff_ledger.identity import dispute
+
+        with self._reading(preview=False) as view:
+            found = dispute(self.layout, self.home, view.state.store, view.state.store.ledger_id())
+        if found and not found.is_named:
+            raise found.error()
 
     def ask_passphrase_with(self, ask: Callable[[Path], str]) -> None:
         """Call `ask` with an encrypted key's path, when that key is first needed, to get its passphrase."""
@@ -273,7 +281,7 @@ class WorkspaceCore:
 
                         self._transaction.warnings += remarks(self.layout, self.home, writer.store, is_splitting=True)
                     self._transaction.commit(render_all=render_all)
-                    GitNote(self.layout.root).save(writer.ledger, writer.unsaved.note if writer.unsaved else b"")
+                    self.layout.leave_note(writer.ledger, writer.unsaved)
                     self._last_write = version, self._transaction.stored
                 finally:
                     self._transaction = None

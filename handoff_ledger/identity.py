@@ -43,13 +43,13 @@ def dispute(layout: Layout, home: Home, store: Store, held: str) -> Dispute | No
         return None
     digits = 8 if held[:8] != rival[:8] else None
     ours, theirs = held[:digits], rival[:digits]
-    message = f"{layout.main} holds ledger {ours}{_title(store)}, but ledger {theirs}{_spare_title(home, rival)} {why}."
+    message = f"{layout.main} holds ledger {ours}{_title(store)}, but ledger {theirs}{spare_title(home, rival)} {why}."
     choices = [f"to go on with the one that is here: handoff repair --keep {ours}"]
     if not was_substituted and layout.config.has_remotes:
         choices.insert(0, "if the operator replaced the ledger: handoff join")
     elif home.spare(rival).chains():
         choices.append(f"to set it aside and bring back the other: handoff repair --keep {theirs}")
-    remedy = "the operator says which to keep" + "".join(f"\n  {choice}" for choice in choices)
+    remedy = "the operator says which to keep, in a terminal" + "".join(f"\n  {choice}" for choice in choices)
     return Dispute(held, rival, message, remedy, is_named=not was_substituted)
 
 
@@ -79,13 +79,15 @@ def was_chosen(layout: Layout, ledger: str, since: float) -> bool:
     return False
 
 
-def resolve(prefix: str, home: Home, *others: str | None) -> str:
-    """The ledger whose id starts with `prefix`, among `others` and those that this machine knows."""
-    prefix = prefix.strip().lower()
-    found = {ledger for ledger in (*home.ledgers(), *others) if ledger and prefix and ledger.startswith(prefix)}
+def resolve(prefix: str, layout: Layout, home: Home, *others: str | None) -> str:
+    """The ledger whose id starts with `prefix`, among `others` and those that have been written in this folder."""
+    prefix, path = prefix.strip().lower(), str(layout.database)
+    former = (ledger for ledger in home.ledgers() if any(place.path == path for place in home.places(ledger)))
+    found = {ledger for ledger in (*former, *others) if ledger and prefix and ledger.startswith(prefix)}
     if len(found) != 1:
-        count = "More than one ledger" if found else "No ledger"
-        raise NotFound(f'{count} on this machine has an id that starts with "{prefix[:70]}".', "handoff verify")
+        count = "More than one" if found else "No"
+        message = f'{count} ledger that has been in this folder has an id that starts with "{prefix[:70]}".'
+        raise NotFound(message, "handoff verify")
     return found.pop()
 
 
@@ -101,7 +103,7 @@ def _title(store: Store) -> str:
     return ""
 
 
-def _spare_title(home: Home, ledger: str) -> str:
+def spare_title(home: Home, ledger: str) -> str:
     from ledger.format.merkle import leaf_hash
 
     spare = home.spare(ledger)

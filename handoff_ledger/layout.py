@@ -12,14 +12,18 @@ from handoff_ledger.checkouts import (
     checkout_top,
     common_folder,
     in_every_worktree,
+    is_stranded,
     is_users_home,
+    ledger_in_footer,
+    ledger_in_settings,
+    read_bytes,
     read_text,
     repository_under,
 )
 from handoff_ledger.config import DEFAULT_FOLDERS, Changes, Config, edited
 from handoff_ledger.git_note import GitNote
 from ledger.disk import SCRATCH_SUFFIX, read_limited, remove_file, replace_file
-from ledger.errors import Broken, HandoffError, NotFound, Refused
+from ledger.errors import Broken, HandoffError, NotFound, Refused, Unavailable
 from ledger.home import DatabasePlace, Home
 
 __all__ = ["DATABASE_SUFFIXES", "DOCUMENT_SUFFIXES", "FOLDER", "LOCAL_FILES", "Config", "Layout"]
@@ -70,23 +74,50 @@ class Layout:
 
     def belongs_to(self, home: Home) -> str | None:
         """The ledger that the project's own files name. What once stood at the same path is no evidence."""
+        named, note = None, GitNote(self.root)
         with suppress(Refused):  # settings that are in the middle of a merge name nothing
-            if self.ledger_id:
-                return self.ledger_id
-        return self._marked_ledger(home)
+            named = self.ledger_id
+        # An older branch names a ledger that has been replaced, and a repository's own is not a private one.
+        is_outranked = named in note.earlier or (note.is_private and not self.database.exists())
+        return (self._marked_ledger(home) or named) if is_outranked or not named else named
 
     def names_other_than(self, ledger: str) -> str | None:
-        """The ledger in config.toml, if it is not this one. Every write asks, so the usual answer parses nothing."""
-        if f'ledger = "{ledger}"' not in read_text(self._paths.config_file).split("\n"):
+        """The ledger in config.toml, unless it is this one or one that this replaced."""
+        if ledger_in_settings(self._paths.config_file) != ledger:
+            note = GitNote(self.root)
             with suppress(Refused):
-                return None if self.ledger_id == ledger else self.ledger_id
+                is_replaced = note.ledger == ledger and self.ledger_id in note.earlier
+                return None if self.ledger_id == ledger or is_replaced else self.ledger_id
         return None
 
     def bears_marks_of(self, ledger: str) -> bool:
         """Whether `ledger` was written in this very folder, going by the note in git or else by HANDSHAKE.md."""
-        if noted := GitNote(self.root).ledger:
-            return noted == ledger
-        return f" ledger={ledger[:16]} " in read_text(str(self.root / "HANDSHAKE.md")).rpartition("\n")[2]
+        noted = GitNote(self.root).ledger
+        return noted == ledger if noted else ledger_in_footer(str(self.root)) == ledger[:16]
+
+    def leave_note(self, ledger: str, unsaved: bytes = b"") -> None:
+        """Keep in git's folder what `repair` needs after `git clean`. `unsaved` is a checkpoint that has no anchor."""
+        note, settings = GitNote(self.root), read_bytes(self._paths.config_file).decode(errors="replace")
+        if ledger not in settings:  # as on an older branch
+            settings = note.settings if note.ledger == ledger else ""
+        note.save(ledger, settings, is_private=self.is_private, checkpoint=unsaved)
+
+    def restore_settings(self, ledger: str) -> None:
+        """Bring back the settings that `git clean` took: private ones, and those that are not on this branch."""
+        from handoff_ledger.git import ask
+
+        note, paths = GitNote(self.root), self._paths
+        if note.ledger != ledger or not note.settings or self.is_private:
+            return
+        if note.is_private:
+            replace_file(Path(paths.private_config), note.settings.encode(), durable=True)
+        elif not self.config_file.exists():
+            # Where a branch has the file, an untracked one would block the switch to it.
+            is_committed = ask(self.root, "log", "--all", "-1", "--format=%h", "--", f"{FOLDER}/config.toml")
+            replace_file(Path(paths.remembered_config), note.settings.encode(), durable=True)
+            if not is_committed:
+                self._change_settings({})
+        self._forget_settings()
 
     def earlier_copy(self, home: Home) -> DatabasePlace | None:
         """The record of this project's own database, if it has been written to here."""
@@ -112,30 +143,38 @@ class Layout:
 
     def vacated_by(self, home: Home) -> str | None:
         """Say which other ledger last stood at this path, if it has not been written to elsewhere since."""
+        from handoff_ledger.identity import spare_title
+
         if (last := home.last_at(self.database)) and not self.belongs_to(home):
             return (
-                f"Ledger {last.ledger[:8]} was once at this path, and this machine has a spare copy. "
-                f"Only if this is that same project: handoff repair --keep {last.ledger[:8]}"
+                f"Ledger {last.ledger[:8]}{spare_title(home, last.ledger)} was once at this path. "
+                f"Only if this is that same project, the operator runs: handoff repair --keep {last.ledger[:8]}"
             )
         return None
 
     def require_database(self, home: Home) -> None:
         if self.database.exists():
             return
+        if is_stranded(str(self.root)) and (top := checkout_top(self.root)):
+            # A repair would make a second copy, apart from the one that moved with the repository.
+            message = f"{top} is a worktree of a repository that is no longer at {common_folder(top)}."
+            raise NotFound(message, "run `git worktree repair` in the repository; if it is gone: handoff repair")
+        ledger, remedy = self.belongs_to(home), "handoff repair"
+        if not self._paths.exists():
+            if not ledger:
+                remedy = "\n".join(filter(None, ["handoff setup", self.vacated_by(home)]))
+                raise NotFound(f"There is no ledger in {self.root}.", remedy)
+            if (note := GitNote(self.root)).ledger:
+                remedy += f"\nIf the ledger was removed on purpose, the operator deletes {note.file}"
         if self.earlier_copy(home):
-            raise Broken(f"{self.database} is gone. This machine has a spare copy of its events.")
-        ledger = self.belongs_to(home)
-        if not ledger and not self._paths.exists():
-            remedy = "\n".join(filter(None, ["handoff setup", self.vacated_by(home)]))
-            raise NotFound(f"There is no ledger in {self.root}.", remedy)
-        if self.config.has_remotes:
+            raise Broken(f"{self.database} is gone. This machine has a spare copy of its events.", remedy)
+        if self.config.has_remotes and ledger == self.ledger_id:
             raise NotFound(f"{self.root} does not have its ledger's events yet: they are on a remote.", "handoff join")
         if ledger and home.spare(ledger).chains():
-            if (top := checkout_top(self.root)) and not os.path.isdir(common := common_folder(top)):
-                # A repair would make a second copy, apart from the one that moved with the repository.
-                message = f"{top} is a worktree of {common}, which has moved or is gone."
-                raise NotFound(message, "run `git worktree repair` in the repository; if it is gone: handoff repair")
-            raise Broken(f"{self.root} has no events, which are not in git. This machine has a spare copy.")
+            raise Broken(f"{self.root} has no events, which are not in git. This machine has a spare copy.", remedy)
+        if home.is_hidden():
+            message = f"{self.root} has no events, and {home.folder}, which may have a spare copy, cannot be read."
+            raise Unavailable(message, "outside the sandbox: handoff repair")
         raise NotFound(
             f"{self.root} belongs to a ledger whose events are not here: they are not in git.",
             "ask the ledger's operator to run `handoff setup --share` where the events are and push, then: git pull",
@@ -228,8 +267,8 @@ class Layout:
             folders = {**DEFAULT_FOLDERS, **({"backups": ".backups"} if personal else {})}
             first: Changes = {("folders", role): folder for role, folder in folders.items() if self.config.is_empty}
             self._change_settings({("ledger",): ledger, **first})
-        if (note := GitNote(self.root)).ledger != ledger:
-            note.save(ledger)
+        if GitNote(self.root).ledger != ledger:
+            self.leave_note(ledger)
         self.remember_settings()
 
     def change_setting(self, table: str, key: str, value: str | bool | None) -> None:
@@ -238,6 +277,8 @@ class Layout:
         if (table, key, value) == ("git", "documents", None):
             remove_file(self._ignored_flag)
         self.remember_settings()
+        if (note := GitNote(self.root)).ledger:
+            self.leave_note(note.ledger, note.checkpoint)
 
     def remember_settings(self) -> None:
         """Copy the settings in force, for branches that have older ones or none. The caller holds the write lock."""

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from ledger.spare.files import SpareCopy
 
 _ID = matching("[0-9A-Za-z]+")
-_PLACE = Schema(record(required=False, path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID, stamp=TEXT))
+_PLACE = Schema(
+    record(required=False, path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID, stamp=TEXT, taken_from=TEXT)
+)
 _NO_COPY = "none"
 _LOSS = Schema(record(kept=NUMBER, known=NUMBER, set_aside=TEXT))
 
@@ -38,6 +40,8 @@ class DatabasePlace(NamedTuple):
     chain: str
     stamp: str | None = None
     """The copy's stamp. Version 0.1.0 recorded none."""
+    taken_from: str | None = None
+    """The stamp of the copy that had the chain before this one took its path. That copy may only have moved."""
 
 
 class Loss(NamedTuple):
@@ -99,9 +103,10 @@ class Home:
         last = last if last and last.ledger == ledger else None
         if stamp is None or (last and last.stamp == stamp):
             return last
+        places = self.places(ledger)
         # A file system's snapshot has the same stamp as its original, which is then still in its place.
-        moved = (one for one in self.places(ledger) if one.stamp == stamp and not self._is_elsewhere(one, database))
-        return next(moved, last)
+        moved = (one for one in places if one.stamp == stamp and not self._is_elsewhere(one, database))
+        return next(moved, None if any(one.taken_from == stamp for one in places) else last)
 
     def places(self, ledger: str) -> list[DatabasePlace]:
         files = (*_listed(self.folder / "places", ".json"), *_listed(self._former(ledger), ".json"))
@@ -119,6 +124,8 @@ class Home:
     def move(self, place: DatabasePlace, database: Path) -> bool:
         """Hand a chain to the copy at `database`. Of two that both try, the rename lets only one succeed."""
         moved = place._replace(path=str(database), stamp=stamp_of(database))
+        if moved.stamp != place.stamp:
+            moved = moved._replace(taken_from=place.stamp)
         try:
             self._make_way(moved)
             self._file_of(place).rename(self._place_file(moved.path))
@@ -175,7 +182,7 @@ def _read_place(file: Path) -> DatabasePlace | None:
     saved = _PLACE.read(file)
     if not saved or not {"path", "ledger", "chain"} <= saved.keys():
         return None
-    return DatabasePlace(os.fsdecode(bytes.fromhex(saved["path"])), saved["ledger"], saved["chain"], saved.get("stamp"))
+    return DatabasePlace(**{**saved, "path": os.fsdecode(bytes.fromhex(saved["path"]))})
 
 
 def _write_place(file: Path, place: DatabasePlace) -> None:

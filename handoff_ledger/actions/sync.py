@@ -182,9 +182,8 @@ class SyncActions(WorkspaceCore):
 
     def _join(self, url: str | None, progress: Progress | None) -> None:
         from handoff_ledger.attributes import install_attributes
-        from handoff_ledger.maintenance.traces import Traces
         from handoff_ledger.sharing.exchange import first_pull, require_same_ledger
-        from handoff_ledger.sharing.joining import restore_unsent
+        from handoff_ledger.sharing.joining import report_losses, restore_unsent
         from handoff_ledger.sharing.replaced import make_way
 
         choices = remotes.configured(self.layout)
@@ -196,10 +195,7 @@ class SyncActions(WorkspaceCore):
             raise NotFound(f"No remote is named in {self.layout.config_file}.", "handoff join URL")
         self.layout.require_own_project(self.folder)
         replaced = make_way(self, choices) if self.layout.database.exists() else []
-        traces = None
-        if not self.layout.database.exists():
-            traces = Traces(self.layout, self.layout.belongs_to(self.home))
-            restore_unsent(self, progress)
+        traces = None if self.layout.database.exists() else restore_unsent(self, progress)
         source, count = "", 0
         if not self.layout.database.exists():
             source, count = first_pull(self, choices, progress)
@@ -208,7 +204,6 @@ class SyncActions(WorkspaceCore):
             self.add_remote(*choices[0])
         install_attributes(self.layout)
         self.joined = self.sync(use_fallback=False, progress=progress)
-        with self._reading(preview=False) as view:
-            self.joined.remarks += [*replaced, *(traces.lost(view.state.store) if traces else ())]
+        self.joined.remarks += [*replaced, *(report_losses(self, traces) if traces else ())]
         first = self.joined.remotes[0]
         next((remote for remote in self.joined.remotes if remote.name == source), first).received += count

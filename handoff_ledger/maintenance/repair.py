@@ -1,5 +1,7 @@
 """Runs `repair`: recovers the events, records that, rebuilds the caches and files, and finishes any redaction."""
 
+import os
+import shutil
 from contextlib import closing
 
 from handoff_ledger import copies, identity
@@ -7,19 +9,21 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.git_note import GitNote
+from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import Layout
 from handoff_ledger.maintenance.init import set_aside
 from handoff_ledger.maintenance.traces import Traces
 from handoff_ledger.redaction import pending, redact
 from handoff_ledger.results import Json
 from handoff_ledger.transaction import Transaction, sweep_scratch
-from ledger.disk import locked, translate_errors
+from ledger.disk import locked, read_or_skip, translate_errors
 from ledger.errors import NotFound, Refused
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.repair.recovery import Recovery, fork_tips, recover
 from ledger.repair.sources import RepairSource
 from ledger.store.database import Store
 from ledger.verify.database import Progress
+from ledger.verify.problems import LedgerProblem
 from ledger.writing.writer import Writer
 
 _REMEDIES = {
@@ -54,7 +58,10 @@ def repair(
                 counts_footers = recovery.is_rebuilt or not layout.config.has_remotes
                 untraced = [] if before_sync else traces.lost(store, files=counts_footers)
                 recovery.lost += untraced
-                if not store.follows(layout.names_other_than(ledger) or ""):
+                layout.restore_settings(ledger)
+                other = layout.names_other_than(ledger)
+                if keep or not layout.ledger_id or (other and not store.follows(other)):
+                    recovery.done += [f"Changed config.toml, which named ledger {other[:8]}."] if other else []
                     layout.write_config(ledger)
                 writer = Writer(store, home, work.clock)
                 # Later events of the chain could still turn up, by a sync or from a backup, and would fork it.
@@ -67,7 +74,7 @@ def repair(
                     identity.note_choice(layout, ledger)
                 publisher = transaction.watch_files()
                 transaction.commit(render_all=True)
-                GitNote(layout.root).save(ledger, writer.unsaved.note if writer.unsaved else b"")
+                layout.leave_note(ledger, writer.unsaved)
                 remarks = copies.remarks(layout, home, store, is_splitting=not writer.is_settled)
     was_redacting = pending.any_left(layout)
     failed = redact.finish(work)
@@ -95,8 +102,9 @@ def _recover(
 ) -> tuple[Recovery, Traces]:
     layout, main = work.layout, Layout(work.layout.main)
     ledger, unwanted = _choose_ledger(work, keep, has_sources=bool(sources))
-    put_away = [f"Kept ledger {unwanted[:8]} in {set_aside(layout)}."] if unwanted else []
+    put_away = _put_away(layout, unwanted, ledger) if keep and ledger else []
     is_fresh = not layout.database.exists() and not RenderState(main).heads
+    is_clone = is_fresh and (note := GitNote(layout.root)).file and not note.ledger
     traces = Traces(layout, ledger)
     recovery = recover(
         layout.database,
@@ -108,9 +116,26 @@ def _recover(
         progress=progress,
     )
     recovery.done[:0] = put_away
+    if unwanted:
+        recovery.found = [LedgerProblem("other_ledger", f"This folder held ledger {unwanted[:8]}.")]
+    if is_clone and not layout.config.has_remotes:
+        recovery.done.append("If the folder that wrote these events still exists, this is now a separate copy.")
     for tree in (layout, main) if is_fresh else ():
         RenderState(tree).save([])  # whatever files git left are behind, not put back
     return recovery, traces
+
+
+def _put_away(layout: Layout, unwanted: str | None, kept: str) -> list[str]:
+    """Move another ledger's database and documents to the backups. A rescue would sign its text into this one."""
+    aside = set_aside(layout) if unwanted else layout.backups / f"replaced-{os.urandom(4).hex()}"
+    for number, tree in enumerate(layout.worktrees()):
+        for file in tree.document_files():
+            if not kept.startswith(generator_in(read_or_skip(file)) or ""):
+                target = aside / f"documents-{number}" / file.relative_to(tree.root)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
+                RenderState(tree).save([])
+    return [f"Moved what was the other ledger's to {aside}."] if aside.exists() else []
 
 
 def _choose_ledger(work: WorkspaceCore, keep: str | None, *, has_sources: bool) -> tuple[str | None, str | None]:
@@ -118,14 +143,17 @@ def _choose_ledger(work: WorkspaceCore, keep: str | None, *, has_sources: bool) 
     layout, home = work.layout, work.home
     held, dispute = identity.examine(layout, home)
     if keep is not None:
-        chosen = identity.resolve(keep, home, held, dispute.rival if dispute else None)
+        if work.agent not in (None, OPERATOR):
+            raise Refused("Only the operator says which ledger to keep.", "ask the operator to run it in a terminal")
+        chosen = identity.resolve(keep, layout, home, held, dispute.rival if dispute else None)
         if chosen != held and not home.spare(chosen).chains():
             raise NotFound(f"This machine has no spare copy of ledger {chosen[:8]}.", "handoff join, or handoff verify")
         return chosen, held if chosen != held and layout.database.exists() else None
     if dispute and not (dispute.is_named and home.place(layout.database, dispute.held)):
         raise dispute.error()
-    if not held and (last := home.last_at(layout.database)) and not any(layout.root.iterdir()):
-        return last.ledger, None  # an empty folder is no other project
+    # An empty folder is no other project. Version 0.1.0 left no note in git, so there the path is all that is known.
+    if not held and (last := home.last_at(layout.database)) and not (last.stamp and any(layout.root.iterdir())):
+        return last.ledger, None
     if not has_sources and not (held and home.spare(held).chains()):
         layout.require_database(home)
     return held, None

@@ -13,6 +13,7 @@ from projections.documents.footer import normalise, read_footer
 from projections.text import plural
 
 _NAMED = 5
+_GONE = "could not be brought back."
 
 
 class Traces:
@@ -27,14 +28,11 @@ class Traces:
     def lost(self, store: Store, *, files: bool = True) -> list[str]:
         """A sentence for each sign of an event that `store` lacks. Without `files`, footers do not count."""
         missing = [event for event in self.events if files and not store.matching(event, 1)]
-        said = [
-            f"Event {event[:8]}, which {self.events[event]} showed, could not be brought back."
-            for event in missing[:_NAMED]
-        ]
+        said = [f"Event {event[:8]}, which {self.events[event]} showed, {_GONE}" for event in missing[:_NAMED]]
         if len(missing) > _NAMED:
             said.append(f"The generated files name {plural(len(missing) - _NAMED, 'more event')} like that.")
         if (last := self._checkpoint) and (count := last.size - store.chain_size(last.chain)) > 0:
-            said.append(f"In all, {plural(count, 'event')} written while HANDOFF_HOME was read-only had no spare copy.")
+            said.append(f"Of those written with HANDOFF_HOME read-only, {plural(count, 'event')} {_GONE}")
         return said
 
 

@@ -74,6 +74,8 @@ class Verdict:
                 else f"{len(self.problems)} generated files were changed outside the ledger."
             )
             return f"{files} The ledger itself is intact ({size})."
+        if self.hidden_home:
+            return f"No fault found ({size}), but the anchors cannot be read, so a cut-off end cannot be ruled out."
         if self.status == "unanchored":
             return f"No fault found ({size}), but this machine has no anchor, so a cut-off end cannot be ruled out."
         if self.unchecked:
@@ -94,7 +96,7 @@ class Verdict:
         if self.choice:
             return f"Next: {self.choice}"
         if self.hidden_home:
-            return f"{self.hidden_home} has the anchors, and cannot be read. Outside the sandbox:  handoff verify"
+            return f"Outside the sandbox, where {self.hidden_home} can be read:  handoff verify"
         files = "file" if len(self.problems) == 1 else "files"
         return {
             "broken": "To bring back the true events:  handoff repair",

@@ -14,19 +14,19 @@ from handoff_ledger.checkouts import FOLDER, checkout_top
 from handoff_ledger.config import Config
 from handoff_ledger.files.publisher import rescue_path
 from handoff_ledger.git import ask
+from handoff_ledger.git_note import GitNote
 from handoff_ledger.identity import dispute
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.intake import Intake
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from handoff_ledger.maintenance.init import start_ledger
-from handoff_ledger.maintenance.traces import Traces
 from handoff_ledger.results import Json, Progress
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import first_pull, sync
-from handoff_ledger.sharing.joining import restore_unsent
+from handoff_ledger.sharing.joining import report_losses, restore_unsent
 from handoff_ledger.workspace import Workspace
 from ledger.disk import MAX_DOCUMENT_BYTES, locked, read_or_skip, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
@@ -83,7 +83,8 @@ class Setup:
         self.work, self.layout, self.dry_run = work, work.layout, dry_run
         self.index = Index(work.root)
         self.receipt = Receipt.read(self.layout)
-        self.private = private or self.layout.is_private
+        was_private = not self.layout.database.exists() and GitNote(work.root).is_private  # before a `git clean`
+        self.private = private or self.layout.is_private or was_private
         self.goes_private = private and not self.layout.is_private
         self.layout.require_keys_outside(work.home)
         self.index.tracked([CONFIG])  # so that git's refusal of this repository comes first
@@ -260,8 +261,7 @@ class Setup:
         )
 
     def _join(self, progress: Progress | None) -> None:
-        chosen, traces = remotes.configured(self.layout), Traces(self.layout, self.layout.ledger_id)
-        restore_unsent(self.work, progress)
+        chosen, traces = remotes.configured(self.layout), restore_unsent(self.work, progress)
         try:
             first_pull(self.work, chosen, progress)
         except (NotFound, Unavailable) as error:
@@ -274,8 +274,7 @@ class Setup:
                 raise self._out_of_reach(f"{error.message}\nFirst: {error.remedy}") from None
         # The other remotes may hold more.
         sync(self.work, chosen, resend=False, send_only=False, use_fallback=False, progress=progress, receive_only=True)
-        with self._store() as store:
-            self.lost += traces.lost(store)
+        self.lost += report_losses(self.work, traces)
 
     def _require_hideable(self) -> None:
         if self.how != "started" and self.index.tracked([CONFIG]):

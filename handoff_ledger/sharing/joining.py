@@ -16,12 +16,14 @@ from handoff_ledger.results import Progress
 from handoff_ledger.sharing import background, remotes
 from ledger.disk import locked, replace_file, translate_errors
 from ledger.errors import Broken, HandoffError, NotFound, Refused, Unavailable
+from ledger.format.events import MACHINE
 from ledger.git import GitFailed
 from ledger.remotes.urls import locate
 from ledger.schemas import NUMBER, OPTIONAL_TEXT, TEXTS, Schema, record
 
 if TYPE_CHECKING:
     from handoff_ledger.actions.sync import SyncActions
+    from handoff_ledger.maintenance.traces import Traces
 
 # Counted from the start of the first attempt, so that an origin that hangs costs this wait only once.
 PATIENCE = 7.0
@@ -121,25 +123,41 @@ def _receive(work: "SyncActions") -> str | None:
     from handoff_ledger.sharing.exchange import first_pull, sync
 
     layout, own = work.layout, own_remotes(work.layout)
-    restore_unsent(work, None)
+    traces = restore_unsent(work, None)
     if own and remotes.fallback_to_read(layout):
         with suppress(Refused, Unavailable):  # if it is whole, a slow origin holds nothing up
             first_pull(work, [], None)
     first_pull(work, own, None)
     synced = sync(work, own, resend=False, send_only=False, use_fallback=False, progress=None, receive_only=True)
-    return " ".join(fault.message for remote in synced.remotes for fault in remote.faults) or None
+    faults = [fault.message for remote in synced.remotes for fault in remote.faults]
+    return " ".join([*faults, *report_losses(work, traces)]) or None
 
 
-def restore_unsent(work: "SyncActions", progress: Progress | None) -> None:
-    """Start from the spare copy if a copy on this machine is gone, since it may not have sent all that it wrote."""
+def restore_unsent(work: "SyncActions", progress: Progress | None) -> "Traces":
+    """Start from the spare copy if a copy on this machine is gone, since it may not have sent all that it wrote.
+
+    Give the result to `report_losses` after the sync.
+    """
     from handoff_ledger.copies import other_copies
     from handoff_ledger.maintenance.repair import repair
+    from handoff_ledger.maintenance.traces import Traces
 
     layout, home = work.layout, work.home
-    ledger = layout.belongs_to(home)
+    traces = Traces(layout, ledger := layout.belongs_to(home))
     if ledger and (layout.earlier_copy(home) or not all(one.is_there for one in other_copies(layout, home, ledger))):
         with suppress(Broken):  # the spare copy is damaged, and the remote is the better start
             repair(work, [], progress, before_sync=True)
+    return traces
+
+
+def report_losses(work: "SyncActions", traces: "Traces") -> list[str]:
+    """Say what is still missing after a join. If it was this copy's own, also put that on record for `audit`."""
+    with work._reading(preview=False) as view:
+        lost, own = traces.lost(view.state.store), traces.lost(view.state.store, files=False)
+    if own:
+        with work._writing(files=False) as transaction:
+            transaction.record(MACHINE, "repair", {"restored": 0, "lost": lost}, {})
+    return lost
 
 
 def _begin(layout: Layout, attempt: dict[str, Any]) -> dict[str, Any]:

@@ -182,7 +182,8 @@ class _Rebuild:
         result.end_is_unsure = held < self.sizes.get(own or "", 0)
         result.done.insert(0, f"Rebuilt the database from {counted(events)} that verify.")
         if result.restored:
-            places = " and ".join(["the spare copy", *(source.name for source in self.sources)])
+            spare = str(self.home.spare(self.ledger).folder)
+            places = " and ".join(["the spare copy", *(one.name for one in self.sources if one.name != spare)])
             result.done.insert(1, f"Restored {counted(result.restored)} from {places}.")
         if result.set_aside:
             result.done.append(f"Set the damaged database aside in {result.set_aside}.")

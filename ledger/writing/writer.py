@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger import own_chain
 from ledger.errors import Refused
-from ledger.format.checkpoints import Checkpoint, sign_checkpoint
+from ledger.format.checkpoints import sign_checkpoint
 from ledger.format.events import (
     MACHINE,
     OPERATOR,
@@ -52,7 +52,7 @@ class Writer:
         self.next_clock = 1
         self.is_settled = False
         """Whether HANDOFF_HOME already knew this copy at this path. A clone, a copy or a moved folder is not."""
-        self.unsaved: Checkpoint | None = None
+        self.unsaved = b""
         """After a commit, its checkpoint if HANDOFF_HOME could not be written."""
         self._heads: Collection[str] = ()
 
@@ -91,7 +91,7 @@ class Writer:
     def begin(self, *, new_chain: bool = False) -> None:
         """`new_chain` is for when the old one may have had later events, which would fork it if they turned up."""
         self.store.db.execute("BEGIN IMMEDIATE")
-        if not self._resume() or new_chain:
+        if not self._resume(may_extend=not new_chain):
             self._take_new_chain()
 
     def append(
@@ -146,7 +146,7 @@ class Writer:
             try:
                 self._save_at_home(before, after)
             except OSError:  # as in a sandbox. The write stands, and the next write with access catches up.
-                self.unsaved = after.checkpoint
+                self.unsaved = after.checkpoint.note
 
     def rollback(self) -> None:
         self.store.rollback()
@@ -167,7 +167,7 @@ class Writer:
         signers = Signers(self.store, self.home, self.ledger, new_chain_id(stamp_of(self.store.path)), {})
         self._take_chain(signers, Edge(), None, is_recorded=False)
 
-    def _resume(self) -> bool:
+    def _resume(self, *, may_extend: bool) -> bool:
         """Continue this copy's chain. Returns False if it has none, or may not extend the one that it has."""
         store, home = self.store, self.home
         self.ledger = store.ledger_id()
@@ -175,7 +175,7 @@ class Writer:
             graph.rebuild(store.db, store.in_order())
         self._heads = heads = graph.heads(store)
         self.next_clock = max(heads.values(), default=0) + 1
-        chain, place, may_extend = own_chain.locate(store, home, self.ledger)
+        chain, place, is_ours = own_chain.locate(store, home, self.ledger)
         self.is_settled = (
             place is not None and place.stamp == stamp_of(store.path) and place == home.last_at(store.path)
         )
@@ -184,7 +184,7 @@ class Writer:
         end, edge = own_chain.resume(store, home.spare(self.ledger), chain)
         signers = Signers(store, home, self.ledger, chain, own_chain.opening_of(store, chain))
         self._take_chain(signers, edge, end, is_recorded=place is not None)
-        if not may_extend or not signers.may_extend():
+        if not (may_extend and is_ours and signers.may_extend()):
             return False
         give_stamp(store.path)
         return place is None or self.is_settled or home.move(place, store.path)

@@ -31,6 +31,7 @@ def audit(state: State, now: str, pins_changed: Mapping[str, PinCheck]) -> list[
         *_doubtful_entries(state, now, pins_changed),
         *_sessions(state, now),
         *_upkeep(state),
+        *_losses(state, now),
         *_events(state),
     ]
 
@@ -107,6 +108,16 @@ def _upkeep(state: State) -> Iterator[Finding]:
     if tally.get("claims", 0) >= _UNCHECKED_CLAIMS and not tally.get("cross_checked"):
         message = f"no agent has ever checked another's claim, in {plural(tally['claims'], 'claim')}"
         yield _finding("no-cross-checks", None, message, 'handoff confirm ID --evidence "what you checked"')
+
+
+def _losses(state: State, now: str) -> Iterator[Finding]:
+    """What the newest repair could not bring back, for a week. An agent may have run it and told nobody."""
+    newest = next(state.store.select("WHERE type = 'repair' ORDER BY clock DESC, id DESC LIMIT 1"), None)
+    if newest is None or not state.holds(newest) or not state.body(newest.id).fields.get("lost"):
+        return
+    if datetime.fromisoformat(now) - datetime.fromisoformat(newest.time) < timedelta(days=7):
+        message = f"repair {newest.id[:8]} of {minute(newest.time)} could not bring everything back"
+        yield _finding("lost", newest.id, message, f"handoff show {newest.id[:8]}, and record again what is missing")
 
 
 def _events(state: State) -> Iterator[Finding]:

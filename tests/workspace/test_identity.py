@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from handoff_ledger import Workspace
-from handoff_ledger.errors import Broken, NotFound
+from handoff_ledger.clones import resume_or_join
+from handoff_ledger.errors import Broken, NotFound, Refused
 from ledger.home import Home
 
 
@@ -157,13 +158,15 @@ def test_a_substituted_ledger_waits_for_the_operators_choice(shop, blog, replace
     verdict = verify(shop)
     assert (verdict.exit_code, verdict.problems[0].kind) == (3, "other_ledger")
     assert '("shop")' in verdict.headline and all(f"--keep {one[:8]}" in verdict.remedy for one in ids.values())
-    for refused in (lambda: claim(shop, "Astray"), lambda: repair(shop)):
+    for refused in (lambda: claim(shop, "Astray"), lambda: repair(shop), lambda: resume_or_join(Workspace.open(shop))):
         with pytest.raises(Broken, match="which to keep"):
             refused()
     assert repair(shop, keep=ids[kept][:8])["whole"]
     claim(shop, "After the choice")
     assert claims(shop) == {f"First in {kept}", "After the choice"} and verify(shop).intact
     assert bool(list(shop.glob(".handoff/backups/replaced-*/ledger.db"))) == (kept == "shop")
+    other = b"First in blog" if kept == "shop" else b"First in shop"
+    assert other not in (shop / ".handoff/ledger.db").read_bytes()
 
 
 def test_an_open_workspace_does_not_write_into_the_project_that_took_its_path(shop, blog):
@@ -182,7 +185,7 @@ def test_a_copy_says_that_it_splits_the_ledger_and_what_it_lacks(shop, blog, hom
     assert f"separate copy of the ledger in {shop}" in claim(blog, "Only here").warnings[0]
     assert not claim(blog, "Also here").warnings
     shutil.rmtree(blog)
-    assert "lacks 4 events written in a copy that is no longer at" in verify(shop).remarks[0]
+    assert "lacks 2 events written in a copy that is no longer at" in verify(shop).remarks[0]
     repaired = repair(shop, Home(home).spare(ledger).folder)
     assert repaired["set_aside"] is None and "Only here" in claims(shop) and not verify(shop).remarks
 
@@ -203,9 +206,11 @@ def test_repair_reports_a_sandboxed_write_that_git_clean_took(shop, sandboxed, c
     commit(shop) if committed else git(shop, "checkout", "-q", ".")
     git(shop, "clean", "-xdfq")
     repaired = repair(shop)
-    assert not repaired["whole"] and "1 event written while HANDOFF_HOME was read-only" in repaired["lost"][-1]
+    assert not repaired["whole"] and "read-only, 1 event could not be brought back" in repaired["lost"][-1]
     assert (lost.id[:8] in repaired["lost"][0]) == committed
     assert repair(shop)["whole"] and verify(shop).intact
+    with Workspace.open(shop) as work:
+        assert "lost" in [finding["kind"] for finding in work.audit()]
 
 
 def test_a_lost_event_that_was_sent_comes_back_without_a_fork(shop, blog, sandboxed, tmp_path):
@@ -269,3 +274,90 @@ def test_git_stages_no_key_wherever_the_home_folder_is(shop, blog):
             work.claim("With a new key")
         git(repository, "add", "-A")
         assert list(repository.rglob("*.key")) and "ledgers/" not in git(repository, "ls-files")
+
+
+def test_only_the_operator_keeps_a_ledger_and_only_one_that_has_been_here(shop, blog):
+    ours, theirs = start(shop), start(blog)
+    with pytest.raises(NotFound):
+        repair(shop, keep=theirs)
+    with Workspace.open(shop, agent="claude") as work, pytest.raises(Refused, match="Only the operator"):
+        work.repair(keep=ours)
+
+
+@pytest.mark.parametrize("names", [("fix", "other"), ("fix", "fix")])
+def test_a_worktree_does_not_follow_its_repositorys_path_into_another_project(shop, blog, tmp_path, names):
+    start(shop), start(blog)
+    git(shop, "worktree", "add", "-q", tree := tmp_path / "of-shop" / names[0])
+    git(blog, "worktree", "add", "-q", tmp_path / "of-blog" / names[1])
+    swap(shop, blog)
+    with pytest.raises(NotFound, match="git worktree repair"):
+        claim(tree, "About the shop")
+    git(shop, "worktree", "repair"), git(blog, "worktree", "repair")
+    claim(tree, "About the shop")
+    assert claims(blog) == {"First in shop", "About the shop"}
+
+
+@pytest.mark.parametrize("remedy", ["repair", "setup"])
+def test_a_private_ledger_is_still_private_after_git_clean(shop, handoff, remedy):
+    shop.mkdir()
+    git(shop, "init", "-q")
+    handoff("setup", "--private", "claude", cwd=shop)
+    claim(shop, "Between us")
+    git(shop, "clean", "-xdfq")
+    handoff(remedy, cwd=shop)
+    assert claims(shop) == {"Between us"} and not git(shop, "status", "--porcelain")
+
+
+def test_settings_that_were_never_committed_outlast_git_clean(shop, tmp_path):
+    shop.mkdir()
+    git(shop, "init", "-q")
+    with Workspace.init(shop) as work:
+        work.add_remote("team", str(tmp_path / "drive"))
+    settings = (shop / ".handoff/config.toml").read_text()
+    git(shop, "clean", "-xdfq")
+    assert repair(shop)["whole"] and (shop / ".handoff/config.toml").read_text() == settings
+
+
+def test_an_older_branch_does_not_bring_back_a_replaced_ledger(shop):
+    start(shop)
+    git(shop, "branch", "old")
+    for _ in range(2):
+        (shop / ".handoff/ledger.db").unlink()
+        Workspace.init(shop, new=True).close()
+        commit(shop)
+    claim(shop, "In the third")
+    git(shop, "checkout", "-qf", "old")
+    claim(shop, "On the old branch")
+    git(shop, "clean", "-xdfq")
+    repair(shop)
+    assert {"In the third", "On the old branch"} <= claims(shop) and not git(shop, "diff", ".handoff/config.toml")
+
+
+def test_taking_in_each_others_events_comes_to_an_end(shop, blog, home):
+    spare = Home(home).spare(start(shop)).folder
+    shutil.copytree(shop, blog)
+    claim(shop, "One"), claim(blog, "Two")
+    repair(shop, spare), repair(blog, spare)
+    assert not verify(shop).remarks and not verify(blog).remarks
+
+
+def test_a_copy_whose_chain_another_took_is_no_rollback(shop, blog):
+    start(shop)
+    shutil.copytree(shop, blog)
+    claim(blog, "In the copy")
+    git(blog, "clean", "-xdfq")
+    swap(shop, blog)
+    repair(shop)
+    assert verify(blog).status != "broken"
+
+
+def test_a_resume_that_joins_by_itself_tells_of_a_lost_write(shop, sandboxed, handoff, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "hub.git")
+    git(tmp_path, "clone", "-q", "hub.git", shop)
+    handoff("setup", "--share", "claude", cwd=shop)
+    commit(shop)
+    sandboxed(shop, "In the sandbox")
+    git(shop, "clean", "-xdfq")
+    resumed = handoff("resume", "--as", "claude", cwd=shop)
+    assert "could not be brought back" in resumed.stdout + resumed.stderr
+    assert "could not bring everything back" in handoff("audit", cwd=shop, exits=None).stdout
