@@ -41,6 +41,8 @@ _TRANSCRIPT_TAIL = 4 << 20
 def detected_hosts() -> list[str]:
     """The hosts whose variables are set. More than one where a host was started from another's shell."""
     found = {host for host, signs in HOSTS.items() if any(map(os.environ.get, signs.markers))}
+    if os.environ.get("OPENCODE_TERMINAL") and not host_session("opencode") and any(_terminals()):
+        found.discard("opencode")  # a person, in the terminal of its desktop or web app
     # An IDE's terminals have CLAUDECODE too, so alone it yields to another host, and to a person at a terminal.
     if os.environ.get("CLAUDECODE") and (host_session("claude") or not (found or any(_terminals()))):
         found.add("claude")

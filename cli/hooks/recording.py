@@ -100,7 +100,9 @@ def _note_told(call: Call, paths: WorkspacePaths, read: Json | None, faults: lis
         for fault in faults:
             health.clear_fault(paths.local, fault["host"], fault["event"])
         if read and dialects.passes_on_context(call.host, call.payload):
-            if call.session and call.payload.get("source") != "compact" and is_attended(call):
+            # OpenCode's hook runs just before a request, which may yet fail.
+            may_go_unread = call.host == "opencode" or (call.payload.get("source") != "compact" and is_attended(call))
+            if call.session and may_go_unread:
                 call.journal(paths).keep_read(json.dumps(read))
             else:
                 with _open(call, paths.root, call.agent, call.session or None) as work:

@@ -90,7 +90,14 @@ def test_of_two_nested_hosts_the_one_that_ran_the_command_signs(root, operator, 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 @pytest.mark.parametrize(
     ("variables", "actor"),
-    [({}, "operator"), (IDE, "operator"), (CLAUDE, "claude"), ({**IDE, "CLAUDE_CODE_CHILD_SESSION": "1"}, "claude")],
+    [
+        ({}, "operator"),
+        (IDE, "operator"),
+        (CLAUDE, "claude"),
+        ({**IDE, "CLAUDE_CODE_CHILD_SESSION": "1"}, "claude"),
+        ({"OPENCODE": "1", "OPENCODE_TERMINAL": "1"}, "operator"),
+        ({"OPENCODE": "1", "OPENCODE_TERMINAL": "1", "OPENCODE_SESSION_ID": "s-1"}, "opencode"),
+    ],
 )
 def test_a_terminal_means_the_operator_except_inside_a_host(root, operator, variables, actor):
     ours, theirs = os.openpty()

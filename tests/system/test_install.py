@@ -131,4 +131,4 @@ def test_the_wheel_holds_the_four_packages_each_marked_as_typed(wheel):
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
     assert {name.split("/")[0] for name in names} == set(PACKAGES)
     assert {f"{package}/py.typed" for package in PACKAGES} <= set(names)
-    assert "handoff_ledger/importers/parse/vocabulary.toml" in names
+    assert {"handoff_ledger/importers/parse/vocabulary.toml", "cli/connect/opencode.js"} <= set(names)

@@ -147,6 +147,18 @@ def test_a_usage_limit_is_handed_off_while_the_window_stays_open(play, seams, li
     assert "usage limit" in seam and "cache.py" in seam and "Half of it is done." in seam
 
 
+def test_no_read_is_recorded_if_the_first_request_fails(play, work, seams, logged):
+    work.seam(goal="g", stopped="s", next="Weigh the flour")
+    sent = play("""
+        const sent = await request("root");
+        await fire("session.error", "root", { error: { name: "APIError", data: { statusCode: 429 } } });
+        await fire("session.idle", "root");
+        await hooks.dispose();
+        return sent;
+    """)
+    assert "Weigh the flour" in sent and (logged("read"), seams()) == ([], [])
+
+
 @pytest.mark.parametrize(
     "payload",
     [

@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.system.hosts import claude, codex, copilot, gemini, scenario
+from tests.system.hosts import claude, codex, copilot, gemini, opencode, scenario
 from tests.system.hosts.project import Project
 
-HOSTS = {"claude": claude, "codex": codex, "gemini": gemini, "copilot": copilot}
+HOSTS = {"claude": claude, "codex": codex, "gemini": gemini, "copilot": copilot, "opencode": opencode}
 LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 

@@ -22,7 +22,7 @@ def configure(home, project, url):
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "npm_config_offline": "true",
+        "npm_config_offline": "true",  # Or it waits a minute for a package that our plugin does not use.
     }
 
 
