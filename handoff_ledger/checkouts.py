@@ -90,7 +90,15 @@ def folders_upward(folder: str) -> list[str]:
 def checkout_top(folder: "str | os.PathLike[str]") -> str | None:
     """The top folder of the checkout that holds `folder`, if any does."""
     above = folders_upward(os.fspath(folder))
-    return next((top for top in above if os.path.exists(os.path.join(top, ".git"))), None)
+    return next((top for top in above if _is_gits(os.path.join(top, ".git"))), None)
+
+
+def _is_gits(dot_git: str) -> bool:
+    """Codex's sandbox leaves an empty .git folder in each folder that it may write to, which git passes over."""
+    try:
+        return bool(os.listdir(dot_git))
+    except OSError:
+        return os.path.exists(dot_git)
 
 
 def is_users_home(folder: str) -> bool:

@@ -361,3 +361,10 @@ def test_a_resume_that_joins_by_itself_tells_of_a_lost_write(shop, sandboxed, ha
     resumed = handoff("resume", "--as", "claude", cwd=shop)
     assert "could not be brought back" in resumed.stdout + resumed.stderr
     assert "could not bring everything back" in handoff("audit", cwd=shop, exits=None).stdout
+
+
+def test_an_empty_git_folder_is_no_repository(shop, handoff):
+    shop.mkdir()
+    (empty := shop.with_name(".git")).mkdir()
+    assert f"Set up {shop}" in handoff("setup", "claude", cwd=shop).stdout
+    assert not list(empty.iterdir())
