@@ -15,12 +15,12 @@ from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.git import ask, position, warn_if_refused
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
+from handoff_ledger.roster import unknown_name
 from ledger.disk import MAX_LOCAL_BYTES, read_or_skip
 from ledger.errors import Refused
 from ledger.format.events import NAME_PATTERN, format_time
 from projections.rules import entries, rollups, seams, session_records, sessions
 from projections.rules.entry_records import CLAIMS, SEAMS, Seam
-from projections.rules.project import AGENTS
 from projections.rules.session_records import SESSIONS, Session
 from projections.state.state import State
 from projections.text import clip, plural
@@ -70,12 +70,9 @@ class SeamActions(WorkspaceCore):
                 refs[key] = [
                     c for c, now in found.items() if now == changed != CLAIMS.of(state, c).get("changed", False)
                 ]
-            is_stranger = refs["to"] not in (None, "anyone", "operator", self.agent) and not AGENTS.get(
-                state, refs["to"]
-            )
             recorded = self._record("seam", body, refs, ids={"brief": brief})
-            if is_stranger and (known := state.newest("agents", 8))[1:]:
-                recorded.warnings.append(f"{refs['to']} has not written here yet. The roster has: {', '.join(known)}.")
+            if unknown := unknown_name(state, refs["to"], self.agent):
+                recorded.warnings.append(f"{unknown} If you meant one of them, hand off again.")
             if not re.search(_CONCRETE, next[:10_000]):
                 recorded.warnings.append(
                     "The next step names no file, command or error, so it may be hard to start cold."

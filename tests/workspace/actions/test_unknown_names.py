@@ -1,7 +1,7 @@
 import pytest
 
 
-@pytest.fixture(params=["message", "brief"])
+@pytest.fixture(params=["message", "brief", "seam"])
 def warnings_for(request, claude, seam):
     def send(to):
         sent = seam(claude, to=to) if request.param == "seam" else getattr(claude, request.param)("Look", to=to)
