@@ -1,8 +1,10 @@
-"""Writes the reference pages from the code: `python docs/generate.py`.
+"""Writes the reference pages and the plugin's files from the code: `python docs/generate.py`.
 
 A page's opening is written by hand. Everything below its marker line is replaced.
 """
 
+import json
+import tomllib
 from collections.abc import Iterator
 from inspect import cleandoc
 from pathlib import Path
@@ -12,11 +14,14 @@ import click
 from pydantic.json_schema import GenerateJsonSchema
 
 from cli.app import COMMANDS, handoff
+from cli.connect.additions import SERVER, Hooks, JsonServer, TomlServer
 from projections import catalog
 from projections.models import fields
 
 MARKER = "<!-- Generated from here on. To update: python docs/generate.py -->\n"
 REFERENCE = Path(__file__).with_name("reference")
+ROOT = Path(__file__).parents[1]
+PLUGIN = "cli/plugin"
 
 Schema = dict[str, Any]
 
@@ -130,6 +135,43 @@ def generated(name: str) -> str:
     return opening + MARKER + "".join(f"\n{block}\n" for block in PAGES[name]() if block)
 
 
+def plugin_files() -> dict[str, str]:
+    """The JSON files of the plugin and its marketplace, with the hooks and server that `connect` writes."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    owner, about = {"name": "Handoff Ledger"}, {"description": project["description"]}
+    manifest = {"name": SERVER, "version": project["version"], **about, "author": owner, "license": project["license"]}
+    mark = {"env": {"HANDOFF_PLUGIN": "1"}}
+    # Copilot CLI would otherwise start the server in the plugin's folder, and list the tools it saw in another project.
+    for_copilot = {"cwd": ".", "disableToolCache": True}
+    parts = {"skills": "skills", "hooks": "hooks/hooks.json", "mcpServers": ".mcp.json"}
+    documents = {
+        ".claude-plugin/marketplace.json": {
+            "name": project["name"],
+            **about,
+            "owner": owner,
+            "plugins": [{"name": SERVER, **about, "source": f"./{PLUGIN}"}],
+        },
+        # For a host that is given the repository itself as the plugin.
+        ".claude-plugin/plugin.json": manifest | {key: f"./{PLUGIN}/{path}" for key, path in parts.items()},
+        f"{PLUGIN}/.claude-plugin/plugin.json": manifest,
+        f"{PLUGIN}/hooks/hooks.json": json.loads(Hooks("claude").add("")),
+        f"{PLUGIN}/.mcp.json": {"mcpServers": {SERVER: JsonServer("claude", type="stdio").entry | mark | for_copilot}},
+        # Copilot CLI prefers this manifest. It has its own event for a failed turn.
+        f"{PLUGIN}/.plugin/plugin.json": manifest | {"hooks": "./hooks/copilot.json"},
+        f"{PLUGIN}/hooks/copilot.json": json.loads(Hooks("copilot").add("")),
+        # Codex prefers this one. To it, that `cwd` means the plugin's folder, and it needs `env_vars`.
+        f"{PLUGIN}/.codex-plugin/plugin.json": {
+            **manifest,
+            "hooks": json.loads(Hooks("codex").add("")),
+            "mcpServers": {SERVER: TomlServer("codex").entry | mark},
+        },
+    }
+    return {path: json.dumps(document, indent=2) + "\n" for path, document in documents.items()}
+
+
 if __name__ == "__main__":
     for page in PAGES:
         (REFERENCE / page).write_text(generated(page), encoding="utf-8", newline="\n")
+    for path, text in plugin_files().items():
+        (ROOT / path).parent.mkdir(parents=True, exist_ok=True)
+        (ROOT / path).write_text(text, encoding="utf-8", newline="\n")

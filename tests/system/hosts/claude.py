@@ -22,7 +22,7 @@ def configure(home, project, url):
 
 
 def arguments(prompt):
-    allowed = "mcp__handoff,Bash(handoff *),Bash(touch *)"
+    allowed = "mcp__handoff,mcp__plugin_handoff_handoff,Bash(handoff *),Bash(touch *)"
     return ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", allowed]
 
 

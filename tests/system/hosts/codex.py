@@ -25,7 +25,7 @@ daemon_auto_start = false
 daemon_updates = false
 in_app_updates = false
 model_catalog_lookup = false
-plugins = false
+plugins = {plugins}
 remote_plugin = false
 unbounded_connection_retries = false
 
@@ -38,8 +38,12 @@ wire_api = "responses"
 
 
 def configure(home, project, url):
-    (home / ".codex").mkdir(exist_ok=True)
-    (home / ".codex/config.toml").write_text(_CONFIG.format(url=url, project=json.dumps(str(project))))
+    file = home / ".codex/config.toml"
+    file.parent.mkdir(exist_ok=True)
+    # `codex plugin` appends what it installs to this file.
+    installed = "".join(file.read_text().partition("[marketplaces.")[1:]) if file.exists() else ""
+    ours = _CONFIG.format(url=url, project=json.dumps(str(project)), plugins=json.dumps(bool(installed)))
+    file.write_text(ours + installed)
     return {"SCRIPTED_KEY": "dummy"}
 
 

@@ -6,7 +6,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-from tests.system.hosts import signers
+from tests.system.hosts import plugin, signers
 from tests.system.hosts.endpoint import Script
 
 # Only the injected resume can bring this to the model: it is in no instruction file, prompt or tool.
@@ -147,6 +147,7 @@ SESSIONS = (
     work_with_a_subagent,
     *signers.SESSIONS,
     work_without_the_product,
+    plugin.work_with_the_plugin,
     verify,
 )
 
