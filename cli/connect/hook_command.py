@@ -1,13 +1,16 @@
 """The command line by which a host runs a hook. Settings are shared, so one text serves sh, PowerShell and cmd.
 
-In each shell it runs `handoff hook HOST EVENT` once, prints nothing where we are not installed, and exits 0, since
-status 2 would block the host. The hook ignores the further words that it is given.
+In each shell it runs `handoff hook HOST EVENT` once, and exits 0, since status 2 would block the host. Where we are not
+installed it prints nothing, unless the host needs an answer. The hook ignores the further words that it is given.
 
 The call is there twice because of how Cursor passes the input. On Windows it runs `& { $input | LINE }`, so
 PowerShell's call must come first. Elsewhere it appends a here-document to the line, so sh's call must come last.
 """
 
+import json
 import re
+
+from cli.hooks.dialects import silence
 
 _CURRENT = (
     # The call for PowerShell and cmd. `'"'` is a word to PowerShell; to cmd it opens a quotation that hides the middle.
@@ -26,12 +29,18 @@ _SH_ONLY = "command -v handoff >/dev/null 2>&1 && handoff hook HOST EVENT || tru
 
 
 def hook_command(host: str, event: str) -> str:
-    return _CURRENT.replace("HOST EVENT", f"{host} {event}")
+    line = _CURRENT.replace("HOST EVENT", f"{host} {event}")
+    if not (needed := silence(host, event)):
+        return line
+    answer = json.dumps(needed, separators=(",", ":"))
+    # PowerShell's trap prints the answer and goes on to EXIT. sh would split it at a `;`, so it cannot also exit.
+    return line.replace("{exit}", f"{{'{answer}'}}").replace("|| true", "|| echo " + answer.replace('"', '\\"'))
 
 
 def event_of(command: str, host: str) -> str | None:
     """The event that `command` reports, if it is a hook that any version of `connect` wrote for this host."""
     found = re.search(f"handoff hook {host} ([a-z-]+)", command)
-    if found and command in (form.replace("HOST EVENT", f"{host} {found[1]}") for form in (_CURRENT, _SH_ONLY)):
-        return found[1]
-    return None
+    if not found:
+        return None
+    plain = (form.replace("HOST EVENT", f"{host} {found[1]}") for form in (_CURRENT, _SH_ONLY))
+    return found[1] if command in (hook_command(host, found[1]), *plain) else None

@@ -52,6 +52,10 @@ class Pager:
         return f"{pages[number - 1]}\n[Page {number} of {len(pages)}.{onward}]"
 
 
+def without_footer(page: str) -> str:
+    return re.sub(r"\n\[Page \d+ of \d+\..*\]\Z", "", page)
+
+
 def _split(text: str) -> list[str]:
     data, start, pages = text.encode(errors="replace"), 0, []
     while start < len(data):

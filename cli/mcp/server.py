@@ -19,8 +19,9 @@ from mcp.shared.message import SessionMessage
 
 from cli.hooks.call import find_workspace
 from cli.mcp.lines import limited_lines
-from cli.mcp.paging import Pager
+from cli.mcp.paging import Pager, without_footer
 from cli.mcp.prompts import INSTRUCTIONS, PROMPTS
+from cli.mcp.reads import Reads
 from cli.mcp.remedies import for_tools
 from cli.mcp.roots import Roots, project_of
 from cli.mcp.served import ServedWorkspace
@@ -71,6 +72,7 @@ class _Handlers:
         self._served = served
         self._worker = worker
         self._roots = roots
+        self._reads = Reads()
         self._pager = Pager(lambda: served.use(lambda work: f"{work.redactions()} in {work.layout.database}"))
 
     async def run(self) -> None:
@@ -128,7 +130,9 @@ class _Handlers:
             call, files = partial(TOOLS[params.name].function, **checked), checked.get("files") or ()
             with watch_writes() as writes:
                 try:
-                    result = self._served.use(call, context.meta, params.name, arguments, files)
+                    result = self._served.use(
+                        partial(self._reads.run, call), context.meta, params.name, arguments, files
+                    )
                     return self._pager.first(visible(result))
                 except Exception as error:
                     if not writes or TOOLS[params.name].read_only:
@@ -142,6 +146,8 @@ class _Handlers:
         await self._follow_roots(context, params)
         try:
             text, failed = await self._in_turn(answer), False
+            if params.name == "resume" or without_footer(text) != text:
+                text = await self._in_turn(partial(self._reads.send, text, self._served.use))
         except Exception as error:
             refusal = _explain(error)
             text, failed = await self._in_turn(lambda: self._pager.first(refusal)), True

@@ -3,7 +3,9 @@
 from typing import Literal
 
 from cli.hooks.journal import has_hooks
+from cli.hooks.unhanded import other_sessions
 from cli.mcp.arguments import Tool
+from cli.mcp.reads import Resumed
 from cli.mcp.remedies import for_tools
 from cli.output import hit_lines
 from handoff_ledger import Recorded, Workspace
@@ -17,8 +19,10 @@ _LOG_LINES = 50
 def resume(work: Workspace, beacon: str | None = None, budget: int = 2000) -> str:
     """Call first: the next step, standing orders and what awaits you. budget is in tokens. beacon: one pasted from an
     earlier session."""
-    resumption = resume_or_join(work, beacon=beacon, budget=budget)
-    return "\n".join([resumption.text, *map(for_tools, resumption.warnings)])
+    resumption = resume_or_join(work, beacon=beacon, budget=budget, record=False, others=other_sessions(work))
+    result = Resumed("\n".join([resumption.text, *map(for_tools, resumption.warnings)]))
+    result.resumption = resumption
+    return result
 
 
 def claim(

@@ -23,9 +23,9 @@ def edit(root, name):
     return json.dumps(payload, ensure_ascii=False)
 
 
-def ways_to_run(shell, event, payload, folder):
+def ways_to_run(shell, event, payload, folder, host="claude"):
     """The line alone, and as Cursor passes the input to it."""
-    command = hook_command("claude", event)
+    command = hook_command(host, event)
     yield command, payload
     if shell.is_powershell:
         (file := folder / "payload.json").write_text(payload, "utf-8")
@@ -64,6 +64,16 @@ def test_a_hook_is_harmless_where_the_product_is_not_installed(installed, shell,
         done = shell.run(line, stdin, programs)
         assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert not list(root.iterdir())
+
+
+def test_cursor_gets_one_answer_before_an_edit_whether_or_not_we_are_installed(shell, operator, root, tmp_path):
+    if shell.name == "cmd":
+        pytest.skip("Cursor runs its hooks in PowerShell on Windows")
+    (nothing := tmp_path / "bin").mkdir()
+    for line, stdin in ways_to_run(shell, "pre-edit", edit(root, "HANDSHAKE.md"), tmp_path, "cursor"):
+        for programs, permission in ((None, "deny"), (nothing, "allow")):
+            done = shell.run(line, stdin, programs)
+            assert (done.returncode, json.loads(done.stdout)["permission"]) == (0, permission)
 
 
 def test_no_operator_that_powershell_5_lacks_stands_outside_quotes():
