@@ -1,11 +1,11 @@
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection
+from cli.connect.hook_managers import Check
 from cli.connect.precommit import PreCommit
 from cli.framework import command, report, setting, workspace
 from cli.hooks.runner import run_hook
@@ -13,8 +13,6 @@ from cli.hosts import server_name
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
-
-_HOOK = "git's pre-commit hook"
 
 
 @command("handoff connect\nhandoff connect claude codex --pre-commit\nhandoff connect --remove", "connect")
@@ -32,23 +30,23 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     connection = Connection(work)
     if pre_commit and connection.private and not remove:
         raise Refused("This project is private, so no generated file is ever committed.", "leave out --pre-commit")
-    names, hook = list(dict.fromkeys(hosts)), PreCommit(work.root) if pre_commit else None
+    names, hook = list(dict.fromkeys(hosts)), PreCommit(work.root, work.layout.local) if pre_commit else None
     if not names and not hook:
         names = list(HOSTS) if remove else connection.in_use()
         if not names:
             raise Refused("No agent host was found here.", f"name yours: handoff connect {'|'.join(HOSTS)}")
-        with suppress(Refused):  # outside git there is no hook to remove
-            hook = PreCommit(work.root) if remove and not connection.private else None
-    if hook:
-        with connection.noting_faults(_HOOK):
-            if hook.remove() if remove else hook.add():
-                connection.changed[_HOOK] = "check of the generated files"
+        hook = None if connection.private else PreCommit.in_git(work.root, work.layout.local)
+    if hook and (pre_commit or remove or hook.is_wanted()):
+        _change_check(connection, hook, remove=remove, is_asked=pre_commit)
     if names:
         (connection.remove if remove else connection.add)(names)
     connection.protect_documents(remove=remove)
     result = {
         "hosts": names,
         "changed": connection.changed,
+        "taken_out": sorted(connection.taken_out),
+        "users_own": connection.users_own,
+        "for_git": hook.to_do if hook else [],
         "left_alone": connection.left_alone,
         "kept_private": connection.kept_private,
         "by_hand": {} if remove else {name: HOSTS[name].by_hand for name in names},
@@ -58,6 +56,18 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     if not remove and not result["on_path"]:
         remark(f"{NOT_ON_PATH['message']}\nNext: {NOT_ON_PATH['remedy']}")
     click.get_current_context().exit(1 if connection.left_alone else 0)
+
+
+def _change_check(connection: Connection, hook: PreCommit, *, remove: bool, is_asked: bool) -> None:
+    try:
+        with connection.noting_faults(hook.place()):
+            hook.remove() if remove else hook.add()
+    except Refused as refusal:
+        if is_asked:
+            raise
+        connection.left_alone[hook.place()] = f"{refusal.message} Next: {refusal.remedy}"
+    connection.changed |= dict.fromkeys([*hook.added, *hook.removed], Check.label)
+    connection.taken_out.update(hook.removed)
 
 
 def _connect_text(result: dict[str, Any], remove: bool) -> str:
@@ -71,12 +81,16 @@ def _connect_text(result: dict[str, Any], remove: bool) -> str:
     else:
         verdict = f"Connected {whom}." if result["changed"] else f"Already connected: {whom}."
     lines = [verdict]
-    lines += [f"  {'removed' if remove else 'added'}  {path}: {what}" for path, what in result["changed"].items()]
+    for path, what in result["changed"].items():
+        lines.append(f"  {'removed' if path in result['taken_out'] else 'added'}  {path}: {what}")
+    for path, what in result["users_own"].items():
+        lines.append(f"  kept  {path}: {'still' if remove else 'already'} has your own {what}")
     lines += [f"  left alone  {path}: {why}" for path, why in result["left_alone"].items()]
     lines += [f"  left alone  {path}: {advice}" for path, advice in result["kept_private"].items()]
-    if result["by_hand"]:
+    if result["by_hand"] or result["for_git"]:
         lines += ["", "For you to do, once:"]
         lines += [f"  {HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]
+        lines += [f"  {step}" for step in result["for_git"]]
     return "\n".join(lines)
 
 

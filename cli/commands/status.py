@@ -2,6 +2,7 @@ from typing import Any
 
 from cli.commands.sync import describe_remote
 from cli.connect.connection import Connection
+from cli.connect.precommit import PreCommit
 from cli.framework import at_option, command, report, workspace
 from cli.hooks.health import plugin_runs
 from handoff_ledger import Workspace
@@ -25,6 +26,8 @@ def status_command(at: str | None) -> None:
         status["connected"], problems = Connection(work).status()
         status["plugins"] = plugin_runs(work.layout.local)
         status["problems"] += problems
+        if hook := PreCommit.in_git(work.root, work.layout.local):
+            status["problems"] += filter(None, [hook.problem()])
         status["unsafe_folder"] = describe_if_unsafe(work.layout.database.parent)
         status["remotes"] = work.remotes()
         status["problems"] += [

@@ -5,13 +5,17 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from cli.connect.additions import Addition, Hooks, IgnoreRules, Instructions, JsonServer, TomlServer
+from cli.connect.additions import Addition, Hooks, IgnoreRules, JsonServer, TomlServer
 from cli.connect.committed import committed_rules
 from cli.connect.editor import Editor
+from cli.connect.instructions import Block, Planner
 from cli.connect.opencode import OpenCodeServer, Plugin
+from cli.connect.own_hooks import hooks_elsewhere
+from cli.connect.records import Records
 from cli.hooks.health import health
 from cli.hosts import detected_hosts
 from handoff_ledger import Workspace
@@ -33,8 +37,6 @@ class Host(NamedTuple):
     title: str
     programs: tuple[str, ...]
     settings: dict[str, tuple[Addition, ...]]
-    instructions: tuple[str, ...]
-    """The usual file, then those that are used instead if they exist."""
     by_hand: str
     personal_server: str
     """How to add the server outside the project. The dashes are quoted, or PowerShell may drop them."""
@@ -45,7 +47,6 @@ HOSTS = {
         "Claude Code",
         ("claude",),
         {".mcp.json": (JsonServer("claude", type="stdio"),), ".claude/settings.json": (Hooks("claude"),)},
-        ("CLAUDE.md", ".claude/CLAUDE.md"),
         "restart it here, trust the folder, and approve the handoff server (/mcp).",
         'claude mcp add --scope local handoff "--" handoff mcp --as claude',
     ),
@@ -53,7 +54,6 @@ HOSTS = {
         "Codex",
         ("codex",),
         {".codex/config.toml": (TomlServer("codex"),), ".codex/hooks.json": (Hooks("codex"),)},
-        ("AGENTS.md", "AGENTS.override.md"),
         "restart it here, trust the project, and trust the new hooks in /hooks; it skips them until then.",
         'codex mcp add handoff "--" handoff mcp --as codex',
     ),
@@ -61,7 +61,6 @@ HOSTS = {
         "Gemini CLI",
         ("gemini",),
         {".gemini/settings.json": (JsonServer("gemini"), Hooks("gemini"))},
-        ("GEMINI.md",),
         "restart it here, and trust the folder if it asks.",
         'gemini mcp add --scope user handoff handoff mcp "--" --as gemini',
     ),
@@ -69,7 +68,6 @@ HOSTS = {
         "Cursor",
         ("cursor", "cursor-agent"),
         {".cursor/mcp.json": (JsonServer("cursor", type="stdio"),), ".cursor/hooks.json": (Hooks("cursor"),)},
-        ("AGENTS.md",),
         "trust the workspace, and enable the handoff server in its MCP settings.",
         "in ~/.cursor/mcp.json, add a server that runs `handoff mcp --as cursor`",
     ),
@@ -77,7 +75,6 @@ HOSTS = {
         "Copilot CLI",
         ("copilot",),
         {".github/mcp.json": (JsonServer("copilot", type="stdio"),), ".github/hooks/handoff.json": (Hooks("copilot"),)},
-        ("AGENTS.md",),
         "restart it here, and trust the folder.",
         'copilot mcp add handoff "--" handoff mcp --as copilot',
     ),
@@ -85,19 +82,18 @@ HOSTS = {
         "OpenCode",
         ("opencode",),
         {"opencode.json": (OpenCodeServer(),), ".opencode/plugins/handoff.js": (Plugin(),)},
-        ("AGENTS.md",),
         "restart it here.",
         "in ~/.config/opencode/opencode.json, add a server that runs `handoff mcp --as opencode`",
     ),
 }
-# Files that a host reads as well as the project's usual one. Codex's AGENTS.override.md would hide AGENTS.md.
+# Files that a host reads as well as the project's usual one.
 _LOCAL = {
     "opencode.json": ".opencode/opencode.json",
     "opencode.jsonc": ".opencode/opencode.json",
     ".claude/settings.json": ".claude/settings.local.json",
-    "CLAUDE.md": "CLAUDE.local.md",
-    ".claude/CLAUDE.md": "CLAUDE.local.md",
 }
+# Version 0.1.0 had no hook for these events, so the settings that it wrote have not lost one.
+_NEWER_EVENTS = ("failed",)
 # Claude Code's file of servers. Where it exists, Copilot CLI reads it in place of .github/mcp.json.
 _SHARED_SERVERS = ".mcp.json"
 _Edit = Callable[[Editor, str, Sequence[Addition]], bool]
@@ -129,28 +125,6 @@ def _settings(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
     return {"opencode.jsonc" if path == "opencode.json" else path: added for path, added in settings.items()}
 
 
-def _instruction_file(root: Path, name: str) -> str:
-    usual, *others = HOSTS[name].instructions
-    # Codex reads its override in place of the usual file. Claude Code reads both of its own.
-    preferred = [*others, usual] if name == "codex" else [usual, *others]
-    return next((path for path in preferred if os.path.lexists(root / path)), usual)
-
-
-def _files(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
-    path = _instruction_file(root, name)
-    # Claude Code stops reading AGENTS.md once there is a CLAUDE.md, so one that we create imports it.
-    hides = path == "CLAUDE.md" and not os.path.lexists(root / path)
-    return {**_settings(root, name), path: (Instructions(hides_agents_file=hides),)}
-
-
-def _local_file(root: Path, path: str, additions: Sequence[Addition]) -> tuple[str, Sequence[Addition]]:
-    """The file that a private project uses in place of `path`: the host's own local one, if it has one."""
-    if _LOCAL.get(path) != "CLAUDE.local.md":
-        return _LOCAL.get(path, path), additions
-    hides = not any(os.path.lexists(root / name) for name in (*HOSTS["claude"].instructions, "CLAUDE.local.md"))
-    return "CLAUDE.local.md", (Instructions(hides_agents_file=hides),)
-
-
 class Connection:
     """In a private project it works in every worktree, since git carries the settings to none of them."""
 
@@ -169,33 +143,40 @@ class Connection:
         """Each file that could not be changed, and why."""
         self.kept_private: dict[str, str] = {}
         """Each file that was not changed because git would see it, with why and what to do instead."""
+        self.taken_out: set[str] = set()
+        """Those of the changed files from which something was taken."""
+        self.users_own: dict[str, str] = {}
+        """Each file in which the user has their own form of something of ours, and what that is."""
 
     def add(self, names: Sequence[str]) -> None:
         if names and not self.dry_run:
             self.work.enrol(*names)
-        for name in names:
-            for root in self.roots:
+        for root in self.roots:
+            hosts = [name for name in HOSTS if name in names or self._is_connected(root, name)]
+            for name in names:
                 for path, additions in self._wanted(root, name).items():
-                    if self.private and not self.dry_run and not self._hide(root, path):
-                        continue
-                    if self._apply(root, Editor.add, path, additions) and name not in self.hosts:
+                    if self._add(root, path, additions):
                         self.hosts.append(name)
+                self._note_own_hooks(root, name)
+                if self.dry_run or self._has_settings(root, name):
+                    self.targets += self._records(root).keep(name, self._in_git(name), dry_run=self.dry_run)
+            if names:
+                self._place_instructions(root, hosts, names)
+        self.hosts = [name for name in names if name in self.hosts]
 
     def remove(self, names: Sequence[str]) -> None:
-        staying = [name for name in self.connected() if name not in names]
         for root in self.roots:
-            still_read = {os.path.realpath(root / _instruction_file(root, name)) for name in staying}
+            staying = [name for name in HOSTS if name not in names and self._is_connected(root, name)]
             for name in names:
-                blocks = [path for path in HOSTS[name].instructions if os.path.realpath(root / path) not in still_read]
-                files = {**_settings(root, name), **dict.fromkeys(blocks, (Instructions(),))}
-                if {"claude", "copilot"} & set(staying):
-                    files.pop(_SHARED_SERVERS, None)
-                if self.private:
-                    files |= {_LOCAL[path]: additions for path, additions in files.items() if path in _LOCAL}
-                    files = {path: files[path] for path in files if not self._is_tracked(root, path)}
-                for path, additions in files.items():
-                    if _may_hold_ours(root / path):
+                for path, additions in self._files(root, name).items():
+                    if path == _SHARED_SERVERS and {"claude", "copilot"} & set(staying):
+                        continue
+                    if _may_hold_ours(root / path) and not (self.private and self._is_tracked(root, path)):
                         self._apply(root, Editor.remove, path, additions)
+                self._note_own_hooks(root, name)
+                self._records(root).forget(name)
+            if names:
+                self._place_instructions(root, staying, ())
         if self.private:
             gone = [path for path in self.targets if not any(_may_hold_ours(root / path) for root in self.roots)]
             keep_ignored(self.work.layout, no_longer=gone)
@@ -220,13 +201,14 @@ class Connection:
                 self._apply(root, Editor.remove if remove else Editor.add, path, (rules,))
 
     def connected(self) -> list[str]:
-        return [name for name in HOSTS if self._is_connected(name)]
+        return [name for name in HOSTS if self._is_connected(self.work.root, name)]
 
     def status(self) -> tuple[dict[str, Any], list[dict[str, str]]]:
         """Return when each connected host's hooks last ran, and a list of problems."""
         ran, faults = health(self.work.layout.local)
         connected = {name: {"hooks": ran.get(name, {})} for name in self.connected()}
         problems = [problem for name in connected for problem in self._problems(name)]
+        problems += [_loss(name) for name in HOSTS if name not in connected and self._is_lost(name)]
         if connected and not shutil.which("handoff"):
             problems.append(NOT_ON_PATH)
         for fault in faults:
@@ -247,22 +229,87 @@ class Connection:
     def _shown(self, root: Path, path: str) -> str:
         return path if root == self.work.root else str(root / path)
 
-    def _wanted(self, root: Path, name: str) -> dict[str, Sequence[Addition]]:
+    def _records(self, root: Path) -> Records:
+        return Records(root, self.work.layout.local)
+
+    def _in_git(self, name: str) -> list[str]:
+        return [] if self.private else list(HOSTS[name].settings)
+
+    def _files(self, root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
+        """Every file of the project that we may have put a host's server or hooks in."""
+        shared = _settings(root, name)
+        return shared | {_LOCAL[path]: shared[path] for path in shared if self.private and path in _LOCAL}
+
+    def _wanted(self, root: Path, name: str, without: Sequence[str] = ()) -> dict[str, Sequence[Addition]]:
         """The files that should hold a host's settings. In a private project, only those that git will not see."""
-        if not self.private:
-            return dict(_files(root, name))
-        editor, wanted = self._editor(root), {}
-        for shared, additions in _files(root, name).items():
+        wanted: dict[str, Sequence[Addition]] = {}
+        for shared, usual in _settings(root, name).items():
+            path = _LOCAL.get(shared, shared) if self.private else shared
+            additions = [
+                Hooks(name, [*without, *hooks_elsewhere(name, root, path)]) if isinstance(one, Hooks) else one
+                for one in usual
+            ]
             with suppress(ValueError, OSError):
-                text = editor.text(shared)
-                if not any(_is_lacking(one, text) for one in additions) and self._is_tracked(root, shared):
+                text = self._editor(root).text(shared)
+                if (
+                    self.private
+                    and not any(_is_lacking(one, text) for one in additions)
+                    and self._is_tracked(root, shared)
+                ):
                     continue  # the project itself has committed these settings
-            path, local = _local_file(root, shared, additions)
-            if why := _why_git_would_see(self.roots, root, self._target(root, path)):
+            if why := self._why_not(root, path):
                 self.kept_private.setdefault(path, f"{why}. {_instead(name, additions)}")
             else:
-                wanted[path] = local
+                wanted[path] = additions
         return wanted
+
+    def _why_not(self, root: Path, path: str) -> str | None:
+        return _why_git_would_see(self.roots, root, self._target(root, path)) if self.private else None
+
+    def _planner(self, root: Path) -> Planner:
+        return Planner(self._editor(root), private=self.private, why_not=cache(partial(self._why_not, root)))
+
+    def _place_instructions(self, root: Path, hosts: Sequence[str], joining: Sequence[str]) -> None:
+        """Have each of `hosts` load the instructions once, and take out the blocks that none of them needs."""
+        planner = self._planner(root)
+        # A removal does not put back what the user has deleted.
+        plan = planner.plan([name for name in hosts if joining or planner.copies(name)], afresh=not joining)
+        faults = len(self.left_alone)
+        # No copy is taken out unless those that replace it are written.
+        for path in sorted(
+            {*plan, *planner.present}, key=lambda path: (path not in plan or not plan[path].has_text, path)
+        ):
+            name, had_text = planner.name_of(path), planner.present.get(path, Block(False)).has_text
+            loses_text = had_text and not plan.get(path, Block(False)).has_text
+            if planner.why_not(path) or (plan and loses_text and len(self.left_alone) > faults):
+                continue
+            if path not in plan:
+                self._apply(root, Editor.remove, name, (planner.present[path],))
+            elif self._add(root, name, (plan[path],)):
+                self.hosts += [host for host in joining if path in planner.loaded(host, plan)]
+                if loses_text:
+                    self.changed[self._shown(root, name)] = "instructions, which it now imports"
+                    self.taken_out.add(self._shown(root, name))
+        for name in joining:
+            copies = planner.copies(name, plan)
+            self.users_own |= {self._shown(root, path): "instructions" for path in copies if path not in plan}
+            if not copies and (why := planner.why_not(path := planner.usual_file(name))):
+                self.kept_private.setdefault(path, f"{why}. {_instead(name, [Block()])}")
+
+    def _note_own_hooks(self, root: Path, name: str) -> None:
+        ours = self._files(root, name)
+        for path, hooks in [(file, one) for file in ours for one in ours[file] if isinstance(one, Hooks)]:
+            files = hooks_elsewhere(name, root, path)
+            with suppress(ValueError, OSError):
+                files = {event: file for event, file in files.items() if file not in map(root.joinpath, ours)}
+                files |= dict.fromkeys(hooks.adapted(self._editor(root).text(path)), root / path)
+            for file in files.values():
+                shown = self._shown(root, file.relative_to(root).as_posix()) if file.is_relative_to(root) else str(file)
+                self.users_own[shown] = f"hook for {', '.join(event for event in files if files[event] == file)}"
+
+    def _add(self, root: Path, path: str, additions: Sequence[Addition]) -> bool:
+        is_hidden = not self.private or self.dry_run or self._hide(root, path)
+        return is_hidden and self._apply(root, Editor.add, path, additions)
 
     def _target(self, root: Path, path: str) -> str:
         with suppress(ValueError):  # the edit will report it
@@ -284,32 +331,68 @@ class Connection:
             if edit(self._editor(root), path, additions):
                 self.changed[self._shown(root, path)] = ", ".join(addition.label for addition in additions)
                 self.targets.append(self._target(root, path))
+                if edit is Editor.remove:
+                    self.taken_out.add(self._shown(root, path))
                 return True
         return False
 
-    def _is_connected(self, name: str) -> bool:
-        for shared, additions in _settings(self.work.root, name).items():
-            if shared == _SHARED_SERVERS and (name == "copilot" or self._is_connected("copilot")):
+    def _has_settings(self, root: Path, name: str) -> bool:
+        """Whether any of the host's files has our server or hooks, as we wrote them or as the user adapted them."""
+        return any(self._traces(root, name))
+
+    def _is_connected(self, root: Path, name: str) -> bool:
+        traces = list(self._traces(root, name))
+        # `connect --remove` leaves what the user has adapted, so a part of that is no connection by itself.
+        return "ours" in traces or (any(traces) and (all(traces) or self._records(root).has(name)))
+
+    def _traces(self, root: Path, name: str) -> Iterator[Literal["ours", "adapted", None]]:
+        for path, additions in self._files(root, name).items():
+            if path == _SHARED_SERVERS and (name == "copilot" or self._is_connected(root, "copilot")):
                 continue  # the entry may be there for the other host
-            for path in {shared, _LOCAL.get(shared, shared) if self.private else shared}:
-                with suppress(ValueError, OSError):
-                    text = self._editor(self.work.root).text(path)
-                    # The first test holds even for a file that no longer parses.
-                    if f"handoff hook {name} " in text or any(one.remove(text) != text for one in additions):
-                        return True
-        return False
+            text = ""
+            for one in additions:
+                try:
+                    text = self._editor(root).text(path)
+                    if "handoff" not in text:
+                        yield None
+                    elif one.remove(text) != text:
+                        yield "ours"
+                    else:
+                        is_adapted = one.adapted(text) if isinstance(one, Hooks) else one.add(text) == text
+                        yield "adapted" if is_adapted else None
+                except (ValueError, OSError):
+                    yield "ours" if f"handoff hook {name} " in text else None
+
+    def _is_lost(self, name: str) -> bool:
+        records = self._records(self.work.root)
+        return records.has(name) and not records.is_for_another_branch(name, list(HOSTS[name].settings))
 
     def _problems(self, name: str) -> Iterator[dict[str, str]]:
-        again = f"handoff connect {name}"
-        for path, additions in self._wanted(self.work.root, name).items():
+        root, again = self.work.root, f"handoff connect {name}"
+        for path, additions in self._wanted(root, name, () if self._records(root).has(name) else _NEWER_EVENTS).items():
             try:
-                text = self._editor(self.work.root).text(path)
+                text = self._editor(root).text(path)
                 if lacking := " and ".join(addition.label for addition in additions if _is_lacking(addition, text)):
                     yield {"message": f"{path} lacks {name}'s current {lacking}.", "remedy": again}
             except (ValueError, OSError) as error:
                 yield {"message": f"{path} cannot be used: {_cause(error)}.", "remedy": f"correct it, then: {again}"}
+        planner = self._planner(root)
+        if not planner.copies(name) and planner.copies(name, plan := planner.plan([name])):
+            path = planner.copies(name, plan)[0]
+            yield {
+                "message": f"{name} loads no instructions: they are not in {path} or any other file that it reads.",
+                "remedy": again,
+            }
         if not self.work.has_key(name):
             yield {"message": f"{name} has no key on this machine, and a sandbox cannot make one.", "remedy": again}
+
+
+def _loss(name: str) -> dict[str, str]:
+    message = f"{name} was connected, but its MCP server and hooks are gone from {' and '.join(HOSTS[name].settings)}."
+    return {
+        "message": message,
+        "remedy": f"handoff connect {name}, or if that was meant: handoff connect --remove {name}",
+    }
 
 
 def _why_git_would_see(roots: Sequence[Path], root: Path, path: str) -> str | None:

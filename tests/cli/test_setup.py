@@ -278,7 +278,8 @@ def test_a_teammate_joins_a_shared_project_with_nothing_to_commit(repo, origin, 
     assert (joined["ledger"], joined["id"], joined["files"], joined["commit"]) == ("joined", shared["id"], [], [])
     assert status(clone) == [] and (clone / "HANDSHAKE.md").exists() and git(origin, "for-each-ref") == refs
     make_the_commit(setup("gemini", cwd=clone), clone)
-    assert git(clone, "show", "--name-only", "--format=").split() == [".gemini/settings.json", "GEMINI.md"]
+    committed = git(clone, "show", "--name-only", "--format=").split()
+    assert committed == [".gemini/settings.json", ".handoff/connected/gemini", "GEMINI.md"]
     run("sync", cwd=clone)
     for arguments in (["sync"], admit_command(joined), ["sync"]):
         handoff(*arguments, env={"HANDOFF_HOME": str(home)})

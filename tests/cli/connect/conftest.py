@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -47,3 +48,18 @@ def snapshot(root):
         for path in root.rglob("*")
         if path.relative_to(root).parts[0] not in (".handoff", "HANDSHAKE.md")
     }
+
+
+@pytest.fixture
+def git(root, claude):
+    def run(*arguments, cwd=root, succeeds=True):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    claude.seam(goal="Tides", stopped="Half way", next="The rest")
+    run("init")
+    run("add", ".")
+    run("commit", "-m", "Start")
+    return run

@@ -1,24 +1,8 @@
 import json
-import subprocess
 
 import pytest
 
 from handoff_ledger import Workspace
-
-
-@pytest.fixture
-def git(root, claude):
-    def run(*arguments, cwd=root, succeeds=True):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
-        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    claude.seam(goal="Tides", stopped="Half way", next="The rest")
-    run("init")
-    run("add", ".")
-    run("commit", "-m", "Start")
-    return run
 
 
 def edit(file):
