@@ -72,7 +72,8 @@ class SeamActions(WorkspaceCore):
                 ]
             recorded = self._record("seam", body, refs, ids={"brief": brief})
             if unknown := unknown_name(state, refs["to"], self.agent):
-                recorded.warnings.append(f"{unknown} If you meant one of them, hand off again.")
+                remedy = f"hand off again, and withdraw this: handoff retract {recorded.short_id}"
+                recorded.warnings.append(f"{unknown} If you meant one of them, {remedy}")
             if not re.search(_CONCRETE, next[:10_000]):
                 recorded.warnings.append(
                     "The next step names no file, command or error, so it may be hard to start cold."
