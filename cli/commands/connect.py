@@ -105,7 +105,8 @@ def mcp_command() -> None:
         raise Refused("The MCP server acts for one named agent, and never for the operator.", "handoff mcp --as NAME")
     from cli.mcp.server import serve
 
-    serve(Path(setting("start_in") or ".").absolute(), actor, setting("session"))
+    folder = setting("start_in")
+    serve(Path(folder or ".").absolute(), actor, setting("session"), follows_roots=not folder)
 
 
 @command("handoff hook claude start", "hook")

@@ -116,6 +116,12 @@ def test_a_client_that_does_not_answer_is_served_and_its_late_answer_counts(user
     assert any("First in blog" in claude("show") for _ in range(200))
 
 
+@pytest.mark.slow
+def test_a_folder_that_is_named_outranks_the_roots(user, connect):
+    connect("claude", "-C", str(user), client={"list_roots_callback": answering([user / "blog"])})("claim", text="Mine")
+    assert claims(user) == {"Mine"}
+
+
 def test_only_a_change_of_roots_takes_a_server_to_another_ledger(user):
     with closing(ServedWorkspace(user, "claude", None)) as served:
 
