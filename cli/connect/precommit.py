@@ -76,6 +76,7 @@ class PreCommit:
             self._add_to_manager(manager)
         else:
             self._add_to_script()
+            self._records.keep(_RAN_HERE, [])
         self._records.keep(_CHECK, self._settings())
 
     def remove(self) -> None:
@@ -99,8 +100,8 @@ class PreCommit:
             return None
         if (files := self._settings()) and self._records.is_for_another_branch(_CHECK, files):
             return None
-        if not manager and not self._records.has(_RAN_HERE) and self._is_in_unused_folder():
-            return None
+        if not manager and self._records.has(_CHECK) and not self._records.has(_RAN_HERE):
+            return None  # it is in a committed folder of hooks, which this clone has not made its core.hooksPath
         message = f"The pre-commit check is gone from {self.place()}."
         return {"message": message, "remedy": f"{_AGAIN}, or if that was meant: {_AGAIN} --remove"}
 
@@ -125,10 +126,6 @@ class PreCommit:
         file = self._top / manager.file if manager else self._hook
         is_inside = file.is_relative_to(self._top) and not file.is_relative_to(self._repository)
         return [Path(os.path.relpath(file, self._root)).as_posix()] if is_inside else []
-
-    def _is_in_unused_folder(self) -> bool:
-        """Whether the check is in a committed hook that this clone never turned on with core.hooksPath."""
-        return bool(git.ask(self._top, "grep", "-lF", self._check.command, "--", ":/")) and not self._settings()
 
     def _add_to_manager(self, manager: Manager) -> None:
         if self._editor.add(manager.file, [manager.addition]):
@@ -164,8 +161,6 @@ class PreCommit:
         if (text := self._check.add(text)) != before:
             _write(self._hook, text)
         self.added.append(HOOK)
-        if self._settings():
-            self._records.keep(_RAN_HERE, [])
 
     def _is_shared(self) -> bool:
         if not self._hooks.is_relative_to(self._top) and not self._hooks.is_relative_to(self._repository):

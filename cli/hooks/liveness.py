@@ -4,8 +4,10 @@ psutil is slow to import, so only a start hook and the first hook of a conversat
 """
 
 import os
+import re
 import socket
 import sys
+from itertools import takewhile
 
 import psutil
 
@@ -34,6 +36,15 @@ def host_program() -> str:
     """The name of the host's program, or of its script if Node.js runs it. Empty if it is not known."""
     names = (os.path.splitext(os.path.basename(word))[0].lower() for word in host_words() if not word.startswith("-"))
     return next((name for name in names if name != "node"), "")
+
+
+def is_run_by_our_line() -> bool:
+    """Whether a command that `connect` wrote started this hook, and not one that the user wrote."""
+    try:
+        shells = takewhile(_is_launcher, psutil.Process().parents())
+        return any(re.search(r"trap - EXIT; handoff|2>&1 && handoff hook", " ".join(one.cmdline())) for one in shells)
+    except (psutil.Error, OSError):
+        return False
 
 
 def is_running(host: str) -> bool | None:

@@ -87,9 +87,12 @@ def _serve(call: Call) -> None:
 
 def _is_handled_by_another(call: Call, paths: WorkspacePaths, named: str) -> bool:
     """Whether another of our hooks has this event. The events that are left out have no effect a second time."""
+    source = f"{named} {os.environ.get('CLAUDE_PLUGIN_ROOT', '')}"
     if call.event == "start":
+        from cli.hooks.liveness import is_run_by_our_line
         from handoff_ledger.core import Home
 
+        source += f" {is_run_by_our_line()}"
         folder = str(Home().folder)  # a clone that has not joined has no local folder
     elif call.event in ("pre-compact", "end") and os.path.isdir(paths.local):
         folder = paths.local
@@ -97,7 +100,6 @@ def _is_handled_by_another(call: Call, paths: WorkspacePaths, named: str) -> boo
         return False
     from cli.hooks.once import is_first
 
-    source = f"{named} {os.environ.get('CLAUDE_PLUGIN_ROOT', '')}"
     return not is_first(os.path.join(folder, "handled"), f"{paths.root} {call.session} {call.event}", source)
 
 

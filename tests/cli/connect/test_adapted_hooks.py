@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -52,3 +54,13 @@ def test_a_hook_in_personal_settings_is_not_added_again(personal, root, home, op
     file.write_text(text)
     connect("claude")
     assert len(starts(root)) == 1  # teammates rely on it
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+def test_a_session_is_started_once_where_both_the_users_hook_and_ours_run(root, claude):
+    claude.seam(goal="Tides", stopped="Half way", next="Chart the estuary")
+    payload = json.dumps({"session_id": "one", "cwd": str(root)})
+    lines = ["python -m handoff_ledger hook claude start", hook_command("claude", "start")]
+    said = [subprocess.run(["sh", "-c", line], input=payload, capture_output=True, text=True).stdout for line in lines]
+    assert ["Chart the estuary" in answer for answer in said] == [True, False]

@@ -116,3 +116,14 @@ def test_a_committed_hook_in_another_language_is_not_moved(root, git, check, scr
     script("hooks/pre-commit", f"{PYTHON}os.system({refusal.value.remedy.partition(': ')[2]!r})\n")
     (hook := check()).add()
     assert hook.added == [] and os.listdir(root / "hooks") == ["pre-commit"]
+
+
+@pytest.mark.parametrize("lefthook", [True, False])
+def test_a_teammate_who_never_installed_the_hooks_has_lost_nothing(lefthook, root, git, check, write):
+    write("lefthook.yml", "") if lefthook else git("config", "core.hooksPath", "hooks")
+    check().add()
+    git("add", ".")
+    git("commit", "--no-verify", "-m", "Check")
+    git("clone", root, clone := root.parent / "clone")
+    theirs = PreCommit(clone, clone / ".handoff/local")
+    assert theirs.is_wanted() and theirs.problem() is None
