@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.system.hosts import claude, codex, copilot, gemini, opencode, scenario
+from tests.system.hosts import claude, codex, copilot, gemini, limits, opencode, scenario
 from tests.system.hosts.project import Project
 
 HOSTS = {"claude": claude, "codex": codex, "gemini": gemini, "copilot": copilot, "opencode": opencode}
@@ -36,6 +36,8 @@ def main():
         print(f"Installing and running {name}", flush=True)
         try:
             installed = install(name, version or "latest", folder)
+            other, _ = limits.successor(name)
+            install(other, wanted.get(other) or "latest", folder)
             inside = [sys.executable, "-m", "tests.system.hosts", name, "--folder", str(folder), "--inside"]
             checks, errors = json.loads(_output([*LOOPBACK_ONLY, *inside] if isolated else inside))
         except (OSError, RuntimeError) as error:

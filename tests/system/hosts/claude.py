@@ -2,11 +2,15 @@
 
 import json
 
-from tests.system.hosts.endpoint import Call
+from tests.system.hosts.endpoint import Call, Limit
 
 PACKAGE = "@anthropic-ai/claude-code"
 INSTRUCTIONS = "CLAUDE.md"
 HAS_HOOK_AFTER_COMPACTION = True
+USAGE_LIMIT = Limit(
+    {"type": "error", "error": {"type": "rate_limit_error", "message": "No allowance is left"}},
+    {"x-should-retry": "false", "retry-after": "3600"},
+)
 
 
 def configure(home, project, url):
@@ -24,6 +28,14 @@ def configure(home, project, url):
 def arguments(prompt):
     allowed = "mcp__handoff,mcp__plugin_handoff_handoff,Bash(handoff *),Bash(touch *)"
     return ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", allowed]
+
+
+def attended_arguments(home, project, prompt):
+    """The settings stand for the dialogs of a first run."""
+    trusted = {str(project): {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["handoff"]}}
+    settings = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}, "projects": trusted}
+    (home / ".claude.json").write_text(json.dumps(settings))
+    return [prompt, "--permission-mode", "acceptEdits"]
 
 
 def session_id(output):
@@ -49,6 +61,10 @@ def delegate():
     return Call("Agent", {**task, "run_in_background": False})
 
 
+def enter_worktree(path):
+    return Call("EnterWorktree", {"path": str(path)})
+
+
 def shell(command):
     return Call("Bash", {"command": command})
 
@@ -72,19 +88,25 @@ def is_turn(path, request):
 
 
 def stream(reply, turn):
+    words = reply.says if isinstance(reply, Call) else reply
+    blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": words})] if words else []
     if isinstance(reply, Call):
-        block = {"type": "tool_use", "id": f"toolu_{turn}", "name": reply.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}
+        call = {"type": "tool_use", "id": f"toolu_{turn}", "name": reply.tool, "input": {}}
+        blocks.append((call, {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}))
     usage = {"input_tokens": getattr(reply, "tokens", 1), "output_tokens": 1}
     message = {"id": f"msg_{turn}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
     stop = "tool_use" if isinstance(reply, Call) else "end_turn"
     return [
         {"type": "message_start", "message": {**message, "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+        *(
+            event
+            for index, (block, delta) in enumerate(blocks)
+            for event in (
+                {"type": "content_block_start", "index": index, "content_block": block},
+                {"type": "content_block_delta", "index": index, "delta": delta},
+                {"type": "content_block_stop", "index": index},
+            )
+        ),
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
         {"type": "message_stop"},
     ]

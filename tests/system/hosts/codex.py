@@ -2,11 +2,13 @@
 
 import json
 
-from tests.system.hosts.endpoint import Call
+from tests.system.hosts.endpoint import Call, Limit
 
 PACKAGE = "@openai/codex"
 INSTRUCTIONS = "AGENTS.md"
 HAS_HOOK_AFTER_COMPACTION = True
+USAGE_LIMIT = Limit({"error": {"type": "usage_limit_reached", "message": "No allowance is left", "plan_type": "plus"}})
+TYPING = {"Use existing model": ["2"]}
 
 _CONFIG = """\
 model = "gpt-5.5"
@@ -52,6 +54,10 @@ def arguments(prompt):
     return ["exec", "--json", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", prompt]
 
 
+def attended_arguments(home, project, prompt):
+    return arguments(prompt)[2:]
+
+
 def session_id(output):
     return json.loads(output.splitlines()[0])["thread_id"]
 
@@ -75,11 +81,11 @@ def shell(command):
 
 
 def read(path):
-    return shell(f"cat {path.name}")
+    return shell(f"cat {path}")
 
 
 def replace_line(path, old, new):
-    return Call("apply_patch", f"*** Begin Patch\n*** Update File: {path.name}\n@@\n-{old}\n+{new}\n*** End Patch\n")
+    return Call("apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n")
 
 
 def tool_result(request):
@@ -88,12 +94,15 @@ def tool_result(request):
 
 
 def is_turn(path, request):
-    return path == "/v1/responses"
+    """A request for the session's title, which has a format for its answer, is no turn."""
+    return path == "/v1/responses" and "format" not in request.get("text", {})
 
 
 def stream(reply, turn):
+    words = reply.says if isinstance(reply, Call) else reply
+    said = words and {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": words}]}
     if not isinstance(reply, Call):
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
+        item = None
     elif reply.tool == "tool_search":
         item = {"type": "tool_search_call", "call_id": f"call_{turn}", "execution": "client"}
         item["arguments"] = reply.arguments
@@ -106,6 +115,6 @@ def stream(reply, turn):
     response = {"id": f"resp_{turn}", "usage": {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}}
     return [
         {"type": "response.created", "response": response},
-        {"type": "response.output_item.done", "item": item},
+        *({"type": "response.output_item.done", "item": one} for one in (said, item) if one),
         {"type": "response.completed", "response": response},
     ]

@@ -7,6 +7,7 @@ from tests.system.hosts.endpoint import Call
 
 PACKAGE = "@github/copilot"
 INSTRUCTIONS = "AGENTS.md"
+USAGE_LIMIT = claude.USAGE_LIMIT
 HAS_HOOK_AFTER_COMPACTION = False
 COMPACTS_IN_BACKGROUND = True
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _TRIES = 5
@@ -20,17 +20,28 @@ class Call:
     namespace: str | None = None
     tokens: int = 1  # The size of the context, as the model reports it.
     until: Callable | None = None  # The call is made again until the next request passes this.
+    says: str = ""  # What the model writes before the call.
+
+
+@dataclass
+class Limit:
+    """The endpoint answers this request and every later one with the status 429."""
+
+    body: dict
+    headers: dict = field(default_factory=dict)
 
 
 class Script:
     """Plays its named steps in order, one a request. Once out of steps, the model only stops."""
 
     LAST_WORDS = "The oven timer is written down."
+    AFTERTHOUGHT = "Not at a stopping point yet."
 
     def __init__(self, steps):
         self.turns = []
         self.others = []
         self.stops = 0
+        self.done = threading.Event()
         self.when_done = lambda: None
         self._outcomes = {}
         self._playing = self._play(steps)
@@ -45,6 +56,9 @@ class Script:
 
     def _play(self, steps):
         for name, step in steps.items():
+            while isinstance(step, Limit):
+                self.done.set()
+                yield step
             for _ in range(_TRIES):
                 yield step
                 if not isinstance(step, Call) or step.until is None or step.until(self.turns[-1]):
@@ -54,7 +68,8 @@ class Script:
         self.when_done()
         while True:
             self.stops += 1
-            yield self.LAST_WORDS
+            self.done.set()
+            yield self.LAST_WORDS if self.stops == 1 else self.AFTERTHOUGHT
 
 
 @contextmanager
@@ -67,6 +82,13 @@ def serving(host, script):
                 self.send_error(404)
                 return
             reply = script.reply(request)
+            if isinstance(reply, Limit):
+                self.send_response(429)
+                for header in {"Content-Type": "application/json", **reply.headers}.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(json.dumps(reply.body).encode())
+                return
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()

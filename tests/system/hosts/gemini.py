@@ -2,11 +2,14 @@
 
 import json
 
-from tests.system.hosts.endpoint import Call
+from tests.system.hosts.endpoint import Call, Limit
 
 PACKAGE = "@google/gemini-cli"
 INSTRUCTIONS = "GEMINI.md"
 HAS_HOOK_AFTER_COMPACTION = False
+_DAILY = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
+USAGE_LIMIT = Limit({"error": {"code": 429, "message": "No allowance is left", "details": [_DAILY]}})
+SHOWS_A_LIMIT = False  # Neither to a hook nor in its transcript.
 
 _SETTINGS = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
@@ -27,6 +30,10 @@ def configure(home, project, url):
 def arguments(prompt):
     # A named model spares the routing request that would choose one.
     return ["-p", prompt, "--output-format", "json", "--model", "gemini-2.5-pro", "--approval-mode", "yolo"]
+
+
+def attended_arguments(home, project, prompt):
+    return ["--prompt-interactive", prompt, *arguments(prompt)[4:]]
 
 
 def session_id(output):
@@ -70,8 +77,10 @@ def is_turn(path, request):
 
 
 def stream(reply, turn):
-    part = (
-        {"functionCall": {"name": reply.tool, "args": reply.arguments}} if isinstance(reply, Call) else {"text": reply}
-    )
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    if isinstance(reply, Call):
+        parts = [{"text": reply.says}] * bool(reply.says)
+        parts.append({"functionCall": {"name": reply.tool, "args": reply.arguments}})
+    else:
+        parts = [{"text": reply}]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}]

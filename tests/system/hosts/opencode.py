@@ -7,6 +7,7 @@ from tests.system.hosts.endpoint import Call
 
 PACKAGE = "opencode-ai"
 INSTRUCTIONS = "AGENTS.md"
+USAGE_LIMIT = claude.USAGE_LIMIT
 HAS_HOOK_AFTER_COMPACTION = True
 
 stream = claude.stream

@@ -6,11 +6,15 @@ import shutil
 import signal
 import subprocess
 import sysconfig
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from tests.system.hosts.endpoint import Script, serving
+from tests.system.hosts.terminal import terminal
 
 TIME_LIMIT = 150
+PROMPT = "Carry on with the work."
+_SETTLING_SECONDS = 15  # Longer than a stop hook may take.
 
 
 class Project:
@@ -46,29 +50,45 @@ class Project:
     def events(self, kind):
         return json.loads(self.run("handoff", "log", "--type", kind, "--json"))
 
-    def session(self, label, steps, killed=False, **variables):
-        """Runs the host once against the steps. Gives what the model was sent, and the host's id for the session."""
+    def session(self, label, steps, killed=False, attended=False, while_stopped=None, **variables):
+        """Runs the host once against the steps. Gives what the model was sent, and the host's id for the session.
+
+        With `attended` it runs in a terminal. With that or `while_stopped`, it is killed if it is still there a while
+        after its last step. `while_stopped` is called before that.
+        """
         script = Script(steps)
         output, errors = self.folder / f"{label}.stdout", self.folder / f"{label}.stderr"
+        may_stay = attended or while_stopped
         with serving(self.host, script) as url, output.open("w") as stdout, errors.open("w") as stderr:
-            process = subprocess.Popen(
-                [self.program, *self.host.arguments("Carry on with the work.")],
-                cwd=self.root,
-                env=self.environment | self.host.configure(self.home, self.root, url) | variables,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
-            if killed:
-                script.when_done = lambda: os.killpg(process.pid, signal.SIGKILL)
-            try:
-                process.wait(TIME_LIMIT)
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                requests = {"turns": script.turns, "others": script.others}
-                (self.folder / f"{label}.requests.json").write_text(json.dumps(requests, indent=1))
-        if process.returncode != (-signal.SIGKILL if killed else 0) or not script.turns:
+            environment = self.environment | self.host.configure(self.home, self.root, url) | variables
+            if attended:
+                arguments = self.host.attended_arguments(self.home, self.root, PROMPT)
+                streams = terminal(stdout, getattr(self.host, "TYPING", {}))
+                environment["TERM"] = "xterm-256color"
+            else:
+                arguments = self.host.arguments(PROMPT)
+                files = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+                streams = nullcontext(files | {"start_new_session": True})
+            with streams as options:
+                process = subprocess.Popen([self.program, *arguments], cwd=self.root, env=environment, **options)
+                if killed:
+                    script.when_done = lambda: os.killpg(process.pid, signal.SIGKILL)
+                try:
+                    if may_stay and script.done.wait(TIME_LIMIT):
+                        with suppress(subprocess.TimeoutExpired):
+                            process.wait(_SETTLING_SECONDS)
+                        if attended and process.poll() is not None:
+                            raise RuntimeError(f"The host closed its window by itself: see {output}")
+                        if while_stopped:
+                            while_stopped()
+                    else:
+                        process.wait(0 if may_stay else TIME_LIMIT)
+                finally:
+                    if process.poll() is None:
+                        os.killpg(process.pid, signal.SIGKILL)
+                        process.wait()
+                    requests = {"turns": script.turns, "others": script.others}
+                    (self.folder / f"{label}.requests.json").write_text(json.dumps(requests, indent=1))
+        if not (may_stay or process.returncode == (-signal.SIGKILL if killed else 0)) or not script.turns:
             raise RuntimeError(f"The host exited {process.returncode} after {len(script.turns)} turns: see {errors}")
-        return script, None if killed else self.host.session_id(output.read_text())
+        return script, None if killed or may_stay else self.host.session_id(output.read_text())

@@ -6,7 +6,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-from tests.system.hosts import plugin, signers
+from tests.system.hosts import limits, plugin, signers
 from tests.system.hosts.endpoint import Script
 
 # Only the injected resume can bring this to the model: it is in no instruction file, prompt or tool.
@@ -55,8 +55,8 @@ def work_and_leave(project, name):
     remedy = "handoff claim" in host.tool_result(script.after("edit handshake"))
     yield "Refuses an edit to HANDSHAKE.md, with a remedy", untouched and remedy
     yield "Lets another edit through", _notes(project) == "timer: 1"
-    reminded = json.dumps(script.turns[-1]).count("seam") > json.dumps(script.after("edit")).count("seam")
-    yield "Reminds once at stop", script.stops == 2 and reminded
+    printed = (project.folder / "work.stdout").read_text()
+    yield "A headless run's answer is unchanged", script.stops == 1 and Script.LAST_WORDS in printed
 
     seams = _seams(project, name, session)
     yield "Leaves one automatic seam", [_is_automatic(seam) for seam in seams] == [True]
@@ -64,19 +64,34 @@ def work_and_leave(project, name):
     yield "The seam has the file and the last message", "notes.txt" in told and Script.LAST_WORDS in told
 
 
+def work_in_a_window(project, name):
+    if not hasattr(project.host, "attended_arguments"):
+        return
+    told = []
+    resume = ["handoff", "resume", "--as", "reader"]
+    script, _ = project.session(
+        "window", _edit_notes(project), attended=True, while_stopped=lambda: told.append(project.run(*resume))
+    )
+    yield "A person's session is reminded once", script.stops == 2 and "only reminder" in json.dumps(script.turns[-1])
+    yield "resume tells of the open session", "still open" in told[0] and "Edited: notes.txt" in told[0]
+    project.session("after-window", {})
+    seam = json.dumps(project.events("seam")[0])
+    yield "The reply to the reminder is not its summary", Script.LAST_WORDS in seam and Script.AFTERTHOUGHT not in seam
+
+
 def do_nothing(project, name):
     before = project.events("seam")
     script, _ = project.session("idle", {})
     yield "The next session is told of that seam", _tells_of(before[:1], script.turns[0])
-    yield "An idle session gets no reminder or seam", script.stops == 1 and project.events("seam") == before
+    yield "An idle session gets no seam", project.events("seam") == before
 
 
 def work_and_hand_off(project, name):
     seam = {"goal": "Bake the orders", "stopped": "The timer is set", "next": "Take the loaves out at noon"}
     steps = {"find": project.host.find_ours(), **_edit_notes(project), "seam": project.host.call_ours("seam", seam)}
-    script, session = project.session("handoff", steps)
+    _, session = project.session("handoff", steps)
     automatic = [_is_automatic(seam) for seam in _seams(project, name, session)]
-    yield "Its own seam spares it both", script.stops == 1 and automatic == [False]
+    yield "Its own seam spares it an automatic one", automatic == [False]
 
 
 def work_until_compacted(project, name):
@@ -123,6 +138,24 @@ def work_with_a_subagent(project, name):
     yield "A sub-agent is named in the seam", len(named) == 1 and f"{name}.explore" in named[0]
 
 
+def work_in_a_worktree(project, name):
+    host, tree = project.host, project.root / ".claude/worktrees/sourdough"
+    project.run("git", "worktree", "add", "--quiet", "-b", "sourdough", str(tree))
+    (starter := tree / "starter.txt").write_text("fed: no\n")
+    steps = {
+        "find": host.find_ours(),
+        **({"enter": host.enter_worktree(tree)} if hasattr(host, "enter_worktree") else {}),
+        "read": host.read(starter),
+        "edit": host.replace_line(starter, "fed: no", "fed: yes"),
+        "claim": host.call_ours("claim", {"text": "The starter is fed", "files": ["starter.txt"]}),
+    }
+    _, session = project.session("worktree", steps)
+    pinned = "starter.txt" in json.dumps(project.events("claim")[0])
+    seams = [(seam["body"].get("branch"), seam["body"]["goal"]) for seam in _seams(project, name, session)]
+    yield "Follows a move into a worktree", pinned and seams == [("sourdough", "Work on starter.txt")]
+    project.run("git", "worktree", "remove", "--force", str(tree))
+
+
 def work_without_the_product(project, name):
     folders = project.environment["PATH"].split(os.pathsep)
     path = os.pathsep.join(folder for folder in folders if not os.path.exists(os.path.join(folder, "handoff")))
@@ -145,6 +178,9 @@ SESSIONS = (
     work_until_killed,
     work_in_the_shell,
     work_with_a_subagent,
+    work_in_a_window,
+    work_in_a_worktree,
+    *limits.SESSIONS,
     *signers.SESSIONS,
     work_without_the_product,
     plugin.work_with_the_plugin,
