@@ -80,7 +80,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
 
 
 def _stopped_at_error(call: Call, journal: Journal) -> bool:
-    """Whether a host that has no event for a failed turn is reporting one as a stop."""
+    """Whether a host that has no event for a failed turn is reporting one as a stop, or as the session's end."""
     if call.host != "gemini":
         return call.payload.get("status") == "error"
     from cli.hooks.transcripts import awaits_model
@@ -140,7 +140,9 @@ def pre_compact(call: Call, paths: WorkspacePaths) -> None:
 
 def end(call: Call, paths: WorkspacePaths) -> None:
     journal = call.journal(paths)
-    journal.add("ended")  # first, so that the next start hook can finish the job if time runs out
+    if _stopped_at_error(call, journal):
+        journal.add("failed", "error")
+    journal.add("ended")  # before the work, so that the next start hook can finish the job if time runs out
     if journal.was_reminded() or _may_owe(journal, paths):
         from cli.hooks.recording import ENDED, record_seam
         from cli.hooks.unhanded import failure

@@ -141,13 +141,13 @@ def _lost(state: State, reader: str) -> list[str]:
 
 
 def _unhanded(view: View, others: Sequence[OpenSession]) -> list[Unhanded]:
-    """Pick the sessions that have work since their last handoff: those that failed first, then the newest."""
+    """Describe each session's work since its last handoff: those that failed first, then the newest."""
     found = []
     for other in sorted(others, key=lambda other: (bool(other.failure), other.last_active), reverse=True):
         from handoff_ledger.actions.seams import account, owed
 
+        key, told = f"{other.agent}/{other.session}", ""
         if work := owed(view.state, other.agent, other.session, other.edits, other.since):
-            key = f"{other.agent}/{other.session}"
             told = account(other.failure, work.files, other.last_message) or f"→ handoff session show {key}"
-            found.append(Unhanded(key, other.is_open, format_time(other.last_active), told))
+        found.append(Unhanded(key, other.is_open, format_time(other.last_active), bool(other.failure), told))
     return found

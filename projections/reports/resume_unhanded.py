@@ -22,11 +22,13 @@ class Unhanded(NamedTuple):
     key: str
     is_open: bool | None
     last_active: str
-    account: str  # in paragraphs, as in an automatic handoff
+    has_failed: bool
+    account: str  # in paragraphs, as in an automatic handoff. Empty if it has no such work
 
 
 def part(reading: Reading, sessions: Sequence[Unhanded], budget: int) -> Part:
-    by_key = {session.key: session for session in sessions}
+    by_key = {session.key: session for session in sessions if session.account}
+    going_on = [session.key for session in sessions if not session.has_failed] + [reading.session] * reading.is_named
 
     def show(key: str, words: int) -> Item:
         if session := by_key.get(key):
@@ -35,7 +37,7 @@ def part(reading: Reading, sessions: Sequence[Unhanded], budget: int) -> Part:
         told = account(reading.state.body(key).text("stopped"), words)
         return Item(f"- {reading.label(SEAMS.of(reading.state, key))} {told}", key)
 
-    keys = [*(seam["id"] for seam in _failed(reading)), *by_key]
+    keys = [*(seam["id"] for seam in _failed(reading) if seam["session"] not in going_on), *by_key]
     shown = [] if reading.resumed else keys if budget >= _ROOM_FOR_ALL else keys[:_TOLD_IN_FULL]
     fetch = f"handoff resume --budget {max(2 * budget, _ROOM_FOR_ALL)}"
     return Part("unhanded", "Other sessions that wrote no handoff", shown, show, fetch, len(keys), urgent=True)

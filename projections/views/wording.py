@@ -17,7 +17,7 @@ MARKS = {
     "gap": "◌",
 }
 WAITING = "waiting for admission"
-FAILURES = {"limit": "The session hit a usage limit.", "error": "The session's last turn failed."}
+FAILURES = {"limit": "The session hit a usage limit.", "error": "The session's last turn did not finish."}
 """How an automatic handoff begins if a failure caused it. `resume` knows such a handoff by these words."""
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
 INSTRUCTIONS = {

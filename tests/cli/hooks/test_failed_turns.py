@@ -26,7 +26,7 @@ def test_a_limit_is_told_from_other_errors(error, expected):
     assert failure_kind(error) == ("limit" if expected else "error")
 
 
-def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams):
+def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams, handoff):
     claude = host_named("claude")
     claude.fire("stop")
     for path in ("src/cache.py", "src/later.py"):
@@ -35,6 +35,8 @@ def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams)
     (seam,) = seams()
     assert "usage limit" in seam and "src/cache.py" in seam and "the local day" in seam and "API Error" not in seam
     claude.fire("stop")
+    told = handoff("resume", "--as", "codex").stdout.partition("Other sessions")[2]
+    assert "src/later.py" in told and "usage limit" not in told
     claude.fire("end")
     (later,) = set(seams()) - {seam}
     assert "src/later.py" in later and "usage limit" not in later
@@ -44,7 +46,7 @@ def test_cursor_reports_a_failed_turn_at_its_stop(host_named, seams):
     cursor = host_named("cursor")
     cursor.fire("post-edit")
     assert cursor.fire("stop", status="error") == {}
-    assert ["last turn failed" in seam for seam in seams()] == [True]
+    assert ["did not finish" in seam for seam in seams()] == [True]
 
 
 SAID = "The key is half changed."
@@ -99,12 +101,13 @@ def test_a_limit_that_ran_no_hook_is_told_by_resume_and_by_a_start(host_named, t
     assert "usage limit" not in work.resume().text
 
 
-def test_gemini_reports_a_limit_as_a_stop_and_gets_no_reminder(host_named, transcript, seams):
+@pytest.mark.parametrize("event", ["stop", "end"])
+def test_geminis_transcript_shows_an_unfinished_turn_which_gets_no_reminder(event, host_named, transcript, seams):
     gemini = host_named("gemini")
     path = transcript([{"sessionId": gemini.session}, {"type": "user", "content": [{"functionResponse": {}}]}])
     gemini.fire("post-edit", transcript_path=path)
-    assert gemini.fire("stop", session_id="after-a-fallback", transcript_path=path) == {}
-    assert ["last turn failed" in seam and "src/cache.py" in seam for seam in seams()] == [True]
+    assert gemini.fire(event, session_id="after-a-fallback", transcript_path=path) == {}
+    assert ["did not finish" in seam and "src/cache.py" in seam for seam in seams()] == [True]
 
 
 def test_resume_tells_of_others_unhanded_work_with_secrets_masked_and_within_its_budget(work):
