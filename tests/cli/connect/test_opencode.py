@@ -48,6 +48,12 @@ def test_a_second_settings_file_does_not_get_a_second_server(connect, operator, 
     assert "opencode.json" in connect("opencode", remove=True).changed
 
 
+def test_no_agents_file_is_made_that_would_hide_claude_md_from_opencode(connect, root, write):
+    write("CLAUDE.md", "Use tabs.\n")
+    connect("opencode")
+    assert not (root / "AGENTS.md").exists() and "handoff resume" in (root / "CLAUDE.md").read_text()
+
+
 def test_a_formatted_plugin_is_current_but_a_changed_or_missing_one_is_reported(connect, operator, root, write):
     connect("opencode")
     source = (root / PLUGIN).read_text()
@@ -92,5 +98,6 @@ def test_a_private_project_gets_the_server_and_plugin_beside_tracked_settings(ha
     handoff("setup", "opencode", "--private")
     assert json.loads((root / ".opencode/opencode.json").read_text())["mcp"]["handoff"] == SERVER
     assert (root / PLUGIN).exists() and git("status", "--short") == b""
+    assert not (root / "AGENTS.md").exists() and not (root / "CLAUDE.local.md").exists()
     handoff("setup", "--undo")
     assert sorted(path.name for path in root.iterdir()) == [".git", "CLAUDE.md", "opencode.json"]

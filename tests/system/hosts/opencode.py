@@ -9,6 +9,7 @@ PACKAGE = "opencode-ai"
 INSTRUCTIONS = "AGENTS.md"
 USAGE_LIMIT = claude.USAGE_LIMIT
 HAS_HOOK_AFTER_COMPACTION = True
+IS_REMINDED = False
 
 stream = claude.stream
 tool_result = claude.tool_result
@@ -29,6 +30,10 @@ def configure(home, project, url):
 
 def arguments(prompt):
     return ["run", "--format", "json", prompt]
+
+
+def attended_arguments(home, project, prompt):
+    return ["--prompt", prompt]
 
 
 def session_id(output):

@@ -72,8 +72,11 @@ def work_in_a_window(project, name):
     script, _ = project.session(
         "window", _edit_notes(project), attended=True, while_stopped=lambda: told.append(project.run(*resume))
     )
-    yield "A person's session is reminded once", script.stops == 2 and "only reminder" in json.dumps(script.turns[-1])
     yield "resume tells of the open session", "still open" in told[0] and "Edited: notes.txt" in told[0]
+    if not getattr(project.host, "IS_REMINDED", True):
+        project.session("after-window", {})  # This records its seam, which a later session would otherwise find.
+        return
+    yield "A person's session is reminded once", script.stops == 2 and "only reminder" in json.dumps(script.turns[-1])
     project.session("after-window", {})
     seam = json.dumps(project.events("seam")[0])
     yield "The reply to the reminder is not its summary", Script.LAST_WORDS in seam and Script.AFTERTHOUGHT not in seam
