@@ -153,7 +153,7 @@ class Planner:
         elif host == "codex":
             files = [_OVERRIDE if self._is_users(_OVERRIDE) else _AGENTS]
         elif host == "opencode":  # a new AGENTS.md would hide CLAUDE.md from it
-            files = [_CLAUDE, _AGENTS] if self._is_users(_CLAUDE) and not self._is_users(_AGENTS) else [_AGENTS]
+            files = [_CLAUDE if self._is_users(_CLAUDE) and not self._is_users(_AGENTS) else _AGENTS]
         else:
             files = [_AGENTS, *[_COPILOT] * (host == "copilot")]
         return [{path: Block()} for path in files]
