@@ -100,17 +100,21 @@ def root_session(host: str, session: str) -> str:
     """
     if host != "copilot":
         return session
-    state = os.path.join(os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot"), "session-state")
+    state = _copilot_state()
     if os.path.isdir(os.path.join(state, session)) or not os.path.isdir(state):
         return session
     try:
-        transcripts = [os.path.join(state, name, "events.jsonl") for name in os.listdir(state)]
+        transcripts = map(copilot_transcript, os.listdir(state))
         for path in sorted(filter(os.path.isfile, transcripts), key=os.path.getmtime)[::-1][:_RECENT_TRANSCRIPTS]:
             if f'"{session}"'.encode(errors="replace") in transcript_tail(path):
                 return os.path.basename(os.path.dirname(path))
     except OSError:
         pass
     return session
+
+
+def copilot_transcript(session: str) -> str:
+    return os.path.join(_copilot_state(), session, "events.jsonl")
 
 
 def transcript_tail(path: str) -> bytes:
@@ -151,6 +155,10 @@ def server_identity(named: str, client: str) -> tuple[str, str]:
         hosts = shell_hosts()
         host = hosts[0] if len(hosts) == 1 else None
     return (host or named) if named in HOSTS else named, host or named
+
+
+def _copilot_state() -> str:
+    return os.path.join(os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot"), "session-state")
 
 
 def _parent_host() -> str:

@@ -10,7 +10,7 @@ import time
 from cli.hooks import dialects
 from cli.hooks.dialects import WIRING
 from cli.hooks.journal import Journal
-from cli.hosts import root_session
+from cli.hosts import copilot_transcript, root_session
 from handoff_ledger.checkouts import WorkspacePaths as WorkspacePaths
 from handoff_ledger.checkouts import checkout_holding as checkout_holding
 from handoff_ledger.checkouts import folders_upward, in_every_worktree, is_users_home, read_bytes, repository_under
@@ -123,6 +123,8 @@ class Call:
             journal.add("cwd", paths.root)
             journal.add("root", paths.root)
         transcript = "" if self.payload.get("agent_id") else dialects.text(self.payload, "transcript_path")
+        if self.host == "copilot" and not (transcript or before):  # it names none until a turn has ended well
+            transcript = copilot_transcript(self._hosts_session())
         if transcript and transcript != journal.latest("transcript"):
             journal.add("transcript", transcript)
 

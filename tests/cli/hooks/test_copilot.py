@@ -46,7 +46,7 @@ def test_a_subagents_edit_joins_the_root_session_whose_last_message_is_in_the_tr
     assert all(part in seam for part in ("src/cache.py", "copilot.explore", "The tides are in."))
 
 
-def test_only_a_failed_request_to_the_model_is_a_failed_turn(copilot, seams):
+def test_only_a_failed_request_to_the_model_is_a_failed_turn(copilot, transcript, seams):
     error = {"message": '{"type":"rate_limit_error","message":"You have hit your limit"}', "name": "Error"}
     copilot.fire("post-edit")
     copilot.fire("failed", error=error, error_context="tool_execution")
@@ -54,4 +54,4 @@ def test_only_a_failed_request_to_the_model_is_a_failed_turn(copilot, seams):
     for _ in range(2):  # once for each retry
         copilot.fire("failed", error=error, error_context="model_call")
     (seam,) = seams()
-    assert "usage limit" in seam
+    assert "usage limit" in seam and "The tides are in." in seam

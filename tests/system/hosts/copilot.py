@@ -29,6 +29,13 @@ def arguments(prompt):
     return ["-p", prompt, "--output-format", "json", "--trust-folder", "--allow-all-tools"]
 
 
+def attended_arguments(home, project, prompt):
+    """The setting stands for the dialog that asks whether to trust the folder."""
+    (home / ".copilot").mkdir(exist_ok=True)
+    (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [str(project)]}))
+    return ["--interactive", prompt, "--allow-all-tools"]
+
+
 def session_id(output):
     return json.loads(output.splitlines()[-1])["sessionId"]
 
