@@ -115,7 +115,8 @@ def mcp_command() -> None:
 def hook_command(host: str, event: str) -> None:
     """Run a hook. Agent hosts call this command, once `connect` has set them up.
 
-    HOST is claude, codex, gemini or cursor. EVENT is start, pre-edit, post-edit, stop, failed, pre-compact, end or
-    subagent. It reads the host's JSON on stdin and always exits 0. If it fails, `status` and the next session say so.
+    HOST is claude, codex, gemini, cursor, copilot or opencode. EVENT is start, pre-edit, post-edit, pre-call, stop,
+    failed, pre-compact, end or subagent. It reads the host's JSON on stdin and always exits 0. If it fails, `status`
+    and the next session say so.
     """
     run_hook([host, event])
