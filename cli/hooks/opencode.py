@@ -15,12 +15,13 @@ def failure(payload: Payload) -> str:
     """The error that has brought the root session to a halt, or "" if it goes on.
 
     If a provider says when its limit resets, OpenCode reports no error: it waits, for hours if need be, to retry.
+    It passes on no status then, but its own waits are shorter than a minute.
     """
     retry, error = payload.get("retry"), payload.get("error")
     if isinstance(retry, dict):
         due = retry.get("next")
         is_long = isinstance(due, int | float) and due / 1000 - time.time() > _LONG_WAIT_SECONDS
-        return f"retry {text(retry, 'message')} {retry.get('action', '')}" if is_long else ""
+        return "usage limit" if is_long else ""
     if not isinstance(error, dict) or error.get("name") in _NO_FAILURES or payload.get("agent_id"):
         return ""
     data = error.get("data")

@@ -138,7 +138,7 @@ def test_a_compaction_is_handed_off_and_only_the_next_request_gets_a_fresh_resum
 )
 def test_a_usage_limit_is_handed_off_while_the_window_stays_open(play, seams, limit):
     play(f"""
-        const message = "Usage limit reached", error = {{ name: "APIError", data: {{ statusCode: 429 }} }};
+        const message = "No allowance is left", error = {{ name: "APIError", data: {{ statusCode: 429 }} }};
         await use("root", "edit", {{ filePath: "cache.py" }});
         await say("root", "Half of it is done.");
         {limit}
