@@ -96,7 +96,7 @@ def checkout_top(folder: "str | os.PathLike[str]") -> str | None:
 def _is_gits(dot_git: str) -> bool:
     """Codex's sandbox leaves an empty .git folder in each folder that it may write to, which git passes over."""
     try:
-        return bool(os.listdir(dot_git))
+        return not {"HEAD", "objects"}.isdisjoint(os.listdir(dot_git))
     except OSError:
         return os.path.exists(dot_git)
 

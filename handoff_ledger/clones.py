@@ -26,7 +26,8 @@ def resume_or_join(work: ResumeActions, *, patience: float = 60, always_sync: bo
     """
     if not work.layout.database.exists():
         return _join_and_resume(work, patience, given)
-    work.require_expected_ledger()
+    if given.get("at") is None:
+        work.require_expected_ledger()
     behind = []
     is_first = given.get("at") is None and _note_first_resume(work)
     if is_first or (always_sync and _syncs_by_itself(work)):
