@@ -49,6 +49,7 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
         "for_git": hook.to_do if hook else [],
         "left_alone": connection.left_alone,
         "kept_private": connection.kept_private,
+        "hidden": [] if remove else connection.hidden,
         "by_hand": {} if remove else {name: HOSTS[name].by_hand for name in names},
         "on_path": bool(shutil.which("handoff")),
     }
@@ -90,7 +91,7 @@ def _connect_text(result: dict[str, Any], remove: bool) -> str:
     if result["by_hand"] or result["for_git"]:
         lines += ["", "For you to do, once:"]
         lines += [f"  {HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]
-        lines += [f"  {step}" for step in result["for_git"]]
+        lines += [f"  {step}" for step in (*result["hidden"], *result["for_git"])]
     return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cli.connect.connection import HOSTS, NOT_ON_PATH, Connection
+from cli.connect.precommit import PreCommit
 from cli.framework import command, identity, report, setting, warn_of_unsafe_folder
 from cli.output import progress_bar
 from handoff_ledger import Workspace
@@ -103,6 +104,7 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "edited": connection.changed,
         "left_alone": connection.left_alone,
         "kept_private": connection.kept_private,
+        "hidden": connection.hidden,
         "by_hand": {name: HOSTS[name].by_hand for name in connection.hosts},
         "admission": setup.admission(),
         "has_remotes": work.layout.config.has_remotes,
@@ -200,6 +202,7 @@ def _to_do(result: dict[str, Any]) -> list[str]:
     elif not result["hosts"]:
         lines.append(f"No agent host was found. Once you have one: handoff setup {'|'.join(HOSTS)}")
     lines += [f"{HOSTS[name].title}: {step}" for name, step in result["by_hand"].items()]
+    lines += result["hidden"]
     lines += [f"Left {path} alone: {advice}" for path, advice in result["kept_private"].items()]
     for file in result["files"]:
         if file["awaiting_operator"]:
@@ -227,7 +230,14 @@ def _some(paths: list[str]) -> str:
 
 def _undo(work: Workspace) -> dict[str, Any]:
     receipt, connection, aside = Receipt.read(work.layout), Connection(work), None
-    connection.remove(receipt.hosts)
+    hosts = list(dict.fromkeys([*receipt.hosts, *(connection.connected() if receipt.started else ())]))
+    # Once the ledger is gone, `connect --remove` cannot run. So what `connect` added later goes too.
+    connection.remove(list(HOSTS) if receipt.started else hosts)
+    if receipt.started:
+        connection.protect_documents(remove=True)
+        if not connection.private and (check := PreCommit.in_git(work.root, work.layout.local)):
+            with connection.noting_faults(check.place()):
+                check.remove()
     if ".gitignore" in receipt.changed:
         connection.ignore_documents(remove=True)
     if receipt != Receipt() and not connection.left_alone:
@@ -235,7 +245,7 @@ def _undo(work: Workspace) -> dict[str, Any]:
     return {
         "complete": not connection.left_alone,
         "changed": receipt != Receipt(),
-        "hosts": receipt.hosts,
+        "hosts": hosts,
         "left_alone": connection.left_alone,
         "seen_by_git": bool(receipt.changed) and Index(work.root).exists,
         "set_aside": aside and str(aside),

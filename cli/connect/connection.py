@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from cli.connect.additions import Addition, Hooks, IgnoreRules, JsonServer, TomlServer
 from cli.connect.committed import committed_rules
 from cli.connect.editor import Editor
+from cli.connect.hidden import hidden_rules, hidden_servers
 from cli.connect.instructions import Block, Planner
 from cli.connect.opencode import OpenCodeServer, Plugin
 from cli.connect.own_hooks import hooks_elsewhere
@@ -147,6 +148,8 @@ class Connection:
         """Those of the changed files from which something was taken."""
         self.users_own: dict[str, str] = {}
         """Each file in which the user has their own form of something of ours, and what that is."""
+        self.hidden: list[str] = []
+        """What to do about each of the user's files that a host no longer reads because of ours."""
 
     def add(self, names: Sequence[str]) -> None:
         if names and not self.dry_run:
@@ -162,6 +165,8 @@ class Connection:
                     self.targets += self._records(root).keep(name, self._in_git(name), dry_run=self.dry_run)
             if names:
                 self._place_instructions(root, hosts, names)
+        if _SHARED_SERVERS in self.changed or (self.work.root / _SHARED_SERVERS).exists():
+            self.hidden += hidden_servers(self._editor(self.work.root))
         self.hosts = [name for name in names if name in self.hosts]
 
     def remove(self, names: Sequence[str]) -> None:
@@ -187,7 +192,9 @@ class Connection:
         self._apply(self.work.root, Editor.remove if remove else Editor.add, ".gitignore", (rules,))
 
     def in_use(self) -> list[str]:
-        return list(dict.fromkeys(name for root in self.roots for name in in_use(root)))
+        """The hosts that there are signs of, and those that were connected, even on another machine."""
+        found = {*self.connected(), *(name for root in self.roots for name in in_use(root))}
+        return [name for name in HOSTS if name in found or self._is_lost(name)]
 
     def protect_documents(self, *, remove: bool) -> None:
         """Keep git and Prettier from changing committed documents. That ends when the last host is disconnected."""
@@ -290,6 +297,9 @@ class Connection:
                 if loses_text:
                     self.changed[self._shown(root, name)] = "instructions, which it now imports"
                     self.taken_out.add(self._shown(root, name))
+        if root == self.work.root and planner.hides_claude_file(plan) and "opencode" in (*hosts, *in_use(root)):
+            settings = next(iter(_settings(root, "opencode")))
+            self.hidden += hidden_rules(self._editor(root), _LOCAL[settings] if self.private else settings)
         for name in joining:
             copies = planner.copies(name, plan)
             self.users_own |= {self._shown(root, path): "instructions" for path in copies if path not in plan}

@@ -120,6 +120,10 @@ class Planner:
         """The name by which the user knows a file of a plan, which may be that of a link to it."""
         return path if path in _USUAL else next((name for name in _USUAL if self._real(name) == path), path)
 
+    def hides_claude_file(self, plan: Plan) -> bool:
+        """Whether an AGENTS.md that exists only for our block keeps OpenCode from reading the user's CLAUDE.md."""
+        return _AGENTS in plan and not self._is_users(_AGENTS) and self._file(self._real(_CLAUDE)).is_users
+
     def _cost(self, hosts: Sequence[str], plan: Plan) -> tuple[int, int, int]:
         """The hosts that go without, the copies that are loaded, and the copies that are written."""
         counts = [len(self.copies(host, plan)) for host in hosts]

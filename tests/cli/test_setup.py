@@ -473,3 +473,44 @@ def test_a_new_ledger_in_a_set_up_project_names_the_commit_and_not_the_setup(rep
     monkeypatch.setenv("HANDOFF_HOME", str(home.with_name("new-home")))
     said = run("init", "--new")
     assert "Commit .handoff/config.toml" in said and "handoff setup" not in said
+
+
+@pytest.mark.parametrize(
+    ("theirs", "hosts", "remedy", "done"),
+    [
+        (
+            {".github/mcp.json": '{"mcpServers": {"db": {"command": "db"}}}'},
+            ["claude"],
+            "Copy them into .mcp.json",
+            {".mcp.json": '{"mcpServers": {"db": {"command": "db"}}}'},
+        ),
+        (
+            {"CLAUDE.md": "Rules\n"},
+            ["opencode", "codex"],
+            'Add "instructions": ["CLAUDE.md"] to opencode.json',
+            {"opencode.json": '{"instructions": ["CLAUDE.md"]}'},
+        ),
+    ],
+)
+def test_a_file_of_the_users_that_ours_hides_is_named_until_that_is_mended(repo, run, theirs, hosts, remedy, done):
+    write(repo, theirs)
+    for command in (["setup", "--dry-run"], ["setup"], ["connect"]):
+        assert remedy in run(*command, *hosts).partition("or you to do")[2]
+    write(repo, done)
+    assert "hides" not in run("connect", *hosts)
+
+
+def test_an_undo_that_removes_the_ledger_takes_out_what_connect_added_later(repo, run):
+    run("setup", "claude")
+    run("connect", "copilot", "--pre-commit")
+    assert "Disconnected Claude Code, Copilot CLI." in run("setup", "--undo")
+    assert status(repo) == [] and not (repo / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize("lost", [[".github/hooks/handoff.json"], [".github/hooks/handoff.json", ".github/mcp.json"]])
+def test_a_bare_connect_restores_a_host_that_is_not_installed_here(repo, run, lost):
+    run("setup", "copilot")
+    commit(repo)
+    for path in lost:
+        (repo / path).unlink()
+    assert run("connect").startswith("Connected Copilot CLI.") and status(repo) == []
