@@ -19,7 +19,7 @@ def protect_text(context: click.Context, words: list[str]) -> list[str]:
     known = {name: one for one in params if isinstance(one, click.Option) for name in one.opts}
     options: list[str] = []
     arguments: list[str] = []
-    unknown, rest = [], iter(words)
+    unknown, with_values, rest = [], [], iter(words)
     for word in rest:
         if word == "--":
             arguments += rest
@@ -32,6 +32,7 @@ def protect_text(context: click.Context, words: list[str]) -> list[str]:
                 return options  # click says that a value is missing
         elif word.partition("=")[0] in known or _has_value_attached(word, known):
             options.append(word)
+            with_values.append(word)
         elif _LIKE_AN_OPTION.match(word) and not context.ignore_unknown_options:
             unknown.append(word)
         elif _LIKE_AN_OPTION.match(word) and (meant := _close_to(word, known)):
@@ -42,6 +43,12 @@ def protect_text(context: click.Context, words: list[str]) -> list[str]:
     room = len(words) if -1 in counts else sum(counts)
     if unknown:
         raise _no_such_option(context, unknown[0], _close_to(unknown[0], known), may_be_text=len(arguments) < room)
+    missing = [one for one in params if isinstance(one, click.Argument) and one.required][len(arguments) :]
+    if missing and with_values and not set(options) & set(context.help_option_names):
+        message = (
+            f"Missing argument {missing[0].get_error_hint(context)}. {with_values[-1][:60]!r} was read as an option."
+        )
+        raise click.UsageError(message + _remedy(context), context)
     return [*options, "--", *arguments] if len(arguments) <= room else words
 
 
@@ -64,6 +71,9 @@ def _close_to(word: str, known: dict[str, click.Option]) -> list[str]:
 
 def _no_such_option(context: click.Context, word: str, meant: list[str], *, may_be_text: bool) -> click.UsageError:
     message = click.NoSuchOption(word.partition("=")[0][:60], possibilities=meant).format_message()
+    return click.UsageError(message + _remedy(context) if may_be_text else message, context)
+
+
+def _remedy(context: click.Context) -> str:
     first, *arguments = context.command.collect_usage_pieces(context)
-    remedy = f"\nNext: if that is text, put -- before it: {context.command_path} {first} -- {' '.join(arguments)}"
-    return click.UsageError(message + remedy if may_be_text else message, context)
+    return f"\nNext: if that is text, put -- before it: {context.command_path} {first} -- {' '.join(arguments)}"
