@@ -15,7 +15,9 @@ _FAULTS_NAMED = 5
 # Gemini CLI adds this to every tool's schema for its own scheduler, and then passes it on.
 _ADDED_BY_HOSTS = ("wait_for_previous",)
 # These take a task's number or an id, and an id may be all digits.
-_MAY_BE_NUMBERS = ("id", "depends_on", "based_on", "replaces", "fills", "reply_to", "what", "at", "since")
+_IDS = ("id", "depends_on", "based_on", "replaces", "fills", "reply_to", "what", "at", "since")
+# In these, "null" cannot be meant as text.
+_IDS_AND_NAMES = (*_IDS, "to", "by", "type", "action")
 
 
 class Tool:
@@ -47,8 +49,9 @@ class Tool:
         given: dict[str, Any] = {}
         for name, value in arguments.items():
             if name in known:
-                is_left_out = _is_blank(value) and name not in self.schema.get("required", ())
-                meant = None if is_left_out else _as_meant(value, known[name], name in _MAY_BE_NUMBERS)
+                is_empty = _is_blank(value) or (value == "null" and name in _IDS_AND_NAMES)
+                is_left_out = is_empty and name not in self.schema.get("required", ())
+                meant = None if is_left_out else _as_meant(value, known[name], name)
                 given |= {} if meant is None else {name: meant}
             elif name not in _ADDED_BY_HOSTS:
                 given[name] = value
@@ -62,20 +65,25 @@ class Tool:
             raise Refused(" ".join(faults[:_FAULTS_NAMED]), remedy) from None
 
 
-def _as_meant(value: Any, schema: dict[str, Any], may_be_number: bool) -> Any:
+def _as_meant(value: Any, schema: dict[str, Any], name: str) -> Any:
     """Undo a host's quoting, where the schema asks for something other than text. Anything else is left as it is."""
     kind = schema["type"]
     if kind == "string":
-        return str(value) if may_be_number and type(value) is int else value
+        value = _whole(value) if name in _IDS else value
+        return str(value) if (name in _IDS or name == "words") and type(value) in (int, float) else value
     if isinstance(value, str):
         with suppress(ValueError):
             parsed = from_json(value.lower() if kind == "boolean" else value)
             # A lone item, such as the id 12e45678, stays as it was written.
             value = parsed if kind != "array" or parsed is None or isinstance(parsed, list) else value
     if kind != "array" or value is None:
-        return value
+        return _whole(value)
     items = value if isinstance(value, list) else [value]
-    return [_as_meant(item, schema["items"], may_be_number) for item in items if not _is_blank(item)]
+    return [_as_meant(item, schema["items"], name) for item in items if not _is_blank(item)]
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _is_blank(value: object) -> bool:

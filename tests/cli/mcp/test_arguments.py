@@ -24,8 +24,15 @@ def test_every_list_number_and_boolean_may_come_as_json_text_and_text_stays_text
             assert checked(tool, **{name: json.dumps(value)})[name] == value
             assert checked(tool, **{name: "null"}) == checked(tool)
         elif "enum" not in field:
-            for text in ('["a"]', '{"a": 1}', '"quoted"', "null", "true", "12"):
+            for text in ('["a"]', '{"a": 1}', '"quoted"', "true", "12"):
                 assert checked(tool, **{name: text})[name] == text
+
+
+def test_null_as_text_leaves_out_an_id_or_a_name_but_is_kept_as_words():
+    for tool, name in (("claim", "replaces"), ("task", "id"), ("message", "to"), ("ack", "action")):
+        assert checked(TOOLS[tool], **{name: "null"}) == checked(TOOLS[tool])
+    for tool, name in (("search", "words"), ("note", "text"), ("claim", "evidence")):
+        assert checked(TOOLS[tool], **{name: "null"})[name] == "null"
 
 
 def test_a_blank_optional_argument_counts_as_left_out():
@@ -43,6 +50,12 @@ def test_a_blank_optional_argument_counts_as_left_out():
         ("claim", "based_on", "12e45678", ["12e45678"]),
         ("task", "depends_on", "[1, 2]", ["1", "2"]),
         ("task", "id", 3, "3"),
+        ("task", "id", 1.0, "1"),
+        ("task", "depends_on", [1.0], ["1"]),
+        ("search", "words", 429, "429"),
+        ("search", "words", 2.0, "2.0"),
+        ("resume", "budget", 1500.0, 1500),
+        ("resume", "budget", "1500.0", 1500),
         ("decide", "rejected", ['["floats", "they round"]'], [["floats", "they round"]]),
         ("rollup", "dry_run", "False", False),
     ],
@@ -56,6 +69,7 @@ def test_other_forms_with_one_meaning_are_understood(tool, name, sent, meant):
     [
         ("resume", "budget", "lots"),
         ("resume", "budget", "true"),
+        ("resume", "budget", 1500.5),
         ("rollup", "dry_run", "maybe"),
         ("claim", "files", "[1]"),
         ("claim", "files", {"path": "a.py"}),
