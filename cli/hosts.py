@@ -13,13 +13,13 @@ import sys
 class Signs:
     """How a host shows itself."""
 
-    def __init__(self, markers: tuple[str, ...], sessions: tuple[str, ...], client: str) -> None:
+    def __init__(self, markers: tuple[str, ...], sessions: tuple[str, ...], *clients: str) -> None:
         self.markers = markers
         """Variables that it sets for an agent's shell commands."""
         self.sessions = sessions
         """Variables that may hold its session's id, the best first."""
-        self.client = client
-        """How the name that it gives to an MCP server begins."""
+        self.clients = clients
+        """How the names that it gives to an MCP server begin."""
 
 
 HOSTS = {
@@ -28,7 +28,9 @@ HOSTS = {
     "codex": Signs(("CODEX_THREAD_ID", "CODEX_SESSION_ID"), ("CODEX_SESSION_ID", "CODEX_THREAD_ID"), "codex"),
     "gemini": Signs(("GEMINI_CLI",), (), "gemini-cli"),
     "cursor": Signs(("CURSOR_AGENT",), (), "cursor"),
-    "copilot": Signs(("COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"), ("COPILOT_AGENT_SESSION_ID",), "copilot"),
+    "copilot": Signs(
+        ("COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"), ("COPILOT_AGENT_SESSION_ID",), "copilot", "visual studio"
+    ),
     "opencode": Signs(("OPENCODE",), ("OPENCODE_SESSION_ID",), "opencode"),
 }
 SHARED = "claude"
@@ -44,7 +46,7 @@ def detected_hosts() -> list[str]:
     if os.environ.get("OPENCODE_TERMINAL") and not host_session("opencode") and any(_terminals()):
         found.discard("opencode")  # a person, in the terminal of its desktop or web app
     # An IDE's terminals have CLAUDECODE too, so alone it yields to another host, and to a person at a terminal.
-    if os.environ.get("CLAUDECODE") and (host_session("claude") or not (found or any(_terminals()))):
+    if os.environ.get("CLAUDECODE") and (host_session("claude") or not (found or _is_typed())):
         found.add("claude")
     return [host for host in HOSTS if host in found]
 
@@ -68,7 +70,7 @@ def choose_actor(named: str | None, *, required: bool) -> str | None:
             raise Refused(f"This shell is inside both {' and '.join(hosts)}.", f"say which you are: {choices}")
         if hosts:
             return hosts[0] if len(hosts) == 1 else None
-        return "operator" if all(_terminals()[:2]) else None
+        return "operator" if _at_terminal() else None
     actor = fold_name(named)
     if hosts and actor == "operator":
         raise Refused(
@@ -150,7 +152,7 @@ def server_identity(named: str, client: str) -> tuple[str, str]:
 
     A host's name in `--as` gives way to the host that is really calling. Any other name is the user's choice.
     """
-    host = next((host for host, signs in HOSTS.items() if client.lower().startswith(signs.client)), None)
+    host = next((host for host, signs in HOSTS.items() if client.lower().startswith(signs.clients)), None)
     if host is None and (named == SHARED or named not in HOSTS):
         hosts = shell_hosts()
         host = hosts[0] if len(hosts) == 1 else None
@@ -165,6 +167,19 @@ def _parent_host() -> str:
     from cli.hooks.liveness import host_program
 
     return host_program().partition("-")[0]  # as in cursor-agent and codex-linux-sandbox
+
+
+def _is_typed() -> bool:
+    """Whether a person typed the command, and did not run a script that holds it."""
+    if not _at_terminal():
+        return False
+    from cli.hooks.liveness import is_run_by_script
+
+    return not is_run_by_script()
+
+
+def _at_terminal() -> bool:
+    return all(_terminals()[:2])
 
 
 def _terminals() -> list[bool]:

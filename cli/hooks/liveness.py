@@ -38,6 +38,25 @@ def host_program() -> str:
     return next((name for name in names if name != "node"), "")
 
 
+def is_host_piped() -> bool:
+    """Whether the host's stdin is known not to be a terminal. Only Linux shows that."""
+    try:
+        stdin = os.readlink(f"/proc/{process.pid}/fd/0") if (process := _host()) else ""
+    except (psutil.Error, OSError):
+        return False
+    return bool(stdin) and not stdin.startswith(("/dev/pts/", "/dev/tty", "/dev/console"))
+
+
+def is_run_by_script() -> bool:
+    """Whether the parent is a shell that runs a script file. One with -c, -i or --init-file may be a person's."""
+    try:
+        program, *arguments = psutil.Process(os.getppid()).cmdline() or [""]
+    except (psutil.Error, OSError):
+        return False
+    first = next((word for word in arguments if not re.fullmatch(r"-[eluvx]+|--", word)), "-")
+    return os.path.basename(program) in _SHELLS and not first.startswith("-")
+
+
 def is_run_by_our_line() -> bool:
     """Whether a command that `connect` wrote started this hook, and not one that the user wrote."""
     try:

@@ -108,6 +108,38 @@ def test_a_terminal_means_the_operator_except_inside_a_host(root, operator, vari
     assert operator.log(limit=1)[0]["actor"] == actor
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(
+    ("shell", "actor"),
+    [
+        (["sh", "-e", "script.sh"], "claude"),
+        (["sh", "-c", "$NOTE | cat"], "claude"),
+        (["sh", "-c", "$NOTE; true"], "operator"),
+        (["bash", "--init-file", "script.sh"], "operator"),  # as VS Code starts a person's shell
+    ],
+)
+def test_claudecode_at_a_terminal_means_claude_in_a_script_or_a_pipe(root, operator, shell, actor):
+    (root / "script.sh").write_text("$NOTE\nexit\n")
+    ours, theirs = os.openpty()
+    variables = {**os.environ, **IDE, "NOTE": f"{sys.executable} -m handoff_ledger claim Typed"}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    subprocess.run(shell, cwd=root, env=variables, check=True, start_new_session=True, **streams)
+    os.close(ours)
+    os.close(theirs)
+    assert operator.log(type="claim")[0]["actor"] == actor
+
+
+@pytest.mark.parametrize("text", ["--as=foo is wrong", "--json=1 breaks it", "-Cfoo"])
+def test_text_that_was_read_as_an_option_with_a_value_gets_a_remedy_that_works(handoff, operator, text):
+    assert "put -- before it" in handoff("claim", "--as=claude", text, exits=2).stderr
+    handoff("claim", "--as=claude", "--", text)
+    assert operator.log(limit=1)[0]["body"]["text"] == text
+
+
+def test_help_is_given_although_the_text_is_missing(handoff):
+    assert "Usage:" in handoff("claim", "--as=claude", "--help").stdout
+
+
 def test_shared_options_stand_before_the_command_and_text_comes_from_stdin(handoff, root, operator):
     done = handoff("--as", "claude", "--json", "-C", root, "claim", "-", stdin="Ünï\r\ncode\n", cwd=root.parent)
     (event,) = json.loads(handoff("log", "--json", "--type", "claim", "-n", 10**30).stdout)

@@ -18,6 +18,8 @@ COPILOT = {"COPILOT_AGENT_SESSION_ID": "inner"}
         ("claude", "codex-mcp-client", {}, ("codex", "codex")),
         ("claude", "cursor-vscode", IN_CLAUDE, ("cursor", "cursor")),
         ("claude", "claude-code", COPILOT, ("claude", "claude")),
+        ("claude", "Visual Studio Code", {}, ("copilot", "copilot")),
+        ("claude", "Visual Studio Code - Insiders", {"CLAUDECODE": "1"}, ("copilot", "copilot")),
         ("claude", "a-proxy", COPILOT, ("copilot", "copilot")),
         ("claude", "a-proxy", {}, ("claude", "claude")),
         ("gemini", "a-proxy", IN_CLAUDE, ("gemini", "gemini")),
