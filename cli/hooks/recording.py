@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cli.hooks import dialects, health
-from cli.hooks.attendance import is_attended
+from cli.hooks.attendance import is_run_by_host
 from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
 from cli.hooks.unhanded import failure, last_message, other_sessions, work_in
@@ -95,13 +95,14 @@ def _tell(call: Call, paths: WorkspacePaths) -> None:
 
 
 def _note_told(call: Call, paths: WorkspacePaths, read: Json | None, faults: list[dict[str, str]]) -> None:
-    """Record what the printed answer showed. A person may close the window with no prompt, so there it is held."""
+    """Record what the printed answer showed. In a host it is held, since the model may never get a request."""
     with suppress(OSError, HandoffError):
         for fault in faults:
             health.clear_fault(paths.local, fault["host"], fault["event"])
         if read and dialects.passes_on_context(call.host, call.payload):
-            # OpenCode's hook runs just before a request, which may yet fail.
-            may_go_unread = call.host == "opencode" or (call.payload.get("source") != "compact" and is_attended(call))
+            may_go_unread = call.host == "opencode" or (
+                call.payload.get("source") != "compact" and is_run_by_host(call)
+            )
             if call.session and may_go_unread:
                 call.journal(paths).keep_read(json.dumps(read))
             else:

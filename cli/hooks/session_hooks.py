@@ -73,7 +73,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     from cli.hooks.recording import owes_seam
 
     # An unattended run uses up its reminder too, so that its later stops need not open the ledger.
-    if owes_seam(call, paths, journal) and journal.take_reminder() and is_attended(call) is not False:
+    if owes_seam(call, paths, journal) and journal.take_reminder() and is_attended(call):
         journal.add("reminder", "sent")
         words = f"This session has work that no handoff covers. If you are at a stopping point, record one: {_SEAM}"
         call.answer = dialects.reminder(call.host, f"{words} (or the seam tool). This is the only reminder.")

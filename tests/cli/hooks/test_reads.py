@@ -18,7 +18,7 @@ def readers(work):
 def test_a_start_counts_only_where_the_host_passes_its_answer_on(host_named, readers):
     host_named("cursor").start()
     host_named("gemini").start(source="clear", session_id="two")
-    host_named("codex").start(session_id="three")
+    host_named("codex").start(session_id="three", env={"CI": "true"})
     assert readers() == ["codex"]
 
 
@@ -27,6 +27,14 @@ def test_in_a_persons_window_it_counts_once_the_model_has_answered(event, expect
     claude = host_named("claude")
     assert "per process" in claude.start(env=ATTENDED)
     claude.fire(event, env=ATTENDED)
+    assert readers() == expected
+
+
+@pytest.mark.parametrize(("event", "expected"), [("failed", []), ("stop", ["claude"])])
+def test_in_a_headless_run_it_counts_unless_the_first_request_failed(event, expected, host_named, readers):
+    claude = host_named("claude")
+    for each in ("start", event, "end"):
+        claude.fire(each, env={"CLAUDE_CODE_SESSION_ATTENDED": "0"})
     assert readers() == expected
 
 

@@ -24,15 +24,36 @@ def test_only_a_persons_session_is_reminded(name, env, changes, is_reminded, hos
     assert bool(host.fire("stop", env=env, **changes)) == is_reminded
 
 
-@pytest.mark.parametrize(("program", "is_reminded"), [("codex", False), ("another", True)])
-def test_the_hosts_own_arguments_show_a_headless_run(program, is_reminded, host_named, root):
-    codex = host_named("codex")
-    codex.fire("post-edit")
-    hook = [sys.executable, "-m", "handoff_ledger", "hook", "codex", "stop"]
-    parent = [program, "-S", "-c", f"import subprocess; subprocess.run({hook})", "exec"]
+LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows another process's stdin")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(
+    ("name", "command", "is_piped", "is_reminded"),
+    [
+        ("codex", "codex exec", False, False),
+        ("codex", "another exec", True, True),
+        ("copilot", "copilot", False, True),
+        ("copilot", "copilot --headless --stdio", False, False),
+        pytest.param("copilot", "copilot", True, False, marks=LINUX),
+        ("cursor", "agent -p x", False, False),
+        ("cursor", "cursor", True, True),
+    ],
+)
+def test_the_hosts_own_arguments_or_stdin_show_a_headless_run(name, command, is_piped, is_reminded, host_named, root):
+    host = host_named(name)
+    host.fire("post-edit")
+    hook = [sys.executable, "-m", "handoff_ledger", "hook", name, "stop"]
+    program, *arguments = command.split()
+    code = f"import subprocess; subprocess.run({hook}, input={host.payload('stop').encode()})"
     python = {"executable": sys._base_executable, "env": {**os.environ, "PYTHONHOME": sys.base_prefix}}
-    done = subprocess.run(parent, cwd=root, input=codex.payload("stop").encode(), capture_output=True, **python)
-    assert (bool(done.stdout), done.stderr) == (is_reminded, b"")
+    ends = os.pipe() if is_piped else os.openpty()[::-1]
+    done = subprocess.run(
+        [program, "-S", "-c", code, *arguments], cwd=root, stdin=ends[0], capture_output=True, **python
+    )
+    for end in ends:
+        os.close(end)
+    assert (b"no handoff covers" in done.stdout, done.stderr) == (is_reminded, b"")
 
 
 @pytest.mark.parametrize("goes_on", [False, True])
