@@ -43,6 +43,7 @@ def connect_command(hosts: tuple[str, ...], remove: bool, pre_commit: bool) -> N
     connection.protect_documents(remove=remove)
     result = {
         "hosts": names,
+        "connected": connection.connected(),
         "changed": connection.changed,
         "taken_out": sorted(connection.taken_out),
         "users_own": connection.users_own,
@@ -75,6 +76,9 @@ def _connect_text(result: dict[str, Any], remove: bool) -> str:
     whom = ", ".join(HOSTS[name].title for name in result["hosts"]) or "git"
     if result["left_alone"]:
         verdict = f"Not fully {'dis' if remove else ''}connected. Correct what was left alone, and run this again."
+    elif remove and result["connected"]:
+        verdict = f"Disconnected {whom}." if result["changed"] else f"Nothing to remove for {whom}."
+        verdict += f" Still connected: {', '.join(HOSTS[name].title for name in result['connected'])}."
     elif remove:
         verdict = "Disconnected. The ledger and its keys stay." if result["changed"] else "Nothing was connected."
     elif result["kept_private"]:

@@ -63,5 +63,7 @@ def _text(status: dict[str, Any]) -> str:
         how = "connected" if host in status["connected"] else "through the plugin"
         ran = ", ".join(f"{event} {minute(time)}" for event, time in connection["hooks"].items())
         facts[host] = f"{how}; hooks last ran: {ran}" if ran else "connected; no hook has run yet"
+        if connection.get("lacks_limit_hook"):
+            facts[host] += f"; to add the hook for usage limits: handoff connect {host}"
     remotes = [("remote", f"{remote['name']}: {describe_remote(remote)}") for remote in status.get("remotes", ())]
     return "\n".join([*lines, *(f"  {label:<9} {text}" for label, text in (*facts.items(), *remotes))])

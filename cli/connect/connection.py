@@ -213,8 +213,13 @@ class Connection:
     def status(self) -> tuple[dict[str, Any], list[dict[str, str]]]:
         """Return when each connected host's hooks last ran, and a list of problems."""
         ran, faults = health(self.work.layout.local)
-        connected = {name: {"hooks": ran.get(name, {})} for name in self.connected()}
-        problems = [problem for name in connected for problem in self._problems(name)]
+        connected, problems = {}, []
+        for name in self.connected():
+            is_older = not self._records(self.work.root).has(name)
+            found = list(self._problems(name, _NEWER_EVENTS if is_older else ()))
+            lacks_limit_hook = is_older and not found and any(self._problems(name, ()))
+            connected[name] = {"hooks": ran.get(name, {}), "lacks_limit_hook": lacks_limit_hook}
+            problems += found
         problems += [_loss(name) for name in HOSTS if name not in connected and self._is_lost(name)]
         if connected and not shutil.which("handoff"):
             problems.append(NOT_ON_PATH)
@@ -310,12 +315,13 @@ class Connection:
         ours = self._files(root, name)
         for path, hooks in [(file, one) for file in ours for one in ours[file] if isinstance(one, Hooks)]:
             files = hooks_elsewhere(name, root, path)
+            if name == "claude":  # the loop reads its other file too, and tells our hooks there from the user's
+                files = {}
             with suppress(ValueError, OSError):
-                files = {event: file for event, file in files.items() if file not in map(root.joinpath, ours)}
-                files |= dict.fromkeys(hooks.adapted(self._editor(root).text(path)), root / path)
+                files |= dict.fromkeys(hooks.adapted(self._editor(root).text(path)), path)
             for file in files.values():
-                shown = self._shown(root, file.relative_to(root).as_posix()) if file.is_relative_to(root) else str(file)
-                self.users_own[shown] = f"hook for {', '.join(event for event in files if files[event] == file)}"
+                events = ", ".join(event for event in files if files[event] == file)
+                self.users_own[self._shown(root, file)] = f"hook for {events}"
 
     def _add(self, root: Path, path: str, additions: Sequence[Addition]) -> bool:
         is_hidden = not self.private or self.dry_run or self._hide(root, path)
@@ -377,13 +383,14 @@ class Connection:
         records = self._records(self.work.root)
         return records.has(name) and not records.is_for_another_branch(name, list(HOSTS[name].settings))
 
-    def _problems(self, name: str) -> Iterator[dict[str, str]]:
+    def _problems(self, name: str, without: Sequence[str]) -> Iterator[dict[str, str]]:
         root, again = self.work.root, f"handoff connect {name}"
-        for path, additions in self._wanted(root, name, () if self._records(root).has(name) else _NEWER_EVENTS).items():
+        for path, additions in self._wanted(root, name, without).items():
             try:
                 text = self._editor(root).text(path)
-                if lacking := " and ".join(addition.label for addition in additions if _is_lacking(addition, text)):
-                    yield {"message": f"{path} lacks {name}'s current {lacking}.", "remedy": again}
+                lacking = [one for one in additions if _is_lacking(one, text)]
+                if labels := " and ".join("current " * (one.remove(text) != text) + one.label for one in lacking):
+                    yield {"message": f"{path} lacks {name}'s {labels}.", "remedy": again}
             except (ValueError, OSError) as error:
                 yield {"message": f"{path} cannot be used: {_cause(error)}.", "remedy": f"correct it, then: {again}"}
         planner = self._planner(root)

@@ -130,7 +130,7 @@ class PreCommit:
     def _add_to_manager(self, manager: Manager) -> None:
         if self._editor.add(manager.file, [manager.addition]):
             self.added.append(manager.file)
-            self.to_do.append(f"{manager.name} runs the check, so include {manager.file} in your next commit.")
+            self.to_do.append(f"Include {manager.file} in your next commit: it now has the check.")
         if manager.install:
             self.to_do.append(f"Git does not run {manager.name} in this clone yet. Run: {manager.install}")
         else:

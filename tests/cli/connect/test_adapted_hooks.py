@@ -42,18 +42,17 @@ def test_a_start_hook_for_compactions_alone_does_not(root, connect, write):
 
 
 @pytest.mark.parametrize("personal", ["local", "user"])
-def test_a_hook_in_personal_settings_is_not_added_again(personal, root, home, operator, connect, write):
+def test_a_hook_in_personal_settings_does_not_keep_ours_from_the_team(personal, root, home, operator, connect, write):
     path = ".claude/settings.local.json" if personal == "local" else home.parent / ".claude/settings.json"
-    file = write(path, settings({"command": "uv run handoff hook claude start"}))
-    assert connect("claude").users_own == {str(path): "hook for start"}
-    assert starts(root) == [] and Connection(operator).status()[1] == []
-    text = file.read_text()
-    file.unlink()
-    assert Connection(operator).status()[1][0]["remedy"] == "handoff connect claude"
+    write(path, settings({"command": "uv run handoff hook claude start"}))
     connect("claude")
-    file.write_text(text)
-    connect("claude")
-    assert len(starts(root)) == 1  # teammates rely on it
+    assert len(starts(root)) == 1 and Connection(operator).status()[1] == []
+
+
+def test_a_hook_in_the_projects_other_settings_is_not_added_again(root, connect, write):
+    write(".codex/config.toml", '[[hooks.SessionStart]]\nhooks = [{command = "uv run handoff hook codex start"}]\n')
+    assert connect("codex").users_own == {".codex/config.toml": "hook for start"}
+    assert "SessionStart" not in (root / ".codex/hooks.json").read_text()
 
 
 @pytest.mark.slow

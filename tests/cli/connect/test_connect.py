@@ -73,7 +73,7 @@ def test_status_shows_the_hosts_their_last_hooks_and_what_is_wrong(root, home, o
     next(home.rglob("codex.key")).unlink()
     shown = handoff("status", env={"PATH": ""}).stdout
     for expected in (
-        ".mcp.json lacks claude's current MCP server. Next: handoff connect claude",
+        ".mcp.json lacks claude's MCP server. Next: handoff connect claude",
         ".codex/hooks.json cannot be used",
         "codex has no key",
         "not on PATH",
@@ -106,3 +106,9 @@ def test_an_agent_connected_beforehand_can_write_with_the_home_folder_read_only(
     assert stranger.returncode == 1 and "gemini has no key yet" in stranger.stderr
     assert "From the sandbox" in (root / "HANDSHAKE.md").read_text()
     handoff("verify")
+
+
+def test_a_removal_names_the_hosts_that_stay(connect, handoff):
+    connect("claude", "codex")
+    said = handoff("connect", "--remove", "claude").stdout
+    assert said.startswith("Disconnected Claude Code. Still connected: Codex.\n")

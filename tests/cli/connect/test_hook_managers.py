@@ -46,7 +46,8 @@ def test_a_managers_configuration_gains_lines_and_is_given_back(windows, root, c
         file = write(path, data)
         for expected in ([path], []):
             (hook := check()).add()
-            assert hook.added == expected and hook.to_do
+            assert hook.added == expected and "does not run" in hook.to_do[-1]
+            assert "runs the check" not in hook.to_do[0]
         assert file.read_text().count("verify") == 1 and file.read_text().count("#") >= text.count("#")
         assert not (root / ".git/hooks/pre-commit").exists() and check().problem() is None
         check().remove()

@@ -71,3 +71,10 @@ def test_a_git_hook_that_it_renamed_gets_its_name_back(update, root, git, handof
     handoff("connect", *[] if update else ["--remove"])
     git("commit", "--allow-empty", "-m", "Their hook refuses", succeeds=False)
     assert (root / ".git/hooks/pre-commit").read_text().count("verify --staged") == update
+
+
+def test_status_offers_the_hook_for_usage_limits_until_it_is_added(released, connect, handoff):
+    offers = [line.split() for line in handoff("status").stdout.splitlines() if "usage limits" in line]
+    assert [(words[0], words[-3:]) for words in offers] == [("claude", ["handoff", "connect", "claude"])]
+    connect("claude")
+    assert "usage limits" not in handoff("status").stdout
