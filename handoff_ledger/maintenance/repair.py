@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 
 from handoff_ledger import copies, identity
+from handoff_ledger.checkouts import ledger_in_footer
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.files.render_state import RenderState
@@ -151,9 +152,11 @@ def _choose_ledger(work: WorkspaceCore, keep: str | None, *, has_sources: bool) 
         return chosen, held if chosen != held and layout.database.exists() else None
     if dispute and not (dispute.is_named and home.place(layout.database, dispute.held)):
         raise dispute.error()
-    # An empty folder is no other project. Version 0.1.0 left no note in git, so there the path is all that is known.
-    if not held and (last := home.last_at(layout.database)) and not (last.stamp and any(layout.root.iterdir())):
-        return last.ledger, None
+    if not held and (last := home.last_at(layout.database)):
+        # Nothing advises `repair` here, so whoever runs it means the ledger that had this path. But a repository
+        # that lacks our note is another project, unless version 0.1.0, which left none, was the last to write.
+        is_another = (last.stamp and GitNote(layout.root).file) or ledger_in_footer(str(layout.root))
+        held = None if is_another else last.ledger
     if not has_sources and not (held and home.spare(held).chains()):
         layout.require_database(home)
     return held, None

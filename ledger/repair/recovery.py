@@ -161,9 +161,9 @@ class _Rebuild:
                 own = own_chain(fresh, self.home, self.anchors, self.ledger)
             if not any(self.kept):
                 raise _beyond_repair(self.database)
-            # With nothing left of the database, any chain from another machine may have come to it by sync.
-            synced = verifier.sizes.keys() - {place.chain for place in self.home.places(self.ledger)}
-            for chain in sorted(salvage.chains_with(self.traces) | (set() if salvage.rows else synced)):
+            # With no other copy on this machine, the spare copy has only what this one wrote or was sent.
+            is_alone = all(place.path == str(self.database) for place in self.home.places(self.ledger))
+            for chain in sorted(verifier.sizes if is_alone and not salvage.rows else salvage.chains_with(self.traces)):
                 self._keep(fresh, salvage, verifier, unsound, salvage.ids(chain))
             self._keep_redactions(fresh, salvage, verifier, unsound)
             checkpoints_changed = self._keep_checkpoints(fresh, salvage, verifier)

@@ -44,7 +44,7 @@ def test_keys_are_private_and_outside_the_workspace(story):
     keys = list(story.home.keys_folder(story.ledger).iterdir())
     assert sorted(key.stem for key in keys) == ["claude", "codex", "machine", "operator"]
     assert {stat.S_IMODE(key.stat().st_mode) for key in keys} == {0o600}
-    assert not any(b"PRIVATE+KEY" in file.read_bytes() for file in story.database.parent.iterdir())
+    assert not any(b"PRIVATE+KEY" in file.read_bytes() for file in story.database.parent.rglob("*") if file.is_file())
 
 
 @pytest.mark.parametrize(
