@@ -20,11 +20,9 @@ STORIES = {
 }
 
 
-def life(*arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.system.life", *arguments], cwd=ROOT, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+def life(*arguments, module="tests.system.life", exits=0):
+    done = subprocess.run([sys.executable, "-m", module, *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == exits, done.stdout + done.stderr
     return done.stdout
 
 
@@ -38,6 +36,12 @@ def test_random_lives_break_no_promise():
 def test_a_known_hazard_breaks_no_promise(name):
     story = f"{STORIES[name]}; end"
     assert re.findall(r"^# (.*)", life("--replay", story), re.MULTILINE) == story.split("; ")
+
+
+def test_it_finds_a_product_that_knows_a_ledger_by_its_path():
+    assert "FAULT wrong ledger" in life(
+        "--replay", STORIES["a reused path"], module="tests.system.life.by_path", exits=1
+    )
 
 
 @pytest.mark.parametrize(
