@@ -73,6 +73,9 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
 }
 Payload = dict[str, object]
 
+ONLY_REMINDER = "This is the only reminder."
+"""How our reminder ends, by which it is also known in a transcript."""
+
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _PATH_KEYS = ("file_path", "notebook_path", "path", "filePath")
 _LIMIT_WORDS = ("ratelimit", "usagelimit", "quota", "billing", "creditbalance", "resourceexhausted", "toomanyrequests")

@@ -76,7 +76,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     if owes_seam(call, paths, journal) and journal.take_reminder() and is_attended(call):
         journal.add("reminder", "sent")
         words = f"This session has work that no handoff covers. If you are at a stopping point, record one: {_SEAM}"
-        call.answer = dialects.reminder(call.host, f"{words} (or the seam tool). This is the only reminder.")
+        call.answer = dialects.reminder(call.host, f"{words} (or the seam tool). {dialects.ONLY_REMINDER}")
 
 
 def _stopped_at_error(call: Call, journal: Journal) -> bool:
@@ -95,11 +95,8 @@ def _keep_summary(call: Call, journal: Journal) -> None:
         journal.add("reminder", "answered" if is_reply else "")
         if is_reply:
             return
+    # Copilot CLI sends none, and its transcript may lag behind this hook, so that is read when a handoff is made.
     message = dialects.text(call.payload, "last_assistant_message", "prompt_response")
-    if not message and call.host == "copilot":
-        from cli.hooks.transcripts import last_words
-
-        message = last_words(journal.latest("transcript"), in_last_turn=True)
     if message and message != _GEMINI_NO_ANSWER:
         journal.keep_message(message)
 

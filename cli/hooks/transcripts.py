@@ -30,15 +30,19 @@ def failure(path: str) -> str:
 
 
 def last_words(path: str, *, in_last_turn: bool) -> str:
-    """The agent's newest text. Prompts that got only an error, as when a person tries again, make no turn."""
-    has_acted = False
+    """The agent's newest text, other than a reply to our reminder.
+
+    Prompts that got only an error, as when a person tries again, make no turn.
+    """
+    words, has_acted = "", False
     for kind, value in _steps(path):
-        if kind == "agent" and value:
-            return value
-        if kind == "prompt" and has_acted and in_last_turn:
+        if kind == "agent":
+            words, has_acted = words or value, True
+        elif kind == "prompt" and dialects.ONLY_REMINDER in value:
+            words, has_acted = "", False
+        elif kind == "prompt" and (words or (has_acted and in_last_turn)):
             break
-        has_acted |= kind == "agent"
-    return ""
+    return words
 
 
 def awaits_model(path: str) -> bool:
@@ -67,7 +71,7 @@ def _step(record: Payload) -> tuple[str, str] | None:
             return "agent", _joined(content)
         # A local command, such as /usage after a limit, is written in tags.
         case {"type": "user", "message": {"content": str(prompt)}} if not prompt.startswith("<"):
-            return "prompt", ""
+            return "prompt", prompt
         # Codex
         case {"payload": {"type": "task_complete", "error": dict(error)}}:
             return "error", dialects.failure_kind(error)
@@ -94,7 +98,7 @@ def _step(record: Payload) -> tuple[str, str] | None:
         case {"type": "assistant.message", "data": data}:
             return "agent", text(data, "content")
         case {"type": "user.message"}:
-            return "prompt", ""
+            return "prompt", text(record.get("data"), "content")
     return None
 
 

@@ -1,6 +1,7 @@
 """What Copilot CLI does differently, with payloads in the shape that it was seen to send."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -55,3 +56,16 @@ def test_only_a_failed_request_to_the_model_is_a_failed_turn(copilot, transcript
         copilot.fire("failed", error=error, error_context="model_call")
     (seam,) = seams()
     assert "usage limit" in seam and "The tides are in." in seam
+
+
+def test_the_summary_is_kept_although_it_reaches_the_transcript_after_the_stop_hook(copilot, transcript, seams):
+    path = Path(transcript)
+    path.write_text("")
+    copilot.fire("post-edit")
+    reminder = copilot.fire("stop", transcript_path=transcript, last_assistant_message="")["reason"]
+    said = [("assistant", "The tides are in."), ("user", reminder), ("assistant", "Not yet.")]
+    lines = (json.dumps({"type": f"{who}.message", "data": {"content": text}}) for who, text in said)
+    path.write_text("\n".join(lines) + "\n")
+    copilot.fire("end")
+    (seam,) = seams()
+    assert "The tides are in." in seam and "Not yet." not in seam
