@@ -8,6 +8,7 @@ Every hook imports this module, so it imports the rest on first use.
 
 import os
 import sys
+import time
 
 
 class Signs:
@@ -36,6 +37,8 @@ HOSTS = {
 SHARED = "claude"
 """The host whose settings and plugins others load too."""
 
+# A sub-agent's first command can start before its id has been written to the transcript.
+_TRANSCRIPT_PAUSES = (0, 0.1, 0.2, 0.4)
 _RECENT_TRANSCRIPTS = 8
 _TRANSCRIPT_TAIL = 4 << 20
 
@@ -106,10 +109,12 @@ def root_session(host: str, session: str) -> str:
     if os.path.isdir(os.path.join(state, session)) or not os.path.isdir(state):
         return session
     try:
-        transcripts = map(copilot_transcript, os.listdir(state))
-        for path in sorted(filter(os.path.isfile, transcripts), key=os.path.getmtime)[::-1][:_RECENT_TRANSCRIPTS]:
-            if f'"{session}"'.encode(errors="replace") in transcript_tail(path):
-                return os.path.basename(os.path.dirname(path))
+        for pause in _TRANSCRIPT_PAUSES:
+            time.sleep(pause)
+            transcripts = map(copilot_transcript, os.listdir(state))
+            for path in sorted(filter(os.path.isfile, transcripts), key=os.path.getmtime)[::-1][:_RECENT_TRANSCRIPTS]:
+                if f'"{session}"'.encode(errors="replace") in transcript_tail(path):
+                    return os.path.basename(os.path.dirname(path))
     except OSError:
         pass
     return session
