@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from handoff_ledger.git import ask
+from handoff_ledger.git_note import GitNote
 from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.layout import Layout
 from handoff_ledger.results import Progress
@@ -144,7 +145,10 @@ def restore_unsent(work: "SyncActions", progress: Progress | None) -> "Traces":
 
     layout, home = work.layout, work.home
     traces = Traces(layout, ledger := layout.belongs_to(home))
-    if ledger and (layout.earlier_copy(home) or not all(one.is_there for one in other_copies(layout, home, ledger))):
+    if not ledger or not home.spare(ledger).chains():
+        return traces
+    had_events = layout.earlier_copy(home) or GitNote(layout.root).ledger == ledger
+    if had_events or not all(one.is_there for one in other_copies(layout, home, ledger)):
         with suppress(Broken):  # the spare copy is damaged, and the remote is the better start
             repair(work, [], progress, before_sync=True)
     return traces

@@ -15,6 +15,10 @@ STORIES = {
     "delete a/one; clone B a/one; claim a/one",
     "a write in a sandbox, then git clean": "start a/one A init none; claim a/one; lock-home a; claim a/one; "
     "push a/one; clean a/one; unlock-home a",
+    "a cleaned copy that held an unsent claim": "start a/one A init drive; claim a/one; copy a/one a/two; clean a/two; "
+    "verify a/two",
+    "clones swapped between machines": "start a/one A init drive; clone A b/one; claim b/one; claim a/one; "
+    "swap a/one b/one; verify a/one",
     "a swap and a copy": "start a/one A setup none; start a/two B init none; swap a/one a/two; copy a/one a/three; "
     "claim a/one; claim a/three",
 }
