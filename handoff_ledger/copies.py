@@ -7,7 +7,6 @@ from typing import NamedTuple
 from handoff_ledger.layout import Layout
 from ledger.format.checkpoints import Checkpoint, checkpoint_in
 from ledger.home import Home
-from ledger.own_chain import is_another_copy
 from ledger.spare.files import SpareCopy
 from ledger.stamps import stamp_of
 from ledger.store.database import Store
@@ -29,7 +28,6 @@ class OtherCopy(NamedTuple):
 
 def other_copies(layout: Layout, home: Home, ledger: str, store: Store | None = None) -> list[OtherCopy]:
     spare, own = home.spare(ledger), home.place(layout.database, ledger)
-    own = None if own and store and is_another_copy(store, own) else own
     found: dict[tuple[Path, bool], int] = {}
     for place in home.places(ledger):
         if place != own and (anchor := checkpoint_in(spare.checkpoint(place.chain))):

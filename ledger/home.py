@@ -19,15 +19,13 @@ import orjson
 from ledger.disk import replace_file
 from ledger.keys.operator_key import Unlocker
 from ledger.schemas import NUMBER, TEXT, Schema, matching, record
-from ledger.stamps import stamp_of
+from ledger.stamps import may_be_backup, stamp_of
 
 if TYPE_CHECKING:
     from ledger.spare.files import SpareCopy
 
 _ID = matching("[0-9A-Za-z]+")
-_PLACE = Schema(
-    record(required=False, path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID, stamp=TEXT, taken_from=TEXT)
-)
+_PLACE = Schema(record(required=False, path=matching("([0-9a-f]{2})*"), ledger=_ID, chain=_ID, stamp=TEXT))
 _NO_COPY = "none"
 _LOSS = Schema(record(kept=NUMBER, known=NUMBER, set_aside=TEXT))
 
@@ -40,8 +38,6 @@ class DatabasePlace(NamedTuple):
     chain: str
     stamp: str | None = None
     """The copy's stamp. Version 0.1.0 recorded none."""
-    taken_from: str | None = None
-    """The stamp of the copy that had the chain before this one took its path. That copy may only have moved."""
 
 
 class Loss(NamedTuple):
@@ -98,7 +94,7 @@ class Home:
         return _read_place(self._place_file(str(database)))
 
     def place(self, database: Path, ledger: str) -> DatabasePlace | None:
-        """The record of this copy of `ledger`, wherever it last wrote. Failing that, of the last copy at this path."""
+        """The record of this copy of `ledger`, wherever it last wrote. Failing that, of the copy whose backup it may be."""
         last, stamp = self.last_at(database), stamp_of(database)
         last = last if last and last.ledger == ledger else None
         if stamp is None or (last and last.stamp == stamp):
@@ -106,7 +102,7 @@ class Home:
         places = self.places(ledger)
         # A file system's snapshot has the same stamp as its original, which is then still in its place.
         moved = (one for one in places if one.stamp == stamp and not self._is_elsewhere(one, database))
-        return next(moved, None if any(one.taken_from == stamp for one in places) else last)
+        return next(moved, last if last and may_be_backup(stamp, last.stamp) else None)
 
     def places(self, ledger: str) -> list[DatabasePlace]:
         files = (*_listed(self.folder / "places", ".json"), *_listed(self._former(ledger), ".json"))
@@ -124,8 +120,6 @@ class Home:
     def move(self, place: DatabasePlace, database: Path) -> bool:
         """Hand a chain to the copy at `database`. Of two that both try, the rename lets only one succeed."""
         moved = place._replace(path=str(database), stamp=stamp_of(database))
-        if moved.stamp != place.stamp:
-            moved = moved._replace(taken_from=place.stamp)
         try:
             self._make_way(moved)
             self._file_of(place).rename(self._place_file(moved.path))

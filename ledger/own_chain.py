@@ -46,8 +46,8 @@ def place_mark(chain: str, database: Path) -> str:
 def locate(store: Store, home: Home, ledger: str) -> Placement:
     """Find the database's chain: by its record in HANDOFF_HOME, or as one that it opened and could not record."""
     place, stamp = home.place(store.path, ledger), stamp_of(store.path)
-    place = None if place and is_another_copy(store, place) else place
-    opened = _opened_by(store, stamp)
+    chains = (chain for (chain,) in store.db.execute("SELECT CAST(chain AS TEXT) FROM checkpoints").fetchall())
+    opened = {chain for chain in chains if was_made_by(str(chain), stamp)}
     if place and not opened - {place.chain}:
         return Placement(place.chain, place)
     places = {one.chain: one for one in home.places(ledger)}
@@ -68,17 +68,6 @@ def locate(store: Store, home: Home, ledger: str) -> Placement:
         if None in (stamp, last.stamp) and not os.path.exists(Path(last.path).parent.parent):
             return Placement(last.chain, last, may_extend=last.stamp is None)
     return Placement(None, None)
-
-
-def is_another_copy(store: Store, place: DatabasePlace) -> bool:
-    """Whether the database has taken the path of the copy in `place`, and is no backup of it, having its own chain."""
-    stamp = stamp_of(store.path)
-    return place.stamp not in (None, stamp) and bool(_opened_by(store, stamp) - {place.chain})
-
-
-def _opened_by(store: Store, stamp: str | None) -> set[str]:
-    rows = store.db.execute("SELECT CAST(chain AS TEXT) FROM checkpoints").fetchall()
-    return {chain for (chain,) in rows if was_made_by(str(chain), stamp)}
 
 
 def is_closed(store: Store, home: Home, ledger: str, chain: str) -> bool:

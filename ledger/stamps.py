@@ -1,7 +1,7 @@
 """Tells one copy of a ledger from another, wherever their folders are moved.
 
-An empty file lies in the folder `local`, beside the database. Its inode and modification time are the copy's *stamp*:
-moving the folder keeps both, and copying it does not.
+A file with a random name for the copy lies in the folder `local`, beside the database. Its inode, its modification time
+and that name are the copy's *stamp*. Moving the folder keeps all three, and a backup keeps only the name.
 """
 
 import os
@@ -9,20 +9,28 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from ledger.disk import replace_file
+
 
 def stamp_of(database: Path | str) -> str | None:
     """The copy's stamp. It has none until its first write."""
     try:
-        status = _file(database).stat()
+        with _file(database).open("rb") as file:
+            status = os.fstat(file.fileno())
+            return f"{status.st_ino} {status.st_mtime_ns} {file.read(8).hex()}"
     except OSError:
         return None
-    return f"{status.st_ino} {status.st_mtime_ns}"
 
 
-def give_stamp(database: Path) -> None:
-    with suppress(OSError):  # a copy with no stamp is known by its path
-        _file(database).parent.mkdir(exist_ok=True)
-        _file(database).open("x").close()
+def give_stamp(database: Path, *, anew: bool = False) -> None:
+    if anew or stamp_of(database) is None:
+        with suppress(OSError):  # a copy with no stamp is known by its path
+            replace_file(_file(database), os.urandom(8), durable=True)
+
+
+def may_be_backup(stamp: str | None, original: str | None) -> bool:
+    """Whether a copy may be a backup of the one with the stamp `original`, as far as their names show."""
+    return not stamp or not original or stamp.split(" ")[-1] == original.split(" ")[-1]
 
 
 def new_chain_id(stamp: str | None) -> str:

@@ -14,7 +14,7 @@ from ledger.errors import HandoffError, Refused
 from ledger.format.checkpoints import MAX_CHECKPOINT_BYTES, Checkpoint, checkpoint_in
 from ledger.format.merkle import Edge, leaf_hash
 from ledger.home import DatabasePlace, Home, Loss
-from ledger.own_chain import is_another_copy, locate
+from ledger.own_chain import locate
 from ledger.spare.files import SpareCopy
 from ledger.store.database import Store
 from ledger.store.rows import likeliest_ledger, parse_unverified
@@ -61,14 +61,14 @@ def read_anchors(database: Path, home: Home, expected_ledger: str | None = None)
 
 def own_chain(store: Store, home: Home, anchors: Anchors, ledger: str) -> str | None:
     """Return the chain that this database writes to, and so must hold in full. A copy that never wrote has none."""
+    if anchors.place:
+        return anchors.place.chain
     try:
-        if anchors.place and not is_another_copy(store, anchors.place):
-            return anchors.place.chain
         chain = locate(store, home, ledger).chain
         # A chain of which the snapshot has nothing was opened by a write that came after it.
         return chain if chain and store.value("SELECT 1 FROM events WHERE chain = ?", chain) else None
     except (HandoffError, sqlite3.Error, OSError):
-        return anchors.place.chain if anchors.place else None  # the check of the events reports this damage
+        return None  # the check of the events reports this damage
 
 
 def check_anchors(verifier: LedgerVerifier, anchors: Anchors, spare: SpareCopy, own: str | None) -> list[int]:
