@@ -94,7 +94,7 @@ class Home:
         return _read_place(self._place_file(str(database)))
 
     def place(self, database: Path, ledger: str) -> DatabasePlace | None:
-        """The record of this copy of `ledger`, wherever it last wrote. Failing that, of the copy whose backup it may be."""
+        """The record of this copy, wherever it last wrote, or else of the copy whose backup it may be."""
         last, stamp = self.last_at(database), stamp_of(database)
         last = last if last and last.ledger == ledger else None
         if stamp is None or (last and last.stamp == stamp):
