@@ -104,6 +104,11 @@ class Home:
         moved = (one for one in places if one.stamp == stamp and not self._is_elsewhere(one, database))
         return next(moved, last if last and may_be_backup(stamp, last.stamp) else None)
 
+    def has_original_of(self, database: Path, ledger: str) -> bool:
+        """Whether the folder was copied from one that is on record, and still has that one's name."""
+        stamp, others = stamp_of(database), (place.stamp for place in self.places(ledger))
+        return bool(stamp) and any(other and other != stamp and may_be_backup(stamp, other) for other in others)
+
     def places(self, ledger: str) -> list[DatabasePlace]:
         files = (*_listed(self.folder / "places", ".json"), *_listed(self._former(ledger), ".json"))
         return [place for place in map(_read_place, files) if place and place.ledger == ledger]

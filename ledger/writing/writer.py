@@ -179,8 +179,9 @@ class Writer:
         self.is_settled = (
             place is not None and place.stamp == stamp_of(store.path) and place == home.last_at(store.path)
         )
-        if chain is None:
-            give_stamp(store.path, anew=True)  # a copied folder still has its original's name
+        # Only a copy takes a new name. A container that shares this very folder has no chain yet either.
+        if chain is None and home.has_original_of(store.path, self.ledger):
+            give_stamp(store.path, anew=True)
         if chain is None or own_chain.is_closed(store, home, self.ledger, chain):
             return False
         end, edge = own_chain.resume(store, home.spare(self.ledger), chain)

@@ -368,3 +368,12 @@ def test_an_empty_git_folder_is_no_repository(shop, handoff):
     (empty := shop.with_name(".git")).mkdir()
     assert f"Set up {shop}" in handoff("setup", "claude", cwd=shop).stdout
     assert not list(empty.iterdir())
+
+
+def test_a_host_and_a_container_that_share_a_folder_keep_one_chain_each(shop, tmp_path):
+    start(shop)
+    for turn in range(3):
+        with Workspace.open(shop, agent="codex", home=tmp_path / "container") as work:
+            work.claim(f"Inside, turn {turn}")
+        claim(shop, f"Outside, turn {turn}")
+    assert chains(shop) == 2
