@@ -20,6 +20,7 @@ _SETTINGS = Schema(
         folders=record(required=False, handoffs=_PATH, tasks=_PATH, backups=_PATH),
         remotes=mapping(matching(NAME_PATTERN), TEXT),
         sync=record(required=False, hooks=FLAG, documents_branch=TEXT, fallback=_PATH),
+        capture=record(required=False, sessions=FLAG),
         git=record(required=False, documents=matching("ignored|committed")),
     )
 )
@@ -54,6 +55,8 @@ class Config:
         """The committed folder in which events travel where a host may push only its own branch."""
         self.documents: str | None = self._if_valid("git", "documents")
         """Whether the documents are "ignored" or "committed", if the file says."""
+        self.captures = bool(self._if_valid("capture", "sessions"))
+        """Whether the hooks capture sessions. `setup` turns this on."""
 
     def remotes(self) -> dict[str, str]:
         """Each remote's name and URL."""

@@ -26,6 +26,7 @@ from projections import history
 from projections.state.state import State
 
 if TYPE_CHECKING:
+    from handoff_ledger.capture.texts import PrivateTexts
     from handoff_ledger.transaction import Transaction
 
 StrPath = str | os.PathLike[str]
@@ -205,6 +206,11 @@ class WorkspaceCore:
                 )
         self._opened_as, self._last_seen = held, time.time()
         return held
+
+    def _texts(self, state: State) -> "PrivateTexts":
+        from handoff_ledger.capture.texts import PrivateTexts
+
+        return PrivateTexts(self.home, state.store)
 
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:

@@ -4,6 +4,7 @@ places/{hash of a database's path}.json     which ledger and chain were last wri
 ledgers/{ledger}/former/{chain}.json        such a record, after another chain took its path
 ledgers/{ledger}/keys/{name}.key            private keys
 ledgers/{ledger}/spare/                     the spare copy, whose checkpoints are the anchors
+ledgers/{ledger}/captured/{hash}            the private text of a capture
 ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having found only its first events
 """
 
@@ -68,6 +69,9 @@ class Home:
 
     def keys_folder(self, ledger: str) -> Path:
         return self.folder / "ledgers" / ledger / "keys"
+
+    def captured_folder(self, ledger: str) -> Path:
+        return self.folder / "ledgers" / ledger / "captured"
 
     def spare(self, ledger: str) -> "SpareCopy":
         from ledger.spare.files import SpareCopy  # most reads do not need it

@@ -24,6 +24,7 @@ SUBJECTS = {
     "seams": ("seam", "ack", "completion"),
     "rollups": ("rollup",),
     "reads": ("read",),
+    "captures": ("capture",),
     "threads": ("message", "reply", "finding", "brief"),
     "keys": ("operator-key", "credential", "revocation"),
     "streaming": ("session-update", "session-merge", "promotion", "promotion-done"),

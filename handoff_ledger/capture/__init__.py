@@ -1,0 +1,1 @@
+"""Turns what a transcript shows into signed facts, and text that stays on this machine."""

@@ -1,0 +1,68 @@
+"""A session as its captures show it. No document may use this, since the text differs from machine to machine."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from ledger.format.events import Event
+from projections.bodies import Body
+from projections.rules import captures
+from projections.state.state import State
+
+Texts = Callable[[Event], Body]
+"""Gives a capture's private text. It is empty where this machine lacks it, or it does not match its hash."""
+
+
+class ObservedTurn:
+    def __init__(self, capture: Event, subagent: str, facts: Body, texts: Texts) -> None:
+        self.capture = capture
+        self.subagent = subagent
+        self.facts = facts
+        self.files = facts.parts("files")
+        self.commits = facts.texts("commits")
+        self._texts = texts
+
+    @property
+    def time(self) -> str:
+        """When the turn ended, or where the host keeps no times, when it was captured."""
+        return self.facts.optional("ended") or self.capture.time
+
+    @cached_property
+    def text(self) -> Body:
+        """Its `prompt`, `message`, `commands` and `commits`, as `handoff_ledger/capture/facts.py` writes them."""
+        start = self.facts.number("start")
+        return next((one for one in self._texts(self.capture).parts("turns") if one.number("start") == start), Body({}))
+
+    def keep_findings_of(self, earlier: "ObservedTurn") -> None:
+        """Keep what git showed when less of this turn had happened. It may show it no longer."""
+        self.files = [
+            file for file in earlier.files if file.fields not in [own.fields for own in self.files]
+        ] + self.files
+        self.commits = list(dict.fromkeys(earlier.commits + self.commits))
+
+
+class Observed:
+    """One session's turns, oldest first, with its sub-agents'. `last` limits it to that many of its newest captures."""
+
+    def __init__(self, state: State, key: str, texts: Texts, *, last: int | None = None) -> None:
+        self.key = key
+        listed = captures.of_session(key)
+        ids = state.newest(listed, last)[::-1] if last else state.oldest(listed)
+        self.captures = [state.event(capture) for capture in ids]
+        found: dict[tuple[str, int | None], ObservedTurn] = {}
+        for capture in self.captures:
+            body = state.body(capture.id)
+            for facts in body.parts("turns"):
+                turn = ObservedTurn(capture, body.optional("subagent"), facts, texts)
+                place = capture.refs["transcript"], facts.number("start")
+                if earlier := found.get(place):
+                    # Only a turn that has grown replaces its record, so a rewritten transcript cannot.
+                    if (facts.number("end") or 0) <= (earlier.facts.number("end") or 0):
+                        continue
+                    turn.keep_findings_of(earlier)
+                found[place] = turn
+        self.turns = sorted(found.values(), key=lambda turn: turn.time)
+        self.own_turns = [turn for turn in self.turns if not turn.subagent]
+
+    def files(self) -> list[str]:
+        """Return the paths that the session changed, in the order of their first changes."""
+        return list(dict.fromkeys(file.optional("path") for turn in self.turns for file in turn.files))

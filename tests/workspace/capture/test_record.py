@@ -1,0 +1,29 @@
+from handoff_ledger.transcripts.turns import Command, Edit, Turn
+from projections.views.captures import Observed
+from tests.workspace.capture.told import capture
+
+FIRST = Turn(0, 10, "Fix the cache", (Edit("src/cache.py", ("size = 2",)), Command("pytest", 1, "1 failed")))
+
+
+def observed(work, key):
+    with work._reading() as view:
+        session = Observed(view.state, key, work._texts(view.state))
+        return [
+            (turn.text.optional("prompt"), turn.facts.number("commands")) for turn in session.turns
+        ], session.files()
+
+
+def test_a_turn_is_captured_once_and_again_only_when_it_has_grown(operator):
+    assert len(capture(operator, "codex/s1", FIRST)) == 1
+    assert capture(operator, "codex/s1", FIRST) == []
+    grown = FIRST._replace(end=20, steps=(*FIRST.steps, Command("pytest", 0)))
+    assert len(capture(operator, "codex/s1", grown, Turn(20, 30, "Thanks"))) == 1
+    assert observed(operator, "codex/s1") == ([("Fix the cache", 2), ("Thanks", 0)], ["src/cache.py"])
+    assert operator.verify().intact
+
+
+def test_a_capture_opens_no_session_and_changes_no_document(operator, root):
+    before = (root / "HANDSHAKE.md").read_bytes()
+    capture(operator, "codex/s1", FIRST)
+    assert (root / "HANDSHAKE.md").read_bytes() == before
+    assert operator.sessions() == []

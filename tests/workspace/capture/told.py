@@ -1,0 +1,28 @@
+"""Records turns that a test spells out, for tests of what is built on captures. The readers have real samples."""
+
+from hashlib import sha256
+
+from handoff_ledger.capture.record import furthest, new_turns, record
+from handoff_ledger.transcripts.turns import Transcript
+
+
+class Told(Transcript):
+    def __init__(self, root, host, session, turns, subagent=""):
+        super().__init__(root / f"{session}.jsonl", session, identity=subagent, folder=str(root), subagent=subagent)
+        self.host, self.given = host, turns
+
+    def turns(self, start=0):
+        self.position = self.given[-1].end
+        return (turn for turn in self.given if turn.start >= start)
+
+    def digest(self, start, end):
+        return sha256(repr([turn for turn in self.given if start <= turn.start < end]).encode()).hexdigest()
+
+
+def capture(work, key, *turns, subagent="", is_past=False):
+    """Capture `turns` as the session `key`, such as "codex/s1". Give all of its turns so far each time."""
+    host, _, session = key.partition("/")
+    transcript = Told(work.root, host, session, turns, subagent)
+    with work._writing() as transaction:
+        new = new_turns(transcript, furthest(transaction.state, transcript))
+        return record(transaction, transcript, new, agent=host, roots=[str(work.root)], is_past=is_past)
