@@ -1,0 +1,46 @@
+"""Finds the lines that an edit added, and the commits that a command made."""
+
+import re
+
+from handoff_ledger.transcripts.turns import Commit, Edit
+
+_COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
+_COMMIT_LINE = re.compile(r"^\[(?:detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_MOVED_FILE = re.compile(r"\s*\*\*\* Move to: (.+)")
+
+
+def lines_of(text: str) -> list[str]:
+    """Split as git does: `str.splitlines` also splits at a form feed."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def added_lines(old: str, new: str) -> tuple[str, ...]:
+    """Return the lines of `new` that `old` does not have."""
+    kept = set(lines_of(old))
+    return tuple(line for line in lines_of(new) if line not in kept)
+
+
+def added_in_diff(diff: str) -> tuple[str, ...]:
+    """Return the lines that a unified diff of one file adds."""
+    header, hunk, rest = f"\n{diff}".partition("\n@@")
+    body = rest if hunk and "\n+++ " in header else diff
+    return tuple(line[1:] for line in lines_of(body) if line.startswith("+"))
+
+
+def edits_in_patch(patch: str) -> list[Edit]:
+    """Return the edits of a patch in the `*** Begin Patch` format. A move changes both paths."""
+    edits = []
+    _, *parts = _PATCHED_FILE.split(patch)
+    for path, body in zip(parts[::2], parts[1::2], strict=True):
+        if moved := _MOVED_FILE.match(body):
+            edits.append(Edit(path.strip()))
+        edits.append(Edit((moved[1] if moved else path).strip(), added_in_diff(body)))
+    return edits
+
+
+def commits_in(line: str, output: str, time: str = "") -> list[Commit]:
+    """Return the commits that git reports in the output of the command `line`. A quiet commit reports none."""
+    if "] " not in output or not _COMMITS.search(line):
+        return []
+    return [Commit(found[1], found[2].strip(), time) for found in _COMMIT_LINE.finditer(output)]
