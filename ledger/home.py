@@ -5,6 +5,7 @@ ledgers/{ledger}/former/{chain}.json        such a record, after another chain t
 ledgers/{ledger}/keys/{name}.key            private keys
 ledgers/{ledger}/spare/                     the spare copy, whose checkpoints are the anchors
 ledgers/{ledger}/captured/{hash}            the private text of a capture
+ledgers/{ledger}/share-captures             there if the operator has this machine share that text
 ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having found only its first events
 """
 
@@ -72,6 +73,9 @@ class Home:
 
     def captured_folder(self, ledger: str) -> Path:
         return self.folder / "ledgers" / ledger / "captured"
+
+    def sharing_flag(self, ledger: str) -> Path:
+        return self.folder / "ledgers" / ledger / "share-captures"
 
     def spare(self, ledger: str) -> "SpareCopy":
         from ledger.spare.files import SpareCopy  # most reads do not need it

@@ -1,6 +1,7 @@
 """Keeps a capture's prompts, messages and commands in HANDOFF_HOME, where git, sync and exports do not look.
 
 Each is one file, named by its SHA-256, which the capture holds. A salt inside it stops anyone from testing a guess.
+Where the operator shares the text, the same bytes are also the capture's attachment.
 """
 
 import os
@@ -35,8 +36,25 @@ class PrivateTexts:
     def folder(self) -> Path:
         return self._home.captured_folder(self._store.ledger_id())
 
+    @property
+    def are_shared(self) -> bool:
+        return os.path.exists(self._home.sharing_flag(self._store.ledger_id()))
+
     def keep(self, digest: str, data: bytes) -> None:
         replace_file(self.folder / digest, data, mode=0o600)
+
+    def file_of(self, capture: Event) -> Path | None:
+        """Where this machine would have the text. An event that is not a sound capture must not name another file."""
+        digest = capture.refs.get("text")
+        is_hash = isinstance(digest, str) and len(digest) == 64 and digest.isalnum()
+        return self.folder / str(digest) if capture.type == "capture" and is_hash else None
+
+    def kept(self, capture: Event) -> bytes:
+        """The unchecked bytes of this machine's file, or none if it is missing, or a sandbox hides it."""
+        try:
+            return read_or_skip(file) if (file := self.file_of(capture)) else b""
+        except OSError:
+            return b""
 
     def __call__(self, capture: Event) -> Body:
         if self._last is None or self._last[0] != capture.id:
@@ -46,6 +64,9 @@ class PrivateTexts:
     def _read(self, capture: Event) -> Body:
         if capture.body is None:
             return Body(None, erased=True)
-        digest = capture.refs["text"]
-        data = read_or_skip(self.folder / digest)
-        return Body(orjson.loads(data) if sha256(data).hexdigest() == digest else None)
+        shared = (self._store.attachment(commitment).data for commitment in capture.attachments)
+        data = next(shared, None) or self.kept(capture)
+        try:
+            return Body(orjson.loads(data) if sha256(data).hexdigest() == capture.refs.get("text") else None)
+        except ValueError:
+            return Body(None)
