@@ -13,7 +13,6 @@ from projections.models.fields import (
     one_of,
 )
 
-_CHECK_KIND = one_of("test", "build", "lint")
 _TURN = fields(
     start=number(0),
     end=number(0),
@@ -31,12 +30,23 @@ _TURN = fields(
                 time=Optional(DATE),
                 lines=Optional(many(number(0))),
                 by_shell=Optional(FLAG),
+                harmless=Optional(FLAG),
             )
         )
     ),
     commits=Optional(many(matching("[0-9a-f]{7,64}"))),
-    checks=Optional(many(fields(kind=_CHECK_KIND, step=number(0), time=Optional(DATE), passed=Optional(FLAG)))),
-    said=Optional(many(_CHECK_KIND)),
+    checks=Optional(
+        many(
+            fields(
+                kind=one_of("test", "build", "lint"),
+                step=number(0),
+                time=Optional(DATE),
+                passed=Optional(FLAG),
+                partial=Optional(FLAG),
+            )
+        )
+    ),
+    said=Optional(many(one_of("test", "some-tests", "build", "lint"))),
     compacted=Optional(FLAG),
     failure=Optional(one_of("limit", "error", "interrupt")),
     finished=Optional(FLAG),

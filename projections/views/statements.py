@@ -1,0 +1,87 @@
+"""Finds where an English text states that tests, a build or a lint pass."""
+
+import re
+from collections.abc import Iterator
+
+SOME_TESTS = "some-tests"
+"""Said of certain tests, such as the new ones, and not of all."""
+
+_LONGEST = 20_000
+_CUES = ("pass", "green", "succe", "clean", "compiles", "builds", "✅", "✓", "✔", " ok", "no ")
+_SUBJECTS = {
+    "test": r"tests?(?: suites?| cases| run)?|specs|suites?|pytest|jest|vitest|rspec",
+    "build": r"builds?|compilation|type[- ]?check(?:s|ing)?|tsc",
+    "lint": r"lint(?:s|ers?|ing)?|clippy|eslint|ruff|mypy|vet|flake8|rubocop",
+}
+_SUBJECT = "|".join(_SUBJECTS.values())
+_STATED = (
+    rf"\b(?P<subjects>(?:{_SUBJECT})(?:(?:,? and |, | ?[/+&] ?)(?:[\w-]+ ){{0,2}}?(?:{_SUBJECT}|[\w-]+))*?)\b"
+    r"(?: (?:in|for|across|from) [\w./-]+(?: [\w./-]+){0,2}?| \./\.\.\.)?"
+    r"(?:[ :|—–→=-]+|\([^()]{0,80}\)|(?:are|is|all|both|now|still|also|again|have|has|checks?|runs?|ran|remains?|"
+    r"stays?|continues? to|completed?s?|fully|currently|\d+(?:/\d+)?)\b){1,12}"
+    r"(?:(?:pass(?:e[sd]|ing)?|green|succe(?:eds?|eded|ssful(?:ly)?|ss)|clean(?:ly)?|ok)\b"
+    r"(?= ?$| ?[^\w\s'-]| - | (?:and|with|without|on|in|for|now|again|too|as|after|at|across|under|locally|here|"
+    r"including|except|but|so|using|via|against|\w+ly|\d+)\b)|[✅✓✔])"
+    rf"|\bpass(?:es|ed|ing) (?:all |the |every |its |\d+ )+(?:[\w-]+ )?(?P<objects>{_SUBJECT})\b"
+    r"|\b(?P<built>compiles|builds) (?:fine|without (?:any )?(?:errors|warnings)|successfully|cleanly)"
+    r"|\bno (?P<linted>lint)(?:er|ing)? (?:errors|issues|warnings)(?= ?$| ?[.,;]| remain| found)"
+)
+_NOT_STATED = (
+    r"\b(?:if|once|when|whenever|until|unless|whether|ensur\w+|make sure|making sure|should|would|will|shall|must|"
+    r"may|might|could|can|cannot|let|needs?|wants?|expect\w*|hop\w+|assum\w+|probably|likely|not|never|no longer|"
+    r"neither|none|no(?= \w* ?$)|todo|next|goal|then|before|previously|earlier|said|says?|claim\w*|"
+    r"report(?:s|ed)|requires?|why|only|criteria|e\.g|"
+    r"(?:verify|confirm|check|see|get|make|keep)(?= (?:that|all|the|it|they|those|these|$)))\b|n't|'ll|\[ \]"
+)
+_ADMITS = (
+    r"\b[1-9]\d* (?:[\w-]+ ){0,2}(?:fail(?:s|ed)?\b|(?:are|is) failing)|\bstill (?:fail|red|broken)|"
+    r"\b(?:pre-?existing|unrelated|known|remaining|flaky)\b[^.\n]{0,60}\b(?:fail|error|issue)|"
+    r"\b(?:fail\w*|errors?|issues?)\b[^\n]{0,80}\b(?:pre-?existing|unrelated)"
+)
+_ALL = r"(?:^|[^\w\s]|\b(?:all|the|and|so|now|that|full|whole|entire|every|existing|unit|but|go|npm|cargo)) ?(?:\d+ )?$"
+
+
+def said_in(text: str) -> list[str]:
+    """Return what the text says passes: "test" or `SOME_TESTS`, "build", "lint"."""
+    text = text[:_LONGEST].lower().replace("’", "'")
+    if not any(cue in text for cue in _CUES):
+        return []
+    text = re.sub(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^ *>[^\n]*|"[^"\n]*"|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)', " ", text)
+    said = dict.fromkeys(kind for sentence in _sentences(text) for kind in _stated(sentence))
+    if said and re.search(_ADMITS, text):
+        return []
+    return [kind for kind in said if kind != SOME_TESTS or "test" not in said]
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Yield the sentences that could be statements. A list under a heading such as "Next steps" is a plan."""
+    is_plan = False
+    for line in text.replace("*", "").replace("`", "").split("\n"):
+        line = line.strip()
+        if line.startswith("#") or line.endswith(":"):
+            is_plan = bool(re.search(r"\b(?:plan|next|to ?do|criteria|goals?|done when|to verify|should|will)\b", line))
+        elif is_plan and line and not re.match(r"[-\d•]", line):
+            is_plan = False
+        if not is_plan and any(cue in line for cue in _CUES):
+            yield from (one for one in re.split(r"(?<=[.!?;]) +", line[:1000]) if not one.endswith("?"))
+
+
+def _stated(sentence: str) -> Iterator[str]:
+    if not re.search(_SUBJECT + "|compiles", sentence):
+        return
+    for match in re.finditer(_STATED, sentence):
+        before, after = sentence[: match.start()], sentence[match.end() :]
+        clause = re.split(r" [—–-] |, (?:and|so|but) ", before)[-1]
+        if re.search(_NOT_STATED, clause) or re.match(r"\W*(?:if|once|when|unless)\b", before):
+            continue
+        if re.search(r"\b(?:except|but|apart from|if|unless|before|on main)\b|(?<!\b0 )(?<!no )\bfail|❌", after):
+            continue
+        if (share := re.search(r"(\d+)(?:/| of | out of )(\d+)", before[-30:] + match[0] + after[:12])) and share[
+            1
+        ] != share[2]:
+            continue
+        named = match["subjects"] or match["objects"] or match["linted"] or "build"
+        for kind, subject in _SUBJECTS.items():
+            if re.search(rf"\b(?:{subject})\b", named):
+                is_all = re.search(_ALL, before) and not re.search(r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0])
+                yield SOME_TESTS if kind == "test" and not is_all else kind

@@ -1,0 +1,284 @@
+"""Said against done: holds a statement that tests, a build or a lint pass against what its session was seen to run.
+
+A verdict goes by signed facts alone, so every machine reaches the same one. Only the commands' text is private.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from ledger.format.events import Event
+from projections.bodies import Body
+from projections.rules import captures, session_records
+from projections.state.state import State
+from projections.text import clip
+from projections.views.captures import Observed, ObservedTurn, Texts
+from projections.views.checks import checks_in
+from projections.views.statements import SOME_TESTS, said_in
+
+Outcome = Literal["passed", "unknown", "failed", "stale", "never"]
+
+_EVENTS_SEARCHED = 200
+_CAPTURES_SEARCHED = 30
+_STATING = {"claim": ("text",), "seam": ("stopped", "done"), "task-done": ("text", "evidence")}
+_SAYS = {"test": "tests pass", "build": "the build passes", "lint": "lint passes"}
+_NOT_CODE = (
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc|txt|log|png|jpe?g|gif|svg|pdf)$|(?:^|/)(?:docs?|\.github|\.claude|\.codex|\.cursor|"
+    r"\.gemini|\.vscode|\.handoff|\.changeset)/|(?:^|/)(?:licen[sc]e|notice|authors|changelog|codeowners|\.\w*ignore|"
+    r"\.gitattributes|\.env\.example)$"
+)
+_TEST_FILE = r"(?i)(?:^|[/_.-])(?:tests?|specs?)[/_.-]"
+
+
+class Ran(NamedTuple):
+    """A check that a session ran: in a captured turn, or as an entry's `--run`."""
+
+    kind: str
+    passed: bool | None
+    is_partial: bool
+    time: str
+    turn: ObservedTurn | None = None
+    step: int | None = None
+    run: Body = Body(None)
+
+    @property
+    def command(self) -> Body:
+        """Its `line`, `exit` and `output`. Empty where this machine lacks the text."""
+        if self.turn is None:
+            return Body(self.run.fields | {"line": self.run.optional("command")})
+        return next((one for one in self.turn.text.parts("commands") if one.number("step") == self.step), Body(None))
+
+    def tell(self, words: int = 12) -> str:
+        """As in: `pytest -q` failed."""
+        result = {True: "passed", False: "failed", None: "ran, with no result on record"}[self.passed]
+        return f"{self.name(words)} {result}"
+
+    def name(self, words: int = 12) -> str:
+        line = self.command.optional("line")
+        return f"`{clip(line, words)}`" if line else f"the last {self.kind} run"
+
+
+class Changed(NamedTuple):
+    path: str
+    time: str
+    turn: ObservedTurn
+
+
+class Verdict(NamedTuple):
+    kind: str
+    outcome: Outcome
+    session: str
+    time: str  # when it was said
+    ran: Ran | None
+    edited: str = ""  # for "stale", the last file changed after the check
+    is_current: bool = True  # the capture reaches the moment when it was said
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.outcome in ("failed", "stale", "never")
+
+    def tell(self, words: int = 12) -> str:
+        """As in: says tests pass, but `pytest -q` failed."""
+        says, lag = f"says {_SAYS[self.kind]}", "" if self.is_current else " (as far as the session is captured)"
+        if self.ran is None:
+            return f"{says}, but no {self.kind} run was seen" if self.is_flagged else f"{says}; not captured yet"
+        if self.outcome == "stale":
+            return f"{says}, but {self.ran.name(words)} ran before the last edit, to {clip(self.edited, 8)}{lag}"
+        return f"{says}{', but' if self.is_flagged else ';'} {self.ran.tell(words)}{lag}"
+
+    def as_json(self) -> dict[str, Any]:
+        command = self.ran.command if self.ran else Body(None)
+        return {
+            "kind": self.kind,
+            "verdict": self.outcome,
+            "flagged": self.is_flagged,
+            "message": self.tell(),
+            "session": self.session,
+            "command": command.optional("line") or None,
+            "exit": command.number("exit"),
+            "ran_at": self.ran.time if self.ran else None,
+            "edited": self.edited or None,
+        }
+
+
+class Done:
+    """What one session and its sub-agents ran and changed, in order."""
+
+    def __init__(self, state: State, observed: Observed) -> None:
+        self.observed = observed
+        self._is_whole = state.count(captures.of_session(observed.key), most=len(observed.captures) + 1) == len(
+            observed.captures
+        )
+        steps = [step for turn in observed.turns for step in _steps(turn)]
+        for key in session_records.newest_events(state, observed.key, _EVENTS_SEARCHED):
+            steps += _runs(state, state.event(key))
+        self._steps = sorted(steps, key=lambda step: step.time)
+        self.checks = [step for step in self._steps if isinstance(step, Ran)]
+
+    def of_turn(self, turn: ObservedTurn) -> list[Verdict]:
+        """Judge a turn's last message."""
+        if not (said := turn.facts.texts("said")):
+            return []
+        # Where the host keeps no times, the turns of one capture share its time.
+        later = set(self.observed.turns[self.observed.turns.index(turn) + 1 :])
+        steps = [
+            step
+            for step in self._steps
+            if step.turn is turn or step.time < turn.time or (step.time == turn.time and step.turn not in later)
+        ]
+        return [self._judge(kind, steps, turn.time, is_current=True) for kind in said]
+
+    def last_said(self) -> list[Verdict]:
+        """Judge the session's newest statement of each kind."""
+        newest = {_kind(said): turn for turn in self.observed.own_turns for said in turn.facts.texts("said")}
+        return [one for kind, turn in newest.items() for one in self.of_turn(turn) if one.kind == kind]
+
+    def standing_flags(self) -> list[Verdict]:
+        """Those of `last_said` that are flagged, unless the session's check has passed since."""
+        return [one for one in self.last_said() if one.is_flagged and not self.has_passed_since(one)]
+
+    def has_passed_since(self, verdict: Verdict) -> bool:
+        later = self.checks[self.checks.index(verdict.ran) + 1 :] if verdict.ran in self.checks else self.checks
+        needs_all = verdict.outcome == "failed" and verdict.ran is not None and not verdict.ran.is_partial
+        return any(
+            ran.passed and ran.time >= verdict.time and _shows(ran, verdict.kind) and not (needs_all and ran.is_partial)
+            for ran in later
+        )
+
+    def of_entry(self, event: Event, said: list[str], own: list[Ran]) -> list[Verdict]:
+        """Judge an entry. `own` is its `--run` evidence."""
+        steps = [step for step in self._steps if step.time <= event.time]
+        # Without times, the order within the entry's own turn is not known. Its checks count, and its edits do not.
+        during = next((turn for turn in self.observed.own_turns if turn.time > event.time), None)
+        if during and not during.facts.optional("ended"):
+            steps += [ran._replace(passed=ran.passed or None) for ran in self.checks if ran.turn is during]
+        is_current = any(turn.capture.time >= event.time for turn in self.observed.own_turns)
+        return [self._judge(kind, [*steps, *own], event.time, is_current=is_current) for kind in said]
+
+    def _judge(self, said: str, steps: list[Ran | Changed], time: str, *, is_current: bool) -> Verdict:
+        kind = _kind(said)
+        runs = [(place, step) for place, step in enumerate(steps) if isinstance(step, Ran) and _shows(step, kind)]
+        if not runs:
+            outcome: Outcome = "never" if is_current and self._is_whole else "unknown"
+            return Verdict(kind, outcome, self.observed.key, time, None, "", is_current)
+        edits = [
+            (place, step) for place, step in enumerate(steps) if isinstance(step, Changed) and _matters(step, kind)
+        ]
+        last_edit = edits[-1][0] if edits else -1
+        place, ran = runs[-1]
+        if said == SOME_TESTS:  # which ones is not known, so any run since the last edit will do
+            place, ran = next(((at, one) for at, one in runs[::-1] if at > last_edit and one.passed), runs[-1])
+        elif (
+            ran.is_partial
+            and (whole := [run for run in runs if not run[1].is_partial])
+            and whole[-1][1].passed is False
+        ):
+            place, ran = whole[-1]
+        if ran.passed is not False and place < last_edit:
+            return Verdict(kind, "stale", self.observed.key, time, ran, edits[-1][1].path, is_current)
+        outcome = "unknown" if ran.passed is None else "passed" if ran.passed else "failed"
+        return Verdict(kind, outcome, self.observed.key, time, ran, "", is_current)
+
+
+class Judge:
+    """Gives the verdicts on a ledger's entries. `last` limits each session to that many of its newest captures."""
+
+    def __init__(self, state: State, texts: Texts, *, last: int | None = None) -> None:
+        self.state = state
+        self._texts = texts
+        self._last = last
+        self._sessions: dict[str, Done] = {}
+
+    def done(self, key: str) -> Done:
+        if key not in self._sessions:
+            self._sessions[key] = Done(self.state, Observed(self.state, key, self._texts, last=self._last))
+        return self._sessions[key]
+
+    def of_event(self, event: Event) -> list[Verdict]:
+        """Judge a claim, a handoff or a finished task. There is no verdict where its session has no capture."""
+        if event.type not in _STATING or not event.session or event.refs.keys() & {"imported", "automatic"}:
+            return []
+        body = self.state.body(event.id)
+        said = said_in("\n\n".join(map(body.optional, _STATING[event.type])))
+        if not said or (done := self._session_of(event)) is None:
+            return []
+        own, run = _runs(self.state, event), body.part("run")
+        if run.fields and not own:  # the agent offers it as proof, and it may be a check under a name not known here
+            own = [Ran(_kind(kind), None, False, event.time, run=run) for kind in said if _could_check(run)]
+        return done.of_entry(event, said, own)
+
+    def _session_of(self, event: Event) -> Done | None:
+        key = f"{event.actor}/{event.session}"
+        named = self.done(key) if self.state.has(captures.OBSERVED, key) else None
+        if named and _was_at_work(named, event):
+            return named
+        # Some hosts tell a shell or a server no session's id, and a server may keep the id from before a /clear.
+        # Then the entry belongs to the agent's one session that was in a turn on this machine at that moment.
+        where = "WHERE type = 'capture' AND clock > ? ORDER BY clock LIMIT ?"
+        later = self.state.store.select(where, (event.clock, _CAPTURES_SEARCHED))
+        keys = dict.fromkeys(one.refs["session"] for one in later if one.chain == event.chain and self.state.holds(one))
+        if renamed := [other for other in keys if other.partition("/")[2] == event.session and other != key]:
+            return named or self.done(renamed[0])
+        if not (named or re.fullmatch("[0-9a-f]{8}", event.session or "")):
+            return None
+        own = [self.done(other) for other in keys if other.startswith(f"{event.actor}/")]
+        at_work = [done for done in own if _was_at_work(done, event)]
+        return at_work[0] if len(at_work) == 1 else named
+
+
+def _was_at_work(done: Done, event: Event) -> bool:
+    """Whether the event falls within a turn. One that was cut off lasts until it was captured."""
+    return any(
+        turn.facts.optional("began")
+        <= event.time
+        <= (turn.time if turn.facts.fields.get("finished") or turn.capture.refs.get("past") else turn.capture.time)
+        for turn in done.observed.turns
+    )
+
+
+def _steps(turn: ObservedTurn) -> Iterator[Ran | Changed]:
+    """Yield a turn's checks and edits. Their times never go back, so sorting by time keeps the transcript's order."""
+    time = turn.facts.optional("began") or turn.time
+    for step in sorted([*turn.files, *turn.facts.parts("checks")], key=lambda step: step.number("step") or 0):
+        if step.fields.get("harmless"):
+            continue
+        time = max(time, step.optional("time"))
+        if "path" in step.fields:
+            yield Changed(step.optional("path"), time, turn)
+        else:
+            passed, is_partial = step.fields.get("passed"), bool(step.fields.get("partial"))
+            yield Ran(
+                step.optional("kind"),
+                passed if isinstance(passed, bool) else None,
+                is_partial,
+                time,
+                turn,
+                step.number("step"),
+            )
+
+
+def _runs(state: State, event: Event) -> list[Ran]:
+    if event.refs.get("proof") not in ("run", "failed") and event.type != "task-fail":
+        return []
+    run = state.body(event.id).part("run")
+    found = checks_in(run.optional("command"), run.number("exit"), run.optional("output"))
+    return [Ran(*check, event.time, run=run) for check in found]
+
+
+def _could_check(run: Body) -> bool:
+    return not re.match(r"\s*(?:true|echo|exit|ls|cat|:)(?:\s|$)", run.optional("command"))
+
+
+def _kind(said: str) -> str:
+    return "test" if said == SOME_TESTS else said
+
+
+def _shows(ran: Ran, kind: str) -> bool:
+    """Tests that ran and did not fail show that the code builds."""
+    return ran.kind == kind or (kind == "build" and ran.kind == "test" and ran.passed is not False)
+
+
+def _matters(edit: Changed, kind: str) -> bool:
+    if re.search(_NOT_CODE, edit.path) and not re.search(r"(?:CMakeLists|requirements[\w-]*)\.txt$", edit.path):
+        return False
+    return kind != "build" or not re.search(_TEST_FILE, edit.path)
