@@ -33,7 +33,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
                 "path": masked(path),
                 "step": number,
                 "time": step.time or None,
-                "lines": [*dict.fromkeys(line_sum(line) for line in step.added if line.strip())][:_MOST_LINES],
+                "lines": [line_sum(line) for line in step.added if line.strip()][:_MOST_LINES],
                 "by_shell": step.by_shell or None,
             }
             for number, step in enumerate(turn.steps)
