@@ -14,8 +14,9 @@ from handoff_ledger import Workspace
 from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.checkouts import checkout_top
 from handoff_ledger.demo import play
-from handoff_ledger.display import minute, plural, quote_argument
+from handoff_ledger.display import clip, minute, plural, quote_argument
 
+_MOST_LISTED = 10
 _NOUNS = {
     "reply": ("reply", "replies"),
     "task-dependency": ("task dependency", "task dependencies"),
@@ -78,29 +79,39 @@ def demo_command(folder: str | None) -> None:
     report(story.as_json(), story.text)
 
 
-@command("handoff import --git-history\nhandoff import old/HANDSHAKE.md .claude/handoffs", "import")
+@command(
+    "handoff import --git-history\nhandoff import --sessions\nhandoff import old/HANDSHAKE.md .claude/handoffs",
+    "import",
+)
 @click.argument("paths", type=PATH, metavar="[PATH]...", nargs=-1)
 @click.option("--git-history", is_flag=True, help="Also import every revision in git, and report what was dropped.")
+@click.option("--sessions", is_flag=True, help="Import this project's past sessions from every agent host's folder.")
 @click.option("--dry-run", is_flag=True, help="Show what it would import, and record nothing.")
-def import_command(paths: tuple[str, ...], git_history: bool, dry_run: bool) -> None:
-    """Import hand-kept handoff files. It searches each folder that you name, or with no PATH the whole project.
+def import_command(paths: tuple[str, ...], git_history: bool, sessions: bool, dry_run: bool) -> None:
+    """Import hand-kept handoff files, or agent hosts' transcripts. The files are not changed.
 
-    You sign each entry, and it is shown as imported, attributed to whoever the file names. The files are not changed.
+    It looks for handoff files in each folder that you name, or with no PATH in the whole project. You sign each
+    entry, and it is shown as imported, attributed to whoever the file names. A transcript is known by its content.
+    The machine signs its facts, and its text stays on this machine unless the operator shares it.
     """
     work = workspace(ImportActions, writes=not dry_run)
     with progress_bar("Reading", slow_steps=True) as progress:
         result = work.import_files(
-            _expand_wildcards(paths), git_history=git_history, dry_run=dry_run, progress=progress
+            _expand_wildcards(paths), git_history=git_history, sessions=sessions, dry_run=dry_run, progress=progress
         )
     files = result["files"]
     taken = [file for file in files if file["kind"] != "refused"]
-    count = plural(sum(sum(file["entries"].values()) for file in files), "entry", "entries")
+    nouns = ("turn",) if taken and all("sessions" in file for file in taken) else ("entry", "entries")
+    count = plural(sum(sum(file["entries"].values()) for file in files), *nouns)
     verdict = f"{'Would import' if dry_run else 'Imported'} {count} from {plural(len(taken), 'file')}."
     verdict += f" {plural(len(files) - len(taken), 'path')} could not be read." if len(taken) < len(files) else ""
-    lines = [verdict, *_describe_files(files), *(f"warning: {warning}" for warning in result["warnings"])]
+    verdict = verdict if files or not sessions else "No agent host on this machine has a session of this project."
+    lines = [verdict, *_describe_files([file for file in files if "sessions" not in file])]
+    lines += _describe_transcripts([file for file in files if "sessions" in file], is_all_listed=not sessions)
+    lines += [f"warning: {warning}" for warning in result["warnings"]]
     lines += [line for file in files if "history" in file for line in _describe_history(file, dry_run)]
     report(result, "\n".join(lines))
-    click.get_current_context().exit(0 if taken else 1)
+    click.get_current_context().exit(0 if taken or (sessions and not files) else 1)
 
 
 def _expand_wildcards(paths: tuple[str, ...]) -> list[str]:
@@ -128,6 +139,23 @@ def _describe_files(files: list[dict[str, Any]]) -> list[str]:
         if file["awaiting_operator"]:
             waiting = plural(file["awaiting_operator"], "entry", "entries")
             lines.append(f"    {waiting} not in effect until the operator runs: handoff confirm {file['id'][:8]}")
+    return lines
+
+
+def _describe_transcripts(files: list[dict[str, Any]], *, is_all_listed: bool) -> list[str]:
+    """A project may have hundreds of sessions, so a search lists only some of the new ones, and every fault."""
+    lines, listed = [], files if is_all_listed else [file for file in files if file["entries"]][-_MOST_LISTED:]
+    for file in files:
+        if file not in listed and file["kind"] != "refused":
+            continue
+        lines += _describe_files([file])
+        for session in file["sessions"][-_MOST_LISTED:]:
+            commands = f"{plural(session['commands'], 'command')} ({session['failed']} failed)"
+            counts = f"{plural(session['prompts'], 'prompt')}, {commands}, {plural(len(session['files']), 'file')}"
+            goal = f'  "{clip(session["goal"], 12)}"' if session["goal"] else ""
+            lines.append(f"    {session['host']}/{session['id']}: {counts}{goal}")
+    if rest := sum(file not in listed and file["kind"] != "refused" for file in files):
+        lines.append(f"  {plural(rest, 'transcript')} not listed here: add --json")
     return lines
 
 

@@ -1,7 +1,8 @@
-"""Importing handoff files that were kept by hand."""
+"""Importing handoff files that were kept by hand, and the transcripts of agent hosts."""
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from handoff_ledger.core import StrPath, WorkspaceCore
 from handoff_ledger.results import Json, Progress
@@ -14,6 +15,7 @@ class ImportActions(WorkspaceCore):
         paths: StrPath | Sequence[StrPath] = (),
         *,
         git_history: bool = False,
+        sessions: bool = False,
         dry_run: bool = False,
         progress: Progress | None = None,
     ) -> Json:
@@ -21,14 +23,37 @@ class ImportActions(WorkspaceCore):
 
         Gives `warnings` and `files`, each with its `path`, `warnings`, `entries` by type, `handoffs`, and with
         `git_history` a `history`. Importing again adds only what is new. `progress` is called with (done, total).
+
+        A file may be a host's transcript, and `sessions` finds this project's in the hosts' folders. A transcript
+        also has `sessions`, each with its `id`, `host`, `goal`, `prompts`, `commands`, `failed` and `files`.
         """
-        from handoff_ledger.importers.intake import Intake
+        from handoff_ledger.capture.importing import TranscriptImport, transcripts_in
 
         actor = None if dry_run else self._actor
         given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
         ledger = self._ledger_id()
+        captured, others = TranscriptImport(self, dry_run=dry_run), []
+        for path in (self.folder / path for path in given):
+            if transcripts := transcripts_in(path):
+                captured.add(transcripts)
+            else:
+                others.append(path)
+        if sessions:
+            captured.add_sessions(progress)
+        files = captured.finish()
+        if not given and (git_history or not sessions):
+            others = [self.root]
+        if not others:
+            return {"files": files, "warnings": []}
+        result = self._import_hand_kept(others, ledger, actor, git_history, progress)
+        return result | {"files": result["files"] + files}
+
+    def _import_hand_kept(
+        self, places: list[Path], ledger: str, actor: str | None, git_history: bool, progress: Progress | None
+    ) -> Json:
+        from handoff_ledger.importers.intake import Intake
+
         with closing(Intake(self.layout)) as intake:
-            places = [self.folder / path for path in given] or [self.root]
             intake.read(places, ledger, git_history=git_history, progress=progress)
             if actor is not None:
                 with self._writing() as transaction:

@@ -1,0 +1,171 @@
+"""One run of importing transcripts. It reads without the write lock, and takes that only to sign what is ready."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from handoff_ledger.capture import record
+from handoff_ledger.capture.facts import masked
+from handoff_ledger.capture.places import in_project, is_within
+from handoff_ledger.core import WorkspaceCore
+from handoff_ledger.evidence.secrets import mask_path
+from handoff_ledger.names import session_id
+from handoff_ledger.results import Json, Progress
+from handoff_ledger.transcripts import formats, prompts
+from handoff_ledger.transcripts.turns import Command, Edit, Transcript, Turn
+from ledger.errors import Refused
+from ledger.format.events import Event
+from projections.rules import captures
+from projections.text import plural
+
+_SIGN_AT_BYTES = 4 << 20
+_SIGN_AT_DRAFTS = 200
+_LONGEST_GOAL = 2000
+_UNREADABLE = (OSError, ValueError, sqlite3.Error, RecursionError, Refused)
+
+
+def transcripts_in(path: Path) -> list[Transcript]:
+    """The transcripts that a file holds. If there is none, the readers of other files say what is wrong with it."""
+    try:
+        return formats.open_transcripts(path) if os.path.isfile(path) else []
+    except _UNREADABLE:
+        return []
+
+
+class TranscriptImport:
+    """Add files and the hosts' sessions, then call `finish`.
+
+    With `only_new` a transcript is read only from where the ledger's record of it ends, and described from there.
+    """
+
+    def __init__(self, work: WorkspaceCore, *, dry_run: bool, only_new: bool = False) -> None:
+        self._work, self._dry_run, self._only_new = work, dry_run, only_new
+        self._roots = [str(tree.root) for tree in work.layout.worktrees()]
+        self._reports: dict[str, Json] = {}
+        self._read: set[tuple[str, str]] = set()
+        self._ready: list[tuple[record.Draft, Json]] = []
+
+    def add_sessions(self, progress: Progress | None = None) -> None:
+        from handoff_ledger.transcripts.find import of_project
+
+        self.add(of_project(self._roots), progress)
+
+    def add(self, transcripts: list[Transcript], progress: Progress | None = None) -> None:
+        """A sub-agent's transcript is reported with its session's, if that is among `transcripts`."""
+        described: dict[tuple[str, str], tuple[Json, Json]] = {}
+        for done, transcript in enumerate(sorted(transcripts, key=lambda one: bool(one.subagent)), 1):
+            place, key = (os.path.realpath(transcript.path), record.transcript_id(transcript)), transcript.session
+            if place in self._read:
+                continue
+            self._read.add(place)
+            if not transcript.subagent or (transcript.host, key) not in described:
+                report = self._report(transcript.path)
+                report["sessions"].append(_blank_session(transcript))
+                described[transcript.host, key] = report, report["sessions"][-1]
+            report, session = described[transcript.host, key]
+            for draft in self._drafts(transcript, report, session):
+                self._ready.append((draft, report))
+                if len(self._ready) >= _SIGN_AT_DRAFTS or sum(one.size for one, _ in self._ready) >= _SIGN_AT_BYTES:
+                    self._sign()
+            if progress:
+                progress(done, len(transcripts))
+
+    def finish(self) -> list[Json]:
+        """Sign what is left, and return a report on each file."""
+        self._sign()
+        for report in self._reports.values():
+            for session in report["sessions"]:
+                session["files"] = [masked(path) for path in session["files"]]
+                session["goal"] = session["goal"] and masked(session["goal"])[:_LONGEST_GOAL]
+        return list(self._reports.values())
+
+    def _report(self, path: Path) -> Json:
+        root, real = self._work.root, Path(os.path.realpath(path.parent), path.name)
+        shown = mask_path((real.relative_to(root) if real.is_relative_to(root) else real).as_posix())
+        blank: Json = {"entries": {}, "already_imported": 0, "handoffs": [], "awaiting_operator": 0, "warnings": []}
+        return self._reports.setdefault(
+            shown, {"path": shown, "kind": "transcript", "id": None, **blank, "sessions": []}
+        )
+
+    def _drafts(self, transcript: Transcript, report: Json, session: Json) -> Iterator[record.Draft]:
+        """Yield a transcript's new captures, and describe it on the way. A fault in it becomes a warning."""
+        reached, is_redacted = self._on_record(transcript)
+        roots = self._roots if is_within(transcript.folder, self._roots) else [*self._roots, transcript.folder]
+
+        def new(turns: Iterable[Turn]) -> Iterator[Turn]:
+            for turn in turns:
+                _describe(session, turn, roots, is_own=not transcript.subagent, has_goal=not is_redacted)
+                if not record.is_new(turn, reached):
+                    report["already_imported"] += 1
+                elif self._dry_run:
+                    _count_turns(report, 1)
+                else:
+                    yield turn
+
+        try:
+            turns = new(transcript.turns(reached.refs["last_start"] if reached and self._only_new else 0))
+            yield from record.drafts(transcript, turns, reached, agent=transcript.host, roots=roots, is_past=True)
+        except _UNREADABLE as error:
+            cause = error.message if isinstance(error, Refused) else getattr(error, "strerror", None) or error
+            _refuse(report, f"It could not be read to its end: {cause}")
+        if transcript.skipped:
+            report["warnings"].append(f"Skipped {plural(transcript.skipped, 'unknown or damaged record')}.")
+
+    def _on_record(self, transcript: Transcript) -> tuple[Event | None, bool]:
+        """The capture that reaches furthest into a transcript, and whether any of its session's was redacted."""
+        if self._dry_run and not self._work.layout.database.exists():
+            return None, False
+        with self._work._reading() as view:
+            state = view.state
+            reached = record.furthest(state, transcript)
+            earlier = state.oldest(captures.of_session(reached.refs["session"])) if reached else []
+            return reached, any(state.event(capture).body is None for capture in earlier)
+
+    def _sign(self) -> None:
+        ready, self._ready = self._ready, []
+        if not ready:
+            return
+        record.withhold_lines((draft for draft, _ in ready), str(self._work.root))
+        with self._work._writing() as transaction:
+            for draft, report in ready:
+                try:
+                    recorded = record.sign(transaction, draft)
+                except Refused as refusal:
+                    _refuse(
+                        report, f"{plural(len(draft.body['turns']), 'turn')} could not be recorded: {refusal.message}"
+                    )
+                    continue
+                if recorded:
+                    report["id"] = recorded.id
+                    _count_turns(report, len(draft.body["turns"]))
+                else:
+                    report["already_imported"] += len(draft.body["turns"])
+
+
+def _blank_session(transcript: Transcript) -> Json:
+    counts = dict.fromkeys(("prompts", "commands", "failed"), 0)
+    return {"id": session_id(transcript.session), "host": transcript.host, "goal": None, **counts, "files": {}}
+
+
+def _describe(session: Json, turn: Turn, roots: list[str], *, is_own: bool, has_goal: bool) -> None:
+    for step in turn.steps:
+        if isinstance(step, Edit):
+            session["files"][in_project(step.path, turn.folder, roots) or step.path] = None
+        elif is_own and isinstance(step, Command):
+            session["commands"] += 1
+            session["failed"] += step.has_failed
+    if is_own and turn.prompt:
+        session["prompts"] += 1
+        if has_goal:
+            # The goal so far stands for all the earlier prompts, of which there may be too many to keep.
+            session["goal"] = prompts.goal(filter(None, [session["goal"], turn.prompt])) or None
+
+
+def _count_turns(report: Json, count: int) -> None:
+    report["entries"]["turn"] = report["entries"].get("turn", 0) + count
+
+
+def _refuse(report: Json, warning: str) -> None:
+    report["kind"] = "refused"
+    report["warnings"].append(warning)
