@@ -28,6 +28,7 @@ from projections.state.state import State
 if TYPE_CHECKING:
     from handoff_ledger.capture.texts import PrivateTexts
     from handoff_ledger.transaction import Transaction
+    from projections.reports.said import Flags
 
 StrPath = str | os.PathLike[str]
 
@@ -211,6 +212,17 @@ class WorkspaceCore:
         from handoff_ledger.capture.texts import PrivateTexts
 
         return PrivateTexts(self.home, state.store)
+
+    def _judge(self, state: State, *, last: int | None = 200, private: bool = True) -> "Flags | None":
+        """What holds statements against captures. None where there are none, which spares the imports."""
+        from projections.rules.captures import OBSERVED
+
+        if not state.oldest(OBSERVED, 1):
+            return None
+        from projections.bodies import Body
+        from projections.reports.said import Flags
+
+        return Flags(state, self._texts(state) if private else lambda capture: Body(None), last=last)
 
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:

@@ -6,9 +6,12 @@ from zlib import crc32
 
 from handoff_ledger.capture.places import in_project
 from handoff_ledger.evidence.secrets import mask
-from handoff_ledger.transcripts.turns import Command, Commit, Edit, Turn
+from handoff_ledger.transcripts.turns import Command, Commit, Edit, Step, Turn
+from projections.views.checks import checks_in, only_tidies
+from projections.views.statements import said_in
 
 _MOST_LINES = 2000
+_COMMENTS = ("# ", "//", "/*", "*/", "* ", "-- ", "<!--")
 
 
 def line_sum(line: str) -> int:
@@ -35,15 +38,37 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
                 "time": step.time or None,
                 "lines": [line_sum(line) for line in step.added if line.strip()][:_MOST_LINES],
                 "by_shell": step.by_shell or None,
+                "harmless": _is_harmless(step, turn.steps[number + 1 :]) or None,
             }
             for number, step in enumerate(turn.steps)
             if isinstance(step, Edit) and (path := in_project(step.path, turn.folder, roots))
         ],
         "commits": [step.hash for step in turn.steps if isinstance(step, Commit)],
+        "checks": [
+            {
+                "kind": check.kind,
+                "step": number,
+                "time": step.began or step.ended or None,
+                "passed": check.passed,
+                "partial": check.is_partial or None,
+            }
+            for number, step in enumerate(turn.steps)
+            if isinstance(step, Command)
+            for check in checks_in(step.line, step.exit, step.output)
+        ],
+        "said": said_in(turn.message),
         "compacted": turn.compacted or None,
         "failure": turn.failure or None,
         "finished": turn.is_finished or None,
     }
+
+
+def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
+    """Whether an edit cannot change a check's result. One made through the shell stands just before its command."""
+    command = next((step for step in later if isinstance(step, Command)), None) if edit.by_shell else None
+    if command and only_tidies(command.line):
+        return True
+    return bool(edit.added) and all(line.lstrip().startswith(_COMMENTS) or not line.strip() for line in edit.added)
 
 
 def text_of(turn: Turn) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from projections.reports.entries import dependents, pin_again
 from projections.rules import entries, handshake_layout, keys, project, rollups, session_records, sessions
@@ -13,6 +13,9 @@ from projections.text import minute, plural
 from projections.views import overruling, wording
 from projections.views.branches import PinCheck
 from projections.views.wording import quote
+
+if TYPE_CHECKING:
+    from projections.reports.said import Flags
 
 _CLOCK_SLACK = timedelta(minutes=10)
 _UNCHECKED_CLAIMS = 5
@@ -25,9 +28,10 @@ class Finding(TypedDict):
     remedy: str
 
 
-def audit(state: State, now: str, pins_changed: Mapping[str, PinCheck]) -> list[Finding]:
+def audit(state: State, now: str, pins_changed: Mapping[str, PinCheck], judge: "Flags | None" = None) -> list[Finding]:
     return [
         *_open_matters(state),
+        *(_overstated(judge) if judge else ()),
         *_doubtful_entries(state, now, pins_changed),
         *_sessions(state, now),
         *_upkeep(state),
@@ -65,6 +69,12 @@ def _open_matters(state: State) -> Iterator[Finding]:
         kind = ENTRIES.of(state, entry_id)["kind"]
         message = f"imported {kind} {quote(state, entry_id)} awaits the operator's confirmation"
         yield _finding("unconfirmed", entry_id, message, f"handoff confirm {entry_id[:8]}")
+
+
+def _overstated(judge: "Flags") -> Iterator[Finding]:
+    for flag in judge.audited():
+        remedy = f'handoff show {flag.subject}, then run the check again: handoff claim "…" --run "COMMAND"'
+        yield _finding("overstated", flag.event, flag.tell(), remedy)
 
 
 def _doubtful_entries(state: State, now: str, pins_changed: Mapping[str, PinCheck]) -> Iterator[Finding]:

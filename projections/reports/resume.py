@@ -82,6 +82,7 @@ def _parts(reading: Reading, step: Seam | None, unhanded: Part) -> list[Part]:
         *tasks.awaiting(reading),
         unhanded,
         unfinished,
+        _overstated(reading),
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
         reading.shelf("gaps", "Gaps"),
@@ -139,6 +140,15 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
     title = f"Next step ({', '.join(whose)})" if whose else "Next step"
     keys = [seam["id"]] if seam else []
     return Part("next", title, keys, show, fetch=f"handoff show {keys[0][:8] if keys else ''}", urgent=True)
+
+
+def _overstated(reading: Reading) -> Part:
+    flags = {str(place): flag for place, flag in enumerate(reading.judge.recent(reading.now) if reading.judge else [])}
+
+    def show(key: str, words: int) -> Item:
+        return Item(f"- {flags[key].tell(words // 4)}")
+
+    return Part("overstated", "Said, but not borne out", list(flags), show, fetch="handoff audit", urgent=True)
 
 
 def _overruled(reading: Reading) -> Iterator[Part]:

@@ -5,13 +5,16 @@ What is left out is counted, with the command that fetches it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from projections.rules import entries, handshake_layout, seams
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry, Seam
 from projections.state.state import State
 from projections.text import clip, count_tokens, day
 from projections.views import branches, wording
+
+if TYPE_CHECKING:
+    from projections.reports.said import Flags
 
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
@@ -106,6 +109,7 @@ class Reading(NamedTuple):
     resumed: str | None  # the key of the session that a pasted beacon named
     checkout: branches.Checkout | None  # None outside git, and in the past
     is_named: bool  # the reader named its session. Else it is the agent's last, which may have been on any branch
+    judge: "Flags | None" = None  # None where no session is captured
 
     def line(self, entry_id: str, words: int) -> Item:
         """Show an entry on one line. Its id, author and state come first, so that its text cannot imitate them."""
@@ -166,7 +170,8 @@ class Reading(NamedTuple):
         return next(filter(None, (self.state.body(key).part("run").optional("commit") for key in sources)), "")
 
     def flags(self, entry: Entry) -> list[str]:
-        return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"]))
+        overstated = [verdict.tell(8) for verdict in self.judge.on_entry(entry["id"])] if self.judge else []
+        return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"])) + overstated
 
     def label(self, entry: Entry, *, with_branch: bool = True) -> str:
         word = entries.state_word(entry)

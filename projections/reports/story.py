@@ -45,6 +45,14 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "text", "(erased)"
     yield from _body(body)
     yield from (("warning", flag) for flag in told.get("flags", ()))
+    for check in told.get("checks", ()):
+        yield "warning" if check["flagged"] else "observed", check["message"]
+        if check["command"]:
+            status = "" if check["exit"] is None else f"exit {check['exit']}, "
+            yield (
+                "really ran",
+                f"$ {check['command']}\n{check['output']}".rstrip() + f"\n({status}{minute(check['ran_at'])})",
+            )
     for name in ("section", "to", "taker", "rolled_up_into"):
         if value := told.get(name):
             yield name.replace("_into", "").replace("_", " "), value[:8] if name == "rolled_up_into" else value

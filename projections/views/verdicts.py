@@ -20,6 +20,7 @@ Outcome = Literal["passed", "unknown", "failed", "stale", "never"]
 
 _EVENTS_SEARCHED = 200
 _CAPTURES_SEARCHED = 30
+_OUTPUT_LINES = 5
 _STATING = {"claim": ("text",), "seam": ("stopped", "done"), "task-done": ("text", "evidence")}
 _SAYS = {"test": "tests pass", "build": "the build passes", "lint": "lint passes"}
 _NOT_CODE = (
@@ -77,6 +78,10 @@ class Verdict(NamedTuple):
     def is_flagged(self) -> bool:
         return self.outcome in ("failed", "stale", "never")
 
+    def is_settled_by(self, later: Ran) -> bool:
+        needs_all = self.outcome == "failed" and self.ran is not None and not self.ran.is_partial
+        return bool(later.passed) and _shows(later, self.kind) and not (needs_all and later.is_partial)
+
     def tell(self, words: int = 12) -> str:
         """As in: says tests pass, but `pytest -q` failed."""
         says, lag = f"says {_SAYS[self.kind]}", "" if self.is_current else " (as far as the session is captured)"
@@ -96,6 +101,7 @@ class Verdict(NamedTuple):
             "session": self.session,
             "command": command.optional("line") or None,
             "exit": command.number("exit"),
+            "output": "\n".join(command.optional("output").rstrip().split("\n")[-_OUTPUT_LINES:]),
             "ran_at": self.ran.time if self.ran else None,
             "edited": self.edited or None,
         }
@@ -111,7 +117,7 @@ class Done:
         )
         steps = [step for turn in observed.turns for step in _steps(turn)]
         for key in session_records.newest_events(state, observed.key, _EVENTS_SEARCHED):
-            steps += _runs(state, state.event(key))
+            steps += runs_of(state, state.event(key))
         self._steps = sorted(steps, key=lambda step: step.time)
         self.checks = [step for step in self._steps if isinstance(step, Ran)]
 
@@ -139,11 +145,7 @@ class Done:
 
     def has_passed_since(self, verdict: Verdict) -> bool:
         later = self.checks[self.checks.index(verdict.ran) + 1 :] if verdict.ran in self.checks else self.checks
-        needs_all = verdict.outcome == "failed" and verdict.ran is not None and not verdict.ran.is_partial
-        return any(
-            ran.passed and ran.time >= verdict.time and _shows(ran, verdict.kind) and not (needs_all and ran.is_partial)
-            for ran in later
-        )
+        return any(ran.time >= verdict.time and verdict.is_settled_by(ran) for ran in later)
 
     def of_entry(self, event: Event, said: list[str], own: list[Ran]) -> list[Verdict]:
         """Judge an entry. `own` is its `--run` evidence."""
@@ -202,7 +204,7 @@ class Judge:
         said = said_in("\n\n".join(map(body.optional, _STATING[event.type])))
         if not said or (done := self._session_of(event)) is None:
             return []
-        own, run = _runs(self.state, event), body.part("run")
+        own, run = runs_of(self.state, event), body.part("run")
         if run.fields and not own:  # the agent offers it as proof, and it may be a check under a name not known here
             own = [Ran(_kind(kind), None, False, event.time, run=run) for kind in said if _could_check(run)]
         return done.of_entry(event, said, own)
@@ -257,7 +259,7 @@ def _steps(turn: ObservedTurn) -> Iterator[Ran | Changed]:
             )
 
 
-def _runs(state: State, event: Event) -> list[Ran]:
+def runs_of(state: State, event: Event) -> list[Ran]:
     if event.refs.get("proof") not in ("run", "failed") and event.type != "task-fail":
         return []
     run = state.body(event.id).part("run")
