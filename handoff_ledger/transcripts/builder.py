@@ -58,6 +58,10 @@ class TurnBuilder:
             self.close()
         self._record_start, self._record_end, self._time = start, end, time
 
+    def now(self, time: object) -> None:
+        """Set the time of what follows, within a record that holds several events."""
+        self._time = time or self._time
+
     def place(self, folder: str, branch: str = "") -> None:
         """Set where the turn runs. Call it after `user` or `close`, for a record at or after the turn's start."""
         if self._start is not None:

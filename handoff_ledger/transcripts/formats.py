@@ -1,5 +1,6 @@
 """Knows a transcript by its content, since its name says nothing."""
 
+import re
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -9,16 +10,41 @@ from handoff_ledger.transcripts.turns import Transcript
 from handoff_ledger.transcripts.values import Record
 
 _LINES_TRIED = 1000
+_HEAD_BYTES = 4096
+_INDENTED = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[ \t\r]*\n\s*"(?:sessionId|info|kind|lastUpdated|messages)"')
+_DOCUMENT = re.compile(rb'\W*(?:sessionId":\s*"([\w-]+)"[^{}]*"messages"|info":\s*\{\s*"id":\s*"(ses_\w+)")')
 
 
 def open_transcripts(path: Path) -> list[Transcript]:
     """Return the conversations in a file: none if it is not a transcript. Raises OSError if it cannot be read."""
     if not path.is_file():
         return []
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith(b"SQLite format 3\0"):
+        from handoff_ledger.transcripts.opencode import sessions_in
+
+        return sessions_in(path)
+    if (_INDENTED.match(head) or _DOCUMENT.match(head)) and (found := _document(path, head)):
+        return found
     for _, _, record in islice(read_lines(path), _LINES_TRIED):
         if record and (reader := _reader_of(record)):
             return _opened(reader, path, record)
     return []
+
+
+def _document(path: Path, head: bytes) -> list[Transcript]:
+    """Open a file that is one JSON document. One that is too large is named by its start, and refuses to be read."""
+    from handoff_ledger.transcripts.messages import LARGEST_DOCUMENT, read_document
+
+    if path.stat().st_size <= LARGEST_DOCUMENT:
+        record = read_document(path)
+    elif found := _DOCUMENT.match(head):
+        named = (found[1] or found[2]).decode()
+        record = {"messages": [], **({"sessionId": named} if found[1] else {"info": {"id": named}})}
+    else:
+        return []
+    return _opened(reader, path, record) if (reader := _reader_of(record)) else []
 
 
 def _opened(reader: str, path: Path, record: Record) -> list[Transcript]:
@@ -31,4 +57,10 @@ def _reader_of(record: Record) -> str:
     match record:
         case {"type": "user" | "assistant", "message": {"content": _}}:
             return "claude"
+        case {"type": "session_meta", "payload": dict()} | {"id": str(), "timestamp": str(), "instructions": _}:
+            return "codex"
+        case {"sessionId": str(), "projectHash": _} | {"sessionId": str(), "messages": list()}:
+            return "gemini"
+        case {"info": {"id": str()}, "messages": list()}:
+            return "opencode"
     return ""
