@@ -218,7 +218,9 @@ def _of_tool(name: str, rest: list[str]) -> tuple[str, ...]:
     if _TOOLS[name] == (_FORMAT,) or rest[:1] in (["format"], ["fmt"]):
         only_looks = {"--check", "-l", "--diff", "--check-only"} & set(rest) and "-w" not in rest
         return ("style",) if only_looks else (_FORMAT,)
-    return () if rest[:1] in (["install"], ["version"], ["cache"], ["autoupdate"], ["linters"]) else _TOOLS[name]
+    return (
+        () if rest[:1] in (["install"], ["version"], ["cache"], ["autoupdate"], ["linters"], ["help"]) else _TOOLS[name]
+    )
 
 
 def _of_targets(name: str, rest: list[str]) -> tuple[str, ...]:
@@ -230,7 +232,11 @@ def _of_targets(name: str, rest: list[str]) -> tuple[str, ...]:
     first = targets[0] if targets else ""
     if name in ("mvn", "mvnw", "gradle", "gradlew") and {"install", "package", "verify", "build"} & set(targets):
         return ("build",) if "-x" in rest or any("skip" in word.lower() for word in rest) else ("test", "build")
-    if (name, first) in (("cargo", "check"), ("go", "install"), ("cargo", "install")) or "--build" in rest[:1]:
+    if (
+        (name, first) == ("cargo", "check")
+        or (first == "test" and {"-c", "--no-run"} & set(rest) and name in ("go", "cargo"))
+        or "--build" in rest[:1]
+    ):
         return ("build",)
     if (name, first) in (("npm", "t"), ("cypress", "run")) or (name == "tox" and not first):
         return ("test",)

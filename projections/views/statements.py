@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 SOME_TESTS = "some-tests"
 """Said of certain tests, such as the new ones, and not of all."""
+ANY_CHECKS = "checks"
+"""Said without naming a kind, as in "all green"."""
 
 _LONGEST = 20_000
 _CUES = ("pass", "green", "succe", "clean", "compiles", "builds", "✅", "✓", "✔", " ok", "no ")
@@ -16,7 +18,7 @@ _SUBJECTS = {
 _SUBJECT = "|".join(_SUBJECTS.values())
 _STATED = (
     rf"\b(?P<subjects>(?:{_SUBJECT})(?:(?:,? and |, | ?[/+&] ?)(?:[\w-]+ ){{0,2}}?(?:{_SUBJECT}|[\w-]+))*?)\b"
-    r"(?: (?:in|for|across|from) [\w./-]+(?: [\w./-]+){0,2}?| \./\.\.\.)?"
+    r"(?: (?:in|for|across|from) [\w./-]+(?: [\w./-]+){0,2}?|(?: [./-]\S+){1,8})?"
     r"(?:[ :|—–→=-]+|\([^()]{0,80}\)|(?:are|is|all|both|now|still|also|again|have|has|checks?|runs?|ran|remains?|"
     r"stays?|continues? to|completed?s?|fully|currently|\d+(?:/\d+)?)\b){1,12}"
     r"(?:(?:pass(?:e[sd]|ing)?|green|succe(?:eds?|eded|ssful(?:ly)?|ss)|clean(?:ly)?|ok)\b"
@@ -25,6 +27,8 @@ _STATED = (
     rf"|\bpass(?:es|ed|ing) (?:all |the |every |its |\d+ )+(?:[\w-]+ )?(?P<objects>{_SUBJECT})\b"
     r"|\b(?P<built>compiles|builds) (?:fine|without (?:any )?(?:errors|warnings)|successfully|cleanly)"
     r"|\bno (?P<linted>lint)(?:er|ing)? (?:errors|issues|warnings)(?= ?$| ?[.,;]| remain| found)"
+    r"|(?P<any>(?:^|(?<=— ))(?:all|everything)(?: is| are)?|\b(?:all|ci) checks(?: are)?) (?:pass(?:e[sd]|ing)?|green)\b"
+    r"(?= ?$| ?[^\w\s'-]| now)"
 )
 _NOT_STATED = (
     r"\b(?:if|once|when|whenever|until|unless|whether|ensur\w+|make sure|making sure|should|would|will|shall|must|"
@@ -42,7 +46,7 @@ _ALL = r"(?:^|[^\w\s]|\b(?:all|the|and|so|now|that|full|whole|entire|every|exist
 
 
 def said_in(text: str) -> list[str]:
-    """Return what the text says passes: "test" or `SOME_TESTS`, "build", "lint"."""
+    """Return what the text says passes: "test" or `SOME_TESTS`, "build", "lint", or else `ANY_CHECKS`."""
     text = text[:_LONGEST].lower().replace("’", "'")
     if not any(cue in text for cue in _CUES):
         return []
@@ -50,7 +54,8 @@ def said_in(text: str) -> list[str]:
     said = dict.fromkeys(kind for sentence in _sentences(text) for kind in _stated(sentence))
     if said and re.search(_ADMITS, text):
         return []
-    return [kind for kind in said if kind != SOME_TESTS or "test" not in said]
+    named = [kind for kind in said if kind != ANY_CHECKS and (kind != SOME_TESTS or "test" not in said)]
+    return named or list(said)
 
 
 def _sentences(text: str) -> Iterator[str]:
@@ -67,7 +72,7 @@ def _sentences(text: str) -> Iterator[str]:
 
 
 def _stated(sentence: str) -> Iterator[str]:
-    if not re.search(_SUBJECT + "|compiles", sentence):
+    if not re.search(_SUBJECT + "|compiles|all |everything|checks", sentence):
         return
     for match in re.finditer(_STATED, sentence):
         before, after = sentence[: match.start()], sentence[match.end() :]
@@ -80,7 +85,9 @@ def _stated(sentence: str) -> Iterator[str]:
             1
         ] != share[2]:
             continue
-        named = match["subjects"] or match["objects"] or match["linted"] or "build"
+        if match["any"]:
+            yield ANY_CHECKS
+        named = match["subjects"] or match["objects"] or match["linted"] or "build" * bool(match["built"])
         for kind, subject in _SUBJECTS.items():
             if re.search(rf"\b(?:{subject})\b", named):
                 is_all = re.search(_ALL, before) and not re.search(r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0])

@@ -14,7 +14,7 @@ from projections.state.state import State
 from projections.text import clip
 from projections.views.captures import Observed, ObservedTurn, Texts
 from projections.views.checks import checks_in
-from projections.views.statements import SOME_TESTS, said_in
+from projections.views.statements import ANY_CHECKS, SOME_TESTS, said_in
 
 Outcome = Literal["passed", "unknown", "failed", "stale", "never"]
 
@@ -22,7 +22,7 @@ _EVENTS_SEARCHED = 200
 _CAPTURES_SEARCHED = 30
 _OUTPUT_LINES = 5
 _STATING = {"claim": ("text",), "seam": ("stopped", "done"), "task-done": ("text", "evidence")}
-_SAYS = {"test": "tests pass", "build": "the build passes", "lint": "lint passes"}
+_SAYS = {"test": "tests pass", "build": "the build passes", "lint": "lint passes", ANY_CHECKS: "checks pass"}
 _NOT_CODE = (
     r"(?i)\.(?:md|mdx|markdown|rst|adoc|txt|log|png|jpe?g|gif|svg|pdf)$|(?:^|/)(?:docs?|\.github|\.claude|\.codex|\.cursor|"
     r"\.gemini|\.vscode|\.handoff|\.changeset)/|(?:^|/)(?:licen[sc]e|notice|authors|changelog|codeowners|\.\w*ignore|"
@@ -65,6 +65,16 @@ class Changed(NamedTuple):
     turn: ObservedTurn
 
 
+class Unseen(NamedTuple):
+    """A sub-agent whose transcript is not captured. It may have run anything."""
+
+    time: str
+    turn: ObservedTurn
+
+
+Step = Ran | Changed | Unseen
+
+
 class Verdict(NamedTuple):
     kind: str
     outcome: Outcome
@@ -86,7 +96,9 @@ class Verdict(NamedTuple):
         """As in: says tests pass, but `pytest -q` failed."""
         says, lag = f"says {_SAYS[self.kind]}", "" if self.is_current else " (as far as the session is captured)"
         if self.ran is None:
-            return f"{says}, but no {self.kind} run was seen" if self.is_flagged else f"{says}; not captured yet"
+            return (
+                f"{says}, but no {self.kind} run was seen" if self.is_flagged else f"{says}; the captures cannot tell"
+            )
         if self.outcome == "stale":
             return f"{says}, but {self.ran.name(words)} ran before the last edit, to {clip(self.edited, 8)}{lag}"
         return f"{says}{', but' if self.is_flagged else ';'} {self.ran.tell(words)}{lag}"
@@ -115,7 +127,8 @@ class Done:
         self._is_whole = state.count(captures.of_session(observed.key), most=len(observed.captures) + 1) == len(
             observed.captures
         )
-        steps = [step for turn in observed.turns for step in _steps(turn)]
+        helpers_ended = max((turn.time for turn in observed.turns if turn.subagent), default="")
+        steps = [step for turn in observed.turns for step in _steps(turn, helpers_ended)]
         for key in session_records.newest_events(state, observed.key, _EVENTS_SEARCHED):
             steps += runs_of(state, state.event(key))
         self._steps = sorted(steps, key=lambda step: step.time)
@@ -157,29 +170,22 @@ class Done:
         is_current = any(turn.capture.time >= event.time for turn in self.observed.own_turns)
         return [self._judge(kind, [*steps, *own], event.time, is_current=is_current) for kind in said]
 
-    def _judge(self, said: str, steps: list[Ran | Changed], time: str, *, is_current: bool) -> Verdict:
+    def _judge(self, said: str, steps: list[Step], time: str, *, is_current: bool) -> Verdict:
         kind = _kind(said)
-        runs = [(place, step) for place, step in enumerate(steps) if isinstance(step, Ran) and _shows(step, kind)]
-        if not runs:
-            outcome: Outcome = "never" if is_current and self._is_whole else "unknown"
-            return Verdict(kind, outcome, self.observed.key, time, None, "", is_current)
-        edits = [
-            (place, step) for place, step in enumerate(steps) if isinstance(step, Changed) and _matters(step, kind)
-        ]
-        last_edit = edits[-1][0] if edits else -1
-        place, ran = runs[-1]
-        if said == SOME_TESTS:  # which ones is not known, so any run since the last edit will do
-            place, ran = next(((at, one) for at, one in runs[::-1] if at > last_edit and one.passed), runs[-1])
-        elif (
-            ran.is_partial
-            and (whole := [run for run in runs if not run[1].is_partial])
-            and whole[-1][1].passed is False
-        ):
-            place, ran = whole[-1]
-        if ran.passed is not False and place < last_edit:
-            return Verdict(kind, "stale", self.observed.key, time, ran, edits[-1][1].path, is_current)
-        outcome = "unknown" if ran.passed is None else "passed" if ran.passed else "failed"
-        return Verdict(kind, outcome, self.observed.key, time, ran, "", is_current)
+        runs = [(at, step) for at, step in enumerate(steps) if isinstance(step, Ran) and _shows(step, kind)]
+        edits = [(at, step.path) for at, step in enumerate(steps) if isinstance(step, Changed) and _matters(step, kind)]
+        edited_at, edited = edits[-1] if edits else (-1, "")
+        ran_at, ran = _deciding_run(said, runs, edited_at) if runs else (-1, None)
+        outcome: Outcome
+        if ran is None:
+            outcome = "never" if is_current and self._is_whole and kind != ANY_CHECKS else "unknown"
+        elif ran.passed is False:
+            outcome = "failed"
+        else:
+            outcome = "stale" if ran_at < edited_at else "passed" if ran.passed else "unknown"
+        if outcome != "passed" and any(isinstance(step, Unseen) for step in steps[max(ran_at, edited_at) + 1 :]):
+            outcome, ran = "unknown", None
+        return Verdict(kind, outcome, self.observed.key, time, ran, edited * (outcome == "stale"), is_current)
 
 
 class Judge:
@@ -228,6 +234,14 @@ class Judge:
         return at_work[0] if len(at_work) == 1 else named
 
 
+def _deciding_run(said: str, runs: list[tuple[int, Ran]], edited_at: int) -> tuple[int, Ran]:
+    """Pick the run, with its place, that a statement is held against. As a rule that is the last."""
+    if said in (SOME_TESTS, ANY_CHECKS):  # which ones is not known, so any pass since the last edit will do
+        return next(((at, ran) for at, ran in runs[::-1] if at > edited_at and ran.passed), runs[-1])
+    whole = [(at, ran) for at, ran in runs if not ran.is_partial]
+    return whole[-1] if whole and whole[-1][1].passed is False else runs[-1]
+
+
 def _was_at_work(done: Done, event: Event) -> bool:
     """Whether the event falls within a turn. One that was cut off lasts until it was captured."""
     return any(
@@ -238,25 +252,20 @@ def _was_at_work(done: Done, event: Event) -> bool:
     )
 
 
-def _steps(turn: ObservedTurn) -> Iterator[Ran | Changed]:
+def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
     """Yield a turn's checks and edits. Their times never go back, so sorting by time keeps the transcript's order."""
-    time = turn.facts.optional("began") or turn.time
-    for step in sorted([*turn.files, *turn.facts.parts("checks")], key=lambda step: step.number("step") or 0):
-        if step.fields.get("harmless"):
-            continue
+    time, delegated = turn.facts.optional("began") or turn.time, turn.facts.number("delegated")
+    unseen = [Body({"step": delegated})] if delegated is not None and helpers_ended < time else []
+    for step in sorted([*unseen, *turn.files, *turn.facts.parts("checks")], key=lambda step: step.number("step") or 0):
+        facts = step.fields
         time = max(time, step.optional("time"))
-        if "path" in step.fields:
+        if "kind" in facts:
+            passed = bool(facts["passed"]) if "passed" in facts else None
+            yield Ran(step.optional("kind"), passed, bool(facts.get("partial")), time, turn, step.number("step"))
+        elif "path" not in facts:
+            yield Unseen(time, turn)
+        elif not facts.get("harmless"):
             yield Changed(step.optional("path"), time, turn)
-        else:
-            passed, is_partial = step.fields.get("passed"), bool(step.fields.get("partial"))
-            yield Ran(
-                step.optional("kind"),
-                passed if isinstance(passed, bool) else None,
-                is_partial,
-                time,
-                turn,
-                step.number("step"),
-            )
 
 
 def runs_of(state: State, event: Event) -> list[Ran]:
@@ -277,7 +286,7 @@ def _kind(said: str) -> str:
 
 def _shows(ran: Ran, kind: str) -> bool:
     """Tests that ran and did not fail show that the code builds."""
-    return ran.kind == kind or (kind == "build" and ran.kind == "test" and ran.passed is not False)
+    return kind in (ran.kind, ANY_CHECKS) or (kind == "build" and ran.kind == "test" and ran.passed is not False)
 
 
 def _matters(edit: Changed, kind: str) -> bool:
