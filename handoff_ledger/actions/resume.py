@@ -68,7 +68,17 @@ class ResumeActions(EvidenceActions):
                 resumed = resolve(view.state, beacon)
             checkout, session = self._checkout(view), self._own_session(view)
             pins = self._pin_check(view, checkout)
-            reading = Reading(view.state, self.agent, session, view.now, pins, resumed, checkout, bool(self.session))
+            reading = Reading(
+                view.state,
+                self.agent,
+                session,
+                view.now,
+                pins,
+                resumed,
+                checkout,
+                bool(self.session),
+                self._judge(view.state),
+            )
             composed = compose(reading, budget, [] if view.is_past else _unhanded(view, others))
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:

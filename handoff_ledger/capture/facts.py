@@ -57,6 +57,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
             for check in checks_in(step.line, step.exit, step.output)
         ],
         "said": said_in(turn.message),
+        "delegated": turn.delegated,
         "compacted": turn.compacted or None,
         "failure": turn.failure or None,
         "finished": turn.is_finished or None,

@@ -44,6 +44,7 @@ class TurnBuilder:
         self._prompt = self._message = ""
         self._failure: Failure = ""
         self._is_compacted = self._is_finished = self._is_reminded = False
+        self._delegated: int | None = None
         # A call keeps its place among the steps, in whatever order the results come.
         self._slots: list[list[Step]] = []
         self._commands: dict[str, tuple[list[Step], Command]] = {}
@@ -89,6 +90,11 @@ class TurnBuilder:
         """Note that the turn goes on, as with a call or result that is no command and no edit."""
         self._add()
         self._is_finished, self._failure = False, ""
+
+    def delegate(self) -> None:
+        """Note that the agent starts a sub-agent, whose own transcript may never be found."""
+        self.working()
+        self._delegated = sum(map(len, self._slots))
 
     def command(self, call: str, line: str) -> None:
         """Take a shell command. One whose `call` id is known already replaces the earlier one."""
@@ -173,6 +179,7 @@ class TurnBuilder:
                     self._is_compacted,
                     self._failure,
                     self._is_finished,
+                    self._delegated,
                 )
             )
         self._clear()

@@ -82,6 +82,8 @@ def _assistant(record: Record, turn: TurnBuilder, is_own: bool) -> None:
                 turn.command(call, text(given.get("command")))
             elif name in _EDITORS:
                 turn.propose(call, [_asked_edit(given)])
+            elif name in ("Task", "Agent"):
+                turn.delegate()
             else:
                 turn.working()
 

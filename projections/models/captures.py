@@ -46,7 +46,8 @@ _TURN = fields(
             )
         )
     ),
-    said=Optional(many(one_of("test", "some-tests", "build", "lint"))),
+    said=Optional(many(one_of("test", "some-tests", "build", "lint", "checks"))),
+    delegated=Optional(number(0)),
     compacted=Optional(FLAG),
     failure=Optional(one_of("limit", "error", "interrupt")),
     finished=Optional(FLAG),
