@@ -16,7 +16,7 @@ TEXT_KEPT = 50_000
 _LINES_KEPT = 5000
 _WORD = re.compile(r"\S*\s*")
 _LIMIT = (
-    r"(?i)\b429\b|(?:rate|usage)[ _-]?limit|limit reached|hit your .{0,20}limit|quota|billing|credit.?balance"
+    r"(?i)\b429\b|(?:rate|usage)[ _-]?limit|(?<!context )limit reached|hit your .{0,20}limit|quota|billing|credit.?balance"
     r"|resource.?exhausted|too many requests"
 )
 
@@ -110,17 +110,16 @@ class TurnBuilder:
         return call in self._commands
 
     def result(self, call: str, status: object, output: str) -> None:
-        """Take a command's exit status and output. A later result of the same call replaces this one."""
+        """Take a command's exit status and output. A later result of the call replaces what it gives again."""
         self.working()
         self._awaited.discard(call)
         if call in self._commands:
             slot, command = self._commands[call]
             ended = time_of(self._time)
             known = status if type(status) is int and abs(status) < 1 << 32 else None
-            slot[:] = [
-                Command(command.line, known, _tail(output), command.began, ended),
-                *commits_in(command.line, output, ended),
-            ]
+            command = Command(command.line, known, _tail(output) or command.output, command.began, ended)
+            slot[:] = [command, *(commits_in(command.line, output, ended) or slot[1:])]
+            self._commands[call] = slot, command
 
     def propose(self, call: str, edits: Iterable[Edit]) -> None:
         """Take the edits that a call asks for. They count only once `settle` says that they took effect."""
@@ -163,8 +162,10 @@ class TurnBuilder:
             self._is_finished = not self._failure
 
     def close(self) -> None:
-        """End the turn, if there is one. Call it at the end of the transcript."""
-        if self._start is not None:
+        """End the turn, if anything happened in it. Call it at the end of the transcript."""
+        has_failed = self._failure in ("limit", "error")
+        has_content = self._prompt or any(self._slots) or self._message or self._is_compacted or has_failed
+        if self._start is not None and has_content:
             self._over.append(
                 Turn(
                     self._start,

@@ -3,6 +3,7 @@
 import re
 
 from handoff_ledger.transcripts.turns import Commit, Edit
+from handoff_ledger.transcripts.values import Record, fields, records, text
 
 _COMMITS = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
 _COMMIT_LINE = re.compile(r"^\[(?:detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
@@ -10,9 +11,9 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTI
 _MOVED_FILE = re.compile(r"\s*\*\*\* Move to: (.+)")
 
 
-def lines_of(text: str) -> list[str]:
+def lines_of(words: str) -> list[str]:
     """Split as git does: `str.splitlines` also splits at a form feed."""
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    return words.replace("\r\n", "\n").removesuffix("\n").split("\n") if words else []
 
 
 def added_lines(old: str, new: str) -> tuple[str, ...]:
@@ -37,6 +38,22 @@ def edits_in_patch(patch: str) -> list[Edit]:
             edits.append(Edit(path.strip()))
         edits.append(Edit((moved[1] if moved else path).strip(), added_in_diff(body)))
     return edits
+
+
+def edits_asked(given: object) -> list[Edit]:
+    """Return the edits that the arguments of a host's edit tool ask for: a patch, a new file or replacements."""
+    arguments = fields(given)
+    if not (path := _first(arguments, "file_path", "path", "notebook_path", "target_notebook")):
+        return edits_in_patch(text(given) or _first(arguments, "input", "patch"))
+    added: tuple[str, ...] = ()
+    for part in records(arguments.get("edits")) or [arguments]:
+        new = _first(part, "new_string", "new_str", "content", "contents", "file_text", "new_source")
+        added += added_lines(_first(part, "old_string", "old_str"), new)
+    return [Edit(path, added)]
+
+
+def _first(record: Record, *keys: str) -> str:
+    return next((value for key in keys if (value := text(record.get(key)))), "")
 
 
 def commits_in(line: str, output: str, time: str = "") -> list[Commit]:

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from handoff_ledger.transcripts.builder import TurnBuilder, failure_of
-from handoff_ledger.transcripts.changes import added_lines
+from handoff_ledger.transcripts.changes import edits_asked
 from handoff_ledger.transcripts.lines import LinesTranscript, read_lines
 from handoff_ledger.transcripts.turns import Edit, Transcript
 from handoff_ledger.transcripts.values import Record, fields, joined, records, text
@@ -13,7 +13,8 @@ from handoff_ledger.transcripts.values import Record, fields, joined, records, t
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OTHER_TYPES = """
-agent-color agent-name agent-setting ai-title api-request api-request-blob call-started cost-state custom-title
+agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
+api-request-shape atis-latch call-started cost-state custom-title tools-used
 file-history-snapshot last-prompt mode permission-mode pr-link queue-operation summary tag worktree-state
 """
 _KNOWN = frozenset(_OTHER_TYPES.split())
@@ -22,7 +23,7 @@ _SESSION_FILE = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TASK_END = (
     r"<task-id>([^<]+)</task-id>(?s:.{0,2000}?)<summary>Background command .*exit code:? (-?\d{1,10})\)?</summary>"
 )
-_REFUSED = "The user doesn't want to"
+_BACKGROUND = re.compile(r"Command [^\n]{0,100}?background[^\n]{0,30}?ID: (\w+)")
 
 
 def opened(path: Path, first: Record) -> list[Transcript]:
@@ -58,10 +59,22 @@ class Claude(LinesTranscript):
         elif kind == "attachment":
             attachment = fields(record.get("attachment"))
             if attachment.get("type") == "queued_command":
-                _background_end(joined(attachment.get("prompt")), turn)
+                self._queued(attachment, turn)
         else:
             return kind == "progress" or kind in _KNOWN
         return True
+
+    def _queued(self, attachment: Record, turn: TurnBuilder) -> None:
+        """Take a message that arrived while the agent was working."""
+        words = joined(attachment.get("prompt"))
+        if words.startswith("<task-notification>"):
+            _background_end(words, turn)
+        elif attachment.get("commandMode") == "prompt" and not self.subagent:
+            turn.user(words, is_typed=_is_human(attachment))
+
+
+def _is_human(record: Record) -> bool:
+    return not record.get("isMeta") and fields(record.get("origin")).get("kind") in (None, "human")
 
 
 def _assistant(record: Record, turn: TurnBuilder, is_own: bool) -> None:
@@ -81,19 +94,11 @@ def _assistant(record: Record, turn: TurnBuilder, is_own: bool) -> None:
             if name in _SHELLS:
                 turn.command(call, text(given.get("command")))
             elif name in _EDITORS:
-                turn.propose(call, [_asked_edit(given)])
+                turn.propose(call, edits_asked(given))
             elif name in ("Task", "Agent"):
                 turn.delegate()
             else:
                 turn.working()
-
-
-def _asked_edit(given: Record) -> Edit:
-    added: tuple[str, ...] = ()
-    for part in records(given.get("edits")) or [given]:
-        new = part.get("new_string") or part.get("content") or part.get("new_source")
-        added += added_lines(text(part.get("old_string")), text(new))
-    return Edit(text(given.get("file_path") or given.get("notebook_path")), added)
 
 
 def _user(record: Record, turn: TurnBuilder, is_own: bool, *, is_typed: bool) -> None:
@@ -110,8 +115,7 @@ def _user(record: Record, turn: TurnBuilder, is_own: bool, *, is_typed: bool) ->
     elif words.startswith("<task-notification>"):
         _background_end(words, turn)
     elif not words.startswith("<bash-input>"):
-        is_human = fields(record.get("origin")).get("kind", "human") == "human"
-        turn.user(words, is_typed=is_typed and is_human and not results and not record.get("isMeta"))
+        turn.user(words, is_typed=is_typed and not results and _is_human(record))
 
 
 def _result(block: Record, details: Record, turn: TurnBuilder) -> None:
@@ -123,13 +127,18 @@ def _result(block: Record, details: Record, turn: TurnBuilder) -> None:
         if has_failed:
             found = _EXIT.match(output)
             turn.result(call, int(found[1]) if found else None, output[found.end() :] if found else output)
-        elif task := text(details.get("backgroundTaskId")):
+        # A sub-agent's results have no details, only text.
+        elif task := text(details.get("backgroundTaskId")) or ((found := _BACKGROUND.match(output)) and found[1]):
             turn.notes[task] = call
             turn.result(call, None, "")
         else:
             turn.result(call, None if details.get("interrupted") else 0, output)
     else:
         turn.working()
+        # BashOutput, and later TaskOutput, report on a command that was left running.
+        report = fields(details.get("task")) or details
+        if asked := turn.notes.get(text(report.get("task_id") or report.get("shellId"))):
+            turn.result(asked, report.get("exitCode"), text(report.get("output") or report.get("stdout")))
 
 
 def _made_edit(details: Record) -> list[Edit]:
@@ -143,4 +152,4 @@ def _made_edit(details: Record) -> list[Edit]:
 
 def _background_end(words: str, turn: TurnBuilder) -> None:
     if (found := re.search(_TASK_END, words)) and found[1] in turn.notes:
-        turn.result(turn.notes.pop(found[1]), int(found[2]), "")
+        turn.result(turn.notes[found[1]], int(found[2]), "")

@@ -57,6 +57,10 @@ def _reader_of(record: Record) -> str:
     match record:
         case {"type": "user" | "assistant", "message": {"content": _}}:
             return "claude"
+        case {"type": "session.start" | "user.message", "data": dict()}:
+            return "copilot"
+        case {"role": "user" | "assistant", "message": {"content": _}}:
+            return "cursor"
         case {"type": "session_meta", "payload": dict()} | {"id": str(), "timestamp": str(), "instructions": _}:
             return "codex"
         case {"sessionId": str(), "projectHash": _} | {"sessionId": str(), "messages": list()}:

@@ -52,7 +52,7 @@ def typed(words: str) -> str:
 
 
 def is_reminder(words: str) -> bool:
-    return ONLY_REMINDER in words and "no handoff covers" in words
+    return ONLY_REMINDER in words
 
 
 def goal(prompts: Iterable[str]) -> str:
