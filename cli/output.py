@@ -79,6 +79,11 @@ def hit_lines(hits: list[dict[str, Any]]) -> str:
     """A search's hits. The state comes before the text, so that a withdrawn claim is never read as true."""
     lines = []
     for hit in hits:
+        if key := hit.get("observed"):
+            lines.append(
+                f"{hit['short_id']} capture [observed | {minute(hit['date'])}] {hit['snippet']} → handoff show {key}"
+            )
+            continue
         marks = "; ".join([hit["state"], *hit["flags"]])
         origin = f"{speaker(hit['author'], hit['imported'])} | {minute(hit['date'])} | {marks}"
         lines.append(f"{hit['short_id']} {hit['type']} [{origin}] {hit['snippet']}")

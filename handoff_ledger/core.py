@@ -28,6 +28,7 @@ from projections.state.state import State
 if TYPE_CHECKING:
     from handoff_ledger.capture.texts import PrivateTexts
     from handoff_ledger.transaction import Transaction
+    from projections.reports.observed import Private
     from projections.reports.said import Flags
 
 StrPath = str | os.PathLike[str]
@@ -212,6 +213,12 @@ class WorkspaceCore:
         from handoff_ledger.capture.texts import PrivateTexts
 
         return PrivateTexts(self.home, state.store)
+
+    def _private(self, state: State) -> "Private":
+        from handoff_ledger.transcripts.prompts import goal
+        from projections.reports.observed import Private
+
+        return Private(self._texts(state), goal)
 
     def _judge(self, state: State, *, last: int | None = 200, private: bool = True) -> "Flags | None":
         """What holds statements against captures. None where there are none, which spares the imports."""

@@ -41,6 +41,10 @@ class Body:
         value = self.fields.get(name)
         return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
+    def numbers(self, name: str) -> list[int]:
+        value = self.fields.get(name)
+        return [item for item in value if type(item) is int] if isinstance(value, list) else []
+
     def part(self, name: str) -> "Body":
         return Body(self.fields.get(name))
 

@@ -45,6 +45,10 @@ class Match(NamedTuple):
     """Where the matching words start and end in the snippet."""
 
 
+Ranked = tuple[int, str, list[list[int]]]
+"""A text's place among those given, and a match's snippet and marks."""
+
+
 def to_terms(words: str, *, prefix: bool = False) -> list[str]:
     """Turn typed text into an FTS5 query for each of its words. Nothing in it is an operator; quotes make a phrase."""
     typed = words[: MOST_QUERY_CHARACTERS + 1].encode(errors="replace").decode().replace("\0", " ")
@@ -120,19 +124,29 @@ def propose(index: sqlite3.Connection, terms: list[str], wanted: EventFilter) ->
 def rank(events: Iterable[Event], terms: list[str], limit: int) -> list[Match]:
     """Return those of `events` that really match, best first by BM25, and among equals in the order given."""
     given = [(event, columns) for event in events if (columns := _columns(event))]
+    ranked = _rank([columns for _, columns in given], terms, limit)
+    return [Match(given[number][0], snippet, marks) for number, snippet, marks in ranked]
+
+
+def rank_texts(texts: list[str], terms: list[str], limit: int) -> list[Ranked]:
+    """Do as `rank` does, for texts that are in no event."""
+    return _rank([_spellings(text) for text in texts], terms, limit)
+
+
+def _rank(given: list[tuple[str, str]], terms: list[str], limit: int) -> list[Ranked]:
     leading = terms[:_RANKED_TERMS]
     with closing(sqlite3.connect(":memory:")) as scratch:
         scratch.execute(f"CREATE VIRTUAL TABLE words USING fts5(text, names, {_TOKENIZER})")
         scratch.execute(f"CREATE VIRTUAL TABLE passages USING fts5(text, {_TOKENIZER})")
-        rows = ((number, *columns) for number, (_, columns) in enumerate(given))
+        rows = ((number, *columns) for number, columns in enumerate(given))
         scratch.executemany("INSERT INTO words (rowid, text, names) VALUES (?, ?, ?)", rows)
         matching = {number for (number,) in scratch.execute("SELECT rowid FROM words(?)", (" AND ".join(terms),))}
         by_rank = "SELECT rowid FROM words(?) ORDER BY rank, rowid"
         order = list(matching)
         if len(order) > 1:
             order = [number for (number,) in scratch.execute(by_rank, (" AND ".join(leading),))]
-        best = [given[number] for number in order if number in matching][:limit]
-        return [Match(event, *_marked(_snippet(scratch, text, leading))) for event, (text, _) in best]
+        best = [number for number in order if number in matching][:limit]
+        return [(number, *_marked(_snippet(scratch, given[number][0], leading))) for number in best]
 
 
 def _snippet(scratch: sqlite3.Connection, text: str, terms: list[str]) -> str:
@@ -179,10 +193,14 @@ def _create(index: sqlite3.Connection) -> None:
 
 
 def _columns(event: Event) -> tuple[str, str] | None:
-    """Return an event's text, and other spellings of it: camelCase names whole, and full-width forms made plain."""
-    text = one_line(" · ".join(_texts(Body.of(event).fields))[:_MOST_CHARACTERS]).replace(_BREAK, "")
-    if not text:
-        return None
+    """Return what the index holds of an event. Captures are searched apart, so that they cannot crowd out the rest."""
+    columns = _spellings("" if event.type == "capture" else " · ".join(_texts(Body.of(event).fields)))
+    return columns if columns[0] else None
+
+
+def _spellings(given: str) -> tuple[str, str]:
+    """Return a text, and other spellings of it: camelCase names whole, and full-width forms made plain."""
+    text = one_line(given[:_MOST_CHARACTERS]).replace(_BREAK, "")
     plain = unicodedata.normalize("NFKC", text)
     others = " ".join(_CAMEL.findall(text)) + (f" {_BOUNDARY.sub(_BREAK, plain)}" if plain != text else "")
     return _BOUNDARY.sub(_BREAK, text), others

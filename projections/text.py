@@ -1,6 +1,8 @@
 """Measuring and shortening what people wrote, and keeping control codes out of it. No Markdown here."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
 _CONTROL = (
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff"
@@ -74,3 +76,8 @@ def speaker(author: str | None, imported: bool) -> str:
     if not imported:
         return author or "unknown"
     return f"imported, attributed to {author}" if author else "imported, author unknown"
+
+
+def labelled(facts: Iterable[tuple[str, Any]]) -> list[str]:
+    """Give each fact that has a text one indented line, so that no text can imitate a label."""
+    return [f"  {label:<10} {one_line(text)}" for label, text in facts if text]

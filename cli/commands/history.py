@@ -1,3 +1,4 @@
+from itertools import groupby
 from typing import Any
 
 import click
@@ -5,9 +6,10 @@ import click
 from cli.framework import PATH, at_option, command, report, setting, workspace
 from cli.output import remark, say, say_json
 from handoff_ledger.actions.history import HistoryActions
-from handoff_ledger.display import minute, plural, speaker
+from handoff_ledger.display import clip, labelled, minute, one_line, plural, speaker
 
 _LOG_LINES = 50
+_ENTRIES = 3
 
 
 @command("handoff log --by codex --type claim --since yesterday", "log")
@@ -38,12 +40,18 @@ def _log_line(event: dict[str, Any]) -> str:
     return f"{event['short_id']}  {when:<16}  {who:<8}  {event['type']:<13}  {event['summary']}".rstrip()
 
 
-@command("handoff blame", "blame")
-@click.argument("document", default="handshake")
+@command("handoff blame src/cache.py:40\nhandoff blame", "blame")
+@click.argument("document", metavar="[DOCUMENT|PATH[:LINE]]", default="handshake")
 @at_option
 def blame_command(**given: Any) -> None:
-    """Print a document with each line's event, author and time."""
+    """Print a document with each line's event, author and time, or say which session wrote a source file's lines.
+
+    For one line of a source file it adds what that session was asked, what it had been told, and what it decided.
+    """
     lines = workspace(HistoryActions).blame(**given)
+    if not lines or "why" in lines[0]:
+        report(lines, "\n".join(_one_line(lines[0]) if lines and "told" in lines[0] else _runs(lines)))
+        return
     width = max(len(line["author"] or "") for line in lines)
 
     def marked(line: dict[str, Any]) -> str:
@@ -51,6 +59,45 @@ def blame_command(**given: Any) -> None:
         return f"{origin:<{width + 26}} | {line['text']}".rstrip()
 
     report(lines, "\n".join(map(marked, lines)))
+
+
+def _one_line(line: dict[str, Any]) -> list[str]:
+    place, text = one_line(f"{line['path']}:{line['line']}"), ("line", clip(line["text"], 20))
+    if line["key"] is None:
+        commit = f"last changed it in {line['commit'][:8]}" if line["commit"] else ""
+        return [f"{place}: unknown, since {line['why']}.", *labelled([text, ("git", commit)])]
+
+    def entry(one: dict[str, Any]) -> str:
+        marks = "; ".join(filter(None, [one["state"], one.get("earlier") and "shown to an earlier session"]))
+        because = f" Because: {clip(one['because'], 20)}" if one.get("because") else ""
+        return f"{one['type']} {one['short_id']} {marks and f'[{marks}] '}{clip(one['summary'], 20)}{because}"
+
+    def entries(label: str, found: list[dict[str, Any]]) -> list[tuple[str, str]]:
+        more = [(label, f"and {len(found) - _ENTRIES} more: add --json")] if found[_ENTRIES:] else []
+        return [(label, entry(one)) for one in found[:_ENTRIES]] + more or [(label, "nothing on record")]
+
+    goal = clip(line["goal"] or "", 30) if clip(line["goal"] or "", 30) != clip(line["asked"] or "", 30) else ""
+    facts = [text, ("asked", line["asked"] or "(no prompt is on this machine)"), ("goal", goal)]
+    facts += entries("told", sorted(line["told"], key=lambda one: not one["names_file"]))
+    facts += [*entries("decided", line["decided"]), ("commit", (line["commit"] or "")[:8] or "none yet")]
+    return [
+        f"{place} was written by {line['actor']}, {minute(line['time'])}, as observed in its transcript.",
+        *labelled([*facts, ("session", f"handoff show {line['key']}")]),
+    ]
+
+
+def _runs(lines: list[dict[str, Any]]) -> list[str]:
+    """List each session and prompt once, with the numbers of its lines."""
+    runs: dict[tuple[str, str], list[str]] = {}
+    written = (line for line in lines if line["text"].strip())
+    for (key, asked), run in groupby(written, lambda line: (line["key"] or "unknown", line["asked"] or "")):
+        numbers = [line["line"] for line in run]
+        runs.setdefault((key, asked), []).append(f"{numbers[0]}-{numbers[-1]}" if numbers[1:] else str(numbers[0]))
+    known = sum(line["key"] is not None for line in lines)
+    told = [f"Captured sessions wrote {known} of {plural(len(lines), 'line')}."]
+    for (key, asked), spans in runs.items():
+        told += [key + (f', asked "{clip(asked, 16)}"' if asked else ""), f"  {', '.join(spans)}"]
+    return told
 
 
 @command('handoff diff "2 hours ago"\nhandoff diff 3fa91c02 9b1e77d0', "diff")

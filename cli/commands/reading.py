@@ -12,12 +12,13 @@ _FINDINGS_EACH = 10
 
 
 @command('handoff show 3fa91c02\nhandoff show --at "2 days ago"', "show")
-@click.argument("what", metavar="[DOCUMENT|ID]", default="handshake")
+@click.argument("what", metavar="[DOCUMENT|ID|SESSION]", default="handshake")
 @at_option
 def show_command(**given: Any) -> None:
-    """Print the handshake, another document, or an entry's story.
+    """Print the handshake, another document, or the story of an entry or a session.
 
     A document is handshake, index, rollup, chronicle, a generated file's name, or a name from `section list`.
+    A session is its key from `session list`, its host's id, or the start of either.
     An imported file's path gives that file, byte for byte in a pipe; --at may then be a commit's hash.
     """
     shown = workspace(ReadingActions).show(**given)

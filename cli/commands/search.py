@@ -24,6 +24,7 @@ def search_command(words: tuple[str, ...], **given: Any) -> None:
     """Search the text of every event. The best hits come first, each with its state.
 
     A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
+    A few captured sessions come last, marked as observed. `--type capture` gives more of them.
     A query has at most 2,000 characters.
     """
     query = " ".join(_piped() if word == "-" else word for word in words)

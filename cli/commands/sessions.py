@@ -2,14 +2,15 @@ from typing import Any
 
 import click
 
-from cli.framework import TEXT, at_option, command, group, report, report_write, workspace
+from cli.framework import TEXT, at_option, command, group, report, report_write, setting, workspace
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.actions.sessions import SessionActions
-from handoff_ledger.display import clip, minute
+from handoff_ledger.display import clip, minute, plural
 
 REASONS = ["task_completed", "context_limit", "error", "user_interrupt", "died"]
 ALTITUDE = click.Choice(["strategic", "tactical", "operational"])
+_OBSERVED_LISTED = 3
 _PROMOTE = (
     'handoff promote add freeze_clock.py --type script --target "all services" --why "Each fakes time its own way"'
 )
@@ -89,11 +90,28 @@ def end(which: str | None, **given: Any) -> None:
 
 @session_command.command("list", epilog="handoff session list --all")
 @click.option("--all", "include_ended", is_flag=True, help="Ended ones too.")
+@click.option("--observed", is_flag=True, help="The sessions captured from hosts' transcripts instead.")
 @at_option
-def list_sessions(**given: Any) -> None:
-    """List the open sessions, newest first."""
-    sessions = workspace(SessionActions).sessions(**given)
-    report(sessions, "\n".join(map(_line, sessions)) or "No session is open.")
+def list_sessions(observed: bool, include_ended: bool, at: str | None) -> None:
+    """List the open sessions, and the last few that were captured, newest first."""
+    work = workspace(SessionActions)
+    if observed:
+        found = work.observed_sessions(at=at)
+        report(
+            found, "\n".join(map(_observed_line, found)) or "No session has been captured: handoff import --sessions"
+        )
+        return
+    sessions = work.sessions(include_ended=include_ended, at=at)
+    lines = [*map(_line, sessions)] or ["No session is open."]
+    if not setting("json") and (found := work.observed_sessions(limit=_OBSERVED_LISTED + 1, at=at)):
+        more = "; for all: handoff session list --observed" if found[_OBSERVED_LISTED:] else ""
+        lines += ["", f"Observed (handoff show SESSION{more}):", *map(_observed_line, found[:_OBSERVED_LISTED])]
+    report(sessions, "\n".join(lines))
+
+
+def _observed_line(session: dict[str, Any]) -> str:
+    span = f"{minute(session['started'])} to {minute(session['last'])}"
+    return f"{session['key']}  {span}  {plural(session['files'], 'file')}  {clip(session['goal'] or '', 10)}".rstrip()
 
 
 def _line(session: dict[str, Any]) -> str:

@@ -1,19 +1,22 @@
 """Who said what and when: the log, blame, the difference between two moments, and replay."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
+from os.path import isfile  # unlike pathlib's, it never raises
 from pathlib import Path
 
 from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
+from handoff_ledger.checkouts import checkout_holding
 from handoff_ledger.core import StrPath
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json
 from handoff_ledger.roster import unknown_name
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
-from ledger.errors import Refused
+from ledger.errors import NotFound, Refused
 from ledger.format.events import Event
 from ledger.store.event_filter import EventFilter
 from projections import catalog as kinds
@@ -22,8 +25,11 @@ from projections.documents import catalog
 from projections.reports.entries import log_entry
 from projections.rules import entries
 from projections.state.state import DOCUMENTS, State
+from projections.text import plural
 from projections.views import wording
 
+_LINES = re.compile(r"(.+?):L?([0-9]{1,9})(?:-L?([0-9]{1,9})|:[0-9]+)?")
+"""A compiler's PATH:LINE:COLUMN is taken too."""
 _TYPE_OF_COMMAND = {
     "confirm": "confirmation",
     "retract": "retraction",
@@ -69,18 +75,58 @@ class HistoryActions(ReadingActions):
         return [warning] if warning else []
 
     def blame(self, document: str = "handshake", *, at: When | Id | None = None) -> list[Json]:
-        """Each line of a document, with the `author`, `time` and `event` behind it. Fixed text has none."""
+        """Each line of a document, with the `author`, `time` and `event` behind it. Fixed text has none.
+
+        A source file's lines have the `actor` and `session` that wrote them and what it was `asked`, or else `why` that
+        is unknown. Add :LINE or :FROM-TO for some of them. One line also has the `goal`, `told` and `decided`.
+        """
+        ranged = None if isfile(self.folder / document) else _LINES.fullmatch(document)
+        name = ranged[1] if ranged else document
         with self._reading(at) as view:
-            state = view.state
-            found = find_document(state, document)
-            if found is None and looks_like_id(document):
-                event = state.event(self._resolve(state, document))
-                found = find_document(state, f"{event.type}/{event.id}")
-            if found is None:
-                raise no_such_document(document)
-            return [
-                {"line": n, "text": text, **_origin(state, source)} for n, (text, source) in enumerate(found.lines, 1)
-            ]
+            state, file = view.state, self._source_file(view.state, name)
+            if file is None:
+                lines = self._blame_document(state, name)
+                return (
+                    [line | {"actor": line["signer"], "session": None} for line in _pick(lines, ranged)]
+                    if ranged
+                    else lines
+                )
+            if view.is_past:
+                raise Refused(f"{name} is a source file, which the ledger has no past versions of.", "leave --at out")
+            from handoff_ledger.capture.authors import Authors
+
+            authors = Authors(state, self._private(state), *file)
+            lines = _pick(authors.lines(), ranged) if ranged else authors.lines()
+            return [lines[0] | authors.background(lines[0]["line"], view.now)] if ranged and not lines[1:] else lines
+
+    def _source_file(self, state: State, name: str) -> tuple[Path, str] | None:
+        """Return the root of the worktree that holds a file, and its path there. None if it names a document."""
+        file = self.folder / (name if isfile(self.folder / name) else name.replace("\\", "/"))
+        if not isfile(file):
+            return None
+        file = file.resolve()
+        checkout = checkout_holding(str(file), str(self.layout.database))
+        path = file.relative_to(checkout.root).as_posix() if checkout else None
+        if file.suffix.lower() in ("", ".md") and (found := find_document(state, name)):
+            own = self.layout.relative(found.folder, found.filename)
+            if path is None or name == found.name or path.lower() == own.lower():
+                return None
+        if checkout is None or path is None:
+            raise Refused(f"{name} is outside this project.", "run this in the project that holds it, or add -C DIR")
+        return Path(checkout.root), path
+
+    def _blame_document(self, state: State, name: str) -> list[Json]:
+        found = find_document(state, name)
+        if found is None and looks_like_id(name):
+            event = state.event(self._resolve(state, name))
+            found = find_document(state, f"{event.type}/{event.id}")
+        if found is None and re.search(r"\.(?!md$)\w+$", name):
+            raise NotFound(
+                f'There is no file "{name[:200]}".', "give its path from this folder, as in: src/cache.py:40"
+            )
+        if found is None:
+            raise no_such_document(name)
+        return [{"line": n, "text": text, **_origin(state, source)} for n, (text, source) in enumerate(found.lines, 1)]
 
     def diff(self, before: When | Id, after: When | Id | None = None, *, at: When | Id | None = None) -> list[Json]:
         """Each document that differs between two moments: its `path` and a unified `diff`. `after` defaults to now."""
@@ -140,6 +186,14 @@ class HistoryActions(ReadingActions):
             since=bound(since, is_start=True),
             until=bound(until, is_start=False),
         )
+
+
+def _pick(lines: list[Json], ranged: re.Match[str]) -> list[Json]:
+    first, last = int(ranged[2]), int(ranged[3] or ranged[2])
+    if not 1 <= first <= last <= len(lines):
+        message = f"{ranged[1]} has {plural(len(lines), 'line')}, so it has no {ranged[0].removeprefix(ranged[1])[1:]}."
+        raise Refused(message, "give PATH, PATH:LINE or PATH:FROM-TO, counting from 1")
+    return lines[first - 1 : last]
 
 
 def _passes(entry: Json, wanted: EventFilter) -> bool:

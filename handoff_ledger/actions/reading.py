@@ -8,23 +8,25 @@ from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
 from handoff_ledger.when import When, looks_like_id
-from ledger.errors import NotFound
+from ledger.errors import NotFound, Refused
 from ledger.format.events import Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.entries import entry_lines
 from projections.rules import handshake_layout, project, rollups, seams
+from projections.rules.captures import OBSERVED, of_session
 from projections.state.state import State
 
 if TYPE_CHECKING:
     from projections.reports.audit import Finding
 
 _SHORTEST_COMMIT = 4
+_SHORTEST_SESSION = 4
 
 
 class ReadingActions(EvidenceActions):
     def show(self, what: Id = "handshake", *, at: When | Id | None = None) -> Shown:
-        """A document by its name or path, a section of the handshake, or an event with its whole story.
+        """A document by its name or path, a section of the handshake, or the story of an event or a session.
 
         The path of an imported file gives a `ShownFile`, whose `content` is its bytes. Then `at` may be a commit.
         """
@@ -32,6 +34,8 @@ class ReadingActions(EvidenceActions):
             return file
         with self._reading(at) as view:
             state = view.state
+            if isinstance(what, str) and "/" in what and what.isascii() and state.has(OBSERVED, what):
+                return self._show_session(view, what)
             if isinstance(what, str) and (document := find_document(state, what)):
                 text, path = document.data.decode(), self.layout.relative(document.folder, document.filename)
                 return Shown(text, {"name": document.name, "path": path, "text": text})
@@ -47,8 +51,13 @@ class ReadingActions(EvidenceActions):
                     shown = self._show_event(view, meant.task["id"])
                     return Shown(f"{meant.doubt}\n\n{shown.text}".lstrip(), shown.data)
             if isinstance(what, Recorded) or re.fullmatch("[0-9a-fA-F]+", what.strip()):
-                return self._show_event(view, self._resolve(state, what))
-            raise no_such_document(what)
+                # A session's id may be hexadecimal too. An event's comes first.
+                is_event = isinstance(what, Recorded) or state.store.matching(what.strip().lower())
+                if is_event or not _find_session(state, str(what)):
+                    return self._show_event(view, self._resolve(state, what))
+            if key := _find_session(state, str(what)):
+                return self._show_session(view, key)
+            raise no_such_document(str(what))
 
     def audit(self, *, at: When | Id | None = None) -> "list[Finding]":
         """What needs attention, each with its `kind`, `id`, `message` and `remedy`."""
@@ -108,6 +117,17 @@ class ReadingActions(EvidenceActions):
         message = f"{prefix} is neither an event nor a commit that had {path}."
         raise NotFound(message, "give a date, or first run: handoff import --git-history")
 
+    def _show_session(self, view: View, key: str) -> Shown:
+        from projections.reports.observed import story, tell
+
+        state = view.state
+        told = story(state, key, self._private(state), view.now)
+        text = tell(told)
+        if catalog.exists(state, f"session/{key}"):
+            document = catalog.render(state, f"session/{key}")
+            told |= {"name": document.name, "path": self.layout.relative(document.folder, document.filename)}
+        return Shown(text, told | {"text": text})
+
     def _show_event(self, view: View, event_id: str) -> Shown:
         from projections.reports.entries import describe
         from projections.reports.story import tell
@@ -117,6 +137,10 @@ class ReadingActions(EvidenceActions):
         if not state.holds(event):
             raise NotFound(f"Event {event_id[:8]} had not happened by then.", f"handoff show {event_id[:8]}")
         described = describe(state, event, view.now, self._pin_check(view)(event_id))
+        if event.type == "capture" and state.has(of_session(str(event.refs.get("session"))), event_id):
+            from projections.reports.observed import tell_capture
+
+            return Shown(tell_capture(state, event, self._texts(state)), described)
         return Shown(tell(state, described), described)
 
 
@@ -149,6 +173,18 @@ def no_such_document(given: str) -> NotFound:
         f'There is no document, section or id "{given[:80]}". A document appears once it has content.',
         "handoff show handshake, index, rollup, a file's name, an id, a session, or a name from: handoff section list",
     )
+
+
+def _find_session(state: State, given: str) -> str | None:
+    """Find a session, captured or not, by its key or id, or by the start of either."""
+    keys = dict.fromkeys([*state.newest(OBSERVED), *state.newest("sessions")])
+    named = {key: key if "/" in given else key.partition("/")[2] for key in keys}
+    found = [key for key, name in named.items() if name == given]
+    if not found and len(given.rpartition("/")[2]) >= _SHORTEST_SESSION:
+        found = [key for key, name in named.items() if name.startswith(given)]
+    if found[1:]:
+        raise Refused(f'"{given[:80]}" could be any of: {", ".join(found[:5])}.', "give one of those in full")
+    return found[0] if found else None
 
 
 def _find_shelf(state: State, given: str) -> str | None:

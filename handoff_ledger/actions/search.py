@@ -10,12 +10,18 @@ from handoff_ledger.results import Id, Json
 from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.when import When, looks_like_id
 from ledger.errors import Refused
+from ledger.store.event_filter import EventFilter
 from projections import search
 from projections.reports.entries import log_entry, standing
+from projections.rules.captures import OBSERVED
 from projections.views.branches import PinCheck
 
 RANKED = 500
 """Only this many of the newest matches are ranked, so that a common word costs the same on any ledger."""
+
+_MOST_OBSERVED = 5
+_SHARE_OBSERVED = 6
+"""Where the agents' own entries could fill the list, captured sessions get one place in this many."""
 
 _SHORTEST_ID = 6
 """A shorter word, such as "80" or "add", is not looked up as the start of an id."""
@@ -37,6 +43,7 @@ class SearchActions(HistoryActions):
 
         Any text of up to 2,000 characters is a valid query.
         Each hit has its `state` and `flags`, a `snippet`, and the `marks` where the words are in that.
+        Last come a few captured sessions, or with `type="capture"` only those. Each has its key as `observed`.
         """
         if limit < 0:
             raise Refused("The number of hits cannot be negative.", "handoff search WORDS -n 20")
@@ -64,7 +71,20 @@ class SearchActions(HistoryActions):
                 first = [search.Match(event, "", []) for event in named if not view.is_past or state.holds(event)]
                 matches = [*first, *(match for match in matches if match.event not in named)][:limit]
             pins_changed = self._pin_check(view)
-            return [_hit(view, match, pins_changed(match.event.id)) for match in matches]
+            hits = [_hit(view, match, pins_changed(match.event.id)) for match in matches]
+            observed = self._observed_hits(view, words, wanted, max(limit - len(hits), limit // _SHARE_OBSERVED))
+            return hits[: limit - len(observed)] + observed
+
+    def _observed_hits(self, view: View, words: str, wanted: EventFilter, limit: int) -> list[Json]:
+        if not view.state.oldest(OBSERVED, 1):
+            return []
+        from projections.reports.observed_search import matches
+
+        most = limit if wanted.type == "capture" else min(limit, _MOST_OBSERVED)
+        return [
+            _hit(view, match, None) | {"date": time}
+            for match, time in matches(view.state, self._texts(view.state), words, wanted, most)
+        ]
 
 
 def _hit(view: View, match: search.Match, changed: PinCheck) -> Json:
@@ -72,4 +92,6 @@ def _hit(view: View, match: search.Match, changed: PinCheck) -> Json:
     word, flags = standing(state, match.event, view.now, in_effect=logged["in_effect"], file_changed=changed)
     shared = {name: logged[name] for name in ("id", "short_id", "type", "actor", "author", "imported", "time", "date")}
     snippet = match.snippet or logged["summary"]
+    if word == "observed":
+        shared["observed"] = match.event.refs["session"]
     return {**shared, "state": word, "flags": flags, "snippet": snippet, "marks": match.marks}

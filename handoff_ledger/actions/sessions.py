@@ -12,6 +12,7 @@ from ledger.errors import NotFound, Refused
 from projections.reports.beacons import compose, named_for_day
 from projections.reports.sessions import describe, tell
 from projections.rules import rollups, session_pages, sessions
+from projections.rules.captures import OBSERVED
 from projections.rules.session_records import SESSIONS, Session
 from projections.rules.sessions import LAST_SESSIONS, LastSession
 from projections.rules.streaming import PENDING
@@ -82,6 +83,13 @@ class SessionActions(WorkspaceCore):
                 | {"waiting": stream.record["first"] in view.state.waiting}
                 for stream in (Stream(view.state, key) for key in keys)
             ]
+
+    def observed_sessions(self, *, limit: int | None = None, at: When | Id | None = None) -> list[Json]:
+        """Captured sessions, newest first, each with its `key`, `started`, `last`, `goal` and count of `files`."""
+        from projections.reports.observed import headlines
+
+        with self._reading(at) as view:
+            return headlines(view.state, self._private(view.state), limit)
 
     def update_session(
         self,
@@ -209,6 +217,8 @@ def find_session(state: State, given: str, actor: str | None) -> str:
     found = found or [key for key in keys if given and key.partition("/")[2].startswith(given)]
     if len(found) > 1:
         raise Refused(f'"{given[:80]}" could be any of: {", ".join(found[:5])}.', "give one of those in full")
+    if not found and given.isascii() and state.has(OBSERVED, given):
+        raise NotFound(f"Session {given} was only observed: its agent recorded nothing.", f"handoff show {given}")
     if not found:
         raise NotFound(f'There is no session "{given[:80]}".', "handoff session list")
     return found[0]

@@ -4,14 +4,14 @@ from typing import Any
 
 from ledger.format.events import Event
 from projections import catalog
-from projections.bodies import Body
+from projections.bodies import ERASED, Body
 from projections.quoting import quote_argument
 from projections.reports.keys import short
 from projections.rules import entries, handshake_layout, keys, project, reads, seams
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, POSTS, RESOLUTIONS, SEAMS, STATEMENTS, Entry
 from projections.rules.tasks import TASKS
 from projections.state.state import State
-from projections.text import clip, one_line
+from projections.text import clip, one_line, plural
 from projections.views import wording
 from projections.views.branches import PinCheck
 
@@ -158,6 +158,8 @@ def _summary(state: State, event: Event, body: Body) -> str:
             return f"key {short(refs.get('key', refs.get('machine', '')))}"
         case "operator-key" | "credential" | "revocation":
             return ": ".join(filter(None, [f"key {short(refs['key'])}", gist]))
+        case "capture":
+            return f"observed {refs['session']}: {_capture_summary(body)}"
         case "read":
             return f"resumed, and was shown {len(refs.get('shown', ()))} new"
         case "merge" | "prune":
@@ -178,6 +180,18 @@ def _summary(state: State, event: Event, body: Body) -> str:
     return ": ".join(filter(None, [about, gist or evidence_summary(body)])) + replaces
 
 
+def _capture_summary(body: Body) -> str:
+    turns = body.parts("turns")
+    commands, failed = (sum(turn.number(name) or 0 for turn in turns) for name in ("commands", "failed"))
+    files = list(dict.fromkeys(file.optional("path") for turn in turns for file in turn.parts("files")))
+    told = [
+        plural(len(turns), "turn") + " of a sub-agent" * bool(body.optional("subagent")),
+        plural(commands, "command") + f" ({failed} failed)" * bool(failed) if commands else "",
+        f"changed {plural(len(files), 'file') if files[1:] else clip(files[0], 6)}" if files else "",
+    ]
+    return ERASED if body.erased else ", ".join(filter(None, told))
+
+
 def evidence_summary(body: Body) -> str:
     """Summarise an event's evidence, for an event that has no text of its own."""
     run = body.part("run")
@@ -192,7 +206,7 @@ def _word(state: State, event: Event, entry: Entry | None) -> str:
     if event.type == "ack" and not event.refs["confirmed"]:
         return "declined"
     if entry is None:
-        return "recorded"
+        return "observed" if event.type == "capture" else "recorded"
     if CONTRADICTIONS.includes(entry) and entry["status"] == entries.LIVE:
         return "open"
     if CONTRADICTIONS.includes(entry) and "resolution" in entry:

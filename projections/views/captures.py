@@ -1,15 +1,25 @@
 """A session as its captures show it. No document may use this, since the text differs from machine to machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from ledger.format.events import Event
+from ledger.store.event_filter import EventFilter
 from projections.bodies import Body
 from projections.rules import captures
 from projections.state.state import State
 
 Texts = Callable[[Event], Body]
 """Gives a capture's private text. It is empty where this machine lacks it, or it does not match its hash."""
+
+
+def newest_captures(state: State) -> Iterator[Event]:
+    """Yield every session's captures that are in effect, newest first."""
+    for event in EventFilter(state.event(state.last_id or "").clock, None, "capture", None, None).candidates(
+        state.store
+    ):
+        if state.has(captures.of_session(str(event.refs.get("session"))), event.id):
+            yield event
 
 
 class ObservedTurn:
