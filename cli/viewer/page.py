@@ -23,6 +23,7 @@ _SHARED = (
     "lanes.js",
     "history.js",
     "lists.js",
+    "session.js",
     "search.js",
 )
 SERVED_SCRIPTS = (*_SHARED, "source-served.js", "app.js")

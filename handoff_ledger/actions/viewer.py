@@ -19,8 +19,10 @@ from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
 from projections.reports import timeline
 from projections.reports.entries import describe, standing
+from projections.reports.observed import WITHHELD, headline, headlines, story
 from projections.reports.tasks import overview
 from projections.rules import entries, project, session_records
+from projections.rules.captures import OBSERVED
 from projections.state.state import DOCUMENTS, State
 from projections.views import wording
 from projections.views.sessions import Stream
@@ -79,10 +81,23 @@ class ViewerActions(ReadingActions):
             return self._story(view, self._resolve(view.state, event))
 
     def view_sessions(self, skip: int = 0) -> Json:
-        """A page of the sessions, newest first, each with its `parent` and those it `merged`."""
+        """A page of the sessions, newest first, each with its `parent` and those it `merged`.
+
+        `observed` is the same page of the captured sessions.
+        """
         with self._reading(preview=False) as view:
             keys = view.state.newest("sessions", skip + _LISTED + 1)[skip:]
-            return {"items": [_session(view.state, key) for key in keys[:_LISTED]], "more": len(keys) > _LISTED}
+            observed = headlines(view.state, self._private(view.state), skip + _LISTED + 1)[skip:]
+            items = [_session(view.state, key) for key in keys[:_LISTED]]
+            return {"items": items, "observed": observed[:_LISTED], "more": bool(keys[_LISTED:] or observed[_LISTED:])}
+
+    def view_session(self, key: str) -> Json:
+        """A session's story, with the text that was captured on this machine."""
+        with self._reading(preview=False) as view:
+            state = view.state
+            if not (key.isascii() and (state.has(OBSERVED, key) or state.has("sessions", key))):
+                raise NotFound(f'There is no session "{key[:80]}".', "handoff session list --observed")
+            return story(state, key, self._private(state), view.now)
 
     def view_stamp(self, *, files: bool = False) -> str:
         """A value that changes when the database does, and with `files` when a generated file does. It opens none."""
@@ -103,7 +118,10 @@ class ViewerActions(ReadingActions):
         return digest.hexdigest()[:16]
 
     def view_excerpt(self, *, since: When | Id | None = None, until: When | Id | None = None) -> Json:
-        """All that the viewer can show of a range of events. A part that is damaged is given as its `error`."""
+        """All that the viewer can show of a range of events. A part that is damaged is given as its `error`.
+
+        It is made to be sent on, so it has the facts of captured sessions and none of their text.
+        """
         with self._reading(preview=False) as present:
             first, last = self._range(present.state, since, until)
             state = _moment(present.state, last)
@@ -119,6 +137,7 @@ class ViewerActions(ReadingActions):
             start = cards[0]["time"]
             sessions = state.newest("sessions", MOST_EXPORTED)
             sessions = [key for key in sessions if session_records.last_wrote(state, key) >= start]
+            observed = dict.fromkeys(card["observed"] for card in reversed(cards) if card.get("observed"))
             at = state.last_id if is_past else None
             return {
                 "overview": {**_overview(state), "first": first, "total": present.state.position},
@@ -127,6 +146,8 @@ class ViewerActions(ReadingActions):
                 "documents": documents,
                 "stories": {event_id: _or_error(self._story, view, event_id) for event_id in cited},
                 "sessions": [_or_error(_session, state, key) for key in sessions],
+                "observed": [_or_error(headline, state, key, WITHHELD) for key in observed],
+                "session_stories": {key: _or_error(story, state, key, WITHHELD, view.now) for key in observed},
                 "audit": _or_error(lambda: self.audit(at=at)),
                 "tasks": _or_error(lambda: overview(state, view.now, include_earlier=False)[1]),
             }
@@ -183,7 +204,8 @@ class ViewerActions(ReadingActions):
         history = cards([other["id"] for other in told.get("history", ())])
         return card | {
             "flags": standing(state, event, view.now, in_effect=told["in_effect"], file_changed=changed)[1],
-            "body": told["body"],
+            # A capture's body is mostly checksums. Its session's story tells what it means.
+            "body": {} if told["body"] and card.get("observed") else told["body"],
             "session": event.session,
             "evidence": _evidence(state, event_id),
             "about": cards([link["id"] for link in card["links"]]),

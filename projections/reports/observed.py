@@ -92,10 +92,10 @@ def headlines(state: State, private: Private, limit: int | None) -> list[Json]:
         return max(ends, default="") or state.event(capture).time
 
     keys = sorted(state.newest(OBSERVED), key=last_worked, reverse=True)[:limit]
-    return [_headline(state, key, private) for key in keys]
+    return [headline(state, key, private) for key in keys]
 
 
-def _headline(state: State, key: str, private: Private) -> Json:
+def headline(state: State, key: str, private: Private) -> Json:
     observed = Observed(state, key, private.texts)
     turns = observed.turns
     return {

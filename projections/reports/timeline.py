@@ -105,6 +105,7 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
         "state": None if word == "recorded" else word,
         "flags": flags,
         "to": refs.get("to") if event.type == "seam" else None,
+        "observed": refs.get("session") if event.type == "capture" else None,
         "rescue": is_rescue and not is_original,
         "original": is_original,
         "declined": event.type == "ack" and refs.get("confirmed") is False,

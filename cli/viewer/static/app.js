@@ -11,6 +11,7 @@
     audit: listView(auditView),
     tasks: listView(tasksView),
     sessions: listView(sessionsView),
+    session: listView(sessionView),
     verdict: listView(verdictView),
     search: createSearchView(),
   }));

@@ -7,7 +7,7 @@ const DOT = 12;
 const MARGIN = 14;
 const BAND = 24;
 const CARD_WIDTHS = [168, 156, 144, 136, 128, 122, 116, 110];
-const ROUTINE = new Set(["init", "chain", "enrol", "agent", "read", "completion", "session-start", "session-end"]);
+const ROUTINE = new Set(["init", "chain", "enrol", "agent", "read", "capture", "completion", "session-start", "session-end"]);
 
 const laneOf = (event) => event.author ?? "unknown";
 const isRoutine = (event) => ROUTINE.has(event.type);

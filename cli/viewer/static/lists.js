@@ -62,7 +62,7 @@ async function tasksView(query) {
 }
 
 async function sessionsView(query) {
-  const { items, more } = await source.sessions({ skip: skipOf(query) });
+  const { items, observed, more } = await source.sessions({ skip: skipOf(query) });
   const sessions = items.toReversed();
   const drawn = new Set();
 
@@ -87,6 +87,7 @@ async function sessionsView(query) {
     el("h2", "Session lineage"),
     !items.length && el("p.empty", "No session has written anything yet."),
     lines.reverse().map((line) => el("ol.lineage", line)),
+    observed.length > 0 && [el("h3", "Observed in hosts' transcripts"), el("ul.rows", observed.map(observedItem))],
     pager(skipOf(query), more),
   ];
 }

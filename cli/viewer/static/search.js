@@ -18,10 +18,11 @@ function marked(snippet, marks) {
 }
 
 function hitItem(hit) {
+  const link = (text) => (hit.observed ? sessionLink(hit.observed, text) : storyLink(hit.id, text));
   return el(
     "li.hit",
-    el("p", stateTag(hit.state ?? "recorded"), " ", storyLink(hit.id, marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),
-    el("p.muted", speaker(hit), ` ${typeName(hit)} · ${minute(hit.date)} · ${hit.short_id}`),
+    el("p", stateTag(hit.state ?? "recorded"), " ", link(marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),
+    el("p.muted", speaker(hit), ` ${typeName(hit)}`, hit.observed && ` of ${hit.observed}`, ` · ${minute(hit.date)} · ${hit.short_id}`),
   );
 }
 

@@ -18,8 +18,13 @@ const source = (() => {
     checkpoint: async () => data.checkpoint,
     audit: async () => orThrow(data.audit),
     tasks: async () => orThrow(data.tasks),
-    sessions: async ({ skip }) => pageOf(data.sessions.map(orThrow), skip),
+    session: async ({ key }) => (Object.hasOwn(data.session_stories, key) ? orThrow(data.session_stories[key]) : absent("That session")),
     documents: async ({ skip }) => pageOf(Object.values(data.documents), skip),
+
+    async sessions({ skip }) {
+      const [recorded, observed] = [data.sessions, data.observed].map((all) => pageOf(all.map(orThrow), skip));
+      return { items: recorded.items, observed: observed.items, more: recorded.more || observed.more };
+    },
 
     async timeline({ at, ...filters }) {
       const events = data.events.filter((event) => matches(event, filters));

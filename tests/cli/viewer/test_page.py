@@ -1,12 +1,15 @@
 """The page in a real Chromium, served and exported."""
 
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from handoff_ledger import Workspace
+from handoff_ledger.transcripts.turns import Command, Edit, Turn
 from projections.search import MOST_QUERY_CHARACTERS
+from tests.workspace.capture.told import capture
 
 expect = pytest.importorskip("playwright.sync_api").expect
 both_ways = pytest.mark.parametrize("way", ["served", "exported"])
@@ -234,3 +237,26 @@ def test_a_query_past_the_limit_is_refused(claude, visit, way):
     expect(page.locator("#story")).to_contain_text("Spring tide")
     assert "1 hit" in inspect(page, "#/search?q=" + "spring++++" * (MOST_QUERY_CHARACTERS // 10))[0]
     assert f"at most {MOST_QUERY_CHARACTERS:,} characters" in inspect(page, "#/search?q=" + "tide+" * 30_000)[0]
+
+
+@both_ways
+def test_a_sessions_story_has_its_text_only_when_served(way, operator, agent, visit, tmp_path):
+    steps = (Edit("src/cache.py", ("size = 2",)), Command(f"pytest -k quokka # {MARKUP}", 1, "1 failed"))
+    agent("codex", "s1").claim("The cache is per process")
+    capture(
+        operator, "codex/s1", Turn(0, 9, f"Fix the wombat {MARKUP}", steps, "All tests pass, numbat.", failure="limit")
+    )
+    page = visit(way)
+    page.get_by_role("link", name="Sessions").click()
+    page.locator("a[href^='#/session?']").click()
+    expect(page.locator(".turn")).to_have_count(2)
+    for fact in ("observed", "src/cache.py", "says tests pass, but", "usage limit", "The cache is per process"):
+        expect(page.locator("main")).to_contain_text(fact)
+    if way == "served":
+        search(page, "quokka").get_by_role("link").click()
+        expect(page.locator(".facts")).to_contain_text(f"Fix the wombat {MARKUP}")
+        assert inspect(page, "#/session?key=codex/s1&skip=0")[1] == []
+    else:
+        expect(page.locator("main")).to_contain_text("An export leaves out prompts")
+        assert not re.search("wombat|quokka|numbat", (tmp_path / "export.html").read_text())
+    assert page.errors == []
