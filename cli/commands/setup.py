@@ -16,26 +16,45 @@ from handoff_ledger.errors import Refused
 from handoff_ledger.setup.index import Index
 from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.setup.steps import Setup, open_project, taking_turns
-from handoff_ledger.setup.undo import undo
+from handoff_ledger.setup.undo import stop_sharing_text, undo
 
 _CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv")
 _CONTAINER_VARIABLES = ("REMOTE_CONTAINERS", "CODESPACES", "DEVCONTAINER", "KUBERNETES_SERVICE_HOST", "container")
 _NAMED = 4
+_CAPTURE = {
+    "private": [
+        "Sessions {are} captured. Prompts, messages, commands and output stay on this machine.",
+        "The ledger gets times, counts, file names, git hashes, test results and a few lines for an automatic handoff.",
+        "To share the text too, or to stop: handoff setup --capture shared|off",
+    ],
+    "shared": [
+        "Sessions {are} captured. Prompts, messages, commands and output go into the ledger, with secrets masked.",
+        "Whoever can read the ledger can read them. To keep new ones on this machine: handoff setup --capture private",
+    ],
+    "off": ["No sessions {are} captured. To capture them: handoff setup --capture private"],
+}
 
 
 @command("handoff setup\nhandoff setup claude codex --share\nhandoff setup --private --dry-run", "setup")
 @click.argument("hosts", nargs=-1, type=click.Choice(list(HOSTS), case_sensitive=False))
 @click.option("--private", is_flag=True, help="Leave nothing for git to see, in a repository that is not yours.")
 @click.option("--share", is_flag=True, help="Sync through the repository's origin. Its readers can read the ledger.")
+@click.option(
+    "--capture",
+    type=click.Choice(list(_CAPTURE), case_sensitive=False),
+    help="Keep sessions' text on this machine (the default), put it in the ledger (operator), or capture nothing.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what it would do, and change nothing.")
 @click.option("--undo", "undoing", is_flag=True, help="Take back what setup did in this clone. No event is lost.")
-def setup_command(hosts: tuple[str, ...], private: bool, share: bool, dry_run: bool, undoing: bool) -> None:
-    """Set up a project: start or join its ledger, connect the hosts in use, and import its handoff files.
+def setup_command(
+    hosts: tuple[str, ...], private: bool, share: bool, capture: str | None, dry_run: bool, undoing: bool
+) -> None:
+    """Set up a project: start or join its ledger, connect the hosts in use, and import its handoff files and sessions.
 
     Git then ignores the generated files. It asks nothing, makes no commit, and is safe to repeat.
     The exit status is 1 if a file had to be left alone, or the first sync failed.
     """
-    if undoing and (hosts or private or share or dry_run):
+    if undoing and (hosts or private or share or capture or dry_run):
         raise click.UsageError("--undo takes no host and no other option.")
     if private and share:
         raise Refused("A private ledger is not shared: --share would push it to origin.", "give only one of the two")
@@ -45,7 +64,7 @@ def setup_command(hosts: tuple[str, ...], private: bool, share: bool, dry_run: b
             result = _undo(work)
             text = _undo_text(result)
         else:
-            result = _set_up(Setup(work, private=private, share=share, dry_run=dry_run), hosts)
+            result = _set_up(Setup(work, private=private, share=share, dry_run=dry_run, capture=capture), hosts)
             text = _text(result)
     report(result, text, "green" if result["complete"] else "yellow")
     if not dry_run and not undoing:
@@ -70,6 +89,9 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
 
     with progress_bar("Reading", slow_steps=True) as progress:
         files = setup.get_ledger(progress)
+    capture_changed = setup.choose_capture()
+    with progress_bar("Reading sessions", slow_steps=True) as progress:
+        transcripts = setup.import_sessions(progress)
     untracked = setup.untrack_documents()
     connection = connect(dry_run=True)
     setup.will_change(connection.targets, [name for name in connection.hosts if name not in connection.connected()])
@@ -83,9 +105,10 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         with progress_bar("Syncing") as progress:
             synced = work.sync(progress=progress)
     steps = (setup.how != "found", setup.goes_private, setup.changed, files, untracked, connection.changed, rescued)
+    is_captured = capture_changed or any(file["entries"] for file in transcripts)
     return {
         "complete": not connection.left_alone and (synced is None or synced.complete),
-        "changed": any(steps) or setup.is_new_here or bool(synced and (synced.sent or synced.received)),
+        "changed": any(steps) or is_captured or setup.is_new_here or bool(synced and (synced.sent or synced.received)),
         "dry_run": dry_run,
         "id": None if dry_run and setup.how == "started" else work.layout.ledger_id,
         "root": str(work.root),
@@ -97,6 +120,9 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
         "in_git": setup.index.exists,
         "older_branch": setup.is_older_branch,
         "files": files,
+        "capture": setup.capture,
+        "capture_changed": capture_changed,
+        "transcripts": transcripts,
         "untracked": untracked,
         "rescued": rescued,
         "hosts": names,
@@ -169,6 +195,14 @@ def _done(result: dict[str, Any]) -> list[str]:
     for file in result["files"]:
         if file["kind"] == "refused" or any("mask" in warning for warning in file["warnings"]):
             lines += [f"{file['path']}: {warning}" for warning in file["warnings"]]
+    taken_in = (file for file in result["transcripts"] if file["entries"])
+    if sessions := {(session["host"], session["id"]) for file in taken_in for session in file["sessions"]}:
+        titles = ", ".join(sorted({HOSTS[host].title for host, _ in sessions}))
+        lines.append(f"{did('Imported', 'import')} {plural(len(sessions), 'past session')} of {titles}.")
+    lines += [f"{file['path']}: {file['warnings'][0]}" for file in result["transcripts"] if file["kind"] == "refused"]
+    # A machine that has just joined changes no setting, but its user has not been told yet.
+    if result["capture_changed"] or result["ledger"] != "found" or result["new_here"] or result["capture"] != "private":
+        lines += [line.format(are="will be" if result["dry_run"] else "are") for line in _CAPTURE[result["capture"]]]
     if result["connected"]:
         titles = ", ".join(HOSTS[name].title for name in result["connected"])
         lines.append(f"{did('Connected', 'connect')} {titles}.")
@@ -231,6 +265,7 @@ def _some(paths: list[str]) -> str:
 def _undo(work: Workspace) -> dict[str, Any]:
     receipt, connection, aside = Receipt.read(work.layout), Connection(work), None
     hosts = list(dict.fromkeys([*receipt.hosts, *(connection.connected() if receipt.started else ())]))
+    was_sharing_text = stop_sharing_text(work)
     # Once the ledger is gone, `connect --remove` cannot run. So what `connect` added later goes too.
     connection.remove(list(HOSTS) if receipt.started else hosts)
     if receipt.started:
@@ -244,7 +279,8 @@ def _undo(work: Workspace) -> dict[str, Any]:
         aside = undo(work, receipt)
     return {
         "complete": not connection.left_alone,
-        "changed": receipt != Receipt(),
+        "changed": receipt != Receipt() or was_sharing_text,
+        "was_sharing_text": was_sharing_text,
         "hosts": hosts,
         "left_alone": connection.left_alone,
         "seen_by_git": bool(receipt.changed) and Index(work.root).exists,
@@ -263,6 +299,8 @@ def _undo_text(result: dict[str, Any]) -> str:
     if result["hosts"]:
         lines.append(f"  Disconnected {', '.join(HOSTS[name].title for name in result['hosts'])}.")
     lines.append(f"  The ledger is kept in {result['set_aside']}" if result["set_aside"] else "  The ledger stays.")
+    if result["was_sharing_text"]:
+        lines.append("  Sessions' text is no longer put in the ledger. What is there stays.")
     if result["was_shared"]:
         lines.append("  What was pushed is still on origin, under refs/handoff/ and in the documents' branch.")
     return "\n".join(lines)

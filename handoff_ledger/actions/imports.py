@@ -27,16 +27,14 @@ class ImportActions(WorkspaceCore):
         A file may be a host's transcript, and `sessions` finds this project's in the hosts' folders. A transcript
         also has `sessions`, each with its `id`, `host`, `goal`, `prompts`, `commands`, `failed` and `files`.
         """
-        from handoff_ledger.capture.importing import TranscriptImport, transcripts_in
+        from handoff_ledger.capture.importing import TranscriptImport
 
         actor = None if dry_run else self._actor
         given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
         ledger = self._ledger_id()
         captured, others = TranscriptImport(self, dry_run=dry_run), []
         for path in (self.folder / path for path in given):
-            if transcripts := transcripts_in(path):
-                captured.add(transcripts)
-            else:
+            if not captured.add_file(path):
                 others.append(path)
         if sessions:
             captured.add_sessions(progress)

@@ -12,9 +12,9 @@ from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
 from handoff_ledger.names import session_id
 from handoff_ledger.results import Json, Progress
-from handoff_ledger.transcripts import formats, prompts
+from handoff_ledger.transcripts import find, formats, prompts
 from handoff_ledger.transcripts.turns import Command, Edit, Transcript, Turn
-from ledger.errors import Refused
+from ledger.errors import HandoffError, Refused
 from ledger.format.events import Event
 from projections.rules import captures
 from projections.text import plural
@@ -22,15 +22,12 @@ from projections.text import plural
 _SIGN_AT_BYTES = 4 << 20
 _SIGN_AT_DRAFTS = 200
 _LONGEST_GOAL = 2000
-_UNREADABLE = (OSError, ValueError, sqlite3.Error, RecursionError, Refused)
-
-
-def transcripts_in(path: Path) -> list[Transcript]:
-    """The transcripts that a file holds. If there is none, the readers of other files say what is wrong with it."""
-    try:
-        return formats.open_transcripts(path) if os.path.isfile(path) else []
-    except _UNREADABLE:
-        return []
+_UNREADABLE = (OSError, ValueError, sqlite3.Error, RecursionError, HandoffError)
+_DATA_SUFFIXES = (".jsonl", ".ndjson", ".db")
+_UNKNOWN = (
+    "It holds no conversation in the format of Claude Code, Codex, Gemini CLI, Copilot CLI, OpenCode or Cursor. "
+    "Next: name the host's own file, or run: handoff import --sessions"
+)
 
 
 class TranscriptImport:
@@ -46,10 +43,26 @@ class TranscriptImport:
         self._read: set[tuple[str, str]] = set()
         self._ready: list[tuple[record.Draft, Json]] = []
 
-    def add_sessions(self, progress: Progress | None = None) -> None:
-        from handoff_ledger.transcripts.find import of_project
+    def add_file(self, path: Path) -> bool:
+        """Add the transcripts in a file. Returns False if it is for the readers of hand-kept files."""
+        try:
+            transcripts = formats.open_transcripts(path)
+        except _UNREADABLE as error:
+            if path.suffix.lower() not in _DATA_SUFFIXES and not isinstance(error, HandoffError):
+                return False
+            _refuse(
+                self._report(path), f"It cannot be read: {_cause(error)}. Next: check the file and its permissions."
+            )
+            return True
+        self.add(transcripts)
+        # Kept whole as plain text, a transcript of some other host would travel with every sync.
+        if not transcripts and path.suffix.lower() in _DATA_SUFFIXES and os.path.isfile(path):
+            _refuse(self._report(path), _UNKNOWN)
+            return True
+        return bool(transcripts)
 
-        self.add(of_project(self._roots), progress)
+    def add_sessions(self, progress: Progress | None = None) -> None:
+        self.add(find.of_project(self._roots), progress)
 
     def add(self, transcripts: list[Transcript], progress: Progress | None = None) -> None:
         """A sub-agent's transcript is reported with its session's, if that is among `transcripts`."""
@@ -91,10 +104,13 @@ class TranscriptImport:
     def _drafts(self, transcript: Transcript, report: Json, session: Json) -> Iterator[record.Draft]:
         """Yield a transcript's new captures, and describe it on the way. A fault in it becomes a warning."""
         reached, is_redacted = self._on_record(transcript)
-        roots = self._roots if is_within(transcript.folder, self._roots) else [*self._roots, transcript.folder]
+        is_ours = is_within(transcript.folder, self._roots)
+        roots = self._roots if is_ours else [*self._roots, transcript.folder]
 
         def new(turns: Iterable[Turn]) -> Iterator[Turn]:
             for turn in turns:
+                if not is_ours and turn.folder and not is_within(turn.folder, roots):
+                    roots.append(turn.folder)
                 _describe(session, turn, roots, is_own=not transcript.subagent, has_goal=not is_redacted)
                 if not record.is_new(turn, reached):
                     report["already_imported"] += 1
@@ -107,8 +123,7 @@ class TranscriptImport:
             turns = new(transcript.turns(reached.refs["last_start"] if reached and self._only_new else 0))
             yield from record.drafts(transcript, turns, reached, agent=transcript.host, roots=roots, is_past=True)
         except _UNREADABLE as error:
-            cause = error.message if isinstance(error, Refused) else getattr(error, "strerror", None) or error
-            _refuse(report, f"It could not be read to its end: {cause}")
+            _refuse(report, f"It could not be read to its end: {_cause(error)}.")
         if transcript.skipped:
             report["warnings"].append(f"Skipped {plural(transcript.skipped, 'unknown or damaged record')}.")
 
@@ -164,6 +179,11 @@ def _describe(session: Json, turn: Turn, roots: list[str], *, is_own: bool, has_
 
 def _count_turns(report: Json, count: int) -> None:
     report["entries"]["turn"] = report["entries"].get("turn", 0) + count
+
+
+def _cause(error: Exception) -> str:
+    cause = error.message if isinstance(error, HandoffError) else getattr(error, "strerror", None) or str(error)
+    return masked(cause).removesuffix(".")
 
 
 def _refuse(report: Json, warning: str) -> None:

@@ -5,6 +5,7 @@ Where the operator shares the text, the same bytes are also the capture's attach
 """
 
 import os
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class PrivateTexts:
         self._store = store
         self._last: tuple[str, Body] | None = None
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self._home.captured_folder(self._store.ledger_id())
 
@@ -55,6 +56,10 @@ class PrivateTexts:
             return read_or_skip(file) if (file := self.file_of(capture)) else b""
         except OSError:
             return b""
+
+    def transcript_path(self, capture: Event) -> str:
+        """The file that the capture was made from, if that was on this machine."""
+        return self(capture).optional("path") if (file := self.file_of(capture)) and os.path.exists(file) else ""
 
     def __call__(self, capture: Event) -> Body:
         if self._last is None or self._last[0] != capture.id:

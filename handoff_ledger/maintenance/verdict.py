@@ -68,10 +68,11 @@ class Verdict:
         if self.status == "broken":
             return f"The ledger is broken. {self.problems[0].message}"
         if self.status == "changed":
+            kind = "files" if self._changed_texts else "generated files"
             files = (
                 self.problems[0].message
                 if len(self.problems) == 1
-                else f"{len(self.problems)} generated files were changed outside the ledger."
+                else f"{len(self.problems)} {kind} were changed outside the ledger."
             )
             return f"{files} The ledger itself is intact ({size})."
         if self.hidden_home:
@@ -97,6 +98,11 @@ class Verdict:
             return f"Next: {self.choice}"
         if self.hidden_home:
             return f"Outside the sandbox, where {self.hidden_home} can be read:  handoff verify"
+        if texts := self._changed_texts:
+            return (
+                "A changed text is never shown. Restore it from a backup, or delete it and keep the signed facts:  "
+                + " ".join(texts[:_FILES_LISTED])
+            )
         files = "file" if len(self.problems) == 1 else "files"
         return {
             "broken": "To bring back the true events:  handoff repair",
@@ -117,6 +123,10 @@ class Verdict:
 
     def as_json(self) -> Json:
         return {**asdict(self), "headline": self.headline, "remedy": self.remedy}
+
+    @property
+    def _changed_texts(self) -> list[str]:
+        return [shlex.quote(problem.path or "") for problem in self.problems if problem.kind == "captured_text"]
 
     def _ledger_details(self) -> list[str]:
         lines = [f"  also       {problem.message}" for problem in self.problems[1:]]

@@ -1,4 +1,4 @@
-"""Runs `verify`: checks the events, then the cache tables, then the generated files."""
+"""Runs `verify`: checks the events, then the cache tables, then the generated files and captured text."""
 
 import sqlite3
 from collections import Counter
@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from handoff_ledger import copies, identity
+from handoff_ledger.capture.checking import changed_texts
+from handoff_ledger.capture.texts import PrivateTexts
 from handoff_ledger.files.compare import GIT_CANNOT_SAY, OVERSIZE, FileReport, Survey
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
@@ -105,7 +107,7 @@ def verify(
             verdict.problems[0].message, verdict.choice = dispute.message, dispute.remedy
         if store and not verdict.problems:
             verdict.remarks += copies.remarks(layout, home, store)
-            _check_projections(layout, store, stretches, advance.replayed, verdict)
+            _check_projections(layout, home, store, stretches, advance.replayed, verdict)
             advance.replayed(found.events)
             if not any(problem.kind == "cache" for problem in verdict.problems):
                 verdict.status = "changed" if verdict.problems else "intact" if found.has_anchor else "unanchored"
@@ -122,7 +124,12 @@ def verify(
 
 
 def _check_projections(
-    layout: Layout, store: Store, stretches: Stretches | None, progress: Callable[[int], None], verdict: Verdict
+    layout: Layout,
+    home: Home,
+    store: Store,
+    stretches: Stretches | None,
+    progress: Callable[[int], None],
+    verdict: Verdict,
 ) -> None:
     """Check the caches and the files of a ledger whose events are sound, and add what is found to `verdict`."""
     state = files = None
@@ -144,6 +151,10 @@ def _check_projections(
             files = Files([], documents.names(state))
         if not verdict.problems:
             verdict.problems, verdict.unchecked = _check_files(layout, state, files, verdict.remarks)
+            texts = PrivateTexts(home, store)
+            for capture in changed_texts(state, texts):
+                message = f"The private text of capture {capture.id[:8]} was changed after it was signed."
+                verdict.problems.append(Problem("captured_text", message, capture.id, str(texts.file_of(capture))))
         verdict.remarks += _remarks_on_events(state)
 
 

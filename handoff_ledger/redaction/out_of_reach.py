@@ -97,7 +97,12 @@ def _other_databases(plan: Plan, store: Store) -> Iterator[str]:
     yield from (f"the copy of this ledger at {other}" for other in sorted(in_use) if other.exists())
     # `setup --undo` leaves a ledger here, and a later `setup` imports the same files into a new one.
     for ledger in sorted({undone.parent for undone in (home.folder / "ledgers").glob("*/undone-*")}):
-        if ledger.name != store.ledger_id() and scrubbing.holders(home.spare(ledger.name), plan.matcher):
+        if ledger.name == store.ledger_id():
+            continue
+        texts = scrubbing.files_under(home.captured_folder(ledger.name))
+        if scrubbing.holders(home.spare(ledger.name), plan.matcher) or any(
+            scrubbing.holds(file, plan.matcher) for file in texts
+        ):
             yield f"the ledger that `handoff setup --undo` set aside in {ledger}"
 
 
@@ -151,3 +156,5 @@ def _elsewhere(layout: Layout, store: Store) -> Iterator[str]:
         yield f"{folder.name}, until the next sync"
     if layout.config.has_remotes or store.value("SELECT count(DISTINCT chain) FROM checkpoints") > 1:
         yield "other machines' copies of the ledger, until they sync"
+        if store.value("SELECT count(DISTINCT chain) FROM events WHERE type = 'capture'") > 1:
+            yield "the private text of other machines' captures, unless they are listed above: run this there too"

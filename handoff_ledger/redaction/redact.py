@@ -5,9 +5,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handoff_ledger.branches import caches
+from handoff_ledger.capture.texts import PrivateTexts
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
-from handoff_ledger.redaction import outputs, pending, scrubbing
+from handoff_ledger.redaction import captured, outputs, pending, scrubbing
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.search_index import SearchIndex
@@ -26,17 +27,24 @@ class Plan:
 
     def __init__(self, layout: Layout, home: Home, store: Store, event: Event, text: str | None) -> None:
         self.layout, self.home, self.store, self.named = layout, home, store, event
-        self.matcher = TextMatcher(prose_of(event.body) if text is None else [text])
+        self._texts, is_capture = PrivateTexts(home, store), event.type == "capture"
+        prose = captured.prose_in(self._texts(event)) if is_capture else prose_of(event.body)
+        self.matcher = TextMatcher(prose if text is None else [text])
         self.events: dict[str, tuple[Event, str]] = {}
-        attached = [store.attachment(commitment).data for commitment in event.attachments]
+        attached = self._contents(event, [store.attachment(commitment).data for commitment in event.attachments])
         is_whole = event.body is not None and None not in attached
         if text is not None and is_whole and not self.matcher.where_in(event.body, attached):
             raise Refused(f"Event {event.id[:8]} does not hold that text.", f"handoff show {event.id[:8]}")
         if event.body is not None or event.id not in erasure.redacted(store):
             self.events[event.id] = event, "it was named"
         for other, contents in self._candidates():
-            if other.id not in self.events and (where := self.matcher.where_in(other.body, contents)):
-                self.events[other.id] = other, where
+            if other.id in self.events:
+                continue
+            # Without the capture's text, which may be on another machine, there is no telling what quotes it.
+            if is_capture and (text is None or not is_whole) and other.body and captured.is_made_from(other, event):
+                self.events[other.id] = other, "it was made from the same turns"
+            elif where := self.matcher.where_in(other.body, self._contents(other, contents)):
+                self.events[other.id] = other, "it captured the text" if other.type == "capture" else where
 
     @property
     def targets(self) -> list[str]:
@@ -63,6 +71,10 @@ class Plan:
         paths = {Body.of(event).optional("path").replace("\0", "") for event in imports}
         return [self.layout.root / path for path in sorted(paths)]
 
+    def _contents(self, event: Event, attached: list[bytes | None]) -> list[bytes | None]:
+        """What an event holds beside its body. None stands for a part that is not here."""
+        return attached or ([self._texts.kept(event) or None] if event.type == "capture" else [])
+
     def _candidates(self) -> Iterator[tuple[Event, list[bytes | None]]]:
         for event in self.store.in_order():
             yield event, [self.store.attachment(commitment).data for commitment in event.attachments]
@@ -78,6 +90,7 @@ def _whole_copies(
         scrubbing.database_steps(layout, store, erased, matcher),
         outputs.export_steps(layout, erased, matcher),
         scrubbing.earlier_ledger_steps(home, store.first_event(), matcher),
+        captured.text_steps(store, PrivateTexts(home, store), erased, matcher),
     ]
 
 

@@ -116,12 +116,15 @@ def holders(spare: SpareCopy, matcher: TextMatcher) -> list[str]:
 
 
 def earlier_ledger_steps(home: Home, first: Event, matcher: TextMatcher) -> Iterator[Step]:
-    """`init --new` carries entries over, and leaves the spare copy of the ledger that it replaced."""
+    """`init --new` carries entries over, and leaves the spare copy and captured text of the ledger that it replaced."""
     for ledger in {as_id(one.optional("ledger")) for one in Body(first.refs).parts("follows")}:
         if ledger:
             spare = home.spare(ledger)
             if found := holders(spare, matcher):
                 yield spare.folder, partial(spare.erase, found)
+            for file in files_under(home.captured_folder(ledger)):
+                if holds(file, matcher):
+                    yield file, partial(remove_file, file)
             for event, _ in spare_contents(spare):
                 if event.id == ledger:
                     yield from earlier_ledger_steps(home, event, matcher)

@@ -15,6 +15,7 @@ _DISTINCTIVE = 12
 # Fields whose values, such as paths, recur in events that have nothing else in common.
 _NOT_PROSE = {"path", "kept_at", "renamed_from", "sha256", "commit", "branch", "commit_author", "commit_date"}
 _NOT_PROSE |= {"masked", "warnings", "slug", "command", "found", "lost", "base"}
+_NOT_PROSE |= {"began", "ended", "time", "commits", "subagent"}
 
 
 class TextMatcher:

@@ -10,6 +10,7 @@ from pathlib import Path
 import orjson
 
 from handoff_ledger import admission
+from handoff_ledger.capture.importing import TranscriptImport
 from handoff_ledger.checkouts import FOLDER, checkout_top
 from handoff_ledger.config import Config
 from handoff_ledger.files.publisher import rescue_path
@@ -28,7 +29,7 @@ from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import first_pull, sync
 from handoff_ledger.sharing.joining import report_losses, restore_unsent
 from handoff_ledger.workspace import Workspace
-from ledger.disk import MAX_DOCUMENT_BYTES, locked, read_or_skip, replace_file, translate_errors
+from ledger.disk import MAX_DOCUMENT_BYTES, locked, read_or_skip, remove_file, replace_file, translate_errors
 from ledger.errors import Broken, NotFound, Refused, Unavailable
 from ledger.format.events import MACHINE, OPERATOR
 from ledger.home import Home
@@ -79,8 +80,18 @@ def taking_turns(work: Workspace) -> Iterator[None]:
 class Setup:
     """Making one refuses whatever can be foreseen to fail, before anything has changed."""
 
-    def __init__(self, work: Workspace, *, private: bool, share: bool, dry_run: bool) -> None:
+    def __init__(
+        self, work: Workspace, *, private: bool, share: bool, dry_run: bool, capture: str | None = None
+    ) -> None:
         self.work, self.layout, self.dry_run = work, work.layout, dry_run
+        if capture == "shared" and work.agent != OPERATOR:
+            message = "Only the operator can have this machine share its prompts, messages and commands."
+            raise Refused(
+                message, "ask the operator to run in a terminal: handoff setup --capture shared --as operator"
+            )
+        self._asked_capture = capture
+        self.capture = "off"
+        """After `choose_capture`: "private", "shared" or "off"."""
         self.index = Index(work.root)
         self.receipt = Receipt.read(self.layout)
         was_private = not self.layout.database.exists() and GitNote(work.root).is_private  # before a `git clean`
@@ -140,6 +151,38 @@ class Setup:
                 # The operator's key may be on another machine, or behind a passphrase.
                 actor = MACHINE if work.agent in (None, OPERATOR) else work._actor
                 return list(intake.record(transaction, actor)["files"])
+
+    def choose_capture(self) -> bool:
+        """Turn capture on, unless it was turned off. Returns whether that, or what is shared, is a change."""
+        layout, asked = self.layout, self._asked_capture
+        is_fresh = self.dry_run and self.how == "started"
+        stated = None if is_fresh and self.goes_private else layout.config.value("capture", "sessions")
+        by_default = not self.is_older_branch if stated is None else bool(stated)
+        is_on = asked != "off" if asked else by_default
+        flag = None if is_fresh else self.work.home.sharing_flag(layout.ledger_id or "")
+        was_shared = bool(flag and flag.exists())
+        is_shared = asked == "shared" if asked else was_shared
+        self.capture = "off" if not is_on else "shared" if is_shared else "private"
+        is_changed = is_on != stated and bool(asked or is_on)
+        if is_changed:
+            self._note_settings([("capture", "sessions")])
+        if not self.dry_run:
+            with translate_errors(layout.database), locked(layout.lock):
+                if is_changed:
+                    layout.change_setting("capture", "sessions", is_on)
+                if flag and is_shared:
+                    replace_file(flag, b"", durable=True)
+                elif flag:
+                    remove_file(flag)
+        return is_changed or is_shared != was_shared
+
+    def import_sessions(self, progress: Progress | None) -> list[Json]:
+        """Import what the hosts have kept of this project. Returns a report on each file with news or a fault."""
+        if self.capture == "off":
+            return []
+        run = TranscriptImport(self.work, dry_run=self.dry_run, only_new=True)
+        run.add_sessions(progress)
+        return [file for file in run.finish() if file["entries"] or file["kind"] == "refused"]
 
     def untrack_documents(self) -> list[str]:
         """Take the generated files out of the index. A hand-kept one in their place has been imported by now."""

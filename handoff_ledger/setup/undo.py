@@ -49,6 +49,15 @@ def undo(work: Workspace, receipt: Receipt) -> Path | None:
     return aside
 
 
+def stop_sharing_text(work: Workspace) -> bool:
+    """Keep captured text on this machine from now on. Returns whether it was being shared."""
+    flag = work.home.sharing_flag(work.layout.ledger_id or "")
+    with translate_errors(flag):
+        if was_shared := os.path.exists(flag):
+            remove_file(flag)
+    return was_shared
+
+
 def _remove_ledger(work: Workspace, receipt: Receipt) -> Path:
     layout, folder = work.layout, work.layout.database.parent
     ledger = layout.ledger_id or "unfinished"

@@ -11,6 +11,7 @@ from handoff_ledger.transcripts.values import Record
 
 _LINES_TRIED = 1000
 _HEAD_BYTES = 4096
+_MARKDOWN = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:#+ |```)")
 _INDENTED = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[ \t\r]*\n\s*"(?:sessionId|info|kind|lastUpdated|messages)"')
 _DOCUMENT = re.compile(rb'\W*(?:sessionId":\s*"([\w-]+)"[^{}]*"messages"|info":\s*\{\s*"id":\s*"(ses_\w+)")')
 
@@ -27,6 +28,8 @@ def open_transcripts(path: Path) -> list[Transcript]:
         return sessions_in(path)
     if (_INDENTED.match(head) or _DOCUMENT.match(head)) and (found := _document(path, head)):
         return found
+    if path.suffix != ".jsonl" and _MARKDOWN.search(head):  # a handoff may quote a transcript's lines
+        return []
     for _, _, record in islice(read_lines(path), _LINES_TRIED):
         if record and (reader := _reader_of(record)):
             return _opened(reader, path, record)

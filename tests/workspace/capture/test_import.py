@@ -1,0 +1,95 @@
+import subprocess
+
+import pytest
+
+from handoff_ledger.capture import importing
+from handoff_ledger.transcripts.turns import Command, Edit, Turn
+from ledger.disk import locked
+from tests.workspace.capture.told import capture
+from tests.workspace.capture.written import Written
+
+
+def bodies(work):
+    return [event["body"] for event in reversed(work.log(type="capture"))]
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    session = Written("C:\\Users\\ana\\shop", path=tmp_path / "notes.md").prompt("hi").say("Hello.")
+    return session.prompt("Fix the cache").write("src/cache.py", "size = 2\n").run("pytest", "1 failed", 1).run("ls")
+
+
+def test_a_transcript_from_another_machine_is_known_by_content_and_imported_once(operator, elsewhere):
+    described = {"id": "s1", "host": "claude", "goal": "Fix the cache", "prompts": 2, "commands": 2, "failed": 1}
+    sessions = [described | {"files": ["src/cache.py"]}]
+    for options, entries, events in (({"dry_run": True}, {"turn": 2}, 0), ({}, {"turn": 2}, 1), ({}, {}, 1)):
+        (file,) = operator.import_files(elsewhere.path, **options)["files"]
+        assert (file["sessions"], file["entries"], file["handoffs"]) == (sessions, entries, [])
+        assert len(bodies(operator)) == events
+    elsewhere.say("Done.").prompt("Now the docs")
+    (file,) = operator.import_files(elsewhere.path)["files"]
+    assert (file["entries"], file["already_imported"], file["sessions"][0]["prompts"]) == ({"turn": 2}, 1, 3)
+    assert operator.verify().intact
+
+
+def test_the_sessions_of_every_worktree_are_found_and_leave_nothing_waiting(operator, root, claude):
+    tree = root.with_name("other")
+    for command in (["init"], ["commit", "--allow-empty", "-mA"], ["worktree", "add", tree]):
+        subprocess.run(["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *command], cwd=root, check=True)
+    for folder, session in ((root, "here"), (tree, "there"), (root.with_name("tidewatch-old"), "not-ours")):
+        Written(folder, session).prompt("Fix the cache").write("cache.py", "a = 1").say("Next: the docs.")
+    before = (root / "HANDSHAKE.md").read_bytes()
+    files = operator.import_files(sessions=True)["files"]
+    found = sorted((session["id"], session["files"]) for file in files for session in file["sessions"])
+    assert found == [("here", ["cache.py"]), ("there", ["cache.py"])]
+    assert (root / "HANDSHAKE.md").read_bytes() == before
+    assert operator.audit() == []
+    assert "cache" not in claude.resume().text
+
+
+def test_a_file_of_an_unknown_host_is_refused_and_the_rest_are_imported(operator, elsewhere, root):
+    (root / "other.jsonl").write_text('{"speaker": "human", "words": "a private prompt"}\n')
+    files = operator.import_files(["other.jsonl", "gone.jsonl", elsewhere.path])["files"]
+    assert [file["kind"] for file in files] == ["refused", "refused", "transcript"]
+    assert [event["type"] for event in operator.log() if event["type"] in ("import", "capture")] == ["capture"]
+
+
+def test_a_handoff_that_quotes_a_transcript_is_still_a_handoff(operator, elsewhere, root):
+    (root / "HANDOFF.md").write_text(
+        f"# Handoff\n\n## Next steps\n\n- Parse these\n\n```\n{elsewhere.path.read_text()}```\n"
+    )
+    (file,) = operator.import_files("HANDOFF.md")["files"]
+    assert "sessions" not in file and len(file["handoffs"]) == 1
+
+
+def test_the_write_lock_is_free_while_transcripts_are_read(operator, root, monkeypatch):
+    monkeypatch.setattr(importing, "_SIGN_AT_DRAFTS", 1)
+    for session in "abc":
+        Written(root, session).prompt("Fix the cache")
+    seen = []
+
+    def write_meanwhile(done, total):
+        with locked(operator.layout.lock, 0):
+            seen.append(len(bodies(operator)))
+
+    operator.import_files(sessions=True, progress=write_meanwhile)
+    assert seen == [1, 2, 3]
+
+
+def test_no_line_of_an_ignored_or_secret_file_gets_a_checksum(operator, root):
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    (root / ".gitignore").write_text("private/\n")
+    paths = ["src/a.py", ":odd.py", "src/secrets.py", "private/b.py", ".env", "app/.env.local", "deploy/key.pem"]
+    capture(operator, "codex/s1", Turn(0, 10, "Go", tuple(Edit(path, ("pin = 1234",)) for path in paths)))
+    (turn,) = bodies(operator)[0]["turns"]
+    assert [file["path"] for file in turn["files"]] == paths
+    assert [file["path"] for file in turn["files"] if "lines" in file] == paths[:3]
+
+
+def test_a_turn_of_any_size_fits_in_an_event(operator):
+    lines = tuple(f"line {number}" for number in range(2000))
+    steps = [Edit(f"file{number}.py", lines) for number in range(60)] + [Command("ls", 0, "\x01" * 4000)] * 200
+    capture(operator, "codex/s1", Turn(0, 10, "Generate it all", tuple(steps)), Turn(10, 20, "Thanks"))
+    first, second = (body["turns"] for body in bodies(operator))
+    assert (len(first[0]["files"]), first[0]["commands"], second[0]["start"]) == (60, 200, 10)
+    assert operator.verify().intact
