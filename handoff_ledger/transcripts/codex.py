@@ -7,20 +7,25 @@ both, since each release keeps other events.
 
 import re
 import shlex
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
 from handoff_ledger.transcripts.builder import TurnBuilder, failure_of
 from handoff_ledger.transcripts.changes import added_in_diff, edits_in_patch, lines_of
-from handoff_ledger.transcripts.lines import LinesTranscript, parsed
+from handoff_ledger.transcripts.lines import LinesTranscript, parsed, read_lines
 from handoff_ledger.transcripts.turns import Edit, Failure, Transcript
 from handoff_ledger.transcripts.values import Record, fields, joined, text
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "local_shell")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
-_OTHER_ITEMS = ("reasoning", "web_search_call", "tool_search_call", "tool_search_output", "image_generation_call")
-_OTHER_TYPES = ("session_meta", "world_state", "token_usage_record", "ghost_snapshot", "compaction", "agent_message")
+_OTHER_TYPES = (
+    *("agent_message", "compaction", "ghost_snapshot", "image_generation_call", "reasoning", "session_meta"),
+    *("token_usage_record", "tool_search_call", "tool_search_output", "web_search_call", "world_state"),
+)
+_OPENING_LINES = 100
 _STATUS = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d+))$", re.MULTILINE
 )
@@ -36,6 +41,14 @@ def opened(path: Path, first: Record) -> list[Transcript]:
     return [Codex(path, fields(first.get("payload")) or first)]
 
 
+def _folder_told(path: Path) -> str:
+    """The first releases named the folder only to the model."""
+    for _, _, record in islice(read_lines(path), 6):
+        if found := re.search("<cwd>(.+)</cwd>", joined(fields(record).get("content"))):
+            return found[1]
+    return ""
+
+
 class Codex(LinesTranscript):
     host = "codex"
 
@@ -46,7 +59,7 @@ class Codex(LinesTranscript):
         parent = text(header.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
         role = text(spawn.get("agent_role")) or text(source) or text(fields(source).get("other")) or thread
         session = text(header.get("session_id")) or parent or thread or path.stem
-        folder = text(header.get("cwd"))
+        folder = text(header.get("cwd")) or _folder_told(path)
         super().__init__(path, session, identity=thread, folder=folder, subagent=role if source or parent else "")
         self.branch = text(fields(header.get("git")).get("branch"))
         self._is_fork = bool(header.get("forked_from_id"))
@@ -56,11 +69,11 @@ class Codex(LinesTranscript):
     def read(self, record: Record, turn: TurnBuilder) -> bool:
         kind, payload = record.get("type"), record.get("payload")
         if not isinstance(payload, dict):
-            return self._unwrapped(record, turn)
+            return self._item(record, turn) or "record_type" in record or "instructions" in record
         if self._is_fork and self._is_inherited(record, payload, turn):
             return True
         if kind == "response_item":
-            return _item(payload, turn)
+            return self._item(payload, turn)
         if kind == "event_msg":
             self._event(payload, turn)
         elif kind == "turn_context":
@@ -80,14 +93,30 @@ class Codex(LinesTranscript):
         ordinal = record.get("ordinal")
         return "inherited" in turn.notes or (isinstance(ordinal, int) and ordinal < self._own_from)
 
-    def _unwrapped(self, record: Record, turn: TurnBuilder) -> bool:
-        """The first releases wrote the items alone, with no events."""
-        if record.get("type") != "message":
-            return _item(record, turn) or "record_type" in record or "instructions" in record
-        if record.get("role") == "assistant":
-            turn.say(joined(record.get("content")))
-        elif record.get("role") == "user":
-            turn.user(joined(record.get("content")))
+    @cached_property
+    def _has_events(self) -> bool:
+        """The first releases wrote no events, and some tools strip them from a copy."""
+        for _, _, record in islice(read_lines(self.path), _OPENING_LINES):
+            payload = fields(fields(record).get("payload", record))
+            if payload.get("type") in ("user_message", "agent_message", "item_completed"):
+                return True
+            if payload.get("role") == "assistant" or "record_type" in payload:
+                return self._is_fork
+        return True
+
+    def _item(self, item: Record, turn: TurnBuilder) -> bool:
+        kind = item.get("type")
+        if kind in _CALLS:
+            _call(item, turn)
+        elif kind in _OUTPUTS:
+            output = item.get("output")
+            _output(text(item.get("call_id")), joined(fields(output).get("content", output)), turn)
+        elif kind != "message":
+            return kind in _OTHER_TYPES
+        elif item.get("role") == "user":
+            turn.user(joined(item.get("content")), is_typed=not (self._has_events or self.subagent))
+        elif item.get("role") == "assistant" and not self._has_events:
+            turn.say(joined(item.get("content")))
         return True
 
     def _event(self, event: Record, turn: TurnBuilder) -> None:
@@ -130,25 +159,10 @@ def _end(failure: Failure, turn: TurnBuilder) -> None:
         turn.finish()
 
 
-def _item(item: Record, turn: TurnBuilder) -> bool:
-    kind = item.get("type")
-    if kind in _CALLS:
-        _call(item, turn)
-    elif kind in _OUTPUTS:
-        output = item.get("output")
-        _output(text(item.get("call_id")), joined(fields(output).get("content", output)), turn)
-    elif kind == "message":
-        if item.get("role") == "user":
-            turn.user(joined(item.get("content")), is_typed=False)
-    else:
-        return kind in _OTHER_ITEMS or kind in _OTHER_TYPES
-    return True
-
-
 def _call(item: Record, turn: TurnBuilder) -> None:
     call, name = text(item.get("call_id")), item.get("name", "local_shell")
     arguments = text(item.get("arguments"))
-    given = parsed(arguments.encode()) or {} if arguments else fields(item.get("action"))
+    given = fields(parsed(arguments.encode())) if arguments else fields(item.get("action"))
     if name in _SHELLS:
         command = given.get("cmd") or given.get("command")
         line = _line(command)
@@ -160,6 +174,8 @@ def _call(item: Record, turn: TurnBuilder) -> None:
             turn.propose(call, _patched(line, (found[1] or "").strip("'\""), text(given.get("workdir"))))
     elif name == "apply_patch":
         turn.propose(call, edits_in_patch(text(item.get("input")) or text(given.get("input"))))
+    elif name == "spawn_agent":
+        turn.delegate()
     else:
         turn.working()
         if name == "write_stdin":

@@ -23,7 +23,8 @@ _CODEX_IDS_WITHIN = 2048
 def of_project(roots: Sequence[str | Path]) -> list[Transcript]:
     """Return the transcripts of the sessions that began in or below one of `roots`, with their sub-agents'."""
     folders = _spellings(roots)
-    opened = _open([*_claude_files(folders), *_codex_files(), *_copilot_files(), *_opencode_databases()])
+    opened = _open([*_claude_files(folders), *_codex_files(), *_opencode_databases()])
+    opened += _copilot_sessions()
     sessions = {(found.host, found.session) for found in opened if _is_within(found.folder, folders)}
     # A sub-agent may work elsewhere, and still belongs to its session.
     ours = [found for found in opened if (found.host, found.session) in sessions]
@@ -53,9 +54,9 @@ def of_session(host: str, session: str, path: str | Path | None = None) -> list[
         patterns = f"session-*-{session[:8]}.json*", f"{session}/*.json*"
         files = _without_converted([*given, *(file for folder in chats for file in _glob(folder, *patterns))])
     elif host == "copilot":
-        files = given or _glob(_copilot_state(), f"{session}/events.jsonl", f"{session}.jsonl")
+        files = given or _glob(_copilot_state(), f"{session}/events.jsonl")
     elif host == "cursor":
-        patterns = f"*/agent-transcripts/{session}/{session}.jsonl", f"*/agent-transcripts/{session}.*"
+        patterns = f"*/agent-transcripts/{session}/{session}.jsonl", f"*/agent-transcripts/{session}.jsonl"
         own = given or _glob(_cursor_folder(), *patterns)
         files = [*own, *(file for main in own if main.parent.name == session for file in _glob(main.parent, "*/*"))]
     else:
@@ -130,8 +131,14 @@ def _copilot_state() -> Path:
     return _home("COPILOT_HOME", "~/.copilot") / "session-state"
 
 
-def _copilot_files() -> list[Path]:
-    return _glob(_copilot_state(), "*/events.jsonl", "*.jsonl")
+def _copilot_sessions() -> Iterator[Transcript]:
+    """Older releases name the folder only in a file beside the transcript."""
+    for found in _open(_glob(_copilot_state(), "*/events.jsonl")):
+        if not found.folder:
+            with suppress(OSError):
+                named = re.search(rb"(?m)^cwd: (.+)", found.path.with_name("workspace.yaml").read_bytes())
+                found.folder = os.fsdecode(named[1]).strip("\r'\"") if named else ""
+        yield found
 
 
 def _cursor_folder() -> Path:
@@ -147,7 +154,7 @@ def _cursor_projects(folders: Sequence[str]) -> Iterator[tuple[str, list[Path]]]
             if name == own or name.startswith(own + "-"):
                 named = [folder] if name == own else [*_folders_named(name, os.path.dirname(folder))]
                 if named and all(_is_within(found, folders) for found in named):
-                    yield named[0], _glob(project, "agent-transcripts/**/*.jsonl", "agent-transcripts/*.txt")
+                    yield named[0], _glob(project, "agent-transcripts/**/*.jsonl")
                     break
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from handoff_ledger.transcripts.turns import Edit, Transcript
 from handoff_ledger.transcripts.values import Record, fields, joined, records, text, time_of
 
 _ENDED = ("success", "error", "cancelled")
-_NUDGES = ("[System: ", "System: ", "Please continue.")
+_DELEGATES = ("invoke_agent", "delegate_to_agent", "generalist")
+_SUMMARY = "</state_snapshot>"
+_NUDGES = ("[System: ", "System: Please continue.")
 _FOOTER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)|Error: \(none\)")
 
 
@@ -35,15 +38,23 @@ def opened(path: Path, first: Record) -> list[Transcript]:
 
 
 def _folder(path: Path, first: Record) -> str:
+    """No field has the folder. A copy may name it in its opening, or hold a path that fits `projectHash`."""
     for chats in path.parents[:2]:
         if chats.name == "chats":
             with suppress(OSError):
                 return os.fsdecode(chats.with_name(".project_root").read_bytes()).strip()
-    for record in [first] if "messages" in first else (record for _, _, record in islice(read_lines(path), 1, 2)):
-        message = fields(record)
-        for opening in records(fields(message.get("$set", message)).get("messages", [message]))[:1]:
-            if found := re.search(r"Workspace Directories:\*\*\n +- (.+)", joined(opening.get("content"))):
+    opening = [first] if "messages" in first else [record for _, _, record in islice(read_lines(path), 1, 2)]
+    for record in records(opening):
+        for message in records(fields(record.get("$set", record)).get("messages", [record])):
+            if found := re.search(r"Workspace Directories:\*\*\n +- (.+)", joined(message.get("content"))):
                 return found[1]
+            for call in records(message.get("toolCalls")):
+                file = text(
+                    fields(call.get("resultDisplay")).get("filePath") or fields(call.get("args")).get("file_path")
+                )
+                for separator in re.finditer(r"[/\\]", file[:1000]):
+                    if sha256(file[: separator.start()].encode()).hexdigest() == first.get("projectHash"):
+                        return file[: separator.start()]
     return ""
 
 
@@ -53,7 +64,13 @@ class Gemini(LinesTranscript):
     def read(self, record: Record, turn: TurnBuilder) -> bool:
         if "id" in record:
             return _message(record, turn, is_typed=not self.subagent)
-        if "$patch" in record or "$rewindTo" in record or "messages" in fields(record.get("$set")):
+        changes = fields(record.get("$set"))
+        for message in records(changes.get("messages"))[:2]:
+            # The summary stays at the head of the history, and is new only when it is as old as the change.
+            is_new = text(message.get("timestamp"))[:19] == text(changes.get("lastUpdated"))[:19]
+            if is_new and _SUMMARY in joined(message.get("content")):
+                turn.compacted()
+        if "$patch" in record or "$rewindTo" in record or "messages" in changes:
             turn.notes.pop("copying", "")
             return True
         return "$set" in record or "sessionId" in record
@@ -100,7 +117,7 @@ def _message(message: Record, turn: TurnBuilder, *, is_typed: bool) -> bool:
 def _user(message: Record, turn: TurnBuilder, is_typed: bool) -> None:
     content, notes = message.get("content"), turn.notes
     words = joined(content)
-    is_summary = "</state_snapshot>" in words
+    is_summary = words.rstrip("`\n ").endswith(_SUMMARY)
     if is_summary:
         turn.compacted()
     # To shorten its history, the host writes what it keeps again under new ids, and then removes the old ones.
@@ -110,7 +127,7 @@ def _user(message: Record, turn: TurnBuilder, is_typed: bool) -> None:
         return
     if any("functionResponse" in part for part in records(content)):
         turn.working()
-    elif not words.startswith(_NUDGES):
+    elif not words.startswith(_NUDGES) and words != "Please continue.":
         # What was typed is kept apart if the host expanded a command or an @file in it.
         typed = joined(message.get("displayContent")) or words.partition("\n--- Content from referenced files")[0]
         turn.user(typed, is_typed=is_typed)
@@ -122,6 +139,8 @@ def _call(call: Record, turn: TurnBuilder) -> None:
     key, name, status = text(call.get("id")), call.get("name"), text(call.get("status"))
     given, seen = fields(call.get("args")), turn.notes.get(f"call {key}") if key else None
     turn.working()
+    if name in _DELEGATES:
+        turn.delegate()
     if seen in _ENDED or name not in ("run_shell_command", "replace", "write_file"):
         return
     turn.notes[f"call {key}"] = status

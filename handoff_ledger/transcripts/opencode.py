@@ -37,7 +37,7 @@ def opened(path: Path, first: Record) -> list[Transcript]:
 def sessions_in(path: Path, root: str = "") -> list[Transcript]:
     """Return a database's sessions, or only `root` and its sub-agents'. Another program's database has none."""
     with suppress(OSError), _connected(path) as database:
-        query = _SESSIONS.format("id = :root" if root else "parent_id IS NULL")
+        query = _SESSIONS.format("id = :root" if root else "coalesce(parent_id, '') NOT IN (SELECT id FROM session)")
         return [Stored(path, *map(text, row)) for row in database.execute(query, {"root": root})]
     return []
 
@@ -161,6 +161,8 @@ def _tool(name: object, state: Record, turn: TurnBuilder) -> None:
         turn.command(call, text(given.get("command")))
         turn.now(times.get("end"))
         turn.result(call, *_outcome(state))
+    elif name == "task":
+        turn.delegate()
     elif name in _EDITORS and state.get("status") == "completed":
         turn.now(times.get("end"))
         turn.edit(*_edits(given, fields(state.get("metadata"))))
