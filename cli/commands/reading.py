@@ -38,7 +38,7 @@ def show_command(**given: Any) -> None:
 @at_option
 def audit_command(everything: bool, at: str | None) -> None:
     """List what needs attention, each with the command that deals with it."""
-    findings = workspace(ReadingActions).audit(at=at)
+    findings = workspace(ReadingActions).audit(at=at, private=True)
     lines = [f"{plural(len(findings), 'thing')} to attend to." if findings else "Nothing needs attention."]
     for kind in dict.fromkeys(finding["kind"] for finding in findings):
         found = [finding for finding in findings if finding["kind"] == kind]

@@ -183,7 +183,7 @@ def show(
     if what == "tasks":
         return work.tasks(at=at).text
     if what == "audit":
-        findings = [f"{one['message']} → {for_tools(one['remedy'])}" for one in work.audit(at=at)]
+        findings = [f"{one['message']} → {for_tools(one['remedy'])}" for one in work.audit(at=at, private=True)]
         return "\n".join(findings) or "Nothing needs attention."
     return work.show(what, at=at).text
 

@@ -59,13 +59,17 @@ class ReadingActions(EvidenceActions):
                 return self._show_session(view, key)
             raise no_such_document(str(what))
 
-    def audit(self, *, at: When | Id | None = None) -> "list[Finding]":
-        """What needs attention, each with its `kind`, `id`, `message` and `remedy`."""
+    def audit(self, *, at: When | Id | None = None, private: bool = False) -> "list[Finding]":
+        """What needs attention, each with its `kind`, `id`, `message` and `remedy`.
+
+        With `private`, a message may quote a captured command, which must stay on this machine.
+        """
         from projections.reports.audit import audit
 
         with self._reading(at) as view:
             changed = self._pin_check(view)
-            return audit(view.state, view.now, {key: changed(key) for key in view.state.newest("pinned")})
+            pins = {key: changed(key) for key in view.state.newest("pinned")}
+            return audit(view.state, view.now, pins, self._judge(view.state, private=private))
 
     def _show_imported(self, given: str, at: When | Id | None) -> Shown | None:
         if looks_like_id(given) or "\0" in given:
@@ -141,6 +145,8 @@ class ReadingActions(EvidenceActions):
             from projections.reports.observed import tell_capture
 
             return Shown(tell_capture(state, event, self._texts(state)), described)
+        if (judge := self._judge(state, last=None)) and (verdicts := judge.about(event)):
+            described["checks"] = [verdict.as_json() for verdict in verdicts]
         return Shown(tell(state, described), described)
 
 

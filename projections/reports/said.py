@@ -1,4 +1,4 @@
-"""The flags of said against done that still need attention, for `resume` and `audit`.
+"""The flags of said against done for `show`, and those that still need attention for `resume` and `audit`.
 
 Only the newest sessions and entries are looked at, so the cost does not grow with the ledger.
 """
@@ -35,6 +35,16 @@ class Flag(NamedTuple):
 
 
 class Flags(Judge):
+    def about(self, event: Event) -> list[Verdict]:
+        """Return every verdict that `show` gives with an event, including those that bear it out or are moot."""
+        if task := TASKS.get(self.state, event.id):
+            outcome = task["outcome"]
+            return self.of_event(self.state.event(outcome)) if outcome else []
+        key = f"{event.actor}/{event.session}"
+        if event.refs.get("automatic") and self.state.has(captures.OBSERVED, key):
+            return self.done(key).last_said(until=event.time)
+        return self.of_event(event)
+
     def on_entry(self, event_id: str) -> list[Verdict]:
         """Return an entry's flags, unless it is withdrawn, done with or checked since."""
         event = self.state.event(event_id)

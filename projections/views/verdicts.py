@@ -129,9 +129,7 @@ class Done:
         )
         helpers_ended = max((turn.time for turn in observed.turns if turn.subagent), default="")
         steps = [step for turn in observed.turns for step in _steps(turn, helpers_ended)]
-        for key in session_records.newest_events(state, observed.key, _EVENTS_SEARCHED):
-            steps += runs_of(state, state.event(key))
-        self._steps = sorted(steps, key=lambda step: step.time)
+        self._steps = sorted([*steps, *_recorded_runs(state, observed.key)], key=lambda step: step.time)
         self.checks = [step for step in self._steps if isinstance(step, Ran)]
 
     def of_turn(self, turn: ObservedTurn) -> list[Verdict]:
@@ -147,9 +145,10 @@ class Done:
         ]
         return [self._judge(kind, steps, turn.time, is_current=True) for kind in said]
 
-    def last_said(self) -> list[Verdict]:
+    def last_said(self, until: str | None = None) -> list[Verdict]:
         """Judge the session's newest statement of each kind."""
-        newest = {_kind(said): turn for turn in self.observed.own_turns for said in turn.facts.texts("said")}
+        turns = [turn for turn in self.observed.own_turns if until is None or turn.time <= until]
+        newest = {_kind(said): turn for turn in turns for said in turn.facts.texts("said")}
         return [one for kind, turn in newest.items() for one in self.of_turn(turn) if one.kind == kind]
 
     def standing_flags(self) -> list[Verdict]:
@@ -161,14 +160,15 @@ class Done:
         return any(ran.time >= verdict.time and verdict.is_settled_by(ran) for ran in later)
 
     def of_entry(self, event: Event, said: list[str], own: list[Ran]) -> list[Verdict]:
-        """Judge an entry. `own` is its `--run` evidence."""
-        steps = [step for step in self._steps if step.time <= event.time]
+        """Judge an entry. `own` is the `--run` evidence that goes with it."""
+        steps = sorted((one for one in [*self._steps, *own] if one.time <= event.time), key=lambda step: step.time)
         # Without times, the order within the entry's own turn is not known. Its checks count, and its edits do not.
         during = next((turn for turn in self.observed.own_turns if turn.time > event.time), None)
         if during and not during.facts.optional("ended"):
-            steps += [ran._replace(passed=ran.passed or None) for ran in self.checks if ran.turn is during]
+            unplaced = (ran for ran in self.checks if ran.turn is during)
+            steps += [ran._replace(passed=ran.passed or None) for ran in unplaced]
         is_current = any(turn.capture.time >= event.time for turn in self.observed.own_turns)
-        return [self._judge(kind, [*steps, *own], event.time, is_current=is_current) for kind in said]
+        return [self._judge(kind, steps, event.time, is_current=is_current) for kind in said]
 
     def _judge(self, said: str, steps: list[Step], time: str, *, is_current: bool) -> Verdict:
         kind = _kind(said)
@@ -213,6 +213,8 @@ class Judge:
         own, run = runs_of(self.state, event), body.part("run")
         if run.fields and not own:  # the agent offers it as proof, and it may be a check under a name not known here
             own = [Ran(_kind(kind), None, False, event.time, run=run) for kind in said if _could_check(run)]
+        if (key := f"{event.actor}/{event.session}") != done.observed.key:
+            own = [*_recorded_runs(self.state, key), *own]
         return done.of_entry(event, said, own)
 
     def _session_of(self, event: Event) -> Done | None:
@@ -266,6 +268,11 @@ def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
             yield Unseen(time, turn)
         elif not facts.get("harmless"):
             yield Changed(step.optional("path"), time, turn)
+
+
+def _recorded_runs(state: State, key: str) -> list[Ran]:
+    events = session_records.newest_events(state, key, _EVENTS_SEARCHED)
+    return [ran for event in reversed(events) for ran in runs_of(state, state.event(event))]
 
 
 def runs_of(state: State, event: Event) -> list[Ran]:
