@@ -14,10 +14,11 @@ from handoff_ledger.transcripts.values import time_of
 TEXT_KEPT = 50_000
 """How many characters of a prompt, message or command line are kept."""
 _LINES_KEPT = 5000
+_MOST_WRITTEN = 2_000_000
 _WORD = re.compile(r"\S*\s*")
 _LIMIT = (
-    r"(?i)\b429\b|(?:rate|usage)[ _-]?limit|(?<!context )limit reached|hit your .{0,20}limit|quota|billing|credit.?balance"
-    r"|resource.?exhausted|too many requests"
+    r"(?i)\b429\b|(?:rate|usage)[ _-]?limit|(?<!context )limit reached|hit your .{0,20}limit|quota|billing"
+    r"|credit.?balance|resource.?exhausted|too many requests"
 )
 
 
@@ -32,12 +33,12 @@ class TurnBuilder:
     def __init__(self, folder: str = "", branch: str = "") -> None:
         self._over: list[Turn] = []
         self._default_place = folder, branch
-        self.at(0, 0)
         self._clear()
+        self.at(0, 0)
 
     def _clear(self) -> None:
         self._start: int | None = None
-        self._end = 0
+        self._end = self._written = 0
         self._began: object = None
         self._ended: object = None
         self._folder, self._branch = self._default_place
@@ -55,7 +56,9 @@ class TurnBuilder:
 
     def at(self, start: int, end: int, time: object = None) -> None:
         """Move to the record between two positions. `time` is anything that `time_of` takes."""
-        if start and len(self._slots) >= (MOST_STEPS - 50 if not self._awaited else MOST_STEPS):
+        # A long turn is cut a little early where no call awaits its result, so that none is parted from it.
+        share = 1 if self._awaited else 0.875
+        if len(self._slots) >= MOST_STEPS * share or self._written >= _MOST_WRITTEN * share:
             self.close()
         self._record_start, self._record_end, self._time = start, end, time
 
@@ -139,6 +142,7 @@ class TurnBuilder:
             if took_effect:
                 time = time_of(self._time)
                 slot += (Edit(edit.path, edit.added[:_LINES_KEPT], time) for edit in edits or proposed if edit.path)
+                self._written += sum(sum(map(len, edit.added)) for edit in slot if isinstance(edit, Edit))
 
     def edit(self, *edits: Edit) -> None:
         """Take edits that are known to have taken effect."""

@@ -33,7 +33,8 @@ def opened(path: Path, first: Record) -> list[Transcript]:
     if not subagent and _SESSION_FILE.fullmatch(path.stem):
         session = path.stem
     elif not subagent:
-        answers = (record for _, _, record in islice(read_lines(path), 20) if record and "requestId" in record)
+        early = (record for _, _, record in islice(read_lines(path), 50) if record)
+        answers = (record for record in early if record.get("type") == "assistant")
         session = text(next(answers, first).get("sessionId")) or session
     identity = subagent + text(first.get("uuid"))
     return [Claude(path, session, identity=identity, folder=text(first.get("cwd")), subagent=subagent)]

@@ -1,6 +1,7 @@
 """Knows a transcript by its content, since its name says nothing."""
 
 import re
+from codecs import BOM_UTF8
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -30,7 +31,10 @@ def open_transcripts(path: Path) -> list[Transcript]:
         return found
     if path.suffix != ".jsonl" and _MARKDOWN.search(head):  # a handoff may quote a transcript's lines
         return []
-    for _, _, record in islice(read_lines(path), _LINES_TRIED):
+    for number, (_, _, record) in enumerate(islice(read_lines(path), _LINES_TRIED)):
+        # A copy may begin inside a line. If the next is not JSON either, this is a document that may quote records.
+        if record is None and number == 1 and not head.lstrip(BOM_UTF8).startswith(b"{"):
+            break
         if record and (reader := _reader_of(record)):
             return _opened(reader, path, record)
     return []

@@ -27,7 +27,7 @@ _INJECTED_STARTS = (
 )
 _SLASH_COMMAND = r"(?s)<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?"
 
-_PLAN_OPENING = r"(?i)^(?:please )?implement (?:the following|this|the) plan\b[:.]?\s*(?:#+ *)?(?:plan: *)?"
+_PLAN_OPENING = r"(?i)^(?:please )?implement (?:the following|this|the) plan(?:[:.]|$|(?=\n))\s*(?:#+ *)?(?:plan: *)?"
 _PLAN_CLOSING = "If you need specific details from before exiting plan mode"
 _ATTACHMENT = r"\[(?:Image|Pasted text)[^\]\n]{0,200}\]"
 _HOST_COMMANDS = (
@@ -46,8 +46,10 @@ def typed(words: str) -> str:
     if is_reminder(words):
         return ""
     words = _without_injected(words).strip() if "<" in words else words.strip()
-    if words.startswith("<command-message>") and (command := re.search(_SLASH_COMMAND, words)):
-        return f"/{command[1]} {command[2] or ''}".strip()
+    if words.startswith("<command-") and (command := re.search(_SLASH_COMMAND, words)):
+        name, arguments = command[1], (command[2] or "").strip()
+        if words.startswith("<command-message>") or (name in ("goal", "plan") and " " in arguments):
+            return f"/{name} {arguments}".strip()
     return "" if words.startswith(_INJECTED_STARTS) else words
 
 
