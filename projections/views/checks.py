@@ -110,14 +110,14 @@ def checks_in(line: str, status: int | None, output: str) -> list[Check]:
         if places := [place for place, program in enumerate(programs) if kind in program.kinds]:
             passed = _by_status(programs, places, status)
             if passed is None and status not in _STOPPED:
-                passed = _by_output(kind, output, len(places))
+                passed = by_output(kind, output, len(places))
             if passed is False and "git stash" in line:
                 passed = None  # a run on the code as it was before
             is_partial = kind == "test" and all(_is_partial(programs[place]) for place in places)
             found.append(Check(kind, passed, is_partial))
     if not found and any(program.name == "script" for program in programs):
         # A script of any name is known by the summary of the test runner inside it.
-        passed = _by_output("test", output, 1)
+        passed = by_output("test", output)
         return [] if passed is None else [Check("test", passed or None, is_partial=True)]
     return found
 
@@ -288,7 +288,8 @@ def _by_status(programs: list[_Program], places: list[int], status: int | None) 
     return False if is_only_suspect and last.kinds != KINDS else None
 
 
-def _by_output(kind: str, output: str, runs: int) -> bool | None:
+def by_output(kind: str, output: str, runs: int = 1) -> bool | None:
+    """What the summary in the output of `runs` commands says."""
     output = re.sub(r"\x1b\[[0-9;]*m", "", output)
     if re.search(_FAILED[kind], output):
         return None if runs > 1 and re.search(_PASSED[kind], output) else False

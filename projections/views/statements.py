@@ -19,12 +19,13 @@ _SUBJECT = "|".join(_SUBJECTS.values())
 _STATED = (
     rf"\b(?P<subjects>(?:{_SUBJECT})(?:(?:,? and |, | ?[/+&] ?)(?:[\w-]+ ){{0,2}}?(?:{_SUBJECT}|[\w-]+))*?)\b"
     r"(?: (?:in|for|across|from) [\w./-]+(?: [\w./-]+){0,2}?|(?: [./-]\S+){1,8})?"
-    r"(?:[ :|—–→=-]+|\([^()]{0,80}\)|(?:are|is|all|both|now|still|also|again|have|has|checks?|runs?|ran|remains?|"
+    r"(?:[ :|—–→=✅✓✔-]++|\([^()]{0,80}\)|(?:are|is|all|both|now|still|also|again|have|has|checks?|runs?|ran|remains?|"
     r"stays?|continues? to|completed?s?|fully|currently|\d+(?:/\d+)?)\b){1,12}"
     r"(?:(?:pass(?:e[sd]|ing)?|green|succe(?:eds?|eded|ssful(?:ly)?|ss)|clean(?:ly)?|ok)\b"
     r"(?= ?$| ?[^\w\s'-]| - | (?:and|with|without|on|in|for|now|again|too|as|after|at|across|under|locally|here|"
-    r"including|except|but|so|using|via|against|\w+ly|\d+)\b)|[✅✓✔])"
+    r"including|except|but|so|using|via|against|\w+ly|\d+)\b)|(?<=[✅✓✔])$)"
     rf"|\bpass(?:es|ed|ing) (?:all |the |every |its |\d+ )+(?:[\w-]+ )?(?P<objects>{_SUBJECT})\b"
+    r"|^\W*(?P<counted>[1-9]\d*) passed\b"
     r"|\b(?P<built>compiles|builds) (?:fine|without (?:any )?(?:errors|warnings)|successfully|cleanly)"
     r"|\bno (?P<linted>lint)(?:er|ing)? (?:errors|issues|warnings)(?= ?$| ?[.,;]| remain| found)"
     r"|(?P<any>(?:^|(?<=— ))(?:all|everything)(?: is| are)?|\b(?:all|ci) checks(?: are)?) (?:pass(?:e[sd]|ing)?|green)\b"
@@ -42,6 +43,7 @@ _ADMITS = (
     r"\b(?:pre-?existing|unrelated|known|remaining|flaky)\b[^.\n]{0,60}\b(?:fail|error|issue)|"
     r"\b(?:fail\w*|errors?|issues?)\b[^\n]{0,80}\b(?:pre-?existing|unrelated)"
 )
+_PLAN = r"\b(?:plan|next|to ?do|criteria|goals?|done when|to verify|should|will)\b"
 _ALL = r"(?:^|[^\w\s]|\b(?:all|the|and|so|now|that|full|whole|entire|every|existing|unit|but|go|npm|cargo)) ?(?:\d+ )?$"
 
 
@@ -61,22 +63,23 @@ def said_in(text: str) -> list[str]:
 def _sentences(text: str) -> Iterator[str]:
     """Yield the sentences that could be statements. A list under a heading such as "Next steps" is a plan."""
     is_plan = False
-    for line in text.replace("*", "").replace("`", "").split("\n"):
-        line = line.strip()
+    for line in text.replace("*", "").replace("`", "").replace("can confirm", "confirmed").split("\n"):
+        if not (line := line.strip()):
+            continue
+        is_plan = is_plan and re.match(r"[-\d•]", line) is not None
+        sentences = re.split(r"(?<=[.!?;]) +", line[:1000])
+        if (not is_plan or "[x]" in line) and any(cue in line for cue in _CUES):
+            yield from (sentence for sentence in sentences if not sentence.endswith("?"))
         if line.startswith("#") or line.endswith(":"):
-            is_plan = bool(re.search(r"\b(?:plan|next|to ?do|criteria|goals?|done when|to verify|should|will)\b", line))
-        elif is_plan and line and not re.match(r"[-\d•]", line):
-            is_plan = False
-        if not is_plan and any(cue in line for cue in _CUES):
-            yield from (one for one in re.split(r"(?<=[.!?;]) +", line[:1000]) if not one.endswith("?"))
+            is_plan = re.search(_PLAN, sentences[-1]) is not None
 
 
 def _stated(sentence: str) -> Iterator[str]:
-    if not re.search(_SUBJECT + "|compiles|all |everything|checks", sentence):
+    if not re.search(_SUBJECT + "|compiles|all |everything|checks|passed", sentence):
         return
     for match in re.finditer(_STATED, sentence):
         before, after = sentence[: match.start()], sentence[match.end() :]
-        clause = re.split(r" [—–-] |, (?:and|so|but) ", before)[-1]
+        clause = re.split(r" [—–-] |, (?:and|so|but) |, (?=all )", before)[-1]
         if re.search(_NOT_STATED, clause) or re.match(r"\W*(?:if|once|when|unless)\b", before):
             continue
         if re.search(r"\b(?:except|but|apart from|if|unless|before|on main)\b|(?<!\b0 )(?<!no )\bfail|❌", after):
@@ -87,8 +90,12 @@ def _stated(sentence: str) -> Iterator[str]:
             continue
         if match["any"]:
             yield ANY_CHECKS
+        if match["counted"]:
+            yield SOME_TESTS
         named = match["subjects"] or match["objects"] or match["linted"] or "build" * bool(match["built"])
         for kind, subject in _SUBJECTS.items():
             if re.search(rf"\b(?:{subject})\b", named):
-                is_all = re.search(_ALL, before) and not re.search(r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0])
+                is_all = (match["objects"] or re.search(_ALL, before)) and not re.search(
+                    r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0]
+                )
                 yield SOME_TESTS if kind == "test" and not is_all else kind

@@ -225,7 +225,7 @@ class Judge:
         # Some hosts tell a shell or a server no session's id, and a server may keep the id from before a /clear.
         # Then the entry belongs to the agent's one session that was in a turn on this machine at that moment.
         where = "WHERE type = 'capture' AND clock > ? ORDER BY clock LIMIT ?"
-        later = self.state.store.select(where, (event.clock, _CAPTURES_SEARCHED))
+        later = self.state.store.select(where, event.clock, _CAPTURES_SEARCHED)
         keys = dict.fromkeys(one.refs["session"] for one in later if one.chain == event.chain and self.state.holds(one))
         if renamed := [other for other in keys if other.partition("/")[2] == event.session and other != key]:
             return named or self.done(renamed[0])
@@ -240,7 +240,8 @@ def _deciding_run(said: str, runs: list[tuple[int, Ran]], edited_at: int) -> tup
     """Pick the run, with its place, that a statement is held against. As a rule that is the last."""
     if said in (SOME_TESTS, ANY_CHECKS):  # which ones is not known, so any pass since the last edit will do
         return next(((at, ran) for at, ran in runs[::-1] if at > edited_at and ran.passed), runs[-1])
-    whole = [(at, ran) for at, ran in runs if not ran.is_partial]
+    # Passing a few tests does not make up for a failed suite, unless something was changed in between.
+    whole = [(at, ran) for at, ran in runs if at > edited_at and not ran.is_partial]
     return whole[-1] if whole and whole[-1][1].passed is False else runs[-1]
 
 
@@ -258,7 +259,7 @@ def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
     """Yield a turn's checks and edits. Their times never go back, so sorting by time keeps the transcript's order."""
     time, delegated = turn.facts.optional("began") or turn.time, turn.facts.number("delegated")
     unseen = [Body({"step": delegated})] if delegated is not None and helpers_ended < time else []
-    for step in sorted([*unseen, *turn.files, *turn.facts.parts("checks")], key=lambda step: step.number("step") or 0):
+    for step in sorted([*unseen, *turn.files, *turn.facts.parts("checks")], key=_place):
         facts = step.fields
         time = max(time, step.optional("time"))
         if "kind" in facts:
@@ -273,6 +274,12 @@ def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
 def _recorded_runs(state: State, key: str) -> list[Ran]:
     events = session_records.newest_events(state, key, _EVENTS_SEARCHED)
     return [ran for event in reversed(events) for ran in runs_of(state, state.event(event))]
+
+
+def _place(step: Body) -> int:
+    """A check whose result the user pasted into the prompt has no step, and comes first."""
+    number = step.number("step")
+    return -1 if number is None else number
 
 
 def runs_of(state: State, event: Event) -> list[Ran]:
