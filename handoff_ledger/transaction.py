@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from handoff_ledger.evidence.secrets import find_credential
+from handoff_ledger.evidence.secrets import find_in_any
 from handoff_ledger.layout import Layout
 from handoff_ledger.recorded_writes import failed_afterwards, note_committed
 from handoff_ledger.results import Recorded
@@ -293,11 +293,9 @@ def check_content(event_type: str, body: dict[str, Any], refs: dict[str, Any] | 
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise Refused("The text is not UTF-8.", "convert it, for example with iconv")
     catalog.model(event_type).validate(refs, body)
-    for text in texts:
-        if kind := find_credential(text):
-            raise Refused(
-                f"The text holds what looks like {kind}, and a ledger is for keeps.", "say where it is kept instead"
-            )
+    if kind := find_in_any(texts):
+        message = f"The text holds what looks like {kind}, and a ledger is for keeps."
+        raise Refused(message, "say where it is kept instead")
 
 
 def _given(value: Any) -> Any:

@@ -64,12 +64,16 @@ class ReadingActions(EvidenceActions):
 
         With `private`, a message may quote a captured command, which must stay on this machine.
         """
+        from handoff_ledger.capture.checking import changed_transcripts
         from projections.reports.audit import audit
 
         with self._reading(at) as view:
             changed = self._pin_check(view)
             pins = {key: changed(key) for key in view.state.newest("pinned")}
-            return audit(view.state, view.now, pins, self._judge(view.state, private=private))
+            findings = audit(view.state, view.now, pins, self._judge(view.state, private=private))
+            if not view.is_past:
+                findings += changed_transcripts(view.state, self._texts(view.state), self.layout)
+            return findings
 
     def _show_imported(self, given: str, at: When | Id | None) -> Shown | None:
         if looks_like_id(given) or "\0" in given:

@@ -6,7 +6,7 @@ pattern only once its prefix or cue has been seen.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 
 from handoff_ledger.evidence.secret_patterns import CONTEXTS, TOKEN_START, TOKENS
@@ -56,6 +56,11 @@ def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
 def find_credential(text: str) -> str | None:
     """The plain name of a kind of credential in `text`, such as "a GitHub token". Never the secret itself."""
     return next((kind for _, _, kind in _secrets(text)), None)
+
+
+def find_in_any(texts: Iterable[str]) -> str | None:
+    """As `find_credential`, in one search, which for many short texts is far quicker than one search each."""
+    return find_credential("\n\0\n".join(dict.fromkeys(texts)))  # no pattern reaches across this separator
 
 
 def mask(text: str) -> tuple[str, list[str]]:
