@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-_HERE_DOCUMENT = r"(?s)<<-?[ \t]*['\"\\]?(\w+)['\"]?([^\n]*)\n.*?(?:^|\n)[ \t]*\1\b"
+_HERE_DOCUMENT = r"(?s)(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_]\w*+)['\"]?([^\n]*+)(?:.*?\n[ \t]*\1\b|.*)"
 _TOKEN = re.compile(
-    r"""\#[^\n]*|\d*(?:&?>>?|<+)&?[ \t]*[^\s;&|()<>]*"""  # a comment or a redirection, which are dropped
+    r"""\#[^\n]*|\d?(?:&?>>?|<+)&?[ \t]*[^\s;&|()<>]*"""  # a comment or a redirection, which are dropped
     r"""|(&&|\|\||\|&?|[;&\n()])"""
     r"""|((?:[^\s;&|()<>'"\\]+|\\.|'[^']*'|"(?:[^"\\]+|\\.)*+")++)""",
     re.DOTALL,
@@ -19,7 +19,7 @@ class Call(NamedTuple):
 
 
 def calls(line: str) -> list[Call]:
-    if "<<" in line:
+    if "<<" in line and "\n" in line:
         line = re.sub(_HERE_DOCUMENT, r"\2", line)
     found: list[Call] = []
     words: list[str] = []

@@ -9,7 +9,7 @@ ANY_CHECKS = "checks"
 """Said without naming a kind, as in "all green"."""
 
 _LONGEST = 20_000
-_CUES = ("pass", "green", "succe", "clean", "compiles", "builds", "✅", "✓", "✔", " ok", "no ")
+_CUES = ("pass", "green", "succe", "clean", "compiles", "builds", "✅", "✓", "✔", " ok", "no lint")
 _SUBJECTS = {
     "test": r"tests?(?: suites?| cases| run)?|specs|suites?|pytest|jest|vitest|rspec",
     "build": r"builds?|compilation|type[- ]?check(?:s|ing)?|tsc",
@@ -17,7 +17,7 @@ _SUBJECTS = {
 }
 _SUBJECT = "|".join(_SUBJECTS.values())
 _STATED = (
-    rf"\b(?P<subjects>(?:{_SUBJECT})(?:(?:,? and |, | ?[/+&] ?)(?:[\w-]+ ){{0,2}}?(?:{_SUBJECT}|[\w-]+))*?)\b"
+    rf"\b(?P<subjects>(?:{_SUBJECT})(?:(?:,? and |, | ?[/+&] ?)(?:[\w-]++ ){{0,2}}?[\w-]++){{0,4}}?)\b"
     r"(?: (?:in|for|across|from) [\w./-]+(?: [\w./-]+){0,2}?|(?: [./-]\S+){1,8})?"
     r"(?:[ :|—–→=✅✓✔-]++|\([^()]{0,80}\)|(?:are|is|all|both|now|still|also|again|have|has|checks?|runs?|ran|remains?|"
     r"stays?|continues? to|completed?s?|fully|currently|\d+(?:/\d+)?)\b){1,12}"
@@ -28,8 +28,8 @@ _STATED = (
     r"|^\W*(?P<counted>[1-9]\d*) passed\b"
     r"|\b(?P<built>compiles|builds) (?:fine|without (?:any )?(?:errors|warnings)|successfully|cleanly)"
     r"|\bno (?P<linted>lint)(?:er|ing)? (?:errors|issues|warnings)(?= ?$| ?[.,;]| remain| found)"
-    r"|(?P<any>(?:^|(?<=— ))(?:all|everything)(?: is| are)?|\b(?:all|ci) checks(?: are)?) (?:pass(?:e[sd]|ing)?|green)\b"
-    r"(?= ?$| ?[^\w\s'-]| now)"
+    r"|(?P<any>(?:^|(?<=— ))(?:all|everything)(?: is| are)?|\b(?:all|ci) checks(?: are)?) "
+    r"(?:pass(?:e[sd]|ing)?|green)\b(?= ?$| ?[^\w\s'-]| now)"
 )
 _NOT_STATED = (
     r"\b(?:if|once|when|whenever|until|unless|whether|ensur\w+|make sure|making sure|should|would|will|shall|must|"
@@ -52,7 +52,7 @@ def said_in(text: str) -> list[str]:
     text = text[:_LONGEST].lower().replace("’", "'")
     if not any(cue in text for cue in _CUES):
         return []
-    text = re.sub(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^ *>[^\n]*|"[^"\n]*"|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)', " ", text)
+    text = re.sub(r'(?ms)^ *```.*?(?:^ *```|\Z)|^ *>[^\n]*|"[^"\n]*"|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)', " ", text)
     said = dict.fromkeys(kind for sentence in _sentences(text) for kind in _stated(sentence))
     if said and re.search(_ADMITS, text):
         return []
