@@ -7,9 +7,9 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from tests.bench.speed import branches, bulk, commands, growth, ledgers
+from tests.bench.speed import branches, bulk, commands, growth, importing, ledgers
 
-PARTS = ("commands", "disk", "release", "size", "claims-only", "growth", "branches")
+PARTS = ("commands", "disk", "release", "size", "claims-only", "growth", "branches", "import", "import-memory")
 
 
 def main():
@@ -18,6 +18,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=15, help="of each command; long jobs get fewer")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--folder", type=Path, help="keep the ledgers here, to use again")
+    parser.add_argument("--transcripts", type=Path, metavar="FOLDER", help="import these, in place of made-up ones")
     parser.add_argument("--release", type=Path, required=True, help="the bin folder of the release to compare with")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="handoff-bench-") as temporary:
@@ -49,6 +50,8 @@ def run(options, folder, scratch):
         "claims-only": lambda: commands.against_size(
             f"At {large:,} live claims", ledger(small, "claims"), ledger(large, "claims"), rounds
         ),
+        "import": lambda: importing.against_parsing(scratch, large / 2000, options.transcripts, rounds // 2),
+        "import-memory": lambda: importing.memory(scratch, large / 200),
         "growth": lambda: growth.whole_ledger_jobs(ledger(middle), ledger(large), scratch),
         "branches": lambda: branches.against_release(
             scratch, large // 2, min(100, small // 10), options.release, rounds

@@ -1,13 +1,14 @@
 import random
 import re
 from hashlib import sha256
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff_ledger.evidence.secret_patterns import TOKEN_START, TOKENS
-from handoff_ledger.evidence.secrets import find_credential, mask, mask_bytes
+from handoff_ledger.evidence.secrets import find_credential, find_in_any, mask, mask_bytes
 from tests.bench.secret_filter import generate
 
 NOISE = "q7Zp2LmX9vRt4KbW8nYc3HdJ6sFg1AeU5oTi0MwQ" * 2
@@ -149,6 +150,13 @@ def test_a_credential_is_named_and_only_it_is_masked(before, secret, after, kind
     masked, kinds = mask(before + secret + after)
     assert (masked, kinds) == (f"{before}[masked: {kind.partition(' ')[2]}]{after}", [kind])
     assert find_credential(masked) is None
+
+
+def test_one_search_of_many_texts_finds_what_a_search_of_each_does():
+    neighbours = ["password:", "mysql \\", "-phunter22", "your-", "example"]
+    assert find_in_any([*neighbours, *HARMLESS]) is None
+    for (before, secret, after, kind), other in product(CREDENTIALS, neighbours):
+        assert find_in_any([other, before + secret + after, f" {other}"]) == kind
 
 
 @pytest.mark.parametrize("text", HARMLESS)
