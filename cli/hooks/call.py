@@ -4,6 +4,7 @@ Most hooks record nothing, so this finds the workspace as `handoff_ledger.layout
 would double their time.
 """
 
+import _thread
 import os
 import time
 
@@ -19,9 +20,26 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from handoff_ledger.config import Config
+
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyz0123456789._-")
 # A hook uses this share of the host's timeout. The rest covers Python's start-up, which we cannot time.
 _SHARE_OF_TIMEOUT = 0.65
+
+
+def within(seconds: float, work: "Callable[[], None]") -> bool:
+    """Run `work` in a thread, and wait for it that long at most. Returns whether it finished."""
+    done = _thread.allocate_lock()
+    done.acquire()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            done.release()
+
+    _thread.start_new_thread(run, ())
+    return done.acquire(timeout=seconds)
 
 
 def find_workspace(start: str) -> WorkspacePaths | None:
@@ -44,6 +62,10 @@ def live_root(root: str, paths: WorkspacePaths) -> str:
         return root
     worktrees = in_every_worktree(paths.main)
     return next((one for one in (paths.main, paths.root, *worktrees) if one in worktrees), paths.root)
+
+
+def session_root(paths: WorkspacePaths, journal: Journal) -> str:
+    return live_root(journal.latest("root") or paths.root, paths)
 
 
 class NoSession(Exception):
@@ -107,6 +129,7 @@ class Call:
         from cli.hooks.liveness import host_process
 
         journal.add("session", f"{journal.agent}/{journal.session}")
+        journal.add("host", f"{self.host}/{self._hosts_session()}")
         self._follow(journal, paths)
         journal.add("process", host_process())
 
@@ -136,18 +159,26 @@ class Call:
 
 
 def syncs_in_hooks(paths: WorkspacePaths) -> bool:
-    # Most projects have no such setting, and their hooks need not import the parser.
-    if b"hooks" not in read_bytes(paths.config_file):
-        return False
+    return bool((config := _config_with(b"hooks", paths)) and config.syncs_in_hooks)
+
+
+def captures(paths: WorkspacePaths) -> bool:
+    return bool((config := _config_with(b"capture", paths)) and config.captures and os.path.exists(paths.database))
+
+
+def _config_with(word: bytes, paths: WorkspacePaths) -> "Config | None":
+    # A project without the setting need not import the parser in its hooks.
+    if word not in read_bytes(paths.config_file):
+        return None
     from pathlib import Path
 
     from handoff_ledger.config import Config
     from handoff_ledger.errors import Refused
 
     try:
-        return Config(Path(paths.config_file)).syncs_in_hooks
+        return Config(Path(paths.config_file))
     except Refused:
-        return False
+        return None
 
 
 def _is_plain(name: str, longest: int) -> bool:

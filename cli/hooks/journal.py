@@ -22,6 +22,8 @@ class Journal:
         name = f"{agent}.{session.replace(':', '_')}"
         self._base = os.path.join(local, "journals", name)
         self.path = f"{self._base}.jsonl"
+        self.snapshot = f"{self._base}.checkout"
+        """The file that says which changes were in git when the session was last captured."""
         self._subagents = os.path.join(local, "worked-by", name)  # Workspace.seam reads it too
 
     def add(self, kind: str, value: str = "") -> None:
@@ -77,7 +79,8 @@ class Journal:
     def discard(self) -> None:
         from contextlib import suppress
 
-        for path in (*(f"{self._base}.{kind}" for kind in ("message", "read", "reminded")), self._subagents, self.path):
+        beside = (f"{self._base}.{kind}" for kind in ("message", "read", "reminded"))
+        for path in (*beside, self.snapshot, self._subagents, self.path):
             with suppress(FileNotFoundError):
                 os.unlink(path)
 

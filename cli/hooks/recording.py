@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cli.hooks import dialects, health
 from cli.hooks.attendance import is_run_by_host
-from cli.hooks.call import Call, WorkspacePaths, live_root, syncs_in_hooks
+from cli.hooks.call import Call, WorkspacePaths, captures, session_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
 from cli.hooks.unhanded import failure, last_message, other_sessions, work_in
-from handoff_ledger.actions.resume import ResumeActions
+from handoff_ledger.actions.resume import CUT_OFF, ResumeActions
 from handoff_ledger.actions.seams import SeamActions
 from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import clip, count_tokens
@@ -21,7 +21,6 @@ from handoff_ledger.results import Json
 
 ENDED = "The session ended."
 
-_CUT_OFF = "The session was cut off."
 _SILENT_SECONDS = 12 * 3600
 _FAILURE_SEAM_SECONDS = 30 * 60
 # With the preface and the faults, this stays under Codex's 2,500 tokens and Claude Code's 10,000 characters.
@@ -67,7 +66,7 @@ def _tell(call: Call, paths: WorkspacePaths) -> None:
         f"Next: {clip(fault['remedy'], _FAULT_WORDS // 2)}"
         for fault in faults
     ]
-    root = _session_root(paths, Journal(paths.local, call.agent, call.session))
+    root = session_root(paths, Journal(paths.local, call.agent, call.session))
     with _open(call, root, call.agent, call.session or None) as work:
         budget = _BUDGET - count_tokens("".join(told)) // 2
         patience = call.time_left() * _SHARE_FOR_JOINING
@@ -121,7 +120,7 @@ def record_held_read(call: Call, paths: WorkspacePaths, journal: Journal) -> Non
 
 
 def owes_seam(call: Call, paths: WorkspacePaths, journal: Journal) -> bool:
-    stamp, root = paths.ledger_stamp(), _session_root(paths, journal)
+    stamp, root = paths.ledger_stamp(), session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
         owes = work.owes_seam(**work_in(journal.lines(), root))
     if not owes:
@@ -133,13 +132,26 @@ def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str)
     lines = journal.lines()
     if not lines:
         return False
-    root = _session_root(paths, journal)
+    root = session_root(paths, journal)
     with _open(call, root, journal.agent, journal.session) as work:
         once = f"hook {journal.agent}/{journal.session} {lines[-1][0]}"
         seam = work.automatic_seam(cause, last_message=last_message(journal), once=once, **work_in(lines, root))
     if seam:
         record_held_read(call, paths, journal)
     return bool(seam)
+
+
+def close(call: Call, paths: WorkspacePaths, journal: Journal, cause: str, *, is_captured: bool) -> None:
+    """Hand off a session that is over, and free its task. Its journal stays while there is more to capture."""
+    failed, lines = failure(journal), journal.lines()
+    record_seam(call, paths, journal, failed or cause)
+    # Writes that name no session may be those of the agent's other conversation.
+    is_alone = [other.agent for other in journals(paths.local)].count(journal.agent) == 1
+    with _open(call, session_root(paths, journal), journal.agent, journal.session) as work:
+        reason = "error" if failed else "user_interrupt" if cause == ENDED else "died"
+        work._free_tasks(reason, failed or cause, work_in(lines, "")["since"] if is_alone else None)
+    if is_captured:
+        journal.discard()
 
 
 def record_failure(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
@@ -155,10 +167,6 @@ def record_failure(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
             begin("sync", paths.root)
 
 
-def _session_root(paths: WorkspacePaths, journal: Journal) -> str:
-    return live_root(journal.latest("root") or paths.root, paths)
-
-
 def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
     work = _Actions.open(root, agent=agent, session=session)
     work.patience = min(2.0, call.time_left() / 3)
@@ -166,19 +174,23 @@ def _open(call: Call, root: str, agent: str, session: str | None) -> _Actions:
 
 
 def _hand_off_ended_sessions(call: Call, paths: WorkspacePaths) -> None:
-    """Record an automatic handoff for each session that is over or has failed, oldest first.
+    """Capture each session, oldest first, and record an automatic handoff for those that are over or have failed.
 
     Half the time is kept for `resume`.
     """
-    reserve = call.time_left() / 2
+    reserve, is_capturing = call.time_left() / 2, captures(paths)
     found = [(lines, journal) for journal in journals(paths.local) if (lines := journal.lines())]
     for lines, journal in sorted(found, key=lambda one: one[0][-1][0]):
         if call.time_left() < reserve:
             return
         try:
-            if cause := _why_ended(journal, lines):
-                record_seam(call, paths, journal, failure(journal) or cause)
-                journal.discard()
+            cause, is_captured = _why_ended(journal, lines), True
+            if is_capturing:
+                from cli.hooks.capturing import capture
+
+                is_captured = capture(call, paths, journal, keep=reserve)
+            if cause:
+                close(call, paths, journal, cause, is_captured=is_captured)
             else:  # Codex runs no hook at a usage limit
                 record_failure(call, paths, journal)
         except HandoffError as error:
@@ -194,12 +206,16 @@ def _why_ended(journal: Journal, lines: list[tuple[float, str, str]]) -> str | N
     running = is_running(last(lines, "process"))
     # One process may hold many conversations, and leave some of them for good.
     silent = time.time() - journal.last_active() > _SILENT_SECONDS
-    return _CUT_OFF if running is False else "The session fell silent." if silent else None
+    return CUT_OFF if running is False else "The session fell silent." if silent else None
 
 
 def _announce_session(call: Call, paths: WorkspacePaths) -> None:
     """Give the session's id to the MCP server and later shell commands, whose own may date from before a /clear."""
     call.introduce(Journal(paths.local, call.agent, call.session), paths)
+    if captures(paths):
+        from cli.hooks.capturing import begin
+
+        begin(call, paths, call.journal(paths))
     replace_file(Path(paths.local, f"session-{call.host}"), f"{call.session}\n".encode())
     # Not HANDOFF_SESSION, which another host started from this shell would inherit as its own.
     if call.host == "claude" and (variables := os.environ.get("CLAUDE_ENV_FILE")):

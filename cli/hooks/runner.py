@@ -1,18 +1,13 @@
 """Runs a hook so that, whatever happens, the host gets a valid answer and status 0 within its time."""
 
-import _thread
 import json
 import os
 import sys
 
 from cli.hooks import dialects, health, session_hooks
-from cli.hooks.call import Call, WorkspacePaths, find_workspace, syncs_in_hooks
+from cli.hooks.call import Call, WorkspacePaths, find_workspace, syncs_in_hooks, within
 from cli.hooks.dialects import EVENTS, WIRING
 from cli.hosts import hook_host
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _INPUT_SECONDS = 2.0
 _MOST_INPUT = 64 << 20
@@ -36,34 +31,20 @@ def run_hook(arguments: list[str]) -> None:
 
 
 def _answer(call: Call) -> None:
-    finished = _within(call.time_left(), lambda: _serve(call))
+    finished = within(call.time_left(), lambda: _serve(call))
     if call.answer:
         with open(1, "wb", closefd=False) as output:
             output.write(json.dumps(call.answer).encode() + b"\n")
     if call.once_printed:
-        _within(call.time_left(), call.once_printed)
+        within(call.time_left(), call.once_printed)
     # An end hook often runs out of time. That is no failure: the next start hook finishes its work.
     if not finished and call.paths and call.event != "end":
         health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
 
 
-def _within(seconds: float, work: "Callable[[], None]") -> bool:
-    done = _thread.allocate_lock()
-    done.acquire()
-
-    def run() -> None:
-        try:
-            work()
-        finally:
-            done.release()
-
-    _thread.start_new_thread(run, ())
-    return done.acquire(timeout=seconds)
-
-
 def _serve(call: Call) -> None:
     try:
-        _within(min(_INPUT_SECONDS, call.time_left() / 2), lambda: _read_input(call))
+        within(min(_INPUT_SECONDS, call.time_left() / 2), lambda: _read_input(call))
         call.folder = call.options.get("-C") or dialects.folder(call.payload) or "."
         named, call.host = call.host, hook_host(call.host, call.payload)
         call.answer = dialects.silence(call.host, call.event)

@@ -4,7 +4,7 @@ import os
 import time
 
 from cli.hooks import dialects
-from cli.hooks.call import Call, WorkspacePaths, checkout_holding
+from cli.hooks.call import Call, WorkspacePaths, captures, checkout_holding
 from cli.hooks.journal import Journal, last
 from handoff_ledger.checkouts import read_bytes
 
@@ -34,7 +34,7 @@ def post_edit(call: Call, paths: WorkspacePaths) -> None:
                     journal.add("root", checkout.root)
                 journal.add_edit(checkout.root, relative)
     if call.payload.get("agent_id"):
-        subagent(call, paths)
+        _note_subagent(call, paths)
 
 
 def pre_call(call: Call, paths: WorkspacePaths) -> None:
@@ -44,10 +44,24 @@ def pre_call(call: Call, paths: WorkspacePaths) -> None:
     tool = dialects.text(call.payload, "tool_name").removeprefix("handoff_")
     call.journal(paths).add("call", fingerprint(tool, call.payload.get("tool_input")))
     if call.payload.get("agent_id"):
-        subagent(call, paths)
+        _note_subagent(call, paths)
 
 
 def subagent(call: Call, paths: WorkspacePaths) -> None:
+    _note_subagent(call, paths)
+    _capture(call, paths)
+
+
+def _capture(call: Call, paths: WorkspacePaths) -> bool:
+    """Capture the session, where that is turned on. Returns False if time ran out first."""
+    if not captures(paths):
+        return True
+    from cli.hooks.capturing import capture
+
+    return capture(call, paths, call.journal(paths))
+
+
+def _note_subagent(call: Call, paths: WorkspacePaths) -> None:
     if name := call.subagent():
         call.journal(paths).add_subagent(name)
 
@@ -63,6 +77,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     if journal.latest("failed"):
         journal.add("failed", "")
     _keep_summary(call, journal)
+    _capture(call, paths)
     if journal.held_read():
         from cli.hooks.recording import record_held_read
 
@@ -117,6 +132,7 @@ def failed(call: Call, paths: WorkspacePaths) -> None:
             return
         error = dialects.text(error, "message")  # not the stack trace, whose line numbers could pass for a status
     journal.add("failed", dialects.failure_kind(error))
+    _capture(call, paths)
     if _may_owe(journal, paths):
         from cli.hooks.recording import record_failure
 
@@ -131,6 +147,7 @@ def pre_compact(call: Call, paths: WorkspacePaths) -> None:
             return
     from cli.hooks.recording import record_seam
 
+    _capture(call, paths)
     record_seam(call, paths, journal, "The context was about to be compacted.")
     journal.add("compacted")
 
@@ -140,12 +157,10 @@ def end(call: Call, paths: WorkspacePaths) -> None:
     if _stopped_at_error(call, journal):
         journal.add("failed", "error")
     journal.add("ended")  # before the work, so that the next start hook can finish the job if time runs out
-    if journal.was_reminded() or _may_owe(journal, paths):
-        from cli.hooks.recording import ENDED, record_seam
-        from cli.hooks.unhanded import failure
+    is_captured = _capture(call, paths)
+    from cli.hooks.recording import ENDED, close
 
-        record_seam(call, paths, journal, failure(journal) or ENDED)
-    journal.discard()
+    close(call, paths, journal, ENDED, is_captured=is_captured)
 
 
 HOOKS = {

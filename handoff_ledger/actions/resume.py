@@ -16,6 +16,8 @@ from ledger.format.events import format_time
 from projections.reports.resume_unhanded import Unhanded
 from projections.rules import overruling, reads, sessions
 from projections.state.state import State
+from projections.views.captures import Texts
+from projections.views.wording import CUT_OFF as CUT_OFF
 from projections.views.wording import FAILURES as FAILURES
 
 DEFAULT_BUDGET = 2000
@@ -79,7 +81,9 @@ class ResumeActions(EvidenceActions):
                 bool(self.session),
                 self._judge(view.state),
             )
-            composed = compose(reading, budget, [] if view.is_past else _unhanded(view, others))
+            composed = compose(
+                reading, budget, [] if view.is_past else _unhanded(view, self._texts(view.state), others)
+            )
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:
                 resumption.read = _read_of(view, self.agent, resumption)
@@ -150,14 +154,16 @@ def _lost(state: State, reader: str) -> list[str]:
     return losers_by(state, reader, 5)
 
 
-def _unhanded(view: View, others: Sequence[OpenSession]) -> list[Unhanded]:
+def _unhanded(view: View, texts: Texts, others: Sequence[OpenSession]) -> list[Unhanded]:
     """Describe each session's work since its last handoff: those that failed first, then the newest."""
     found = []
     for other in sorted(others, key=lambda other: (bool(other.failure), other.last_active), reverse=True):
-        from handoff_ledger.actions.seams import account, owed
+        from handoff_ledger.unhanded_work import Account, owed
 
         key, told = f"{other.agent}/{other.session}", ""
-        if work := owed(view.state, other.agent, other.session, other.edits, other.since):
-            told = account(other.failure, work.files, other.last_message) or f"→ handoff session show {key}"
+        if work := owed(view.state, texts, other.agent, other.session, other.edits, other.since):
+            account = Account(view.state, work, other.last_message)
+            parts = account.stopped(other.failure), account.goal and f"Goal: {account.goal}"
+            told = "\n\n".join(filter(None, parts)) or f"→ handoff session show {key}"
         found.append(Unhanded(key, other.is_open, format_time(other.last_active), bool(other.failure), told))
     return found

@@ -5,25 +5,25 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from handoff_ledger.branches.checkout import Checkout
 from handoff_ledger.branches.work import OURS, describe
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.pins import PinChecker
-from handoff_ledger.evidence.secrets import mask
 from handoff_ledger.git import ask, position, warn_if_refused
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Recorded, one_or_more
 from handoff_ledger.roster import unknown_name
+from handoff_ledger.unhanded_work import FILES_LISTED, Account, Owed, listed, owed, own_sessions
 from ledger.disk import MAX_LOCAL_BYTES, read_or_skip
 from ledger.errors import Refused
-from ledger.format.events import NAME_PATTERN, format_time
-from projections.rules import entries, rollups, seams, session_records, sessions
+from ledger.format.events import NAME_PATTERN
+from projections.rules import entries, rollups, seams
 from projections.rules.entry_records import CLAIMS, SEAMS, Seam
-from projections.rules.session_records import SESSIONS, Session
+from projections.rules.session_records import Session
+from projections.rules.tasks import held_by
 from projections.state.state import State
-from projections.text import clip, plural
 
 _PINS_CHECKED = 200
 _CONCRETE = r"""(?x)
@@ -32,9 +32,7 @@ _CONCRETE = r"""(?x)
     | \b(make|npm|npx|yarn|pnpm|pytest|python3?|cargo|git|docker|mvn|gradle|handoff|go\s(test|build|run))\b
     | \b(Makefile|Dockerfile|README)\b
 """
-_FILES_LISTED = 20
 _MOST_SUBAGENTS = 20
-_MESSAGE_WORDS = 150
 _GIT_SECONDS = 2
 
 
@@ -85,7 +83,10 @@ class SeamActions(WorkspaceCore):
     def owes_seam(self, *, edits: Mapping[str, datetime] | None = None, since: datetime | None = None) -> bool:
         """Whether this session has work that no seam has handed off. The arguments are as for `automatic_seam`."""
         with self._reading() as view:
-            return owed(view.state, self._actor, self.session, edits or {}, since) is not None
+            return self._owed(view.state, edits or {}, since) is not None
+
+    def _owed(self, state: State, edits: Mapping[str, datetime], since: datetime | None) -> Owed | None:
+        return owed(state, self._texts(state), self._actor, self.session, edits, since)
 
     def automatic_seam(
         self,
@@ -103,20 +104,38 @@ class SeamActions(WorkspaceCore):
         the conversation's start, its writes that named no session count too. Calls with one `once` record once.
         """
         actor, edits = self._actor, edits or {}
-        if not self.owes_seam(edits=edits, since=since):
-            return None
+        with self._reading() as view:
+            if (work := self._owed(view.state, edits, since)) is None:
+                return None
         place = describe(self.root)
-        uncommitted = _uncommitted(self.root) if place else ""
+        uncommitted = _uncommitted(self.root, work.files) if place else ""
         with self._writing() as transaction:
             state = transaction.state
-            if (work := owed(state, actor, self.session, edits, since)) is None:
+            if (work := self._owed(state, edits, since)) is None:
                 return None  # another process got there first
             session = transaction.session_for(actor, work.session)
             step = _standing_step(state, actor, f"{actor}/{session}", Checkout.of(state, self.root, self.layout.local))
-            body = _draft(cause, work.files, uncommitted, last_message, step["id"] if step else None) | place
+            account = Account(state, work, last_message)
+            body = account.draft(cause, uncommitted, f"{actor}/{session}", step["id"] if step else None) | place
             names = [*map(fold_name, worked_by), *_subagents(self.layout.local, actor, self.session)]
             refs = {"automatic": True, "worked_by": list(dict.fromkeys(names))}
             return transaction.warn_through(transaction.record(actor, "seam", body, refs, session=session, once=once))
+
+    def _free_tasks(self, reason: str, cause: str, since: datetime | None) -> None:
+        """End a session that is over and holds a task, so that another may take it. If it goes on, it opens again."""
+
+        def holding(state: State) -> list[Session]:
+            own = own_sessions(state, self._actor, self.session, since)
+            return [session for session in own if not session["ended"] and held_by(state, session["key"])]
+
+        with self._reading() as view:
+            if not holding(view.state):
+                return
+        with self._writing() as transaction:
+            for session in holding(transaction.state):
+                body = {"summary": f"{cause} A hook recorded this."}
+                refs = {"session": session["key"], "reason": reason}
+                transaction.record(self._actor, "session-end", body, refs, session=session["id"])
 
     def ack(self, target: Id, *, understood: str, first_action: str | None = None, no: bool = False) -> Recorded:
         """Take a handoff, saying what was understood and what comes first. With `no`, it stays pending."""
@@ -139,44 +158,6 @@ class SeamActions(WorkspaceCore):
                 )
             entries.require_live(seam)
             return self._record("completion", refs={"target": seam["id"], "ack": seam.get("ack") or seam["id"]})
-
-
-class Owed(NamedTuple):
-    session: str | None
-    files: list[str]
-
-
-def owed(
-    state: State, actor: str, session: str | None, edits: Mapping[str, datetime], since: datetime | None
-) -> Owed | None:
-    """Return the session that has work since its last handoff, and the files edited since then, newest first."""
-    own = _sessions(state, actor, session, since)
-    handed = max((_last_seam_time(state, record) for record in own), default="")
-    files = sorted((path for path in edits if format_time(edits[path]) > handed), key=edits.__getitem__, reverse=True)
-    active = [record for record in own if record["active"]]
-    if not files and not active:
-        return None
-    return Owed((active or own)[0]["id"] if own else session, files)
-
-
-def _sessions(state: State, actor: str, session: str | None, since: datetime | None) -> list[Session]:
-    """Return the sessions in which a host's session may have written.
-
-    Some hosts do not pass the session's id to their shell, whose commands then write under a generated id.
-    """
-    named = SESSIONS.get(state, f"{actor}/{session}") if session else None
-    own = [named] if named else []
-    if (last := sessions.LAST_SESSIONS.get(state, actor)) and (latest := SESSIONS.of(state, last["key"])) != named:
-        is_recent = since and session_records.last_wrote(state, latest["key"]) >= format_time(since)
-        unnamed = is_recent and re.fullmatch("[0-9a-f]{8}", latest["id"])
-        if unnamed or (session is None and not latest["ended"]):
-            own.insert(0, latest)
-    return own
-
-
-def _last_seam_time(state: State, session: Session) -> str:
-    seams = [SEAMS.of(state, key) for key in (session.get("seam"), session.get("automatic_seam")) if key]
-    return max((state.event(seam["id"]).time for seam in seams if seam["status"] == entries.LIVE), default="")
 
 
 def _subagents(local: Path, actor: str, session: str | None) -> list[str]:
@@ -208,44 +189,8 @@ def _standing_step(state: State, actor: str, session: str, checkout: Checkout | 
     return own_seam(state, session, checkout) or next(steps, None)
 
 
-def _uncommitted(root: Path) -> str:
-    """List the uncommitted files that are not our own."""
-    listed = ask(root, "status", "--porcelain", "--no-renames", "-z", timeout=_GIT_SECONDS).split("\0")
-    changed = [line[3:] for line in listed if line and not OURS.search(line[3:])]
-    return _listed(changed, _FILES_LISTED)
-
-
-def _draft(
-    cause: str, files: list[str], uncommitted: str, last_message: str | None, step: str | None
-) -> dict[str, str | None]:
-    """Draft a handoff's body. It cites the earlier handoff by id, since redaction could not find a copy of its text."""
-    review = f"Check the edits to {_listed(files, 3)}" if files else "Read what the session recorded (handoff log)"
-    going_on = f"go on from handoff {step[:8]} (handoff show {step[:8]})" if step else "ask the operator what remains"
-    body = {
-        "goal": f"Work on {_listed(files, 3)}" if files else "Work recorded since the last handoff",
-        "stopped": account(f"{cause} The agent did not write this handoff.", files, last_message, uncommitted),
-        "next": f"{review}, then {going_on}.",
-    }
-    return {name: text and _clean(text) for name, text in body.items()}
-
-
-def account(cause: str, files: list[str], last_message: str | None, uncommitted: str = "") -> str:
-    """Say where a session stopped, a paragraph for each fact, with credentials masked."""
-    told = [_clean(cause)] if cause else []
-    if files:
-        told.append(f"Edited: {_listed(files, _FILES_LISTED)}.")
-    if uncommitted:
-        told.append(f"Uncommitted in git: {uncommitted}.")
-    if last_message and last_message.strip():
-        told.append(f"Its last message: {clip(_clean(last_message), _MESSAGE_WORDS)}")
-    return "\n\n".join(told)
-
-
-def _listed(paths: list[str], most: int) -> str:
-    more = f" and {plural(len(paths) - most, 'more file')}" if len(paths) > most else ""
-    return ", ".join(clip(_clean(path), 20) for path in paths[:most]) + more
-
-
-def _clean(text: str) -> str:
-    """Mask credentials. Do this before clipping, since half a credential is not recognised."""
-    return mask(text.encode(errors="replace").decode())[0]
+def _uncommitted(root: Path, edited: list[str]) -> str:
+    """List the uncommitted files that are not our own, with those in `edited` first."""
+    found = ask(root, "status", "--porcelain", "--no-renames", "-z", timeout=_GIT_SECONDS).split("\0")
+    changed = dict.fromkeys(line[3:] for line in found if line and not OURS.search(line[3:]))
+    return listed([*dict.fromkeys([*filter(changed.__contains__, edited), *changed])], FILES_LISTED)

@@ -1,6 +1,7 @@
 """Splits a turn into the facts that are signed and travel, and the text that stays on this machine."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 from zlib import crc32
 
@@ -20,8 +21,9 @@ def line_sum(line: str) -> int:
 
 
 def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
-    """A `step` is a place in the turn's `steps`. A file is listed for each edit, if it lies in one of `roots`."""
+    """A `step` is as `_numbers` gives it. A file is listed for each edit, if it lies in one of `roots`."""
     commands = [step for step in turn.steps if isinstance(step, Command)]
+    numbers = _numbers(turn)
     return {
         "start": turn.start,
         "end": turn.end,
@@ -34,7 +36,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
         "files": [
             {
                 "path": masked(path),
-                "step": number,
+                "step": numbers[number],
                 "time": step.time or None,
                 "lines": [line_sum(line) for line in step.added if line.strip()][:_MOST_LINES],
                 "by_shell": step.by_shell or None,
@@ -47,7 +49,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
         "checks": [
             {
                 "kind": check.kind,
-                "step": number,
+                "step": numbers[number],
                 "time": step.began or step.ended or None,
                 "passed": check.passed,
                 "partial": check.is_partial or None,
@@ -64,6 +66,12 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _numbers(turn: Turn) -> list[int]:
+    """Number the steps. Those that git may show are not counted, so no number moves if it later shows more or less."""
+    counted = (isinstance(step, Command) or (isinstance(step, Edit) and not step.by_shell) for step in turn.steps)
+    return [*accumulate(map(int, counted), initial=0)]
+
+
 def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
     """Whether an edit cannot change a check's result. One made through the shell stands just before its command."""
     command = next((step for step in later if isinstance(step, Command)), None) if edit.by_shell else None
@@ -73,12 +81,13 @@ def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
 
 
 def text_of(turn: Turn) -> dict[str, Any]:
+    numbers = _numbers(turn)
     return {
         "start": turn.start,
         "prompt": masked(turn.prompt),
         "message": masked(turn.message),
         "commands": [
-            {"step": number, "line": masked(step.line), "exit": step.exit, "output": masked(step.output)}
+            {"step": numbers[number], "line": masked(step.line), "exit": step.exit, "output": masked(step.output)}
             for number, step in enumerate(turn.steps)
             if isinstance(step, Command)
         ],

@@ -121,9 +121,10 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
     def show(seam_id: str, words: int) -> Item:
         entry, body = SEAMS.of(reading.state, seam_id), reading.state.body(seam_id)
         lines = [f"  {clip(body.text('next'), words * 4) or 'none stated'}"]
-        told = (("Goal", "goal"), ("Stopped at", "stopped"))
-        cut = resume_unhanded.account if entry.get("automatic") else clip
-        lines += [f"  {title}: {cut(body.optional(name), words * 2)}" for title, name in told if body.optional(name)]
+        told = {"Goal": clip(body.optional("goal"), words * 2), "Stopped at": clip(body.optional("stopped"), words * 2)}
+        if entry.get("automatic"):
+            told["Stopped at"] = resume_unhanded.stopped_at(reading.state, entry, words * 2)
+        lines += [f"  {title}: {text}" for title, text in told.items() if text]
         lines.append(f"  From handoff {reading.label(entry, with_branch=False)}")  # the title names it
         since = resume_branches.moved(reading, entry)
         lines += since if words >= _WORDS_FOR_COMMITS else [line.rstrip(":") for line in since[:1]]

@@ -116,6 +116,10 @@ def is_abandoned(state: State, task: Task, now: str) -> bool:
     return session is None or bool(session["ended"]) or sessions.silence(state, session["key"], now) >= sessions.IDLE
 
 
+def held_by(state: State, session: str) -> list[Task]:
+    return [task for task in of_run(state) if task["status"] == IN_PROGRESS and task["session"] == session]
+
+
 def available(state: State, now: str) -> list[Task]:
     """Return the tasks that anyone may start. Work left half done comes first."""
     listed = of_run(state)

@@ -19,6 +19,9 @@ MARKS = {
 WAITING = "waiting for admission"
 FAILURES = {"limit": "The session hit a usage limit.", "error": "The session's last turn did not finish."}
 """How an automatic handoff begins if a failure caused it. `resume` knows such a handoff by these words."""
+CUT_OFF = "The session was cut off."
+OWN_WORDS = "Its own notes and task:"
+"""How the paragraph of an automatic handoff begins in whose place `resume` quotes them."""
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
 INSTRUCTIONS = {
     "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "
