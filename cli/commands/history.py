@@ -76,7 +76,7 @@ def _one_line(line: dict[str, Any]) -> list[str]:
         more = [(label, f"and {len(found) - _ENTRIES} more: add --json")] if found[_ENTRIES:] else []
         return [(label, entry(one)) for one in found[:_ENTRIES]] + more or [(label, "nothing on record")]
 
-    goal = clip(line["goal"] or "", 30) if clip(line["goal"] or "", 30) != clip(line["asked"] or "", 30) else ""
+    goal = "" if clip(line["goal"] or "", 12).rstrip("…") in (line["asked"] or "") else clip(line["goal"], 30)
     facts = [text, ("asked", line["asked"] or "(no prompt is on this machine)"), ("goal", goal)]
     facts += entries("told", sorted(line["told"], key=lambda one: not one["names_file"]))
     facts += [*entries("decided", line["decided"]), ("commit", (line["commit"] or "")[:8] or "none yet")]

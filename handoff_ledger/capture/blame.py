@@ -35,7 +35,8 @@ _COMMON_WORDS = re.compile(
     r"|break|continue|default|raise|throw|yield|self|this|err|error|exception|as|ok|result|div|\w)\b",
     re.IGNORECASE,
 )
-_IMPORT = re.compile(r"\s*(import|from|use|using|require|#include)\b")
+_IMPORT = re.compile(r'\s*((import|from|use|using|require|#include)\b|(\w+ )?"[\w./-]+"$)')
+"""Many files begin with the same imports. Go lists them as bare strings."""
 
 NOT_CAPTURED = "no captured session wrote it"
 OLDER = "git shows that it was written before or after the edit that has the same line"

@@ -156,7 +156,7 @@ def tell(told: Json) -> str:
     lines.append("")
     for item in [*items[:_FIRST_SHOWN], None, *items[-_LAST_SHOWN:]] if hidden else items:
         if item is None:
-            lines.append(f"… {len(hidden)} more: handoff show {told['key']} --json")
+            lines += _between(hidden, told["key"])
         elif "capture" in item:
             lines += _brief_turn(item, told["goal"], is_last=item is last_turn)
         else:
@@ -164,6 +164,19 @@ def tell(told: Json) -> str:
             what = f"{told['actor']} recorded {item['type']} {item['short_id']}{state}"
             lines.append(f"{minute(item['time'])[5:]} {what}: {clip(item['summary'], 20)}")
     return "\n".join(lines).rstrip()
+
+
+def _between(items: list[Json], key: str) -> list[str]:
+    """Sum up what is left out, and name the events that have it in full."""
+    turns = [item for item in items if "capture" in item]
+    events = list(dict.fromkeys((item.get("capture") or item["id"])[:8] for item in items))
+    fetch = f"handoff show {key} --json" if events[3:] else "; ".join(f"handoff show {one}" for one in events)
+    facts = [
+        ("changed", _some(list(dict.fromkeys(path for turn in turns for path in turn["files"])), 4)),
+        ("committed", _some([_commit(commit, 8) for turn in turns for commit in turn["commits"]], 2)),
+        ("then", any(turn["compacted"] for turn in turns) and "context compacted"),
+    ]
+    return [f"… {len(items)} more: {fetch}", *labelled(facts)]
 
 
 def _brief_turn(turn: Json, goal: str | None, *, is_last: bool) -> list[str]:

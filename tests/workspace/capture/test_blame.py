@@ -91,6 +91,13 @@ def test_moved_lines_keep_their_session_and_a_copy_does_not(project):
     assert project.sessions("src/lookup.py") == ["s1"] * 4
 
 
+def test_the_imports_of_a_deleted_file_are_not_taken_for_moved_lines(project):
+    imports = ['"example.com/checks/assertions"', '"example.com/checks/requirements"', '"example.com/clock"']
+    project.wrote("codex/s1", 2, imports, path="src/gone.go")
+    project.save(imports, "src/other.go")
+    assert project.sessions("src/other.go") == [None] * 3
+
+
 def test_a_line_that_a_person_changed_or_wrote_again_is_unknown(project):
     project.wrote("codex/s1", 2, NEW)
     project.save(OLD + NEW)
