@@ -21,7 +21,7 @@ from projections.views.verdicts import Judge
 
 Json = dict[str, Any]
 
-_FIRST_SHOWN, _LAST_SHOWN = 1, 6
+_FIRST_SHOWN, _LAST_SHOWN = 1, 5
 _MOST_RECORDED = 200
 _READS_SEARCHED = 50
 _BEFORE_THE_FIRST_PROMPT = timedelta(minutes=10)

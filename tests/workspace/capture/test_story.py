@@ -51,7 +51,7 @@ def test_a_story_has_what_was_observed_among_what_was_recorded(operator, agent):
 def test_a_long_session_fits_a_screen(operator):
     capture(operator, KEY, *(FIRST._replace(start=n, end=n + 1, prompt=f"Step {n} " * 200) for n in range(60)))
     shown = operator.show(KEY)
-    assert len(shown.text.splitlines()) < 45 and "53 more" in shown.text and len(shown["turns"]) == 60
+    assert len(shown.text.splitlines()) < 45 and "54 more" in shown.text and len(shown["turns"]) == 60
 
 
 def test_a_session_is_named_by_its_id_or_a_unique_start(operator):
