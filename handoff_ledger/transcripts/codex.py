@@ -38,7 +38,10 @@ _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user
 
 
 def opened(path: Path, first: Record) -> list[Transcript]:
-    return [Codex(path, fields(first.get("payload")) or first)]
+    transcript = Codex(path, fields(first.get("payload")) or first)
+    # A file can go on from a place in another file, and its positions are its own.
+    transcript.identity += f" {first['ordinal']}" if first.get("ordinal") else ""
+    return [transcript]
 
 
 def _folder_told(path: Path) -> str:

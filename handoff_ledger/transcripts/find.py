@@ -89,9 +89,13 @@ def _codex_session(session: str, given: list[Path]) -> list[Path]:
     files = [*given]
     dated = [file.parents[3] for file in given if file.match("sessions/*/*/*/*")]
     sessions = dated[0] if dated else _home("CODEX_HOME", "~/.codex") / "sessions"
+    # A version 7 UUID begins with its time, here in steps of 4.7 hours. Files are named by a local time.
+    too_old = f"{int(session[:6], 16) - 6:06x}" if re.match("[0-9a-f]{8}-....-7", session) else ""
     for file in _newest_first(sessions, depth=4):
         if file.stem.endswith(session):
             return [file, *files]
+        if file.stem[-36:] < too_old:
+            break
         with suppress(OSError), file.open("rb", buffering=0) as opened:
             if session.encode() in opened.read(_CODEX_IDS_WITHIN):
                 files.insert(0, file)

@@ -36,7 +36,8 @@ def open_transcripts(path: Path) -> list[Transcript]:
         if record is None and number == 1 and not head.lstrip(BOM_UTF8).startswith(b"{"):
             break
         if record and (reader := _reader_of(record)):
-            return _opened(reader, path, record)
+            is_document = reader in ("gemini", "opencode") and "messages" in record
+            return _document(path, head) if is_document else _opened(reader, path, record)
     return []
 
 

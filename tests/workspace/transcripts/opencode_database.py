@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-EXPORT = Path(__file__).with_name("samples") / "opencode.json"
+EXPORT = Path(__file__).parents[2] / "data/transcripts/opencode-1.19.5.json"
 _TABLES = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;

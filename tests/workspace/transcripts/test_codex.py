@@ -6,7 +6,7 @@ import pytest
 from handoff_ledger.transcripts.formats import open_transcripts
 from handoff_ledger.transcripts.turns import Command, Commit, Edit
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[2] / "data/transcripts"
 HEADER = {"type": "session_meta", "payload": {"id": "01a00000-5000-7000-8000-000000000000", "cwd": "/bakery"}}
 PATCH = "*** Begin Patch\n*** Update File: rota.txt\n@@\n-early\n+late\n*** End Patch"
 PATCHED = "Success. Updated the following files:\nM rota.txt\n"
@@ -39,7 +39,7 @@ def read(tmp_path):
 
 
 def test_a_real_session_gives_its_prompts_steps_compaction_and_limit():
-    [transcript] = open_transcripts(SAMPLES / "codex.jsonl")
+    [transcript] = open_transcripts(SAMPLES / "codex-0.177.3.jsonl")
     work, compacted, limited = transcript.turns()
     assert (transcript.host, transcript.subagent, transcript.skipped) == ("codex", "", 0)
     assert (work.prompt, work.folder, work.branch) == ("Move Ada to the late shift.", "/home/ada/bakery", "main")
@@ -56,7 +56,7 @@ def test_a_real_session_gives_its_prompts_steps_compaction_and_limit():
 
 
 def test_a_subagent_belongs_to_its_root_and_does_not_repeat_its_history():
-    [transcript] = open_transcripts(SAMPLES / "codex-subagent.jsonl")
+    [transcript] = open_transcripts(SAMPLES / "codex-0.177.3-subagent.jsonl")
     [turn] = transcript.turns()
     assert transcript.subagent == transcript.identity != transcript.session
     assert (turn.prompt, steps(turn)) == ("", [("sleep 2; echo two", 0, "two\n")])

@@ -9,8 +9,8 @@ from handoff_ledger.transcripts.messages import LARGEST_DOCUMENT
 from handoff_ledger.transcripts.turns import Command, Edit
 from ledger.errors import TooLarge
 
-SAMPLES = Path(__file__).with_name("samples")
-HEADER, *RECORDS = map(json.loads, (SAMPLES / "gemini.jsonl").read_text().splitlines())
+SAMPLES = Path(__file__).parents[2] / "data/transcripts"
+HEADER, *RECORDS = map(json.loads, (SAMPLES / "gemini-0.72.0.jsonl").read_text().splitlines())
 MESSAGES = [*{record["id"]: record for record in RECORDS if "id" in record}.values()]
 
 
@@ -29,7 +29,7 @@ def story(transcript):
 
 
 def test_a_real_session_gives_each_step_once_though_its_message_is_repeated():
-    [transcript] = open_transcripts(SAMPLES / "gemini.jsonl")
+    [transcript] = open_transcripts(SAMPLES / "gemini-0.72.0.jsonl")
     work, _, cut_off = transcript.turns()
     assert (transcript.host, transcript.skipped, work.prompt) == ("gemini", 0, "Move Ada to the late shift.")
     assert [step[:2] for step in work.steps] == [
@@ -45,7 +45,7 @@ def test_a_real_session_gives_each_step_once_though_its_message_is_repeated():
 
 
 def test_what_a_compaction_copies_is_not_read_again():
-    turns = [*open_transcripts(SAMPLES / "gemini-compacted.jsonl")[0].turns()]
+    turns = [*open_transcripts(SAMPLES / "gemini-0.72.0-compacted.jsonl")[0].turns()]
     told = [(turn.prompt, len(turn.steps), turn.compacted) for turn in turns]
     assert told == [("Count the loaves.", 1, False), ("Count the buns.", 1, True), ("Count the rolls.", 1, False)]
 
@@ -85,7 +85,7 @@ def test_a_notice_says_why_the_turn_stopped(tmp_path, kind, words, failure):
 def test_a_document_tells_the_same_story_as_lines(tmp_path, indent):
     hashed = sha256(b"/home/ada/bakery").hexdigest()
     document = as_document(tmp_path / "full.jsonl", MESSAGES, indent, projectHash=hashed)
-    assert story(document) == story(open_transcripts(SAMPLES / "gemini.jsonl")[0])
+    assert story(document) == story(open_transcripts(SAMPLES / "gemini-0.72.0.jsonl")[0])
     assert document.folder == "/home/ada/bakery"
 
 

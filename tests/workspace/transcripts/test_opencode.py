@@ -96,3 +96,8 @@ def test_another_programs_database_is_no_transcript(tmp_path):
     with closing(sqlite3.connect(tmp_path / "other.db")) as database:
         database.execute("CREATE TABLE session (token)")
     assert open_transcripts(tmp_path / "other.db") == []
+
+
+def test_an_export_among_other_text_is_not_taken_for_an_empty_session(tmp_path):
+    (file := tmp_path / "log").write_text("Exporting\n" + EXPORT.read_text().replace("\n", "") + "\n")
+    assert open_transcripts(file) == []
