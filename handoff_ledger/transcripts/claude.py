@@ -14,7 +14,7 @@ _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OTHER_TYPES = """
 agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
-api-request-shape atis-latch call-started cost-state custom-title tools-used
+api-request-shape atis-latch call-started cost-state custom-title file-history-delta tools-used
 file-history-snapshot last-prompt mode permission-mode pr-link queue-operation summary tag worktree-state
 """
 _KNOWN = frozenset(_OTHER_TYPES.split())

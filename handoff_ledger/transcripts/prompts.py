@@ -37,7 +37,8 @@ _FILLER = """
 a again agreed ahead all alright and approved are back both can carry continue cool correct did do does done exit fine
 for from go going good great hello hey hi it just keep left let lets lgtm looks me n next nice no nope now off ok okay
 on one option perfect ping please pls proceed quit ready resume retry right s so sounds still stop stuck sure thank
-thanks that the then there this try up us wait warmup we where work working y yeah yep yes you yup
+task thanks that the then there this try up us wait warmup we were what where with work working y yeah yep yes you your
+yup doing last previous
 """
 
 

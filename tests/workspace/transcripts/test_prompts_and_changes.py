@@ -32,6 +32,7 @@ def test_a_prompt_is_only_what_a_person_typed(message, prompt):
     "boilerplate",
     [
         "continue",
+        "Carry on with the task.",
         "Yes, go ahead!",
         "/clear",
         "/compact keep the API",
