@@ -7,8 +7,8 @@ from zlib import crc32
 
 from handoff_ledger.capture.places import in_project
 from handoff_ledger.evidence.secrets import mask
-from handoff_ledger.transcripts.turns import Command, Commit, Edit, Step, Turn
-from projections.views.checks import checks_in, only_tidies
+from handoff_ledger.transcripts.turns import OUTPUT_KEPT, Command, Commit, Edit, Step, Turn
+from projections.views.checks import by_output, checks_in, only_tidies
 from projections.views.statements import said_in
 
 _MOST_LINES = 2000
@@ -46,7 +46,8 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
             if isinstance(step, Edit) and (path := in_project(step.path, turn.folder, roots))
         ],
         "commits": [step.hash for step in turn.steps if isinstance(step, Commit)],
-        "checks": [
+        "checks": _pasted_checks(turn.prompt)
+        + [
             {
                 "kind": check.kind,
                 "step": numbers[number],
@@ -70,6 +71,11 @@ def _numbers(turn: Turn) -> list[int]:
     """Number the steps. Those that git may show are not counted, so no number moves if it later shows more or less."""
     counted = (isinstance(step, Command) or (isinstance(step, Edit) and not step.by_shell) for step in turn.steps)
     return [*accumulate(map(int, counted), initial=0)]
+
+
+def _pasted_checks(prompt: str) -> list[dict[str, Any]]:
+    """A user who pastes the output of passing tests has run them for the agent."""
+    return [{"kind": "test", "passed": True}] if "\n" in prompt and by_output("test", prompt[-OUTPUT_KEPT:]) else []
 
 
 def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:

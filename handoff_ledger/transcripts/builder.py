@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from handoff_ledger.transcripts.changes import commits_in
 from handoff_ledger.transcripts.prompts import is_reminder, typed
-from handoff_ledger.transcripts.turns import MOST_STEPS, OUTPUT_KEPT, Command, Edit, Failure, Step, Turn
+from handoff_ledger.transcripts.turns import MOST_STEPS, OUTPUT_KEPT, Command, Commit, Edit, Failure, Step, Turn
 from handoff_ledger.transcripts.values import time_of
 
 TEXT_KEPT = 50_000
@@ -97,7 +97,7 @@ class TurnBuilder:
     def delegate(self) -> None:
         """Note that the agent starts a sub-agent, whose own transcript may never be found."""
         self.working()
-        self._delegated = sum(map(len, self._slots))
+        self._delegated = sum(not isinstance(step, Commit) for slot in self._slots for step in slot)
 
     def command(self, call: str, line: str) -> None:
         """Take a shell command. One whose `call` id is known already replaces the earlier one."""

@@ -62,7 +62,7 @@ class Turn(NamedTuple):
     compacted: bool = False
     failure: Failure = ""  # what the turn ended in
     is_finished: bool = False  # the agent had the last word: no call or result awaits the model
-    delegated: int | None = None  # how many steps came before the last sub-agent that it started
+    delegated: int | None = None  # how many commands and edits came before the last sub-agent that it started
 
 
 class Transcript(ABC):

@@ -39,7 +39,7 @@ _TURN = fields(
         many(
             fields(
                 kind=one_of("test", "build", "lint"),
-                step=number(0),
+                step=Optional(number(0)),
                 time=Optional(DATE),
                 passed=Optional(FLAG),
                 partial=Optional(FLAG),
