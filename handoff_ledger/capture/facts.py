@@ -1,12 +1,13 @@
 """Splits a turn into the facts that are signed and travel, and the text that stays on this machine."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 from zlib import crc32
 
 from handoff_ledger.capture.places import in_project
-from handoff_ledger.evidence.secrets import mask
+from handoff_ledger.evidence.secrets import find_in_any, mask
 from handoff_ledger.transcripts.turns import OUTPUT_KEPT, Command, Commit, Edit, Step, Turn
 from projections.views.checks import by_output, checks_in, only_tidies
 from projections.views.statements import said_in
@@ -29,13 +30,13 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
         "end": turn.end,
         "began": turn.began or None,
         "ended": turn.ended or None,
-        "branch": masked(turn.branch) or None,
+        "branch": masked_name(turn.branch) or None,
         "prompted": bool(turn.prompt) or None,
         "commands": len(commands),
         "failed": sum(command.has_failed for command in commands),
         "files": [
             {
-                "path": masked(path),
+                "path": masked_name(path),
                 "step": numbers[number],
                 "time": step.time or None,
                 "lines": [line_sum(line) for line in step.added if line.strip()][:_MOST_LINES],
@@ -87,21 +88,37 @@ def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
 
 
 def text_of(turn: Turn) -> dict[str, Any]:
-    numbers = _numbers(turn)
+    commands = [
+        (number, step) for number, step in zip(_numbers(turn), turn.steps, strict=False) if isinstance(step, Command)
+    ]
+    commits = [step for step in turn.steps if isinstance(step, Commit)]
+    safe = _all_masked(
+        turn.prompt,
+        turn.message,
+        *(text for _, command in commands for text in (command.line, command.output)),
+        *(commit.subject for commit in commits),
+    )
     return {
         "start": turn.start,
-        "prompt": masked(turn.prompt),
-        "message": masked(turn.message),
+        "prompt": safe[turn.prompt],
+        "message": safe[turn.message],
         "commands": [
-            {"step": numbers[number], "line": masked(step.line), "exit": step.exit, "output": masked(step.output)}
-            for number, step in enumerate(turn.steps)
-            if isinstance(step, Command)
+            {"step": number, "line": safe[command.line], "exit": command.exit, "output": safe[command.output]}
+            for number, command in commands
         ],
-        "commits": [
-            {"hash": step.hash, "subject": masked(step.subject)} for step in turn.steps if isinstance(step, Commit)
-        ],
+        "commits": [{"hash": commit.hash, "subject": safe[commit.subject]} for commit in commits],
     }
 
 
 def masked(text: str) -> str:
     return mask(text.encode(errors="replace").decode())[0]
+
+
+masked_name = lru_cache(256)(masked)
+"""For a path or a branch, which recurs in turn after turn."""
+
+
+def _all_masked(*texts: str) -> dict[str, str]:
+    """Map each text to its masked form. Most turns hold no secret, and one search of all their texts shows that."""
+    valid = {text: text if text.isascii() else text.encode(errors="replace").decode() for text in texts}
+    return {text: masked(text) for text in valid} if find_in_any(valid.values()) else valid

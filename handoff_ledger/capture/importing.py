@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from handoff_ledger.capture import record
-from handoff_ledger.capture.facts import masked
+from handoff_ledger.capture.facts import masked, masked_name
 from handoff_ledger.capture.places import in_project, is_within
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path
@@ -89,7 +89,7 @@ class TranscriptImport:
         self._sign()
         for report in self._reports.values():
             for session in report["sessions"]:
-                session["files"] = [masked(path) for path in session["files"]]
+                session["files"] = [masked_name(path) for path in session["files"]]
                 session["goal"] = session["goal"] and masked(session["goal"])[:_LONGEST_GOAL]
         return list(self._reports.values())
 
