@@ -25,7 +25,7 @@ _INJECTED_STARTS = (
     "Unknown slash command: ",
     "<command-name>",  # a command that the host runs itself; one for the model starts with <command-message>
 )
-_SLASH_COMMAND = r"(?s)<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?"
+_SLASH_COMMAND = r"(?s)<command-name>/?(.*?)</command-name>(?:.{0,500}?<command-args>(.*)</command-args>)?"
 
 _PLAN_OPENING = r"(?i)^(?:please )?implement (?:the following|this|the) plan(?:[:.]|$|(?=\n))\s*(?:#+ *)?(?:plan: *)?"
 _PLAN_CLOSING = "If you need specific details from before exiting plan mode"

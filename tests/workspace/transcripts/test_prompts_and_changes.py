@@ -18,7 +18,11 @@ from handoff_ledger.transcripts.values import time_of
             "<command-message>x</command-message><command-name>/fix</command-name><command-args>4</command-args>",
             "/fix 4",
         ),
-        ("<command-name>/goal</command-name><command-args>Make it pass</command-args>", "/goal Make it pass"),
+        (
+            "<command-name>/goal</command-name>\n <command-message>goal</command-message>\n "
+            "<command-args>Make it pass</command-args>",
+            "/goal Make it pass",
+        ),
         ("<command-name>/model</command-name><command-args>the large one</command-args>", ""),
         ("<local-command-stdout>Done</local-command-stdout>", ""),
         ("# AGENTS.md instructions for /srv/bakery\n\nBe brief", ""),
