@@ -36,7 +36,7 @@ _NOT_STATED = (
     r"may|might|could|can|cannot|let|needs?|wants?|expect\w*|hop\w+|assum\w+|probably|likely|not|never|no longer|"
     r"neither|none|no(?= \w* ?$)|todo|next|goal|then|before|previously|earlier|said|says?|claim\w*|"
     r"report(?:s|ed)|requires?|why|only|criteria|e\.g|"
-    r"(?:verify|confirm|check|see|get|make|keep)(?= (?:that|all|the|it|they|those|these|$)))\b|n't|'ll|\[ \]"
+    r"(?:verify|confirm|check|see|get|make|keep(?:ing)?|getting)(?= (?:that|all|the|it|they|those|these|$)))\b|n't|'ll|\[ \]"
 )
 _ADMITS = (
     r"\b[1-9]\d* (?:[\w-]+ ){0,2}(?:fail(?:s|ed)?\b|(?:are|is) failing)|\bstill (?:fail|red|broken)|"
@@ -67,7 +67,7 @@ def _sentences(text: str) -> Iterator[str]:
         if not (line := line.strip()):
             continue
         is_plan = is_plan and re.match(r"[-\d•]", line) is not None
-        sentences = re.split(r"(?<=[.!?;]) +", line[:1000])
+        sentences = re.split(r"(?<=[.!?;])(?<!\.\.) +", line[:1000])
         if (not is_plan or "[x]" in line) and any(cue in line for cue in _CUES):
             yield from (sentence for sentence in sentences if not sentence.endswith("?"))
         if line.startswith("#") or line.endswith(":"):
