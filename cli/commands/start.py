@@ -10,10 +10,8 @@ import click
 from cli.framework import PATH, TEXT, command, identity, report, setting, warn_of_unsafe_folder, workspace
 from cli.output import progress_bar
 from cli.passphrases import ask_passphrase
-from handoff_ledger import Workspace
 from handoff_ledger.actions.imports import ImportActions
 from handoff_ledger.checkouts import checkout_top
-from handoff_ledger.demo import play
 from handoff_ledger.display import clip, minute, plural, quote_argument
 
 _MOST_LISTED = 10
@@ -38,6 +36,8 @@ _NOUNS = {
 )
 def init_command(personal: bool, new: bool, about: str | None, operator_key: str | None) -> None:
     """Start a ledger here. If there is already a HANDSHAKE.md, import it."""
+    from handoff_ledger import Workspace  # `import` needs only one of its base classes
+
     folder = Path.home() if personal else Path(setting("start_in") or ".")
     key = None if operator_key is None else Path(setting("start_in") or ".") / Path(operator_key).expanduser()
     with Workspace.init(
@@ -75,6 +75,8 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
 @click.argument("folder", type=PATH, metavar="[DIR]", required=False)
 def demo_command(folder: str | None) -> None:
     """Run a demo in a scratch folder: three agents work, a file is overwritten, and the ledger restores it."""
+    from handoff_ledger.demo import play
+
     story = play(None if folder is None else Path(setting("start_in") or ".") / folder)
     report(story.as_json(), story.text)
 
