@@ -138,7 +138,7 @@ def json_keys(scratch):
         yield from _paths(f"json {command}: ", answer)
     with Workspace.open(root) as work:
         yield from (f"python Workspace().{name}" for name in vars(work) if not name.startswith("_"))
-        yield from _routes(work, f"event={ids['claim']}&q=metres")
+        yield from _routes(work, f"event={ids['claim']}&q=metres&key={work.sessions(include_ended=True)[0]['key']}")
 
 
 def _prepare(scratch, root):
