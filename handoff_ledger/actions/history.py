@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from os.path import isfile  # unlike pathlib's, it never raises
+from os.path import isdir, isfile  # unlike pathlib's, these never raise
 from pathlib import Path
 
 from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
@@ -120,9 +120,10 @@ class HistoryActions(ReadingActions):
         if found is None and looks_like_id(name):
             event = state.event(self._resolve(state, name))
             found = find_document(state, f"{event.type}/{event.id}")
-        if found is None and re.search(r"\.(?!md$)\w+$", name):
+        if found is None and (re.search(r"\.\w+$", name) or isdir(self.folder / name)):
             raise NotFound(
-                f'There is no file "{name[:200]}".', "give its path from this folder, as in: src/cache.py:40"
+                f'There is no file or document "{name[:200]}".',
+                "give its path from this folder, as in: src/cache.py:40",
             )
         if found is None:
             raise no_such_document(name)
@@ -191,7 +192,9 @@ class HistoryActions(ReadingActions):
 def _pick(lines: list[Json], ranged: re.Match[str]) -> list[Json]:
     first, last = int(ranged[2]), int(ranged[3] or ranged[2])
     if not 1 <= first <= last <= len(lines):
-        message = f"{ranged[1]} has {plural(len(lines), 'line')}, so it has no {ranged[0].removeprefix(ranged[1])[1:]}."
+        message = (
+            f"{ranged[1]} has {plural(len(lines), 'line')}, so it has no line {ranged[0].removeprefix(ranged[1])[1:]}."
+        )
         raise Refused(message, "give PATH, PATH:LINE or PATH:FROM-TO, counting from 1")
     return lines[first - 1 : last]
 
