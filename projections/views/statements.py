@@ -36,7 +36,8 @@ _NOT_STATED = (
     r"may|might|could|can|cannot|let|needs?|wants?|expect\w*|hop\w+|assum\w+|probably|likely|not|never|no longer|"
     r"neither|none|no(?= \w* ?$)|todo|next|goal|then|before|previously|earlier|said|says?|claim\w*|"
     r"report(?:s|ed)|requires?|why|only|criteria|e\.g|"
-    r"(?:verify|confirm|check|see|get|make|keep(?:ing)?|getting)(?= (?:that|all|the|it|they|those|these|$)))\b|n't|'ll|\[ \]"
+    r"(?:verify|confirm|check|see|get|make|keep(?:ing)?|getting)"
+    r"(?= (?:that|all|the|it|they|those|these|$)))\b|n't|'ll|\[ \]"
 )
 _ADMITS = (
     r"\b[1-9]\d* (?:[\w-]+ ){0,2}(?:fail(?:s|ed)?\b|(?:are|is) failing)|\bstill (?:fail|red|broken)|"
