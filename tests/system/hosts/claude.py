@@ -26,7 +26,7 @@ def configure(home, project, url):
 
 
 def arguments(prompt):
-    allowed = "mcp__handoff,mcp__plugin_handoff_handoff,Bash(handoff *),Bash(touch *)"
+    allowed = "mcp__handoff,mcp__plugin_handoff_handoff,Bash(handoff *),Bash(sed *),Bash(python *),Bash(sleep *)"
     return ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", allowed]
 
 

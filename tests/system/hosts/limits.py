@@ -13,6 +13,13 @@ def successor(name):
     return ("codex", codex) if name == "claude" else ("claude", claude)
 
 
+def following(project, name):
+    """The same project, with the host that comes next."""
+    other, copied = successor(name)[0], copy.copy(project)
+    copied.host, copied.program = successor(name)[1], project.program.parents[3] / other / "node_modules/.bin" / other
+    return copied
+
+
 def work_until_a_limit(project, name):
     for label, told in _switch_at_a_limit(project, name, attended=False):
         yield f"After a usage limit, {label}", told
@@ -28,7 +35,7 @@ SESSIONS = (work_until_a_limit, work_until_a_limit_in_a_window)
 
 
 def _switch_at_a_limit(connected, name, attended):
-    host, (other, others_module) = connected.host, successor(name)
+    host, (other, _) = connected.host, successor(name)
     if not hasattr(host, "USAGE_LIMIT"):
         return
     project = Project(connected.folder / f"limit-{'window' if attended else 'headless'}", host, connected.program)
@@ -39,14 +46,12 @@ def _switch_at_a_limit(connected, name, attended):
     seam = ["--goal", "Bake the orders", "--stopped", "The dough is rising", "--next", "Weigh it", "--to", "anyone"]
     project.run("handoff", "seam", "--as", "baker", *seam)
     project.run("handoff", "connect", name, other, "--as", "operator")
-    following = copy.copy(project)
-    following.host, following.program = others_module, project.program.parents[3] / other / "node_modules/.bin" / other
 
     told = []
 
     def switch():
         told.append(project.run("handoff", "resume", "--as", "reader"))
-        told.append(json.dumps(following.session("successor", {})[0].turns[0]))
+        told.append(json.dumps(following(project, name).session("successor", {})[0].turns[0]))
 
     steps = {"read": host.read(rota), "edit": host.replace_line(rota, "early: Ada", "late: Ada")}
     steps["edit"].says = SAID

@@ -6,7 +6,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-from tests.system.hosts import limits, plugin, signers
+from tests.system.hosts import cut_off, limits, plugin, signers
 from tests.system.hosts.endpoint import Script
 
 # Only the injected resume can bring this to the model: it is in no instruction file, prompt or tool.
@@ -126,12 +126,6 @@ def work_until_killed(project, name):
     yield "If killed, the next start records its seam", len(new) == 1 and _tells_of(new, script.turns[0])
 
 
-def work_in_the_shell(project, name):
-    script, session = project.session("shell", {"write": project.host.shell("touch rota.txt")})
-    unnoticed = script.stops == 1 and not _seams(project, name, session)
-    yield "Known limit: a shell's edit goes unnoticed", (project.root / "rota.txt").exists() and unnoticed
-
-
 def work_with_a_subagent(project, name):
     if not hasattr(project.host, "delegate"):
         return
@@ -179,11 +173,11 @@ SESSIONS = (
     work_until_compacted,
     work_past_a_background_compaction,
     work_until_killed,
-    work_in_the_shell,
     work_with_a_subagent,
     work_in_a_window,
     work_in_a_worktree,
     *limits.SESSIONS,
+    *cut_off.SESSIONS,
     *signers.SESSIONS,
     work_without_the_product,
     plugin.work_with_the_plugin,
