@@ -76,7 +76,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
     os.utime(journal.path)  # so that the session does not count as silent
     if journal.latest("failed"):
         journal.add("failed", "")
-    _keep_summary(call, journal)
+    _keep_summary(call, paths, journal)
     _capture(call, paths)
     if journal.held_read():
         from cli.hooks.recording import record_held_read
@@ -98,12 +98,12 @@ def _stopped_at_error(call: Call, journal: Journal) -> bool:
     """Whether a host that has no event for a failed turn is reporting one as a stop, or as the session's end."""
     if call.host != "gemini":
         return call.payload.get("status") == "error"
-    from cli.hooks.transcripts import awaits_model
+    from cli.hooks.transcripts import gemini_awaits_model
 
-    return awaits_model(journal.latest("transcript"))
+    return gemini_awaits_model(journal.latest("transcript"))
 
 
-def _keep_summary(call: Call, journal: Journal) -> None:
+def _keep_summary(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
     """Keep the turn's last message, unless it follows our reminder with no new prompt between them."""
     if journal.latest("reminder"):
         is_reply = dialects.is_begun_by_hook(call.payload)
@@ -113,7 +113,15 @@ def _keep_summary(call: Call, journal: Journal) -> None:
     # Copilot CLI sends none, and its transcript may lag behind this hook, so that is read when a handoff is made.
     message = dialects.text(call.payload, "last_assistant_message", "prompt_response")
     if message and message != _GEMINI_NO_ANSWER:
-        journal.keep_message(message)
+        _keep_message(paths, journal, message)
+
+
+def _keep_message(paths: WorkspacePaths, journal: Journal, message: str) -> None:
+    if captures(paths):  # else the filter would be most of this hook's cost
+        from handoff_ledger.unhanded_work import clean
+
+        message = clean(message[:100_000])
+    journal.keep_message(message)
 
 
 def failed(call: Call, paths: WorkspacePaths) -> None:
@@ -123,7 +131,7 @@ def failed(call: Call, paths: WorkspacePaths) -> None:
         from cli.hooks.opencode import failure
 
         if message := dialects.text(call.payload, "last_assistant_message"):
-            journal.keep_message(message)
+            _keep_message(paths, journal, message)
         if not (error := failure(call.payload)):
             return
     if call.host == "copilot":

@@ -1,18 +1,18 @@
-"""Reads what no hook reports from a host's transcript: that the last turn failed, and what the agent said in it.
-
-No host promises a format, so an unknown record or a torn line is skipped, and a missing file says nothing.
-"""
+"""Reads how a transcript ends, which no hook reports. It works with capture off, and reads only the file's tail."""
 
 import json
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 
-from cli.hooks import dialects
-from cli.hooks.dialects import Payload, text
+from cli.hooks.dialects import Payload
 from cli.hosts import transcript_tail
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from handoff_ledger.transcripts.turns import Turn
+
 _HEADER_BYTES = 1 << 20
+_TAILS = (128 << 10, 4 << 20)
 
 
 def header(path: str) -> Payload:
@@ -23,87 +23,44 @@ def header(path: str) -> Payload:
     return {}
 
 
+def gemini_awaits_model(path: str) -> bool:
+    """Whether the last message is a prompt or a result. A turn cannot tell that from an answer that has no text."""
+    with suppress(OSError):
+        for line in reversed(transcript_tail(path).split(b"\n") if os.path.isfile(path) else []):
+            if (kind := _parsed(line).get("type")) in ("user", "gemini"):
+                return kind == "user"
+    return False
+
+
 def failure(path: str) -> str:
-    """The `dialects.failure_kind` of the error that the conversation ends in, or "" if it ends otherwise."""
-    kind, value = next(_steps(path), ("", ""))
-    return value if kind == "error" else ""
+    """Return "limit" or "error" if the conversation ends in one, or else ""."""
+    last = next((turns[-1] for size in _TAILS if (turns := _turns(path, size))), None)
+    return last.failure if last and last.failure != "interrupt" else ""
 
 
 def last_words(path: str, *, in_last_turn: bool) -> str:
-    """The agent's newest text, other than a reply to our reminder.
-
-    Prompts that got only an error, as when a person tries again, make no turn.
-    """
-    words, has_acted = "", False
-    for kind, value in _steps(path):
-        if kind == "agent":
-            words, has_acted = words or value, True
-        elif kind == "prompt" and dialects.ONLY_REMINDER in value:
-            words, has_acted = "", False
-        elif kind == "prompt" and (words or (has_acted and in_last_turn)):
-            break
-    return words
+    """The agent's newest text. Prompts that got only an error, as when a person tries again, make no turn."""
+    for size in _TAILS:
+        for turn in _turns(path, size)[::-1]:
+            if turn.message or (in_last_turn and turn.steps and turn.prompt):
+                return turn.message
+    return ""
 
 
-def awaits_model(path: str) -> bool:
-    """Whether the last thing in the conversation is a prompt or a tool's result."""
-    return next(_steps(path), ("", ""))[0] in ("prompt", "result")
+def _turns(path: str, tail: int) -> "list[Turn]":
+    """The turns in the last `tail` bytes. The first may lack its beginning."""
+    if not os.path.isfile(path):
+        return []
+    from pathlib import Path
 
+    from handoff_ledger.transcripts.formats import open_transcripts
+    from handoff_ledger.transcripts.lines import LinesTranscript
 
-def _steps(path: str) -> Iterator[tuple[str, str]]:
-    """Yield the conversation from its end: each "prompt", "agent" with its text, "result" and "error" with its kind."""
     with suppress(OSError):
-        for line in reversed(transcript_tail(path).split(b"\n") if os.path.isfile(path) else []):
-            if step := _step(_parsed(line)):
-                yield step
-
-
-def _step(record: Payload) -> tuple[str, str] | None:
-    match record:
-        # Claude Code
-        case {"isSidechain": True}:
-            return None
-        case {"type": "assistant", "isApiErrorMessage": True}:
-            return "error", dialects.failure_kind([record.get("error"), record.get("apiErrorStatus")])
-        case {"type": "assistant", "message": {"model": "<synthetic>"}}:
-            return None
-        case {"type": "assistant", "message": {"content": content}}:
-            return "agent", _joined(content)
-        # A local command, such as /usage after a limit, is written in tags.
-        case {"type": "user", "message": {"content": str(prompt)}} if not prompt.startswith("<"):
-            return "prompt", prompt
-        # Codex
-        case {"payload": {"type": "task_complete", "error": dict(error)}}:
-            return "error", dialects.failure_kind(error)
-        case {"payload": {"type": "task_started"}}:
-            return "prompt", ""
-        case {"payload": {"type": "message", "role": "assistant", "content": content}}:
-            return "agent", _joined(content)
-        case {"payload": {"type": "item_completed", "item": {"type": "AgentMessage", "content": content}}}:
-            return "agent", _joined(content)
-        case {"payload": {"type": "function_call" | "custom_tool_call" | "task_complete"} as payload}:
-            return "agent", text(payload, "last_agent_message")
-        # Gemini CLI
-        case {"type": "gemini", "content": content}:
-            return "agent", content if isinstance(content, str) else ""  # as a list, it is the host's own filler
-        case {"type": "user", "content": [{"functionResponse": _}, *_]}:
-            return "result", ""
-        case {"type": "user", "content": _}:
-            return "prompt", ""
-        # Copilot CLI
-        case {"agentId": str()}:
-            return None
-        case {"type": "session.error", "data": dict(error)}:
-            return "error", dialects.failure_kind([error.get("errorType"), error.get("statusCode")])
-        case {"type": "assistant.message", "data": data}:
-            return "agent", text(data, "content")
-        case {"type": "user.message"}:
-            return "prompt", text(record.get("data"), "content")
-    return None
-
-
-def _joined(blocks: object) -> str:
-    return "\n".join(filter(None, (text(block, "text") for block in blocks))) if isinstance(blocks, list) else ""
+        for transcript in open_transcripts(Path(path)):
+            if isinstance(transcript, LinesTranscript):
+                return [*transcript.turns(max(0, os.path.getsize(path) - tail))]
+    return []
 
 
 def _parsed(line: bytes) -> Payload:

@@ -61,7 +61,7 @@ class _Run(NamedTuple):
 
     def may_have_written(self, path: str, moment: float) -> bool:
         is_late = self.ended - moment <= _UNNAMED_SECONDS
-        return self.covers(moment) and (is_late or self.names(path)) and may_write(self.line)
+        return self.covers(moment) and (is_late or self.names(path))
 
 
 def seconds(time: str) -> float:
@@ -141,7 +141,8 @@ def _writer(path: str, tree: WorkingTree, runs: list[_Run], rivals: list[_Run]) 
             run for run in runs[::-1] if run.names(path) and re.search(r"(?i)\b(rm|mv|del|\w+-item)\b", run.line)
         )
         return next(((run, run.began) for run in removing), None)
-    own, theirs = ([run for run in among if run.may_have_written(path, modified)] for among in (runs, rivals))
+    own = [run for run in runs if run.may_have_written(path, modified)]
+    theirs = [run for run in rivals if run.covers(modified) and may_write(run.line)]
     if any(run.names(path) for run in theirs):
         return None
     if able := [run for run in own if run.names(path)] or ([] if theirs else own):

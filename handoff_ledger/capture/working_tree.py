@@ -45,7 +45,8 @@ class Snapshot(NamedTuple):
         return None
 
     def save(self, file: Path) -> None:
-        replace_file(file, orjson.dumps(self._replace(top=self.top.encode(errors="replace").decode()), default=list))
+        saved = self._replace(top=self.top.encode(errors="replace").decode())
+        replace_file(file, orjson.dumps(saved, default=list), mode=0o600)
 
 
 class WorkingTree:

@@ -60,7 +60,8 @@ def stopped_at(state: State, seam: Seam, words: int) -> str:
     if (key := seam["session"]) and (session := SESSIONS.of(state, key)).get("automatic_seam") == seam["id"]:
         if not session["active"]:  # else it has gone on, and is listed as unfinished
             notes = [clip(state.body(note).text(), words // 3) for note in newest_actions(state, key, 3)[::-1]]
-            told += [f"Its stated goal: {clip(goal, words // 2)}."] if (goal := goal_of(state, session).text) else []
+            if (goal := goal_of(state, session).text) and goal != state.body(seam["id"]).optional("goal"):
+                told.append(f"Its stated goal: {clip(goal, words // 2)}.")
             told += [f"Its notes: {'; '.join(notes)}."] if notes else []
         for task in held_by(state, key)[:3]:
             told.append(f"Its task: {task['label']} {clip(state.body(task['id']).text(), words // 3)}.")

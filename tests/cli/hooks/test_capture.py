@@ -124,7 +124,8 @@ def test_a_session_that_only_chatted_is_captured_and_leaves_no_handoff(begin, se
     agent = begin()
     agent.run("cat cache.py")
     agent.say("It uses UTC.")
-    assert agent.fire("stop") == {}
+    assert agent.fire("stop", last_assistant_message=f"It uses {TOKEN}") == {}
+    assert "masked" in agent.journal.message()
     assert len(agent.turns()) == 1
     agent.fire("end")
     assert not seams() and not os.listdir(os.path.dirname(agent.journal.path))
@@ -161,9 +162,13 @@ def test_a_persons_changes_are_not_the_sessions(begin, work):
 def test_a_change_during_two_sessions_commands_goes_only_to_the_one_that_names_it(begin):
     first, second = begin("s1"), begin("s2")
     both = "echo a > named.py; echo b > unnamed.py"
-    first.run("./generate", really="true", meanwhile=lambda: second.run("./write named.py", really=both))
-    for agent in (first, second):
-        agent.fire("stop")
+
+    def whole_turn():
+        second.run("./write named.py", really=both)
+        second.fire("stop")
+
+    first.run("./generate", really="true", meanwhile=whole_turn)
+    first.fire("stop")
     assert (first.files(), second.files()) == ([], [("named.py", 0, [line_sum("a")])])
 
 

@@ -19,6 +19,7 @@ def transcript(copilot, tmp_path, monkeypatch):
     path = tmp_path / "session-state" / copilot.session / "events.jsonl"
     path.parent.mkdir(parents=True)
     records = [
+        {"type": "session.start", "data": {}},
         {"type": "assistant.message", "data": {"content": "An earlier answer."}},
         {"type": "assistant.message", "data": {"content": "The tides are in."}},
         {"type": "assistant.message", "data": {"content": "A sub-agent's report."}, "agentId": "sub-1"},

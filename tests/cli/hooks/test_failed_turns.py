@@ -50,6 +50,12 @@ def test_cursor_reports_a_failed_turn_at_its_stop(host_named, seams):
 
 
 SAID = "The key is half changed."
+CODEX_LIMIT = {"type": "task_complete", "error": {"codex_error_info": "usage_limit_exceeded"}}
+HEADERS = {
+    "claude": [],
+    "codex": {"type": "session_meta", "payload": {}},
+    "copilot": {"type": "session.start", "data": {}},
+}
 AT_A_LIMIT = {
     "claude": [
         {"type": "user", "message": {"content": "Change the key"}},
@@ -59,12 +65,12 @@ AT_A_LIMIT = {
         {"type": "user", "message": {"content": "<command-name>/usage</command-name>"}},
     ],
     "codex": [
-        {"payload": {"type": "task_started"}},
-        {"payload": {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": SAID}]}},
-        {"payload": {"type": "custom_tool_call"}},
-        {"payload": {"type": "task_complete", "error": {"codex_error_info": "usage_limit_exceeded"}}},
-        {"payload": {"type": "task_started"}},
-        {"payload": {"type": "task_complete", "error": {"codex_error_info": "usage_limit_exceeded"}}},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "Change the key"}},
+        {"type": "event_msg", "payload": {"type": "agent_message", "message": SAID}},
+        {"type": "response_item", "payload": {"type": "custom_tool_call"}},
+        {"type": "event_msg", "payload": CODEX_LIMIT},
+        {"type": "event_msg", "payload": {"type": "task_started"}},
+        {"type": "event_msg", "payload": CODEX_LIMIT},
     ],
     "copilot": [
         {"type": "assistant.message", "data": {"content": SAID}},
@@ -84,14 +90,14 @@ def transcript(tmp_path):
 
 @pytest.mark.parametrize("name", AT_A_LIMIT)
 def test_a_transcript_shows_a_limit_until_the_session_goes_on(name, transcript):
-    path = transcript([[], *AT_A_LIMIT[name]])
+    path = transcript([HEADERS[name], *AT_A_LIMIT[name]])
     assert (transcripts.failure(path), transcripts.last_words(path, in_last_turn=True)) == ("limit", SAID)
-    assert transcripts.failure(transcript(AT_A_LIMIT[name] + AT_A_LIMIT[name][:1])) == ""
+    assert transcripts.failure(transcript([HEADERS[name], *AT_A_LIMIT[name], AT_A_LIMIT[name][0]])) == ""
 
 
 def test_a_limit_that_ran_no_hook_is_told_by_resume_and_by_a_start(host_named, transcript, handoff, work, seams):
     work.seam(goal="g", stopped="s", next="Switch the key", to="anyone")
-    host_named("codex").fire("post-edit", transcript_path=transcript(AT_A_LIMIT["codex"]))
+    host_named("codex").fire("post-edit", transcript_path=transcript([HEADERS["codex"], *AT_A_LIMIT["codex"]]))
     by_command = handoff("resume", "--as", "gemini").stdout
     assert "still open" in by_command and not seams()
     for told in (by_command, *(host_named(name).start(session_id=name) for name in ("claude", "gemini"))):
