@@ -1,7 +1,9 @@
 """One run of importing transcripts. It reads without the write lock, and takes that only to sign what is ready."""
 
 import os
+import re
 import sqlite3
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,8 +26,9 @@ _SIGN_AT_DRAFTS = 200
 _LONGEST_GOAL = 2000
 _UNREADABLE = (OSError, ValueError, sqlite3.Error, RecursionError, HandoffError)
 _DATA_SUFFIXES = (".jsonl", ".ndjson", ".db")
+_CONVERSATION = rb'(?s)\W{0,9}[\[{]\s*".*?(?:sessionId"|session_meta"|role":\s*"(?:user|assistant)")'
 _UNKNOWN = (
-    "It holds no conversation in the format of Claude Code, Codex, Gemini CLI, Copilot CLI, OpenCode or Cursor. "
+    "It is damaged, or is no transcript of Claude Code, Codex, Gemini CLI, Copilot CLI, OpenCode or Cursor. "
     "Next: name the host's own file, or run: handoff import --sessions"
 )
 
@@ -47,19 +50,15 @@ class TranscriptImport:
         """Add the transcripts in a file. Returns False if it is for the readers of hand-kept files."""
         try:
             transcripts = formats.open_transcripts(path)
+            fault = "" if transcripts else _fault_of(path)
         except _UNREADABLE as error:
-            if path.suffix.lower() not in _DATA_SUFFIXES and not isinstance(error, HandoffError):
-                return False
-            _refuse(
-                self._report(path), f"It cannot be read: {_cause(error)}. Next: check the file and its permissions."
-            )
-            return True
+            if isinstance(error, OSError):
+                return False  # those readers say so
+            transcripts, fault = [], f"It cannot be read: {_cause(error)}. Next: import the host's own file."
+        if fault:
+            _refuse(self._report(path), fault)
         self.add(transcripts)
-        # Kept whole as plain text, a transcript of some other host would travel with every sync.
-        if not transcripts and path.suffix.lower() in _DATA_SUFFIXES and os.path.isfile(path):
-            _refuse(self._report(path), _UNKNOWN)
-            return True
-        return bool(transcripts)
+        return bool(transcripts or fault)
 
     def add_sessions(self, progress: Progress | None = None) -> None:
         self.add(find.of_project(self._roots), progress)
@@ -156,6 +155,19 @@ class TranscriptImport:
                     _count_turns(report, len(draft.body["turns"]))
                 else:
                     report["already_imported"] += len(draft.body["turns"])
+
+
+def _fault_of(path: Path) -> str:
+    """Say why a file that looks like a transcript is refused. Imported as plain text, all of it would be synced."""
+    if not os.path.isfile(path):
+        return ""
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    if path.suffix.lower() not in _DATA_SUFFIXES and not re.match(_CONVERSATION, head.replace(b"\0", b"")):
+        return ""
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "It is in UTF-16, which no host writes. Next: import the host's own file, or save this one as UTF-8."
+    return _UNKNOWN
 
 
 def _blank_session(transcript: Transcript) -> Json:

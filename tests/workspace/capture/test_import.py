@@ -47,10 +47,24 @@ def test_the_sessions_of_every_worktree_are_found_and_leave_nothing_waiting(oper
     assert "cache" not in claude.resume().text
 
 
+def test_a_sub_agent_adds_its_files_to_its_session_and_nothing_to_the_counts(operator, root):
+    own = Written(root).prompt("Fix the cache").run("ls")
+    helper = Written(root, path=own.path.with_suffix("") / "subagents/agent-a1.jsonl")
+    helper.prompt("Write the tests").write("test_cache.py", "a = 1").run("pytest", "1 failed", 1)
+    helper.path.write_text(helper.path.read_text().replace('"isSidechain":false', '"isSidechain":true,"agentId":"a1"'))
+    (file,) = operator.import_files(sessions=True)["files"]
+    (session,) = file["sessions"]
+    assert [session[key] for key in ("prompts", "commands", "failed", "files")] == [1, 1, 0, ["test_cache.py"]]
+    assert [body.get("subagent") for body in bodies(operator)] == [None, "a1"]
+
+
 def test_a_file_of_an_unknown_host_is_refused_and_the_rest_are_imported(operator, elsewhere, root):
     (root / "other.jsonl").write_text('{"speaker": "human", "words": "a private prompt"}\n')
-    files = operator.import_files(["other.jsonl", "gone.jsonl", elsewhere.path])["files"]
-    assert [file["kind"] for file in files] == ["refused", "refused", "transcript"]
+    (root / "torn.json").write_text('{\n  "sessionId": "g1",\n  "messages": [{"type": "user", "content": "a priv')
+    (root / "saved.txt").write_bytes(elsewhere.path.read_text().encode("utf-16"))
+    files = operator.import_files(["gone.jsonl", "other.jsonl", "torn.json", "saved.txt", elsewhere.path])["files"]
+    assert [file["kind"] for file in files] == [*["refused"] * 4, "transcript"]
+    assert "UTF-16" in files[3]["warnings"][0]
     assert [event["type"] for event in operator.log() if event["type"] in ("import", "capture")] == ["capture"]
 
 

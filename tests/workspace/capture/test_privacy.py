@@ -25,7 +25,11 @@ def git(folder, *arguments):
 
 
 def holding(text, *folders):
-    """The files that hold `text`, also as base64 or compressed, and the repositories with an object that does."""
+    return finder(*folders)(text)
+
+
+def finder(*folders):
+    """Finds the files that hold a text, also as base64 or compressed, and the repositories with an object that does."""
 
     def forms(data):
         yield data
@@ -44,7 +48,8 @@ def holding(text, *folders):
         return file.name == "HEAD" and (file.parent / "objects").is_dir()
 
     files = (file for folder in folders for file in folder.rglob("*") if file.is_file())
-    return [file for file in files if any(text.encode() in form for form in forms(content(file)))]
+    read = {file: b"".join(forms(content(file))) for file in files}
+    return lambda text: [file for file, data in read.items() if text.encode() in data]
 
 
 @pytest.fixture
@@ -74,6 +79,12 @@ def origin(root, tmp_path):
     return tmp_path / "origin.git"
 
 
+def work_on(handoff, session):
+    payload = {"session_id": session.session, "transcript_path": str(session.path), "cwd": session.folder}
+    for event in ("start", "end"):
+        handoff("hook", "claude", event, stdin=json.dumps(payload))
+
+
 def imported(work, session):
     return work.import_files(session.path)["files"][0]
 
@@ -85,10 +96,16 @@ def text_file(work, capture):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["private", "shared"])
-def test_secrets_are_in_no_file_and_text_travels_only_if_shared(run, root, home, tmp_path, origin, session, mode):
+def test_secrets_are_in_no_file_and_text_travels_only_if_shared(
+    run, handoff, root, home, tmp_path, origin, session, mode
+):
     said = run("setup", "claude", "--share", "--capture", mode, "--as", "operator")
     assert "Imported 1 past session of Claude Code." in said
     assert "heron" in run("search", "marmalade")
+    live = Written(root, "s2").prompt(f"Ring the bittern with {IN_PROMPT}").say("Ringed.")
+    work_on(
+        handoff, live.prompt("Now feed the avocet").write("feed.py", "a = 1").run(f"pytest {IN_PROMPT}", IN_OUTPUT, 1)
+    )
     run("audit", "--json")
     run("backup", tmp_path / "copy", "--as", "operator")
     run("view", "--export", tmp_path / "page.html")
@@ -97,12 +114,14 @@ def test_secrets_are_in_no_file_and_text_travels_only_if_shared(run, root, home,
     git(root, "commit", "-m", "Set up")
     git(root, "push", "origin", "main")
     run("sync")
-    assert holding("heron.py", origin), "the facts travel, and this search can see them"
-    assert holding(IN_PROMPT, tmp_path, home) == holding(IN_OUTPUT, tmp_path, home) == []
-    for words in ("marmalade audit", "walrus output", "pelican is done"):
-        assert bool(holding(words, origin)) == (mode == "shared")
+    on_remote, anywhere = finder(origin), finder(tmp_path, home)
+    assert on_remote("heron.py"), "the facts travel, and this search can see them"
+    assert on_remote("Ring the bittern"), "the automatic handoff's goal travels"
+    assert anywhere(IN_PROMPT) == anywhere(IN_OUTPUT) == []
+    for words in ("marmalade audit", "walrus output", "pelican is done", "feed the avocet"):
+        assert bool(on_remote(words)) == (mode == "shared")
         if mode == "private":
-            assert [file.parent.name for file in holding(words, tmp_path, home)] == ["captured"]
+            assert [file.parent.name for file in anywhere(words)] == ["captured"]
 
 
 @pytest.mark.slow
@@ -180,6 +199,18 @@ def test_redact_reaches_every_copy_and_no_import_brings_it_back(operator, claude
     assert imported(operator, session.prompt("Now the docs"))["entries"] == {"turn": 1}
     assert [hit["id"] for hit in operator.search("marmalade")] == [claim.id] * (named == "first capture")
     assert operator.verify().intact
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", [None, "egret"])
+def test_redact_reaches_the_automatic_handoffs_copy_of_the_goal(run, handoff, root, home, text):
+    run("setup", "claude")
+    work_on(handoff, session := Written(root).prompt("Count egret nests").write("nests.py", "a = 1"))
+    assert "Count egret nests" in (root / "HANDSHAKE.md").read_text()
+    with Workspace.open(root, agent="operator") as work:
+        work.redact(work.log(type="capture")[0]["id"], why="Private", text=text)
+    work_on(handoff, session.run("ls").prompt("Now the docs").write("docs.md", "Nests"))
+    assert holding("egret", root, home) == []
 
 
 def test_audit_names_a_changed_transcript_and_hashes_only_files_that_changed(operator, session, monkeypatch):
