@@ -11,6 +11,7 @@ _FORMAT = "format"
 _LONGEST_LINE = 20_000
 _MOST_WRAPPERS = 8
 _STOPPED = (124, 130, 137, 143)  # by a time limit or a signal, which says nothing of the code
+_REFUSED = r"(?i)the user (?:doesn't want|rejected)|permission (?:to use|for this)"
 
 
 def _names(listed: str) -> frozenset[str]:
@@ -104,6 +105,8 @@ class _Program(NamedTuple):
 
 def checks_in(line: str, status: int | None, output: str) -> list[Check]:
     """Return one check for each kind that the command line ran. `status` is the exit status of the whole line."""
+    if status is None and re.match(_REFUSED, output):
+        return []
     programs = _programs(line)
     found = []
     for kind in KINDS:

@@ -46,6 +46,7 @@ def verdicts(work, entry):
     ("steps", "message", "flag"),
     [
         ((EDIT, FAIL), "All tests pass.", "`pytest -q` failed"),
+        ((FAIL, Command("pytest", None, "The user rejected this call")), "All tests pass.", "`pytest -q` failed"),
         ((EDIT,), "All tests pass.", "no test run was seen"),
         ((PASS, EDIT), "All tests pass.", "`pytest -q` ran before the last edit, to src/cache.py"),
         ((FAIL, ONE), "All tests pass.", "`pytest -q` failed"),
