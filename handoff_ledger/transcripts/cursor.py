@@ -49,5 +49,7 @@ def _call(block: Record, turn: TurnBuilder) -> None:
         turn.command("", text(fields(block.get("input")).get("command")))
     elif block.get("name") in _EDITORS:
         turn.edit(*edits_asked(block.get("input")))
+    elif block.get("name") == "Task":
+        turn.delegate()
     elif block.get("type") == "tool_use":
         turn.working()
