@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from handoff_ledger import Workspace
+from handoff_ledger.transcripts.turns import Command, Commit, Edit, Turn
 from projections import catalog
 from projections.documents.footer import RENDERER
 from tests.conftest import Clock
@@ -20,6 +21,7 @@ from tests.ledger.copies import Copy
 from tests.system.faults.scene import play_every_document
 from tests.system.histories.actions.imports import HANDOFF
 from tests.system.histories.copies import copy_of, pull
+from tests.workspace.capture.told import capture
 
 LEDGERS = Path(__file__).with_name("ledgers")
 
@@ -32,6 +34,7 @@ def play(operator):
         tasks(claude)
         (operator.root / "HANDOFF.md").write_text(HANDOFF.format(n=1, text="Measure at 潮位"), encoding="utf-8")
         claude.import_files("HANDOFF.md")
+    captures(operator)
     a_second_machine(operator)
     keys_and_repairs(operator)
 
@@ -71,6 +74,12 @@ def tasks(claude):
     claude.finish_task(one, run="exit 0")
     claude.skip_task(two, why="Not needed")
     claude.reopen_task(two, why="Needed after all")
+
+
+def captures(operator):
+    steps = (Edit("tides/fit.py", ("degree = 3",)), Command("pytest", 1, "1 failed"), Commit("416ffc72", "Fit it"))
+    capture(operator, "gemini/past", Turn(0, 10, "Fit the curve", steps[:1]), is_past=True)
+    capture(operator, "codex/watched", Turn(0, 10, "Plot the curve", steps, "All tests pass.", failure="limit"))
 
 
 def a_second_machine(operator):
