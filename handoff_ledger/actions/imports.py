@@ -37,8 +37,8 @@ class ImportActions(WorkspaceCore):
             if not captured.add_file(path):
                 others.append(path)
         if sessions:
-            captured.add_sessions(progress)
-        files = captured.finish()
+            captured.add_sessions()
+        files = captured.run(progress)
         if not given and (git_history or not sessions):
             others = [self.root]
         if not others:

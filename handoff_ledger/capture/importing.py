@@ -6,6 +6,7 @@ import sqlite3
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from handoff_ledger.capture import record
 from handoff_ledger.capture.facts import masked, masked_name
@@ -33,8 +34,14 @@ _UNKNOWN = (
 )
 
 
+class _Source(NamedTuple):
+    transcript: Transcript
+    report: Json  # of its file
+    session: Json  # in that report
+
+
 class TranscriptImport:
-    """Add files and the hosts' sessions, then call `finish`.
+    """Add files and the hosts' sessions, then call `run`.
 
     With `only_new` a transcript is read only from where the ledger's record of it ends, and described from there.
     """
@@ -43,7 +50,7 @@ class TranscriptImport:
         self._work, self._dry_run, self._only_new = work, dry_run, only_new
         self._roots = [str(tree.root) for tree in work.layout.worktrees()]
         self._reports: dict[str, Json] = {}
-        self._read: set[tuple[str, str]] = set()
+        self._sources: dict[tuple[str, str], _Source] = {}
         self._ready: list[tuple[record.Draft, Json]] = []
 
     def add_file(self, path: Path) -> bool:
@@ -57,40 +64,42 @@ class TranscriptImport:
             transcripts, fault = [], f"It cannot be read: {_cause(error)}. Next: import the host's own file."
         if fault:
             _refuse(self._report(path), fault)
-        self.add(transcripts)
+        self._add(transcripts)
         return bool(transcripts or fault)
 
-    def add_sessions(self, progress: Progress | None = None) -> None:
-        self.add(find.of_project(self._roots), progress)
+    def add_sessions(self) -> None:
+        self._add(find.of_project(self._roots))
 
-    def add(self, transcripts: list[Transcript], progress: Progress | None = None) -> None:
-        """A sub-agent's transcript is reported with its session's, if that is among `transcripts`."""
-        described: dict[tuple[str, str], tuple[Json, Json]] = {}
-        for done, transcript in enumerate(sorted(transcripts, key=lambda one: bool(one.subagent)), 1):
-            place, key = (os.path.realpath(transcript.path), record.transcript_id(transcript)), transcript.session
-            if place in self._read:
-                continue
-            self._read.add(place)
-            if not transcript.subagent or (transcript.host, key) not in described:
-                report = self._report(transcript.path)
-                report["sessions"].append(_blank_session(transcript))
-                described[transcript.host, key] = report, report["sessions"][-1]
-            report, session = described[transcript.host, key]
-            for draft in self._drafts(transcript, report, session):
-                self._ready.append((draft, report))
+    def run(self, progress: Progress | None = None) -> list[Json]:
+        """Import what was added, and return a report on each file."""
+        sources = list(self._sources.values())
+        for done, (source, known) in enumerate(zip(sources, self._on_record(sources), strict=True), 1):
+            for draft in self._drafts(source, *known):
+                self._ready.append((draft, source.report))
                 if len(self._ready) >= _SIGN_AT_DRAFTS or sum(one.size for one, _ in self._ready) >= _SIGN_AT_BYTES:
                     self._sign()
             if progress:
-                progress(done, len(transcripts))
-
-    def finish(self) -> list[Json]:
-        """Sign what is left, and return a report on each file."""
+                progress(done, len(sources))
         self._sign()
         for report in self._reports.values():
             for session in report["sessions"]:
                 session["files"] = [masked_name(path) for path in session["files"]]
                 session["goal"] = session["goal"] and masked(session["goal"])[:_LONGEST_GOAL]
         return list(self._reports.values())
+
+    def _add(self, transcripts: list[Transcript]) -> None:
+        """A sub-agent's transcript is reported with its session's, if that is among `transcripts`."""
+        described: dict[tuple[str, str], tuple[Json, Json]] = {}
+        for transcript in sorted(transcripts, key=lambda one: bool(one.subagent)):
+            place = os.path.realpath(transcript.path), record.transcript_id(transcript)
+            key = transcript.host, transcript.session
+            if place in self._sources:
+                continue
+            if not transcript.subagent or key not in described:
+                report = self._report(transcript.path)
+                report["sessions"].append(_blank_session(transcript))
+                described[key] = report, report["sessions"][-1]
+            self._sources[place] = _Source(transcript, *described[key])
 
     def _report(self, path: Path) -> Json:
         root, real = self._work.root, Path(os.path.realpath(path.parent), path.name)
@@ -100,9 +109,9 @@ class TranscriptImport:
             shown, {"path": shown, "kind": "transcript", "id": None, **blank, "sessions": []}
         )
 
-    def _drafts(self, transcript: Transcript, report: Json, session: Json) -> Iterator[record.Draft]:
+    def _drafts(self, source: _Source, reached: Event | None, is_redacted: bool) -> Iterator[record.Draft]:
         """Yield a transcript's new captures, and describe it on the way. A fault in it becomes a warning."""
-        reached, is_redacted = self._on_record(transcript)
+        transcript, report, session = source
         is_ours = is_within(transcript.folder, self._roots)
         roots = self._roots if is_ours else [*self._roots, transcript.folder]
 
@@ -126,15 +135,17 @@ class TranscriptImport:
         if transcript.skipped:
             report["warnings"].append(f"Skipped {plural(transcript.skipped, 'unknown or damaged record')}.")
 
-    def _on_record(self, transcript: Transcript) -> tuple[Event | None, bool]:
-        """The capture that reaches furthest into a transcript, and whether any of its session's was redacted."""
-        if self._dry_run and not self._work.layout.database.exists():
-            return None, False
+    def _on_record(self, sources: list[_Source]) -> list[tuple[Event | None, bool]]:
+        """For each, the capture that reaches furthest into it, and whether any of its session's was redacted."""
+        if not sources or (self._dry_run and not self._work.layout.database.exists()):
+            return [(None, False)] * len(sources)
         with self._work._reading() as view:
-            state = view.state
-            reached = record.furthest(state, transcript)
-            earlier = state.oldest(captures.of_session(reached.refs["session"])) if reached else []
-            return reached, any(state.event(capture).body is None for capture in earlier)
+            state, known = view.state, []
+            for source in sources:
+                reached = record.furthest(state, source.transcript)
+                earlier = state.oldest(captures.of_session(reached.refs["session"])) if reached else []
+                known.append((reached, any(state.event(capture).body is None for capture in earlier)))
+            return known
 
     def _sign(self) -> None:
         ready, self._ready = self._ready, []

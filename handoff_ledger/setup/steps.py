@@ -180,9 +180,9 @@ class Setup:
         """Import what the hosts have kept of this project. Returns a report on each file with news or a fault."""
         if self.capture == "off":
             return []
-        run = TranscriptImport(self.work, dry_run=self.dry_run, only_new=True)
-        run.add_sessions(progress)
-        return [file for file in run.finish() if file["entries"] or file["kind"] == "refused"]
+        sessions = TranscriptImport(self.work, dry_run=self.dry_run, only_new=True)
+        sessions.add_sessions()
+        return [file for file in sessions.run(progress) if file["entries"] or file["kind"] == "refused"]
 
     def untrack_documents(self) -> list[str]:
         """Take the generated files out of the index. A hand-kept one in their place has been imported by now."""
