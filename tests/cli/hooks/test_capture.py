@@ -1,5 +1,6 @@
 """The hooks with capture on. Commands really run, and a transcript in Claude Code's format tells of them."""
 
+import copy
 import json
 import os
 import subprocess
@@ -143,6 +144,28 @@ def test_shell_edits_and_quiet_commits_take_their_places_and_keep_them_as_the_tu
     assert sorted(agent.files()) == added
     (seam,), ((commit,),) = seams(), [turn.commits for turn in agent.turns()]
     assert f"Committed: {commit[:8]} Size it" in seam
+
+
+def test_a_limit_captures_a_subagents_shell_edit_too(begin, seams):
+    agent = begin()
+    helper = copy.copy(agent)
+    helper.path = agent.path.with_suffix("") / "subagents/agent-a1.jsonl"
+    helper.path.parent.mkdir(parents=True)
+    helper.write("user", "Look around", isSidechain=True, agentId="a1")
+    helper.run("echo 'size = 2' >> cache.py")
+    agent.fire("failed", error="rate_limit")
+    (seam,) = seams()
+    assert all(part in seam for part in ("usage limit", "Edited: cache.py", GOAL)) and "Look around" not in seam
+
+
+def test_what_one_hook_has_no_time_for_is_captured_by_the_next_start(begin, monkeypatch):
+    monkeypatch.setattr(live, "_MOST_STEPS", 0)
+    agent = begin()
+    agent.write("user", "And add a test")
+    agent.fire("end")
+    assert len(agent.turns()) == 1
+    begin("s2")
+    assert len(agent.turns()) == 2 and not os.path.exists(agent.journal.path)
 
 
 def test_a_persons_changes_are_not_the_sessions(begin, work):
