@@ -7,6 +7,7 @@ from handoff_ledger.capture.texts import PrivateTexts
 from handoff_ledger.redaction import scrubbing
 from handoff_ledger.redaction.outputs import Step
 from handoff_ledger.redaction.text_match import TextMatcher
+from handoff_ledger.transcripts.prompts import goal
 from ledger.disk import remove_file
 from ledger.format.events import Event
 from ledger.store.database import Store
@@ -22,13 +23,17 @@ def prose_in(text: Body) -> list[str]:
     return [words for words in said if len(words) >= _DISTINCTIVE]
 
 
-def is_made_from(other: Event, capture: Event) -> bool:
+def is_made_from(other: Event, capture: Event, text: Body) -> bool:
     """Whether `other` records one of the capture's turns too, or is an automatic handoff that may quote them."""
     if other.type == "capture":
         own, its = _turns(capture), _turns(other)
         return other.refs.get("transcript") == capture.refs.get("transcript") and not own.isdisjoint(its)
-    is_of_session = f"{other.actor}/{other.session}" == capture.refs.get("session")
-    return other.type == "seam" and bool(other.refs.get("automatic")) and is_of_session
+    agent, _, session = str(capture.refs.get("session")).partition("/")
+    if other.type != "seam" or not other.refs.get("automatic") or other.actor != agent:
+        return False
+    # Where a host tells a shell no session id, the handoff may be in the session that the agent's own entries opened.
+    goals = TextMatcher(goal([turn.optional("prompt")]) for turn in text.parts("turns"))
+    return other.session == session or goals.in_text(Body.of(other).optional("goal"))
 
 
 def _turns(capture: Event) -> set[int | None]:

@@ -213,6 +213,22 @@ def test_redact_reaches_the_automatic_handoffs_copy_of_the_goal(run, handoff, ro
     assert holding("egret", root, home) == []
 
 
+def test_redact_finds_an_automatic_handoff_in_another_session_by_its_goal(operator, root):
+    capture = imported(operator, Written(root).prompt("Count egret nests"))["id"]
+    with operator._writing() as transaction:
+        quoting, _ = (
+            transaction.record(
+                "claude",
+                "seam",
+                {"goal": goal, "stopped": "Cut off", "next": "Unknown"},
+                {"automatic": True},
+                session=session,
+            )
+            for session, goal in (("own", "Count egret nests"), ("other", "Paint the boathouse"))
+        )
+    assert [event["id"] for event in operator.redact(capture, why="Private")["events"]] == [capture, quoting.id]
+
+
 def test_audit_names_a_changed_transcript_and_hashes_only_files_that_changed(operator, session, monkeypatch):
     def alarms():
         return [finding["id"] for finding in operator.audit() if finding["kind"] == "transcript-changed"]
