@@ -304,12 +304,16 @@ def _given(value: Any) -> Any:
         return "" if value.isspace() else value
     if isinstance(value, dict):
         return {name: _given(item) for name, item in value.items() if item not in _NOT_GIVEN}
-    return [_given(item) for item in value] if isinstance(value, (list, tuple)) else value
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is int else _given(item) for item in value]  # a capture has thousands of checksums
+    return value
 
 
 def _texts(value: dict[str, Any] | list[Any]) -> list[str]:
     texts = []
     for item in value.values() if isinstance(value, dict) else value:
+        if type(item) is int:
+            continue
         if isinstance(item, str):
             texts.append(item)
         elif isinstance(item, (dict, list)):

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from handoff_ledger.checkouts import checkout_top
@@ -53,6 +54,7 @@ def unpublished(paths: Collection[str], root: str) -> set[str]:
     return hidden | {path.removeprefix("./") for path in listed.decode(errors="replace").split("\0")}
 
 
+@lru_cache(256)
 def _plain(path: str) -> str:
     plain = posixpath.normpath(path.replace("\\", "/"))
     return plain[0].lower() + plain[1:] if plain[1:2] == ":" else plain

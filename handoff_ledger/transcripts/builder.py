@@ -5,6 +5,7 @@ Nothing is carried from one turn to the next, which is why reading may begin at 
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from handoff_ledger.transcripts.changes import commits_in
 from handoff_ledger.transcripts.prompts import is_reminder, typed
@@ -31,7 +32,7 @@ class TurnBuilder:
     """For each record, call `at`, then the methods that say what happened. `take` gives the turns that are over."""
 
     def __init__(self, folder: str = "", branch: str = "") -> None:
-        self._over: list[Turn] = []
+        self.over: list[Turn] = []
         self._default_place = folder, branch
         self._clear()
         self.at(0, 0)
@@ -142,7 +143,7 @@ class TurnBuilder:
             if took_effect:
                 time = time_of(self._time)
                 slot += (Edit(edit.path, edit.added[:_LINES_KEPT], time) for edit in edits or proposed if edit.path)
-                self._written += sum(sum(map(len, edit.added)) for edit in slot if isinstance(edit, Edit))
+                self._written += sum(len("".join(edit.added)) for edit in slot if isinstance(edit, Edit))
 
     def edit(self, *edits: Edit) -> None:
         """Take edits that are known to have taken effect."""
@@ -170,12 +171,12 @@ class TurnBuilder:
         has_failed = self._failure in ("limit", "error")
         has_content = self._prompt or any(self._slots) or self._message or self._is_compacted or has_failed
         if self._start is not None and has_content:
-            self._over.append(
+            self.over.append(
                 Turn(
                     self._start,
                     self._end,
                     self._prompt,
-                    tuple(step for slot in self._slots for step in slot),
+                    tuple(chain.from_iterable(self._slots)),
                     self._message,
                     time_of(self._began),
                     time_of(self._ended),
@@ -190,7 +191,7 @@ class TurnBuilder:
         self._clear()
 
     def take(self) -> list[Turn]:
-        over, self._over = self._over, []
+        over, self.over = self.over, []
         return over
 
     def _add(self) -> None:

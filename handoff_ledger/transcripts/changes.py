@@ -1,6 +1,7 @@
 """Finds the lines that an edit added, and the commits that a command made."""
 
 import re
+from itertools import filterfalse
 
 from handoff_ledger.transcripts.turns import Commit, Edit
 from handoff_ledger.transcripts.values import Record, fields, records, text
@@ -13,13 +14,13 @@ _MOVED_FILE = re.compile(r"\s*\*\*\* Move to: (.+)")
 
 def lines_of(words: str) -> list[str]:
     """Split as git does: `str.splitlines` also splits at a form feed."""
-    return words.replace("\r\n", "\n").removesuffix("\n").split("\n") if words else []
+    plain = words.replace("\r\n", "\n") if "\r" in words else words  # one character is far quicker to look for
+    return plain.removesuffix("\n").split("\n") if words else []
 
 
 def added_lines(old: str, new: str) -> tuple[str, ...]:
     """Return the lines of `new` that `old` does not have."""
-    kept = set(lines_of(old))
-    return tuple(line for line in lines_of(new) if line not in kept)
+    return tuple(filterfalse(set(lines_of(old)).__contains__, lines_of(new)) if old else lines_of(new))
 
 
 def added_in_diff(diff: str) -> tuple[str, ...]:
@@ -53,7 +54,10 @@ def edits_asked(given: object) -> list[Edit]:
 
 
 def _first(record: Record, *keys: str) -> str:
-    return next((value for key in keys if (value := text(record.get(key)))), "")
+    for key in keys:
+        if key in record and (value := text(record[key])):
+            return value
+    return ""
 
 
 def commits_in(line: str, output: str, time: str = "") -> list[Commit]:

@@ -44,7 +44,7 @@ class Claude(LinesTranscript):
     host = "claude"
 
     def read(self, record: Record, turn: TurnBuilder) -> bool:
-        kind = text(record.get("type"))
+        kind = record.get("type")
         if kind in ("assistant", "user"):
             # Early versions wrote a sub-agent's records among the session's. Its steps count, and its words do not.
             is_own = bool(self.subagent) or not record.get("isSidechain")
@@ -62,7 +62,7 @@ class Claude(LinesTranscript):
             if attachment.get("type") == "queued_command":
                 self._queued(attachment, turn)
         else:
-            return kind == "progress" or kind in _KNOWN
+            return kind == "progress" or text(kind) in _KNOWN
         return True
 
     def _queued(self, attachment: Record, turn: TurnBuilder) -> None:
@@ -87,8 +87,8 @@ def _assistant(record: Record, turn: TurnBuilder, is_own: bool) -> None:
         return
     if message.get("model") == "<synthetic>":
         return
-    if is_own:
-        turn.say(joined(content))
+    if is_own and (words := joined(content)):
+        turn.say(words)
     for block in records(content):
         if block.get("type") == "tool_use":
             call, name, given = text(block.get("id")), block.get("name"), fields(block.get("input"))

@@ -67,7 +67,8 @@ class LinesTranscript(Transcript):
                 continue
             turn.at(begins, ends, record.get("timestamp"))
             self.skipped += not self.read(record, turn)
-            yield from turn.take()
+            if turn.over:
+                yield from turn.take()
         turn.close()
         yield from turn.take()
 

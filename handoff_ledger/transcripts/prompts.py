@@ -33,13 +33,14 @@ _ATTACHMENT = r"\[(?:Image|Pasted text)[^\]\n]{0,200}\]"
 _HOST_COMMANDS = (
     "add-dir|clear|compact|config|context|cost|effort|exit|help|login|mcp|model|new|quit|resume|status|usage"
 )
-_FILLER = """
+_FILLER_WORDS = """
 a again agreed ahead all alright and approved are back both can carry continue cool correct did do does done exit fine
 for from go going good great hello hey hi it just keep left let lets lgtm looks me n next nice no nope now off ok okay
 on one option perfect ping please pls proceed quit ready resume retry right s so sounds still stop stuck sure thank
 task thanks that the then there this try up us wait warmup we were what where with work working y yeah yep yes you your
 yup doing last previous
 """
+_FILLER = frozenset(_FILLER_WORDS.split())
 
 
 def typed(words: str) -> str:
@@ -79,8 +80,8 @@ def goal(prompts: Iterable[str]) -> str:
 def _is_boilerplate(words: str) -> bool:
     if re.match(rf"/(?:{_HOST_COMMANDS})(?:\s|$)", words):
         return True
-    telling = set(re.findall(r"[^\W\d_]{2,}", words[:500].lower())).difference(_FILLER.split())
-    return not telling or (telling == {"test"} and len(words) < 6)
+    telling = (word[0] for word in re.finditer(r"[^\W\d_]{2,}", words[:500].lower()) if word[0] not in _FILLER)
+    return all(word == "test" and len(words) < 6 for word in telling)
 
 
 def _without_injected(words: str) -> str:

@@ -1,7 +1,6 @@
 """Takes values out of a host's records. No host promises a format, so a value of another type counts as absent."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,12 +25,16 @@ def joined(content: object) -> str:
     """Return the text of a message's content, which is text or a list of blocks."""
     if isinstance(content, str):
         return content
-    return "\n".join(words for block in records(content) if (words := text(block.get("text"))))
+    found = []
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, dict) and (words := block.get("text")) and isinstance(words, str):
+            found.append(words)
+    return "\n".join(found)
 
 
 def time_of(value: object) -> str:
     """Return an ISO 8601 time, or milliseconds since 1970, as the ledger writes times. Anything else gives ""."""
-    with suppress(ValueError, OverflowError, OSError):
+    try:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
             if _OUR_TIME.fullmatch(value):
@@ -41,4 +44,5 @@ def time_of(value: object) -> str:
         else:
             return ""
         return (moment.astimezone(UTC) if moment.tzinfo else moment).isoformat(timespec="milliseconds")[:23] + "Z"
-    return ""
+    except (ValueError, OverflowError, OSError):
+        return ""

@@ -51,7 +51,7 @@ _ALL = r"(?:^|[^\w\s]|\b(?:all|the|and|so|now|that|full|whole|entire|every|exist
 def said_in(text: str) -> list[str]:
     """Return what the text says passes: "test" or `SOME_TESTS`, "build", "lint", or else `ANY_CHECKS`."""
     text = text[:_LONGEST].lower().replace("’", "'")
-    if not any(cue in text for cue in _CUES):
+    if not _has_cue(text):
         return []
     text = re.sub(r'(?ms)^ *```.*?(?:^ *```|\Z)|^ *>[^\n]*|"[^"\n]*"|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)', " ", text)
     said = dict.fromkeys(kind for sentence in _sentences(text) for kind in _stated(sentence))
@@ -68,11 +68,18 @@ def _sentences(text: str) -> Iterator[str]:
         if not (line := line.strip()):
             continue
         is_plan = is_plan and re.match(r"[-\d•]", line) is not None
-        sentences = re.split(r"(?<=[.!?;])(?<!\.\.) +", line[:1000])
-        if (not is_plan or "[x]" in line) and any(cue in line for cue in _CUES):
-            yield from (sentence for sentence in sentences if not sentence.endswith("?"))
+        if (not is_plan or "[x]" in line) and _has_cue(line):
+            yield from (sentence for sentence in _split(line) if not sentence.endswith("?"))
         if line.startswith("#") or line.endswith(":"):
-            is_plan = re.search(_PLAN, sentences[-1]) is not None
+            is_plan = re.search(_PLAN, _split(line)[-1]) is not None
+
+
+def _has_cue(text: str) -> bool:
+    return any(map(text.__contains__, _CUES))
+
+
+def _split(line: str) -> list[str]:
+    return re.split(r" (?<=[.!?;] )(?<!\.\. ) *", line[:1000])
 
 
 def _stated(sentence: str) -> Iterator[str]:
