@@ -20,6 +20,7 @@ from projections.documents.footer import normalise, read_footer
 from projections.reports import timeline
 from projections.reports.entries import describe, standing
 from projections.reports.observed import WITHHELD, headline, headlines, story
+from projections.reports.said import Flags
 from projections.reports.tasks import overview
 from projections.rules import entries, project, session_records
 from projections.rules.captures import OBSERVED
@@ -78,7 +79,7 @@ class ViewerActions(ReadingActions):
     def view_story(self, event: Id) -> Json:
         """An event with its evidence, checks, dependents, readers and signed note, and any overwrite it rescued."""
         with self._reading(preview=False) as view:
-            return self._story(view, self._resolve(view.state, event))
+            return self._story(view, self._resolve(view.state, event), self._judge(view.state, last=None))
 
     def view_sessions(self, skip: int = 0) -> Json:
         """A page of the sessions, newest first, each with its `parent` and those it `merged`.
@@ -139,12 +140,13 @@ class ViewerActions(ReadingActions):
             sessions = [key for key in sessions if session_records.last_wrote(state, key) >= start]
             observed = dict.fromkeys(card["observed"] for card in reversed(cards) if card.get("observed"))
             at = state.last_id if is_past else None
+            judge = self._judge(state, last=None, private=False)
             return {
                 "overview": {**_overview(state), "first": first, "total": present.state.position},
                 "events": cards,
                 "lines": list(lines),
                 "documents": documents,
-                "stories": {event_id: _or_error(self._story, view, event_id) for event_id in cited},
+                "stories": {event_id: _or_error(self._story, view, event_id, judge) for event_id in cited},
                 "sessions": [_or_error(_session, state, key) for key in sessions],
                 "observed": [_or_error(headline, state, key, WITHHELD) for key in observed],
                 "session_stories": {key: _or_error(story, state, key, WITHHELD, view.now) for key in observed},
@@ -193,7 +195,7 @@ class ViewerActions(ReadingActions):
             versions.append({**version, "position": position, "lines": numbers})
         return {**self._listed(state, name), "versions": versions}
 
-    def _story(self, view: View, event_id: str) -> Json:
+    def _story(self, view: View, event_id: str, judge: Flags | None) -> Json:
         state = view.state
         event, changed = state.event(event_id), self._pin_check(view)(event_id)
         told, card = describe(state, event, view.now, changed), timeline.card_of(state, event_id)
@@ -208,6 +210,7 @@ class ViewerActions(ReadingActions):
             "body": {} if told["body"] and card.get("observed") else told["body"],
             "session": event.session,
             "evidence": _evidence(state, event_id),
+            "checks": [verdict.as_json() for verdict in judge.about(event)] if judge else [],
             "about": cards([link["id"] for link in card["links"]]),
             "history": [other | {"evidence": _evidence(state, other["id"])} for other in history],
             "based_on": cards(told.get("based_on", [])),

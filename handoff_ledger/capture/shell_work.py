@@ -1,7 +1,7 @@
 """Adds to a session's turns the edits and commits that its shell commands made, which only git shows.
 
 A change is a command's if it was made while the command ran, and the command could have made it. If a person or
-another session may as well have made it, it is left out.
+another session may as well have made it, it is left out. Where the times do not agree, a command must spell it out.
 """
 
 import posixpath
@@ -51,10 +51,18 @@ class _Run(NamedTuple):
     line: str
     began: float
     ended: float
+    succeeded: bool
 
     def names(self, path: str) -> bool:
         name = posixpath.basename(path)
         return name in self.line and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", self.line))
+
+    def spells_out(self, path: str) -> bool:
+        """Whether the line itself says that it writes this file, by a redirection, `tee` or an edit in place."""
+        if not self.names(path):
+            return False
+        named = rf"""['"]?(?:\./|/\S*/)?{re.escape(path)}['"]?(?![^\s;&|)])"""
+        return bool(re.search(rf"(?:>\s*|\btee (?:-a )?|\b(?:sed|perl) (?:-\w+ )*-\w*i[^\n&]* ){named}", self.line))
 
     def covers(self, moment: float) -> bool:
         return self.began - SLACK <= moment <= self.ended + SLACK
@@ -114,7 +122,8 @@ def _runs(turns: Iterable[Turn], since: float) -> Iterator[_Run]:
             if isinstance(step, Command):
                 began = seconds(step.began) if step.began else since
                 unfinished = began + _UNFINISHED_SECONDS if step.began else inf
-                yield _Run(number, place, step.line, began, seconds(step.ended) if step.ended else unfinished)
+                ended = seconds(step.ended) if step.ended else unfinished
+                yield _Run(number, place, step.line, began, ended, step.exit == 0)
 
 
 def _committer(commit: Commit, runs: list[_Run], rivals: list[_Run], is_new: bool) -> _Run | None:
@@ -148,7 +157,9 @@ def _writer(path: str, tree: WorkingTree, runs: list[_Run], rivals: list[_Run]) 
     if able := [run for run in own if run.names(path)] or ([] if theirs else own):
         return able[-1], modified
     moving = (run for run in runs[::-1] if run.covers(moved) and run.names(path) and re.search(r"\bmv\b", run.line))
-    return next(((run, moved) for run in moving), None)
+    # The file's time proves nothing if the host's clock is another, as in a container, or the file was saved again.
+    spelling = ((run, run.began) for run in runs[::-1] if run.succeeded and run.spells_out(path))
+    return next(((run, moved) for run in moving), None) or next(spelling, None)
 
 
 def _edits(

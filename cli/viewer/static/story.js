@@ -17,6 +17,10 @@ function evidenceList(evidence) {
     el("div.evidence", el("span.muted", kind, " "), el(kind === "captured" ? "pre" : "code", text)));
 }
 
+function checkVerdict({ flagged, message, command, output }) {
+  return el("div.evidence", el("p", flagged ? flagTags([message]) : message), command && el("pre", `$ ${command}\n${output}`));
+}
+
 function related(event) {
   return el("p", speaker(event), ` ${typeName(event)} `, storyLink(event.id, event.text), " ", stateTag(event.state));
 }
@@ -69,6 +73,7 @@ function storyPanel(story, verdict) {
       story.observed && part("Session", el("p", sessionLink(story.observed, story.observed))),
       fields.map(([name, value]) => part(name.replaceAll("_", " "), el("p.words", plainValue(value)))),
       listed(story.type === "rollup" ? "Covers" : "About", story.about, related),
+      listed("Said against done", story.checks, checkVerdict),
       listed("Evidence", story.evidence, (item) => evidenceList([item]), "None was given."),
       listed("Since then", story.history, happening, "Nobody has checked or contradicted it."),
       listed("Based on", story.based_on, related),

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -238,3 +239,22 @@ def test_nothing_is_captured_until_it_is_turned_on(work):
 )
 def test_which_commands_may_write(line, expected):
     assert may_write(line) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "lines"),
+    [
+        ("echo 'size = 2' >> cache.py", 0, ["size = 2"]),
+        ("cat <<'END' | tee -a ./cache.py\nsize = 2\nEND", 0, ["size = 2"]),
+        ("sed -i.bak 's/1/2/' cache.py && ls", 0, []),
+        ("echo 'size = 2' >> cache.py", 1, None),
+        ("python cache.py > out.txt", 0, None),
+        ("echo 'size = 2' > other/cache.py", 0, None),
+    ],
+)
+def test_where_the_times_disagree_a_command_must_spell_out_its_edit(begin, work, line, status, lines):
+    agent = begin()
+    agent.run(line, really="printf 'size = 2\\nby_hand = 1\\n' >> cache.py", status=status)
+    agent.path.write_text(re.sub(r'"timestamp": "\d{4}', '"timestamp": "2020', agent.path.read_text()))
+    agent.fire("end")
+    assert agent.files() == ([] if lines is None else [("cache.py", 0, [*map(line_sum, lines)])])

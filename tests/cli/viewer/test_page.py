@@ -260,3 +260,14 @@ def test_a_sessions_story_has_its_text_only_when_served(way, operator, agent, vi
         expect(page.locator("main")).to_contain_text("An export leaves out prompts")
         assert not re.search("wombat|quokka|numbat", (tmp_path / "export.html").read_text())
     assert page.errors == []
+
+
+@both_ways
+def test_an_entrys_page_has_its_verdict_and_only_when_served_the_command(way, operator, agent, visit):
+    capture(operator, "codex/s1", Turn(0, 9, "Fix it", (Command(f"pytest # quokka {MARKUP}", 1, "1 failed"),)))
+    agent("codex", "s1").claim("All tests pass, wombat")
+    page = visit(way)
+    search(page, "wombat").get_by_role("link").first.click()
+    expect(page.locator("#story")).to_contain_text("! says tests pass, but")
+    assert (f"$ pytest # quokka {MARKUP}" in page.locator("#story").inner_text()) == (way == "served")
+    assert page.errors == []
