@@ -22,6 +22,11 @@ def of_session(key: str) -> str:
     return f"captures/{key}"
 
 
+def is_in_effect(state: State, event: Event) -> bool:
+    """Whether an event is a capture that the rule accepted. Only then are its refs known to fit the model."""
+    return event.type == "capture" and state.has(of_session(str(event.refs.get("session"))), event.id)
+
+
 def path_sum(path: str) -> int:
     return crc32(path.encode(errors="replace"))
 
@@ -48,7 +53,7 @@ def _apply(state: State, event: Event) -> None:
         state.add(of_file(checksum), event.id)
     # Two machines may each have imported a copy, one of them shorter.
     furthest = FURTHEST.get(state, refs["transcript"])
-    if furthest is None or state.event(furthest).refs["end"] <= refs["end"]:
+    if furthest is None or state.event(furthest).refs["last_end"] <= refs["last_end"]:
         FURTHEST.put(state, refs["transcript"], event.id)
 
 

@@ -14,12 +14,9 @@ Texts = Callable[[Event], Body]
 
 
 def newest_captures(state: State) -> Iterator[Event]:
-    """Yield every session's captures that are in effect, newest first."""
-    for event in EventFilter(state.event(state.last_id or "").clock, None, "capture", None, None).candidates(
-        state.store
-    ):
-        if state.has(captures.of_session(str(event.refs.get("session"))), event.id):
-            yield event
+    """Give every session's captures that are in effect, newest first."""
+    wanted = EventFilter(state.event(state.last_id or "").clock, None, "capture", None, None)
+    return (event for event in wanted.candidates(state.store) if captures.is_in_effect(state, event))
 
 
 class ObservedTurn:

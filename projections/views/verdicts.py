@@ -134,7 +134,7 @@ class Done:
 
     def of_turn(self, turn: ObservedTurn) -> list[Verdict]:
         """Judge a turn's last message."""
-        if not (said := turn.facts.texts("said")):
+        if not (said := _said(turn)):
             return []
         # Where the host keeps no times, the turns of one capture share its time.
         later = set(self.observed.turns[self.observed.turns.index(turn) + 1 :])
@@ -148,7 +148,7 @@ class Done:
     def last_said(self, until: str | None = None) -> list[Verdict]:
         """Judge the session's newest statement of each kind."""
         turns = [turn for turn in self.observed.own_turns if until is None or turn.time <= until]
-        newest = {_kind(said): turn for turn in turns for said in turn.facts.texts("said")}
+        newest = {_kind(said): turn for turn in turns for said in _said(turn)}
         return [one for kind, turn in newest.items() for one in self.of_turn(turn) if one.kind == kind]
 
     def standing_flags(self) -> list[Verdict]:
@@ -226,7 +226,8 @@ class Judge:
         # Then the entry belongs to the agent's one session that was in a turn on this machine at that moment.
         where = "WHERE type = 'capture' AND clock > ? ORDER BY clock LIMIT ?"
         later = self.state.store.select(where, event.clock, _CAPTURES_SEARCHED)
-        keys = dict.fromkeys(one.refs["session"] for one in later if one.chain == event.chain and self.state.holds(one))
+        ours = (one for one in later if one.chain == event.chain and captures.is_in_effect(self.state, one))
+        keys = dict.fromkeys(one.refs["session"] for one in ours)
         if renamed := [other for other in keys if other.partition("/")[2] == event.session and other != key]:
             return named or self.done(renamed[0])
         if not (named or re.fullmatch("[0-9a-f]{8}", event.session or "")):
@@ -292,6 +293,11 @@ def runs_of(state: State, event: Event) -> list[Ran]:
 
 def _could_check(run: Body) -> bool:
     return not re.match(r"\s*(?:true|echo|exit|ls|cat|:)(?:\s|$)", run.optional("command"))
+
+
+def _said(turn: ObservedTurn) -> list[str]:
+    """Replay does not check a body, so one from another machine or a later release may name kinds not known here."""
+    return [said for said in turn.facts.texts("said") if _kind(said) in _SAYS]
 
 
 def _kind(said: str) -> str:
