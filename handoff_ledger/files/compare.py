@@ -13,7 +13,8 @@ from ledger.format.events import Event
 from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
-from projections.documents.footer import FIRST_RENDERER, RENDERER, Footer, normalise, read_footer, upgraded
+from projections.documents.footer import FIRST_RENDERER, RENDERER, UNREADABLE, Footer, normalise, read_footer, upgraded
+from projections.rules.captures import OBSERVED
 from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
@@ -250,8 +251,9 @@ class Survey:
             return "edited"
         if then is None:
             return "foreign"
-        if not FIRST_RENDERER <= footer.renderer <= RENDERER:
-            if footer.renderer == self.render_state.renderer:
+        lacks_captures = UNREADABLE.encode() in found and then.oldest(OBSERVED, 1) and not then.count("unreadable")
+        if lacks_captures or not FIRST_RENDERER <= footer.renderer <= RENDERER:
+            if self.render_state.renderer == (FIRST_RENDERER if lacks_captures else footer.renderer):
                 report.excuse = "another release rendered it"
             return "foreign"
         if report.started_from is None or report.started_from.data != found:

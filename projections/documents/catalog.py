@@ -1,13 +1,13 @@
 """Every kind of document. A document's name is `kind` or `kind/which`, and it exists once a rule has touched it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
 from projections.documents.footer import FIRST_RENDERER, RENDERER, seal, without_trailing_space
 from projections.documents.page import Folder, Line, Page
-from projections.rules import project
+from projections.rules import captures, project
 from projections.state.state import DOCUMENTS, State
 
 RENDERERS = {
@@ -54,8 +54,19 @@ def render(state: State, name: str) -> Document:
     if " \n" in (text := _joined(lines)):
         lines = [(part, source if part else None) for line, source in lines for part in without_trailing_space(line)]
         text, renderer = _joined(lines), RENDERER
+    if name == "handshake" and _follows_a_capture(state, changed["events"].values()):
+        renderer = RENDERER
     data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), renderer)
     return Document(name, page.folder, page.filename, lines, data)
+
+
+def _follows_a_capture(state: State, prefixes: Iterable[str]) -> bool:
+    """Whether a capture precedes one of these events. A later one must not count, as it touches no document."""
+    for session in state.oldest(captures.OBSERVED, 1):
+        first = state.event(state.oldest(captures.of_session(session), 1)[0])
+        events = (state.event(found) for prefix in prefixes for found in state.store.matching(prefix, 1))
+        return any((first.clock, first.id) < (event.clock, event.id) for event in events)
+    return False
 
 
 def _joined(lines: list[Line]) -> str:

@@ -5,6 +5,7 @@ The handshake has at most 30 lines a section and 2,000 words in all, however lar
 
 from ledger.format.events import OPERATOR
 from projections.documents.entries import entry_lines
+from projections.documents.footer import UNREADABLE
 from projections.documents.markdown import inline
 from projections.documents.page import Line, Page
 from projections.rules import handshake_layout, project, rollups
@@ -157,7 +158,7 @@ def _protocol(state: State) -> list[Line]:
     lines += [(line, None) for line in _INSTRUCTIONS.split("\n")]
     for name, what in (
         ("waiting", "from a machine not yet admitted"),
-        ("unreadable", "of a newer kind: upgrade to read"),
+        ("unreadable", UNREADABLE),
     ):
         if count := state.count(name):
             lines += [("", None), (f"⚠ Not shown: {plural(count, 'event')} {what}. See `handoff audit`.", None)]

@@ -27,3 +27,11 @@ def test_a_capture_opens_no_session_and_changes_no_document(operator, root):
     capture(operator, "codex/s1", FIRST)
     assert (root / "HANDSHAKE.md").read_bytes() == before
     assert operator.sessions() == []
+
+
+def test_a_handshake_after_a_capture_names_the_renderer_that_reads_it(operator, claude, root):
+    capture(operator, "codex/s1", FIRST)
+    assert operator.verify().intact and "renderer=1" in (root / "HANDSHAKE.md").read_text()
+    claim = claude.claim("The cache is per process")
+    assert "renderer=2" in (root / "HANDSHAKE.md").read_text()
+    assert claim.short_id in (root / "HANDSHAKE.md").read_text() and operator.verify().exit_code == 0
