@@ -14,7 +14,7 @@ from projections.rules.tasks import held_by
 from projections.state.state import State
 from projections.text import clip, plural
 from projections.views.captures import Observed, ObservedTurn, Texts
-from projections.views.wording import OWN_WORDS
+from projections.views.wording import CAPTURED_AS, OWN_WORDS
 
 FILES_LISTED = 20
 _CAPTURES_READ = 50
@@ -145,6 +145,8 @@ class Account:
         stopped = self.stopped(f"{cause} The agent did not write this handoff.", uncommitted)
         if session_records.count(self._state, key, "actions") or held_by(self._state, key):
             stopped += f"\n\n{OWN_WORDS} handoff session show {key}"
+        if (observed := self._work.observed).captures and observed.key != key:
+            stopped += f"\n\n{CAPTURED_AS} {observed.key}"  # by which `redact` finds this handoff
         goal = self.goal or (f"Work on {files}" if files else "Work recorded since the last handoff")
         return {"goal": clean(goal), "stopped": stopped, "next": clean(next_step)}
 

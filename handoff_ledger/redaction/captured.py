@@ -7,11 +7,11 @@ from handoff_ledger.capture.texts import PrivateTexts
 from handoff_ledger.redaction import scrubbing
 from handoff_ledger.redaction.outputs import Step
 from handoff_ledger.redaction.text_match import TextMatcher
-from handoff_ledger.transcripts.prompts import goal
 from ledger.disk import remove_file
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.bodies import Body
+from projections.views.wording import CAPTURED_AS
 
 _DISTINCTIVE = 40
 """A shorter prompt, such as "commit and push", recurs in sessions that have nothing to do with each other."""
@@ -23,17 +23,16 @@ def prose_in(text: Body) -> list[str]:
     return [words for words in said if len(words) >= _DISTINCTIVE]
 
 
-def is_made_from(other: Event, capture: Event, text: Body) -> bool:
+def is_made_from(other: Event, capture: Event) -> bool:
     """Whether `other` records one of the capture's turns too, or is an automatic handoff that may quote them."""
     if other.type == "capture":
         own, its = _turns(capture), _turns(other)
         return other.refs.get("transcript") == capture.refs.get("transcript") and not own.isdisjoint(its)
-    agent, _, session = str(capture.refs.get("session")).partition("/")
-    if other.type != "seam" or not other.refs.get("automatic") or other.actor != agent:
+    if other.type != "seam" or not other.refs.get("automatic"):
         return False
     # Where a host tells a shell no session id, the handoff may be in the session that the agent's own entries opened.
-    goals = TextMatcher(goal([turn.optional("prompt")]) for turn in text.parts("turns"))
-    return other.session == session or goals.in_text(Body.of(other).optional("goal"))
+    key, stopped = capture.refs.get("session"), Body.of(other).optional("stopped")
+    return f"{other.actor}/{other.session}" == key or stopped.endswith(f"{CAPTURED_AS} {key}")
 
 
 def _turns(capture: Event) -> set[int | None]:

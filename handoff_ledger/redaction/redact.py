@@ -28,8 +28,7 @@ class Plan:
     def __init__(self, layout: Layout, home: Home, store: Store, event: Event, text: str | None) -> None:
         self.layout, self.home, self.store, self.named = layout, home, store, event
         self._texts, is_capture = PrivateTexts(home, store), event.type == "capture"
-        said = self._texts(event) if is_capture else Body(None)
-        prose = captured.prose_in(said) if is_capture else prose_of(event.body)
+        prose = captured.prose_in(self._texts(event)) if is_capture else prose_of(event.body)
         self.matcher = TextMatcher(prose if text is None else [text])
         self.events: dict[str, tuple[Event, str]] = {}
         attached = self._contents(event, [store.attachment(commitment).data for commitment in event.attachments])
@@ -43,7 +42,7 @@ class Plan:
                 continue
             # Without the capture's text, which may be on another machine, there is no telling what quotes it.
             takes_all = is_capture and (text is None or not is_whole)
-            if takes_all and other.body and captured.is_made_from(other, event, said):
+            if takes_all and other.body and captured.is_made_from(other, event):
                 self.events[other.id] = other, "it was made from the same turns"
             elif where := self.matcher.where_in(other.body, self._contents(other, contents)):
                 self.events[other.id] = other, "it captured the text" if other.type == "capture" else where

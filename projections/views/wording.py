@@ -22,6 +22,8 @@ FAILURES = {"limit": "The session hit a usage limit.", "error": "The session's l
 CUT_OFF = "The session was cut off."
 OWN_WORDS = "Its own notes and task:"
 """How the paragraph of an automatic handoff begins in whose place `resume` quotes them."""
+CAPTURED_AS = "What it did: handoff show"
+"""Begins the last paragraph of an automatic handoff that is not in the session of its captures, whose key follows."""
 UNKNOWN_ORIGIN = "[ORIGIN: ◌ — needs attribution]"
 INSTRUCTIONS = {
     "research": "Read only these notes. Give link targets exactly, and keep what you observed (Verified Gaps) apart "

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import zlib
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from cli.main import _dispatch
 from handoff_ledger import Workspace
 from handoff_ledger.transcripts.lines import LinesTranscript
+from handoff_ledger.transcripts.turns import Edit, Turn
+from tests.workspace.capture.told import capture
 from tests.workspace.capture.written import Written
 
 IN_PROMPT = "ghp_" + "q7Lm2Xv9Rt4Kp8Zs1Nd6Wb3Hc5Jf0Gy7Ua2E"
@@ -213,20 +216,17 @@ def test_redact_reaches_the_automatic_handoffs_copy_of_the_goal(run, handoff, ro
     assert holding("egret", root, home) == []
 
 
-def test_redact_finds_an_automatic_handoff_in_another_session_by_its_goal(operator, root):
-    capture = imported(operator, Written(root).prompt("Count egret nests"))["id"]
-    with operator._writing() as transaction:
-        quoting, _ = (
-            transaction.record(
-                "claude",
-                "seam",
-                {"goal": goal, "stopped": "Cut off", "next": "Unknown"},
-                {"automatic": True},
-                session=session,
-            )
-            for session, goal in (("own", "Count egret nests"), ("other", "Paint the boathouse"))
-        )
-    assert [event["id"] for event in operator.redact(capture, why="Private")["events"]] == [capture, quoting.id]
+def test_redact_finds_an_automatic_handoff_under_a_generated_session_id_without_the_text(operator, root, home):
+    began, handoffs = datetime.now(UTC) - timedelta(minutes=1), {}
+    for session in ("s1", "s10"):
+        with Workspace.open(root, agent="gemini", session=f"{len(handoffs):08x}") as shell:
+            shell.claim("Nests are counted weekly")
+        (captured,) = capture(operator, f"gemini/{session}", Turn(0, 10, "Count egret nests", (Edit("nests.py"),)))
+        with Workspace.open(root, agent="gemini", session=session) as hook:
+            handoffs[session] = captured.id, (seam := hook.automatic_seam("It ended.", since=began)).id
+        assert seam.session != session
+    text_file(operator, handoffs["s1"][0]).unlink()
+    assert tuple(event["id"] for event in operator.redact(handoffs["s1"][0], why="Private")["events"]) == handoffs["s1"]
 
 
 def test_audit_names_a_changed_transcript_and_hashes_only_files_that_changed(operator, session, monkeypatch):
