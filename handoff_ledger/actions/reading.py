@@ -161,7 +161,8 @@ def find_document(state: State, given: str) -> Document | None:
         return None
     if plain == "rollup":
         return next((catalog.render(state, f"rollup/{key}") for key in rollups.newest(state)), None)
-    for name in (given, plain, f"tasks/{plain}", f"session/{given}"):
+    shelf, _, number = plain.rpartition("-")
+    for name in (given, plain, f"tasks/{plain}", f"session/{given}", f"page/{shelf}/{number}"):
         if catalog.exists(state, name):
             return catalog.render(state, name)
     if "." not in filename and "-" not in filename:
@@ -172,8 +173,9 @@ def find_document(state: State, given: str) -> Document | None:
         for name in (f"{kind}/{key}" for key in state.store.matching(label) for kind in ("thread", "brief")):
             if catalog.exists(state, name):
                 return catalog.render(state, name)
-    if _find_shelf(state, given):
+    if _find_shelf(state, given) or _find_session(state, given):
         return None
+    # Any other file's name is known only once it is rendered, which is slow on a long ledger.
     others = (catalog.render(state, name) for name in reversed(catalog.names(state)) if not name.startswith("seam/"))
     return next((other for other in others if other.filename.lower().removesuffix(".md") == plain), None)
 

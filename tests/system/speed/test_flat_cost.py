@@ -24,6 +24,7 @@ CALLS = {
     "resume": lambda work, old: work.resume(),
     "show": lambda work, old: work.show(),
     "show --at": lambda work, old: work.show(at=old),
+    "show a page": lambda work, old: work.show(".handoff/sections/append-codex-1.md"),
     "log": lambda work, old: work.log(limit=20),
     "prove": lambda work, old: work.prove(old),
     "the stop hook": lambda work, old: work.owes_seam(),
