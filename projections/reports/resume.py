@@ -1,7 +1,7 @@
 """`resume`: what a reader with no memory needs, most pressing first, within a budget."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
@@ -16,6 +16,9 @@ from projections.text import clip, count_tokens, day, minute
 from projections.views import branches, overruling, wording
 from projections.views.sessions import Stream
 
+if TYPE_CHECKING:
+    from projections.reports.said import Flag
+
 _TO_CHECK = 3
 _MOST_CHANGES_COUNTED = 10_000
 _NEWEST_POSTS = 20
@@ -25,7 +28,9 @@ _WORDS_FOR_COMMITS = 16
 def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Unhanded] = ()) -> dict[str, Any]:
     """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
     state, step = reading.state, resume_branches.next_seam(reading)
-    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget))
+    flags = reading.judge.recent(reading.now) if reading.judge else []
+    overstated = _overstated(flags)
+    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget), overstated)
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
@@ -37,6 +42,8 @@ def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Un
     frame = [title, *closing, ask.format("0" * 30)] if roomy else []
     command = "handoff resume -" if reading.resumed else "handoff resume"
     blocks = fit(parts, budget - count_tokens("\n\n".join(frame) + "\n\n"), command)
+    if overstated.items:
+        blocks = _without_repeated_flags(blocks, parts, overstated, flags)
     shown = [item.id for part in parts for item in part.items if item.id and ENTRIES.get(state, item.id)]
     to_check = _to_check(reading, shown) if roomy else []
     if to_check:
@@ -64,7 +71,7 @@ def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Un
     }
 
 
-def _parts(reading: Reading, step: Seam | None, unhanded: Part) -> list[Part]:
+def _parts(reading: Reading, step: Seam | None, unhanded: Part, overstated: Part) -> list[Part]:
     state = reading.state
     uncovered, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
@@ -82,7 +89,7 @@ def _parts(reading: Reading, step: Seam | None, unhanded: Part) -> list[Part]:
         *tasks.awaiting(reading),
         unhanded,
         unfinished,
-        _overstated(reading),
+        overstated,
         reading.shelf("contradictions", "Open contradictions", urgent=True),
         *_changes(reading),
         reading.shelf("gaps", "Gaps"),
@@ -143,13 +150,19 @@ def _next_step(reading: Reading, seam: Seam | None) -> Part:
     return Part("next", title, keys, show, fetch=f"handoff show {keys[0][:8] if keys else ''}", urgent=True)
 
 
-def _overstated(reading: Reading) -> Part:
-    flags = {str(place): flag for place, flag in enumerate(reading.judge.recent(reading.now) if reading.judge else [])}
-
+def _overstated(flags: "Sequence[Flag]") -> Part:
     def show(key: str, words: int) -> Item:
-        return Item(f"- {flags[key].tell(words // 4)}")
+        return Item(f"- {flags[int(key)].tell(words // 4)}")
 
-    return Part("overstated", "Said, but not borne out", list(flags), show, fetch="handoff audit", urgent=True)
+    keys = [*map(str, range(len(flags)))]
+    return Part("overstated", "Said, but not borne out", keys, show, fetch="handoff audit", urgent=True)
+
+
+def _without_repeated_flags(blocks: list[str], parts: list[Part], own: Part, flags: "Sequence[Flag]") -> list[str]:
+    """Drop the flags that a handoff or a claim already shows. Which those are is known only once they have been cut."""
+    others, before = [item.text for part in parts if part is not own for item in part.items], "\n".join(own.lines())
+    own.items = [item for item, flag in zip(own.items, flags, strict=False) if not any(map(flag.is_in, others))]
+    return list(filter(None, ("\n".join(own.lines()) if block == before else block for block in blocks)))
 
 
 def _overruled(reading: Reading) -> Iterator[Part]:

@@ -33,6 +33,12 @@ class Flag(NamedTuple):
     def tell(self, words: int = 12) -> str:
         return f"{self.who} {self.verdict.tell(words)}"
 
+    def is_in(self, text: str) -> bool:
+        """Whether a text already says this of this agent. A finished task's flag is told nowhere else."""
+        session = self.verdict.session
+        is_told = any(self.verdict.tell(words) in text for words in (8, 12))
+        return self.subject == session and session.partition("/")[0] in text and is_told
+
 
 class Flags(Judge):
     def about(self, event: Event) -> list[Verdict]:

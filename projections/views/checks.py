@@ -71,6 +71,20 @@ _SELECTS = (
     r"-k|-t|-run\b|--(?:grep|filter|tests?|lf|testNamePattern)\b|-Dtest|.*(?:::|\.(?:py|[cm]?[jt]sx?|rb|exs|php)$)"
 )
 
+_LANGUAGES = _table(
+    {
+        "python": "pytest py.test unittest nose2 behave tox nox manage ruff flake8 pylint mypy pyright",
+        "javascript": "npm pnpm yarn bun deno node jest vitest mocha ava karma jasmine playwright cypress eslint tsc",
+        "go": "go gotestsum ginkgo golangci-lint staticcheck",
+        "rust": "cargo",
+        "java": "mvn mvnw gradle gradlew sbt",
+        "dotnet": "dotnet",
+        "ruby": "rspec rails rubocop",
+        "php": "phpunit pest artisan phpstan",
+    }
+)
+_WRONG_COMMAND = r"(?i)missing script|not found|no test specified|ENOENT|no tests (?:ran|found)|could not find|go\.mod"
+
 _FAILED = {
     "test": r"(?m)^\W*(?:FAIL(?:ED|URES)?\b|not ok \d|Failed!)|test result: FAILED|^(?:#|ℹ) fail [1-9]|"
     r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b|\b[1-9]\d* errors? in \d|"
@@ -94,6 +108,7 @@ class Check(NamedTuple):
     kind: str
     passed: bool | None
     is_partial: bool = False  # it picked out some of the tests
+    language: str = ""  # of the code that it checked, where the program shows that
 
 
 class _Program(NamedTuple):
@@ -117,7 +132,10 @@ def checks_in(line: str, status: int | None, output: str) -> list[Check]:
             if passed is False and "git stash" in line:
                 passed = None  # a run on the code as it was before
             is_partial = kind == "test" and all(_is_partial(programs[place]) for place in places)
-            found.append(Check(kind, passed, is_partial))
+            languages = {one for place in places for one in _LANGUAGES.get(programs[place].name, ("",))}
+            # A guess at the wrong tool fails too, and the right one then takes its place.
+            is_guess = passed is False and by_output(kind, output) is None and re.search(_WRONG_COMMAND, output)
+            found.append(Check(kind, passed, is_partial, "" if is_guess or len(languages) > 1 else languages.pop()))
     if not found and any(program.name == "script" for program in programs):
         # A script of any name is known by the summary of the test runner inside it.
         passed = by_output("test", output)

@@ -103,6 +103,7 @@ def test_the_next_host_is_told_of_a_session_killed_in_its_first_turn(begin, work
         "cut off",
     ):
         assert expected in told
+    assert told.count("says tests pass") == 1
     assert TOKEN not in told and "Only here" not in told
     assert work.verify().intact
 
