@@ -101,8 +101,7 @@ class Account:
         done = Done(self._state, self._work.observed)
         flags = done.standing_flags()
         told = [f"Flag: it {flag.tell()}." for flag in flags]
-        newest = {ran.kind: ran for ran in done.checks}.values()
-        failed = [ran for ran in newest if ran.passed is False]
+        failed = done.still_failing()
         if (ran := next(reversed(failed or done.checks), None)) and ran not in [flag.ran for flag in flags]:
             told.insert(0, f"Last {ran.kind} run: {ran.tell().removeprefix(f'the last {ran.kind} run ')}.")
         self._check, self._failing = " ".join(told), failed[-1].name() if failed else ""

@@ -55,6 +55,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
                 "time": step.began or step.ended or None,
                 "passed": check.passed,
                 "partial": check.is_partial or None,
+                "language": check.language or None,
             }
             for number, step in enumerate(turn.steps)
             if isinstance(step, Command)

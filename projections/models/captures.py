@@ -43,6 +43,7 @@ _TURN = fields(
                 time=Optional(DATE),
                 passed=Optional(FLAG),
                 partial=Optional(FLAG),
+                language=Optional(matching("[a-z]{1,20}")),
             )
         )
     ),

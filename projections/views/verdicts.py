@@ -4,7 +4,7 @@ A verdict goes by signed facts alone, so every machine reaches the same one. Onl
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from ledger.format.events import Event
@@ -41,6 +41,14 @@ class Ran(NamedTuple):
     turn: ObservedTurn | None = None
     step: int | None = None
     run: Body = Body(None)
+    language: str = ""
+
+    def is_like(self, other: "Ran") -> bool:
+        return self.language == other.language or not (self.language and other.language)
+
+    def makes_up_for(self, failed: "Ran") -> bool:
+        """Whether this later run covers what a failed one did. A few tests do not, nor do another language's."""
+        return self.is_like(failed) and (failed.is_partial or not self.is_partial)
 
     @property
     def command(self) -> Body:
@@ -89,8 +97,8 @@ class Verdict(NamedTuple):
         return self.outcome in ("failed", "stale", "never")
 
     def is_settled_by(self, later: Ran) -> bool:
-        needs_all = self.outcome == "failed" and self.ran is not None and not self.ran.is_partial
-        return bool(later.passed) and _shows(later, self.kind) and not (needs_all and later.is_partial)
+        covers = self.outcome != "failed" or self.ran is None or later.makes_up_for(self.ran)
+        return bool(later.passed) and _shows(later, self.kind) and covers
 
     def tell(self, words: int = 12) -> str:
         """As in: says tests pass, but `pytest -q` failed."""
@@ -154,6 +162,10 @@ class Done:
     def standing_flags(self) -> list[Verdict]:
         """Those of `last_said` that are flagged, unless the session's check has passed since."""
         return [one for one in self.last_said() if one.is_flagged and not self.has_passed_since(one)]
+
+    def still_failing(self) -> list[Ran]:
+        """Return the failed checks that no later one has made up for, oldest first."""
+        return _still_failing(self.checks)
 
     def has_passed_since(self, verdict: Verdict) -> bool:
         later = self.checks[self.checks.index(verdict.ran) + 1 :] if verdict.ran in self.checks else self.checks
@@ -238,12 +250,24 @@ class Judge:
 
 
 def _deciding_run(said: str, runs: list[tuple[int, Ran]], edited_at: int) -> tuple[int, Ran]:
-    """Pick the run, with its place, that a statement is held against. As a rule that is the last."""
+    """Pick the run, with its place, that a statement is held against. That is the last, unless a suite still fails."""
     if said in (SOME_TESTS, ANY_CHECKS):  # which ones is not known, so any pass since the last edit will do
         return next(((at, ran) for at, ran in runs[::-1] if at > edited_at and ran.passed), runs[-1])
-    # Passing a few tests does not make up for a failed suite, unless something was changed in between.
-    whole = [(at, ran) for at, ran in runs if at > edited_at and not ran.is_partial]
-    return whole[-1] if whole and whole[-1][1].passed is False else runs[-1]
+    failing = [ran for ran in _still_failing(ran for _, ran in runs) if not ran.is_partial]
+    # A failure that was narrowed down to a few tests, and then mended, is shown to be gone when those pass.
+    narrowed = [(at, ran) for at, ran in runs if at < edited_at and ran.is_partial and ran.passed is False]
+    for at, ran in runs[::-1]:
+        if ran in failing and not any(at < then and few.is_like(ran) for then, few in narrowed):
+            return at, ran
+    return runs[-1]
+
+
+def _still_failing(runs: Iterable[Ran]) -> list[Ran]:
+    failed: list[Ran] = []
+    for ran in runs:
+        failed = [one for one in failed if not (_shows(ran, one.kind) and ran.makes_up_for(one))]
+        failed += [ran] * (ran.passed is False)
+    return failed
 
 
 def _was_at_work(done: Done, event: Event) -> bool:
@@ -265,7 +289,8 @@ def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
         time = max(time, step.optional("time"))
         if "kind" in facts:
             passed = bool(facts["passed"]) if "passed" in facts else None
-            yield Ran(step.optional("kind"), passed, bool(facts.get("partial")), time, turn, step.number("step"))
+            ran = Ran(step.optional("kind"), passed, bool(facts.get("partial")), time, turn, step.number("step"))
+            yield ran._replace(language=step.optional("language"))
         elif "path" not in facts:
             yield Unseen(time, turn)
         elif not facts.get("harmless"):
@@ -288,7 +313,9 @@ def runs_of(state: State, event: Event) -> list[Ran]:
         return []
     run = state.body(event.id).part("run")
     found = checks_in(run.optional("command"), run.number("exit"), run.optional("output"))
-    return [Ran(*check, event.time, run=run) for check in found]
+    return [
+        Ran(check.kind, check.passed, check.is_partial, event.time, run=run, language=check.language) for check in found
+    ]
 
 
 def _could_check(run: Body) -> bool:
