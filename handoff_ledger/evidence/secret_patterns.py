@@ -4,7 +4,7 @@ To keep the search linear, a repeat is either bounded or the last thing that can
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from handoff_ledger.evidence import secret_values as values
 
@@ -166,9 +166,9 @@ _PRIVATE_KEY = (
     rf"(?:(?:{_KEY_LINE}[A-Za-z0-9+/=]++){{0,2}}+{_KEY_LINE}-----END [A-Z0-9 ]{{0,24}}PRIVATE KEY(?: BLOCK)?-----)?)"
 )
 
-# A secret's kind; its cues, in lower case; characters of which the text must hold one; the pattern, which starts at
+# A secret's kind; its cues, in lower case; strings of which the text must hold one; the pattern, which starts at
 # the cue; and the test of a match. A token that one of these also finds keeps its provider's name.
-CONTEXTS: tuple[tuple[str, str, str, str, Callable[[re.Match[str]], bool]], ...] = (
+CONTEXTS: tuple[tuple[str, str, Iterable[str], str, Callable[[re.Match[str]], bool]], ...] = (
     ("a private key", "-----begin", "-", _PRIVATE_KEY, bool),
     ("a private key", "private+key+", "+", r"(?P<secret>PRIVATE\+KEY\+[!-~]{50,})", values.is_issued),
     ("a Slack webhook", "hooks.slack.com/", "/", r"[a-z.]+/[a-z]{1,9}/(?P<secret>[A-Za-z0-9/]{30,})", values.is_issued),
@@ -212,7 +212,7 @@ CONTEXTS: tuple[tuple[str, str, str, str, Callable[[re.Match[str]], bool]], ...]
         (
             "a password",
             programs,
-            "-",
+            [flag[:2].rstrip("(")],  # how the flag starts
             rf"(?:(?<!\w)|(?<=\\n))(?:{programs.replace(' ', '|')})(?:\.exe)?{_OTHER_ARGUMENTS}{flag}{_ARGUMENT}",
             values.is_argument,
         )
@@ -235,7 +235,7 @@ CONTEXTS: tuple[tuple[str, str, str, str, Callable[[re.Match[str]], bool]], ...]
     (
         "a password",
         "-u --user",
-        "-",
+        [" -p "],
         rf"(?<!\S)(?:-u|--user(?:name)?) \S{{1,128}}+ -p {_ARGUMENT}",
         values.is_random_argument,
     ),

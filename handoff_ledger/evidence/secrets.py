@@ -12,13 +12,15 @@ from itertools import chain, count
 from handoff_ledger.evidence.secret_patterns import CONTEXTS, TOKEN_START, TOKENS
 from handoff_ledger.evidence.secret_values import is_issued
 
+_PREFIXES = [(prefix, kind, shape) for kind, prefixes, shape in TOKENS for prefix in prefixes.split()]
+
 
 def _tokens(text: str) -> Iterator[tuple[int, int, str]]:
     """Find the secrets that have a provider's prefix."""
     # Most text is short words, so looking for each prefix in the long ones alone is several times quicker.
     long_words = " ".join(set(re.findall(TOKEN_START, text)))
-    for kind, prefixes, shape in TOKENS if long_words else ():
-        for prefix in filter(long_words.__contains__, prefixes.split()):
+    for prefix, kind, shape in _PREFIXES if long_words else ():
+        if prefix in long_words:
             start = re.escape(prefix)
             # In captured output a token may follow a colour code, a written `\n` or a `%3D`, which end in a letter.
             escapes = (r"\[[mK]", r"[\[;]\dm", r"[\[;]\d\dm", r"\\[nt]", "%[23][0AD]")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from projections.views.shell import Call, calls
@@ -150,6 +151,7 @@ def only_tidies(line: str) -> bool:
     return bool(tidying) and all(one in tidying or one.name in _EDITS_NOTHING for one in programs)
 
 
+@lru_cache(64)  # an agent runs the same few commands again and again
 def _programs(line: str, depth: int = 0) -> list[_Program]:
     return [program for call in calls(line[:_LONGEST_LINE]) for program in _unwrap(call, depth)]
 
@@ -198,6 +200,7 @@ def _takes_script(interpreter: str, flag: str) -> bool:
     return is_shell and re.fullmatch(r"-[a-z]?c|-command|/c", flag.lower()) is not None
 
 
+@lru_cache(256)
 def _name(word: str) -> str:
     name = word.replace("\\", "/").rpartition("/")[2].lower()
     return re.sub(r"\.(?:exe|cmd|bat)$|(?<=^python)[\d.]+$|(?<=.)@.*|(?<=^manage)\.py", "", name)
