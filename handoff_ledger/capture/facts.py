@@ -1,8 +1,8 @@
 """Splits a turn into the facts that are signed and travel, and the text that stays on this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice, repeat
 from typing import Any
 from zlib import crc32
 
@@ -18,7 +18,11 @@ _COMMENTS = ("# ", "//", "/*", "*/", "* ", "-- ", "<!--")
 
 def line_sum(line: str) -> int:
     """The checksum by which `blame` knows a line, wherever it moves and however it is indented."""
-    return crc32(line.strip().encode(errors="replace"))
+    return next(_line_sums([line]))
+
+
+def _line_sums(lines: Iterable[str]) -> Iterator[int]:
+    return map(crc32, map(str.encode, map(str.strip, lines), repeat("utf-8"), repeat("replace")))
 
 
 def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
@@ -39,7 +43,7 @@ def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
                 "path": masked_name(path),
                 "step": numbers[number],
                 "time": step.time or None,
-                "lines": [line_sum(line) for line in step.added if line.strip()][:_MOST_LINES],
+                "lines": [*islice(_line_sums(filter(str.strip, step.added)), _MOST_LINES)],
                 "by_shell": step.by_shell or None,
                 "harmless": _is_harmless(step, turn.steps[number + 1 :]) or None,
             }
@@ -88,9 +92,13 @@ def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
     return bool(edit.added) and all(line.lstrip().startswith(_COMMENTS) or not line.strip() for line in edit.added)
 
 
-def text_of(turn: Turn) -> dict[str, Any]:
+def text_of(turn: Turn, facts: dict[str, Any]) -> dict[str, Any]:
+    """Output is kept only of a check or a failure. The rest is mostly files that were read, and nothing shows it."""
+    checked = {check.get("step") for check in facts["checks"]}
     commands = [
-        (number, step) for number, step in zip(_numbers(turn), turn.steps, strict=False) if isinstance(step, Command)
+        (number, step if number in checked or step.has_failed else Command(step.line, step.exit))
+        for number, step in zip(_numbers(turn), turn.steps, strict=False)
+        if isinstance(step, Command)
     ]
     commits = [step for step in turn.steps if isinstance(step, Commit)]
     safe = _all_masked(

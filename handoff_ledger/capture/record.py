@@ -138,8 +138,9 @@ def _batches(turns: Iterable[Turn], roots: Sequence[str]) -> Iterator[tuple[list
         if facts_size > _FULL_FACTS or text_size > _FULL_TEXT:
             yield facts, texts, facts_size + text_size, False
             facts, texts, facts_size, text_size = [], [], 0, 0
-        facts_size += _append_within(facts, facts_of(turn, roots), _MOST_FACTS, cuts_text=False)
-        text_size += _append_within(texts, text_of(turn), _MOST_TEXT, cuts_text=True)
+        found = facts_of(turn, roots)
+        facts_size += _append_within(facts, found, _MOST_FACTS, cuts_text=False)
+        text_size += _append_within(texts, text_of(turn, found), _MOST_TEXT, cuts_text=True)
     if facts:
         yield facts, texts, facts_size + text_size, True
 

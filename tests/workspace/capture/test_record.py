@@ -35,3 +35,11 @@ def test_a_handshake_after_a_capture_names_the_renderer_that_reads_it(operator, 
     claim = claude.claim("The cache is per process")
     assert "renderer=2" in (root / "HANDSHAKE.md").read_text()
     assert claim.short_id in (root / "HANDSHAKE.md").read_text() and operator.verify().exit_code == 0
+
+
+def test_output_is_kept_only_of_a_check_or_a_failure(operator):
+    ran = Command("cat notes", 0, "private"), Command("pytest", 0, "3 passed"), Command("cat gone", 1, "No such file")
+    capture(operator, "codex/s1", Turn(0, 10, "Look", (Edit("a.py"), *ran)))
+    with operator._reading() as view:
+        (turn,) = Observed(view.state, "codex/s1", operator._texts(view.state)).turns
+        assert [one.optional("output") for one in turn.text.parts("commands")] == ["", "3 passed", "No such file"]
