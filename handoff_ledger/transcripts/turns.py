@@ -1,7 +1,9 @@
 """What every reader gives: a transcript, and its turns.
 
-A *position* is a place in a transcript: a byte offset in a file of lines, and a count of messages in a JSON document or
-a database. Times are as `ledger.format.events.format_time` writes them, or "" where the host keeps none.
+A *position* is a number that grows through a transcript. In a file of lines it is a byte offset. In a JSON document or
+a database it is made from a message's time (see `messages.py`), so never compare one with a file's size.
+
+Times are as `ledger.format.events.format_time` writes them, or "" where the host keeps none.
 """
 
 from abc import ABC, abstractmethod

@@ -19,7 +19,7 @@ def exported():
     return json.loads(EXPORT.read_text())["messages"]
 
 
-def store(path, messages, session="ses_1", parent=None, folder="/home/ada/bakery"):
+def store(path, messages, session="ses_1", parent=None, folder="/srv/bakery"):
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(_TABLES)

@@ -42,14 +42,14 @@ def test_a_real_session_gives_its_prompts_steps_compaction_and_limit():
     [transcript] = open_transcripts(SAMPLES / "codex-0.177.3.jsonl")
     work, compacted, limited = transcript.turns()
     assert (transcript.host, transcript.subagent, transcript.skipped) == ("codex", "", 0)
-    assert (work.prompt, work.folder, work.branch) == ("Move Ada to the late shift.", "/home/ada/bakery", "main")
+    assert (work.prompt, work.folder, work.branch) == ("Move baking to the late shift.", "/srv/bakery", "main")
     assert [step.exit for step in work.steps if isinstance(step, Command)] == [3, 0, 0, 4, 0, 0]
     assert [step[:2] for step in work.steps if isinstance(step, Edit)] == [
-        ("/home/ada/bakery/rota.txt", ("late: Ada",)),
-        ("/home/ada/bakery/menu.txt", ("rye", "spelt")),
-        ("/home/ada/bakery/prices.txt", ("rye: 4",)),
+        ("/srv/bakery/rota.txt", ("late: baking",)),
+        ("/srv/bakery/menu.txt", ("rye", "spelt")),
+        ("/srv/bakery/prices.txt", ("rye: 4",)),
     ]
-    assert [step.subject for step in work.steps if isinstance(step, Commit)] == ["Move Ada"]
+    assert [step.subject for step in work.steps if isinstance(step, Commit)] == ["Move baking"]
     assert (work.is_finished, work.compacted, compacted.compacted) == (True, False, True)
     assert compacted.message == "The oven timer is written down."
     assert (limited.failure, limited.message, limited.is_finished) == ("limit", "Half done.", False)

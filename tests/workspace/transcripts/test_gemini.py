@@ -31,13 +31,13 @@ def story(transcript):
 def test_a_real_session_gives_each_step_once_though_its_message_is_repeated():
     [transcript] = open_transcripts(SAMPLES / "gemini-0.72.0.jsonl")
     work, _, cut_off = transcript.turns()
-    assert (transcript.host, transcript.skipped, work.prompt) == ("gemini", 0, "Move Ada to the late shift.")
+    assert (transcript.host, transcript.skipped, work.prompt) == ("gemini", 0, "Move baking to the late shift.")
     assert [step[:2] for step in work.steps] == [
         ("echo 1 failed; exit 3", 3),
-        ("/home/ada/bakery/rota.txt", ("late: Ada",)),
-        ("/home/ada/bakery/menu.txt", ("rye", "spelt")),
-        ("git add -A && git commit -m 'Move Ada'", 0),
-        ("1cdbb65", "Move Ada"),
+        ("/srv/bakery/rota.txt", ("late: baking",)),
+        ("/srv/bakery/menu.txt", ("rye", "spelt")),
+        ("git add -A && git commit -m 'Move baking'", 0),
+        ("1cdbb65", "Move baking"),
     ]
     assert work.steps[0].output == "1 failed"
     assert work.steps[0].began < work.steps[0].ended
@@ -83,10 +83,10 @@ def test_a_notice_says_why_the_turn_stopped(tmp_path, kind, words, failure):
 
 @pytest.mark.parametrize("indent", [2, None])
 def test_a_document_tells_the_same_story_as_lines(tmp_path, indent):
-    hashed = sha256(b"/home/ada/bakery").hexdigest()
+    hashed = sha256(b"/srv/bakery").hexdigest()
     document = as_document(tmp_path / "full.jsonl", MESSAGES, indent, projectHash=hashed)
     assert story(document) == story(open_transcripts(SAMPLES / "gemini-0.72.0.jsonl")[0])
-    assert document.folder == "/home/ada/bakery"
+    assert document.folder == "/srv/bakery"
 
 
 def test_a_documents_digest_outlasts_growth_and_shows_a_change(tmp_path):

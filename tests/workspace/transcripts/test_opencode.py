@@ -26,15 +26,15 @@ def test_a_real_export_gives_its_prompts_steps_and_compaction():
     work, compacted, cut_off = transcript.turns()
     assert (transcript.host, work.prompt, work.folder) == (
         "opencode",
-        "Move Ada to the late shift.",
-        "/home/ada/bakery",
+        "Move baking to the late shift.",
+        "/srv/bakery",
     )
     assert [step[:2] for step in work.steps] == [
         ("echo 1 failed; exit 3", 3),
-        ("/home/ada/bakery/rota.txt", ("late: Ada",)),
-        ("/home/ada/bakery/menu.txt", ("rye", "spelt")),
-        ("git add -A && git commit -m 'Move Ada'", 0),
-        ("58b9659", "Move Ada"),
+        ("/srv/bakery/rota.txt", ("late: baking",)),
+        ("/srv/bakery/menu.txt", ("rye", "spelt")),
+        ("git add -A && git commit -m 'Move baking'", 0),
+        ("58b9659", "Move baking"),
     ]
     assert (compacted.compacted, compacted.message) == (True, "The oven timer is written down.")
     assert (work.is_finished, cut_off.is_finished, cut_off.message) == (True, False, "Half done.")
