@@ -29,18 +29,18 @@ class ImportActions(WorkspaceCore):
         """
         from handoff_ledger.capture.importing import TranscriptImport
 
-        actor = None if dry_run else self._actor
         given = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
         ledger = self._ledger_id()
         captured, others = TranscriptImport(self, dry_run=dry_run), []
         for path in (self.folder / path for path in given):
             if not captured.add_file(path):
                 others.append(path)
+        if not given and (git_history or not sessions):
+            others = [self.root]
+        actor = self._actor if others and not dry_run else None  # the machine signs captures
         if sessions:
             captured.add_sessions()
         files = captured.run(progress)
-        if not given and (git_history or not sessions):
-            others = [self.root]
         if not others:
             return {"files": files, "warnings": []}
         result = self._import_hand_kept(others, ledger, actor, git_history, progress)

@@ -26,8 +26,11 @@ _SIGN_AT_BYTES = 4 << 20
 _SIGN_AT_DRAFTS = 200
 _LONGEST_GOAL = 2000
 _UNREADABLE = (OSError, ValueError, sqlite3.Error, RecursionError, HandoffError)
-_DATA_SUFFIXES = (".jsonl", ".ndjson", ".db")
-_CONVERSATION = rb'(?s)\W{0,9}[\[{]\s*".*?(?:sessionId"|session_meta"|role":\s*"(?:user|assistant)")'
+_JSON = rb'\W{0,9}[\[{]\s*"'
+_CONVERSATION = (
+    rb'"(?:parentUuid|projectHash|session_meta|user\.message)"|sessionId":[^{}]{0,500}"messages"'
+    rb'|"(?:role|speaker|sender|from)":\s*"(?:user|human|assistant)"'
+)
 _UNKNOWN = (
     "It is damaged, or is no transcript of Claude Code, Codex, Gemini CLI, Copilot CLI, OpenCode or Cursor. "
     "Next: name the host's own file, or run: handoff import --sessions"
@@ -174,7 +177,7 @@ def _fault_of(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         head = file.read(1 << 16)
-    if path.suffix.lower() not in _DATA_SUFFIXES and not re.match(_CONVERSATION, head.replace(b"\0", b"")):
+    if not (re.match(_JSON, narrow := head.replace(b"\0", b"")) and re.search(_CONVERSATION, narrow)):
         return ""
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "It is in UTF-16, which no host writes. Next: import the host's own file, or save this one as UTF-8."

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from handoff_ledger import Workspace
 from handoff_ledger.capture import importing
 from handoff_ledger.transcripts.turns import Command, Edit, Turn
 from ledger.disk import locked
@@ -15,7 +16,7 @@ def bodies(work):
 
 @pytest.fixture
 def elsewhere(tmp_path):
-    session = Written("C:\\Users\\ana\\shop", path=tmp_path / "notes.md").prompt("hi").say("Hello.")
+    session = Written("C:\\projects\\shop", path=tmp_path / "notes.md").prompt("hi").say("Hello.")
     return session.prompt("Fix the cache").write("src/cache.py", "size = 2\n").run("pytest", "1 failed", 1).run("ls")
 
 
@@ -66,6 +67,19 @@ def test_a_file_of_an_unknown_host_is_refused_and_the_rest_are_imported(operator
     assert [file["kind"] for file in files] == [*["refused"] * 4, "transcript"]
     assert "UTF-16" in files[3]["warnings"][0]
     assert [event["type"] for event in operator.log() if event["type"] in ("import", "capture")] == ["capture"]
+
+
+def test_data_that_is_no_conversation_is_kept_as_plain_text(operator, root):
+    (root / "visits.jsonl").write_text('{"sessionId": "v1", "page": "/tides", "type": "user"}\n')
+    (root / "notes.db").write_text("The cache is per process\n")
+    files = operator.import_files(["visits.jsonl", "notes.db"])["files"]
+    assert all(file["id"] and "sessions" not in file for file in files)
+    assert len(operator.log(type="import")) == 2
+
+
+def test_a_transcript_is_imported_without_an_actor(operator, root, elsewhere):
+    with Workspace.open(root) as nobody:
+        assert nobody.import_files(elsewhere.path)["files"][0]["entries"] == {"turn": 2}
 
 
 def test_a_handoff_that_quotes_a_transcript_is_still_a_handoff(operator, elsewhere, root):
