@@ -21,6 +21,11 @@ def in_project(path: str, folder: str, roots: Sequence[str]) -> str | None:
 
     This goes by the text alone, since a transcript may come from another system.
     """
+    return _in_project(path, folder, tuple(roots))
+
+
+@lru_cache(256)  # a session edits the same few files again and again
+def _in_project(path: str, folder: str, roots: tuple[str, ...]) -> str | None:
     whole = _plain(path if re.match(r"[/\\]|[A-Za-z]:", path) or not folder else f"{folder}/{path}")
     for root in sorted((_plain(root).rstrip("/") + "/" for root in roots if root), key=len, reverse=True):
         start = whole[: len(root)]
@@ -54,7 +59,6 @@ def unpublished(paths: Collection[str], root: str) -> set[str]:
     return hidden | {path.removeprefix("./") for path in listed.decode(errors="replace").split("\0")}
 
 
-@lru_cache(256)
 def _plain(path: str) -> str:
     plain = posixpath.normpath(path.replace("\\", "/"))
     return plain[0].lower() + plain[1:] if plain[1:2] == ":" else plain

@@ -46,16 +46,21 @@ def against_parsing(scratch, megabytes, given, rounds):
         root = _new_project(scratch)
         return _cpu(lambda: _run("handoff", "import", "--as", "claude", *files, cwd=root))
 
-    def index():
-        home = {"HOME": str(user), "USERPROFILE": str(user)}
-        return _cpu(lambda: _run("agsearch", "--reindex", "-n", "the", cwd=user, env=home))
+    def agsearch(*arguments):
+        return lambda: _cpu(lambda: _run(*arguments, cwd=user, env={"HOME": str(user), "USERPROFILE": str(user)}))
 
-    taken = medians({"parse": lambda: _cpu(parse), "api": in_process, "command": command, "index": index}, rounds)
+    # agsearch's command always searches after indexing, so indexing alone is timed through its function.
+    index = agsearch("python", "-c", "import agsearch; assert agsearch.build_index(force=True)")
+    search = agsearch("agsearch", "--reindex", "-n", "the")
+    taken = medians(
+        {"parse": lambda: _cpu(parse), "api": in_process, "command": command, "index": index, "search": search}, rounds
+    )
     size = sum(file.stat().st_size for file in files) / 1e6
     heading(f"Importing {len(files)} {'given' if given else 'made-up'} transcripts of {size:.1f} MB, in processor time")
     row("`import_files`", taken["api"], "orjson on each line", max(taken["parse"], 1e-6))
     row("`handoff import`, start included", taken["command"], "orjson on each line", max(taken["parse"], 1e-6))
-    row("`handoff import`, start included", taken["command"], "`agsearch --reindex`", taken["index"])
+    row("`handoff import`, start included", taken["command"], "agsearch's indexing", taken["index"])
+    row("`handoff import`, start included", taken["command"], "the same and one search", taken["search"])
 
 
 def memory(scratch, megabytes):
