@@ -9,6 +9,8 @@ from projections.bodies import Body
 from projections.rules import captures
 from projections.state.state import State
 
+_MOST_RECENT_BYTES = 512 << 10
+
 Texts = Callable[[Event], Body]
 """Gives a capture's private text. It is empty where this machine lacks it, or it does not match its hash."""
 
@@ -48,13 +50,20 @@ class ObservedTurn:
 
 
 class Observed:
-    """One session's turns, oldest first, with its sub-agents'. `last` limits it to that many of its newest captures."""
+    """One session's turns, oldest first, with its sub-agents'.
+
+    `last` limits it to that many of its newest captures, or to fewer if they are large, as imported ones can be.
+    """
 
     def __init__(self, state: State, key: str, texts: Texts, *, last: int | None = None) -> None:
         self.key = key
-        listed = captures.of_session(key)
-        ids = state.newest(listed, last)[::-1] if last else state.oldest(listed)
-        self.captures = [state.event(capture) for capture in ids]
+        self.captures: list[Event] = []
+        size = 0
+        for capture in map(state.event, state.newest(captures.of_session(key), last)):
+            self.captures.append(capture)
+            if last and (size := size + len(capture.body or b"")) > _MOST_RECENT_BYTES:
+                break
+        self.captures.reverse()
         found: dict[tuple[str, int | None], ObservedTurn] = {}
         for capture in self.captures:
             body = state.body(capture.id)

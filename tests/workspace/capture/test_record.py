@@ -43,3 +43,11 @@ def test_output_is_kept_only_of_a_check_or_a_failure(operator):
     with operator._reading() as view:
         (turn,) = Observed(view.state, "codex/s1", operator._texts(view.state)).turns
         assert [one.optional("output") for one in turn.text.parts("commands")] == ["", "3 passed", "No such file"]
+
+
+def test_a_limited_reading_takes_few_large_captures(operator):
+    edits = tuple(Edit(f"{name}.py", tuple(map(str, range(2000)))) for name in range(10))
+    made = capture(operator, "codex/s1", *(Turn(start, start + 1, "Go", edits) for start in range(5)))
+    with operator._reading() as view:
+        read = [Observed(view.state, "codex/s1", None, last=last).captures for last in (None, 200, 1)]
+    assert [[one.id for one in each] for each in read] == [[one.id for one in made[at:]] for at in (0, 2, 4)]
