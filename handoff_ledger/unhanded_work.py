@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from handoff_ledger.evidence.secrets import mask
+from handoff_ledger.evidence.secrets import masked
 from ledger.format.events import format_time
 from projections.rules import captures, entries, session_records, sessions
 from projections.rules.entry_records import SEAMS
@@ -87,7 +87,7 @@ class Account:
         last = work.observed.own_turns[-1] if work.observed.own_turns else None
         if last and not (message and last.facts.fields.get("finished")):  # no hook saw the end of that turn
             message = last.text.optional("message") or message
-        self._message = clean(message or "").strip()
+        self._message = masked(message or "").strip()
         if state.has(captures.OBSERVED, work.observed.key):
             self._read_captures()
 
@@ -117,7 +117,7 @@ class Account:
             self._check,
             self._message and f"Its last message: {clip(self._message, _MESSAGE_WORDS)}",
         ]
-        return clean("\n\n".join(filter(None, told)))
+        return masked("\n\n".join(filter(None, told)))
 
     def _commits(self) -> str:
         commits, told = self._work.commits, []
@@ -147,14 +147,9 @@ class Account:
         if (observed := self._work.observed).captures and observed.key != key:
             stopped += f"\n\n{CAPTURED_AS} {observed.key}"  # by which `redact` finds this handoff
         goal = self.goal or (f"Work on {files}" if files else "Work recorded since the last handoff")
-        return {"goal": clean(goal), "stopped": stopped, "next": clean(next_step)}
+        return {"goal": masked(goal), "stopped": stopped, "next": masked(next_step)}
 
 
 def listed(paths: list[str], most: int) -> str:
     more = f" and {plural(len(paths) - most, 'more file')}" if len(paths) > most else ""
-    return ", ".join(clip(clean(path), 20) for path in paths[:most]) + more
-
-
-def clean(text: str) -> str:
-    """Mask credentials. Do this before clipping, since half a credential is not recognised."""
-    return mask(text.encode(errors="replace").decode())[0]
+    return ", ".join(clip(masked(path), 20) for path in paths[:most]) + more

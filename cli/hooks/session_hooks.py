@@ -118,9 +118,9 @@ def _keep_summary(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
 
 def _keep_message(paths: WorkspacePaths, journal: Journal, message: str) -> None:
     if captures(paths):  # else the filter would be most of this hook's cost
-        from handoff_ledger.unhanded_work import clean
+        from handoff_ledger.evidence.secrets import masked
 
-        message = clean(message[:100_000])
+        message = masked(message[:100_000])
     journal.keep_message(message)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from zlib import crc32
 
 from handoff_ledger.capture.places import in_project
-from handoff_ledger.evidence.secrets import find_in_any, mask
+from handoff_ledger.evidence.secrets import find_in_any, masked
 from handoff_ledger.transcripts.turns import OUTPUT_KEPT, Command, Commit, Edit, Step, Turn
 from projections.views.checks import by_output, checks_in, only_tidies
 from projections.views.statements import said_in
@@ -117,10 +117,6 @@ def text_of(turn: Turn, facts: dict[str, Any]) -> dict[str, Any]:
         ],
         "commits": [{"hash": commit.hash, "subject": safe[commit.subject]} for commit in commits],
     }
-
-
-def masked(text: str) -> str:
-    return mask(text.encode(errors="replace").decode())[0]
 
 
 masked_name = lru_cache(256)(masked)

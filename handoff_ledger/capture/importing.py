@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handoff_ledger.capture import record
-from handoff_ledger.capture.facts import masked, masked_name
+from handoff_ledger.capture.facts import masked_name
 from handoff_ledger.capture.places import in_project, is_within
 from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.evidence.secrets import mask_path
+from handoff_ledger.evidence.secrets import mask_path, masked
 from handoff_ledger.names import session_id
 from handoff_ledger.results import Json, Progress
 from handoff_ledger.transcripts import find, formats, prompts

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from handoff_ledger.capture.facts import facts_of, masked, text_of
+from handoff_ledger.capture.facts import facts_of, text_of
 from handoff_ledger.capture.places import unpublished
 from handoff_ledger.capture.texts import PrivateTexts, seal
+from handoff_ledger.evidence.secrets import masked
 from handoff_ledger.names import session_id
 from handoff_ledger.results import Json, Recorded
 from handoff_ledger.transaction import Transaction
@@ -56,23 +57,6 @@ def is_new(turn: Turn, reached: Event | None) -> bool:
     return bool(turn.end > reached.refs["last_end"] and (reached.body or turn.start > reached.refs["last_start"]))
 
 
-def record(
-    transaction: Transaction,
-    transcript: Transcript,
-    turns: Iterable[Turn],
-    *,
-    agent: str,
-    roots: Sequence[str],
-    is_past: bool,
-) -> list[Recorded]:
-    """Sign `turns`, several to an event. `roots` are the folders whose files belong to the project."""
-    ready = list(
-        drafts(transcript, turns, furthest(transaction.state, transcript), agent=agent, roots=roots, is_past=is_past)
-    )
-    withhold_lines(ready, str(transaction.layout.root))
-    return [recorded for draft in ready if (recorded := sign(transaction, draft))]
-
-
 def drafts(
     transcript: Transcript,
     turns: Iterable[Turn],
@@ -82,6 +66,7 @@ def drafts(
     roots: Sequence[str],
     is_past: bool,
 ) -> Iterator[Draft]:
+    """Prepare `turns`, several to a capture. `roots` are the folders whose files belong to the project."""
     session = reached.refs["session"] if reached else f"{agent}/{session_id(transcript.session)}"
     hashed = reached.refs["end"] if reached else 0
     for facts, texts, size, is_last in _batches(turns, roots):

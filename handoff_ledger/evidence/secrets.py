@@ -85,6 +85,11 @@ def mask(text: str) -> tuple[str, list[str]]:
     return text, list(kinds)
 
 
+def masked(text: str) -> str:
+    """`text` as it may be stored: valid UTF-8, and masked. Clip it only afterwards, as half a credential is missed."""
+    return mask(text.encode(errors="replace").decode())[0]
+
+
 def mask_path(path: str | os.PathLike[str]) -> str:
     """A path as text that may be signed: valid UTF-8, with any credential in it masked."""
     return mask(os.fsencode(path).decode(errors="replace"))[0]

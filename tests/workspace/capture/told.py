@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from handoff_ledger.capture.record import furthest, new_turns, record
+from handoff_ledger.capture.record import drafts, furthest, new_turns, sign, withhold_lines
 from handoff_ledger.transcripts.turns import Transcript
 
 
@@ -24,5 +24,9 @@ def capture(work, key, *turns, subagent="", is_past=False):
     host, _, session = key.partition("/")
     transcript = Told(work.root, host, session, turns, subagent)
     with work._writing() as transaction:
-        new = new_turns(transcript, furthest(transaction.state, transcript))
-        return record(transaction, transcript, new, agent=host, roots=[str(work.root)], is_past=is_past)
+        reached, root = furthest(transaction.state, transcript), str(work.root)
+        ready = list(
+            drafts(transcript, new_turns(transcript, reached), reached, agent=host, roots=[root], is_past=is_past)
+        )
+        withhold_lines(ready, root)
+        return [recorded for draft in ready if (recorded := sign(transaction, draft))]
