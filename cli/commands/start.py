@@ -157,7 +157,8 @@ def _describe_transcripts(files: list[dict[str, Any]], *, is_all_listed: bool) -
             goal = f'  "{clip(session["goal"], 12)}"' if session["goal"] else ""
             lines.append(f"    {session['host']}/{session['id']}: {counts}{goal}")
     if rest := sum(file not in listed and file["kind"] != "refused" for file in files):
-        lines.append(f"  {plural(rest, 'transcript')} not listed here: add --json")
+        is_old = not any(file["entries"] for file in files)
+        lines.append(f"  {plural(rest, 'transcript')} {'had nothing new' if is_old else 'not listed here: add --json'}")
     return lines
 
 

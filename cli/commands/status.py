@@ -24,6 +24,7 @@ def status_command(at: str | None) -> None:
     status = work.status(at=at)
     if at is None:
         status["connected"], problems = Connection(work).status()
+        status["captures"] = work.layout.config.captures
         status["plugins"] = plugin_runs(work.layout.local)
         status["problems"] += problems
         if hook := PreCommit.in_git(work.root, work.layout.local):
@@ -65,5 +66,7 @@ def _text(status: dict[str, Any]) -> str:
         facts[host] = f"{how}; hooks last ran: {ran}" if ran else "connected; no hook has run yet"
         if connection.get("lacks_limit_hook"):
             facts[host] += f"; to add the hook for usage limits: handoff connect {host}"
+    if (status.get("connected") or status.get("plugins")) and not status["captures"]:
+        facts["capture"] = "off; to record sessions from their transcripts: handoff setup --capture private"
     remotes = [("remote", f"{remote['name']}: {describe_remote(remote)}") for remote in status.get("remotes", ())]
     return "\n".join([*lines, *(f"  {label:<9} {text}" for label, text in (*facts.items(), *remotes))])

@@ -40,7 +40,7 @@ _IMPORT = re.compile(r'\s*((import|from|use|using|require|#include)\b|(\w+ )?"[\
 
 NOT_CAPTURED = "no captured session wrote it"
 OLDER = "git shows that it was written before or after the edit that has the same line"
-COMMON = "it is a common line, and its neighbours do not settle it"
+COMMON = "it is a common line, and no captured edit of its neighbours settles it"
 
 
 class Written(NamedTuple):

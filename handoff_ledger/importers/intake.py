@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from handoff_ledger.importers.find.git_history import Lineage
 
 _NOTHING_FOUND = Refused(
-    "The folder holds no handshake and no handoffs.", "name the files, even those that git ignores"
+    "The folder holds no handshake and no handoffs.", "name the files, even transcripts or those that git ignores"
 )
 
 # `setup` imports without being asked for a file, so it leaves out the folders that hold made-up handoffs.

@@ -50,13 +50,14 @@ WITHHELD = Private(lambda capture: Body(None), lambda prompts: "")
 def story(state: State, key: str, private: Private, now: str) -> Json:
     """Return all the facts about a session."""
     judge = Judge(state, private.texts)
-    observed = judge.done(key).observed
-    turns = [_turn(turn) for turn in observed.turns]
+    done = judge.done(key)
+    observed = done.observed
+    turns = [_turn(turn) | {"checks": [one.as_json() for one in done.of_turn(turn)]} for turn in observed.turns]
     own = [turn for turn in turns if not turn["subagent"]]
     session = SESSIONS.get(state, key)
     recorded = [_recorded(state, event, now) for event in newest_events(state, key, _MOST_RECORDED)[::-1]]
     times = sorted(filter(None, [each.get(name) for each in turns + recorded for name in ("began", "time")]))
-    flags = [f"A message {one.tell()}" for one in judge.done(key).standing_flags()]
+    flags = [f"A message {one.tell()}" for one in done.standing_flags()]
     for entry in recorded:
         flagged = (one for one in judge.of_event(state.event(entry["id"])) if one.is_flagged)
         flags += [f"Its {entry['type']} {entry['short_id']} {one.tell()}" for one in flagged]
@@ -146,10 +147,11 @@ def _recorded(state: State, event_id: str, now: str) -> Json:
 def tell(told: Json) -> str:
     """Tell a story on about a screen: its start and its end, and the command that gives what lies between."""
     source = "observed in its host's transcript" if told["observed"] else "as its agent recorded it; none was captured"
-    lines = [f"Session {told['key']}, {minute(told['began'])} to {minute(told['ended'])}, {source}", *told["missing"]]
+    span = f" {minute(told['began'])} to {minute(told['ended'])}," if told["began"] else ""
+    lines = [f"Session {told['key']},{span} {source}", *told["missing"]]
     totals = f"{plural(told['prompts'], 'prompt')}, {_commands(told)}, {plural(len(told['files']), 'file')} changed"
     facts = [("goal", clip(told["goal"] or "", 50)), *(("warning", flag) for flag in told["flags"][:4])]
-    lines += labelled([*facts, ("in all", totals * told["observed"]), ("stopped", told["stopped"])])
+    lines += labelled([*facts, ("in all", totals * bool(told["turns"])), ("stopped", told["stopped"])])
     items = sorted([*told["turns"], *told["recorded"]], key=lambda item: item.get("began") or item["time"])
     last_turn = next((turn for turn in reversed(told["turns"]) if not turn["subagent"]), None)
     hidden = items[_FIRST_SHOWN:-_LAST_SHOWN] if len(items) > _FIRST_SHOWN + _LAST_SHOWN + 1 else []
@@ -191,6 +193,7 @@ def _brief_turn(turn: Json, goal: str | None, *, is_last: bool) -> list[str]:
         ("committed", _some([_commit(commit, 8) for commit in turn["commits"]], 2)),
         ("then", _ending(turn)),
         ("last said", is_last and turn["message"] and f'"{clip(turn["message"], 40)}"'),
+        *(("message", check["message"]) for check in turn["checks"] if is_last and not check["flagged"]),
     ]
     return [f"{minute(turn['began'])[5:]} {turn['capture'][:8]} {who}{asked}", *labelled(facts)]
 

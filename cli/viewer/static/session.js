@@ -26,6 +26,7 @@ function turnItem(turn) {
     turn.files.length > 0 && part("Changed", turn.files.map((path) => el("p", el("code", path)))),
     turn.commits.length > 0 && part("Committed", turn.commits.map(({ hash, subject }) => el("p", el("code", hash.slice(0, 8)), " ", subject))),
     turn.message && part("Last said", passage(turn.message)),
+    turn.checks.length > 0 && part("Said against done", turn.checks.map(checkVerdict)),
     ending.length > 0 && part("Then", ending.join("; ")),
   );
 }

@@ -40,6 +40,9 @@ def require_importable_size(data: bytes, name: str) -> None:
 def plain_text(data: bytes, name: str) -> tuple[str, list[str]]:
     """The text, and a warning if it was not valid Unicode."""
     require_importable_size(data, name)
+    if data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")):
+        remedy = "unpack it and import what it holds; if it is a document, save it as UTF-8 text"
+        raise Refused(f"{name} is a binary file, compressed as gzip, zip, zstd or xz.", remedy)
     text, warning = decode(data)
     if is_binary(text):
         raise Refused(f"{name} is a binary file, not text.", "save it as UTF-8 text and import that")

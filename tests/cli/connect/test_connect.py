@@ -80,6 +80,7 @@ def test_status_shows_the_hosts_their_last_hooks_and_what_is_wrong(root, home, o
         "stop hook failed: The ledger was locked. Next: try again",
         "claude    connected; hooks last ran: stop 20",
         "codex     connected; no hook has run yet",
+        "capture   off; to record sessions from their transcripts: handoff setup --capture private",
     ):
         assert expected in shown
 

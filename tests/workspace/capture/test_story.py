@@ -48,6 +48,11 @@ def test_a_story_has_what_was_observed_among_what_was_recorded(operator, agent):
     ]
 
 
+def test_a_true_message_is_shown_with_the_run_that_bears_it_out(operator):
+    capture(operator, KEY, FIRST._replace(steps=(Command("pytest", 1), Command("pytest -x", 0))))
+    assert "  message    says tests pass; `pytest -x` passed" in operator.show(KEY).text
+
+
 def test_a_long_session_fits_a_screen(operator):
     capture(operator, KEY, *(FIRST._replace(start=n, end=n + 1, prompt=f"Step {n} " * 200) for n in range(60)))
     shown = operator.show(KEY)
