@@ -14,7 +14,7 @@ from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.entries import entry_lines
 from projections.rules import handshake_layout, project, rollups, seams
-from projections.rules.captures import OBSERVED, of_session
+from projections.rules.captures import OBSERVED, is_in_effect
 from projections.state.state import State
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ class ReadingActions(EvidenceActions):
         if not state.holds(event):
             raise NotFound(f"Event {event_id[:8]} had not happened by then.", f"handoff show {event_id[:8]}")
         described = describe(state, event, view.now, self._pin_check(view)(event_id))
-        if event.type == "capture" and state.has(of_session(str(event.refs.get("session"))), event_id):
+        if is_in_effect(state, event):
             from projections.reports.observed import tell_capture
 
             return Shown(tell_capture(state, event, self._texts(state)), described)

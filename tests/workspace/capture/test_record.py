@@ -1,4 +1,5 @@
 from handoff_ledger.transcripts.turns import Command, Edit, Turn
+from projections.documents.footer import UNREADABLE, read_footer, seal
 from projections.views.captures import Observed
 from tests.workspace.capture.told import capture
 
@@ -51,3 +52,15 @@ def test_a_limited_reading_takes_few_large_captures(operator):
     with operator._reading() as view:
         read = [Observed(view.state, "codex/s1", None, last=last).captures for last in (None, 200, 1)]
     assert [[one.id for one in each] for each in read] == [[one.id for one in made[at:]] for at in (0, 2, 4)]
+
+
+def test_a_handshake_from_the_release_before_captures_is_no_outside_edit(operator, root, monkeypatch):
+    with monkeypatch.context() as release:
+        release.setattr("handoff_ledger.files.render_state.RENDERER", 1)
+        operator.render()
+        (made,) = capture(operator, "codex/s1", FIRST)
+    data = (file := root / "HANDSHAKE.md").read_bytes()
+    text = data.decode().rpartition("<!--")[0]
+    for added, exit_code in (("The cache is fine", 4), (f"Not shown: 1 event {UNREADABLE}.", 0)):
+        file.write_bytes(seal(f"{text}{added}\n", file.name, read_footer(data).ledger, [made.id[:16]], 1))
+        assert operator.verify().exit_code == exit_code
