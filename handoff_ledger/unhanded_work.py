@@ -46,9 +46,12 @@ def owed(
     turns = [turn for turn in observed.turns if turn.time > handed and not turn.capture.refs.get("past")]
     changed = {path: format_time(when) for path, when in edits.items()}
     elsewhere = {path.partition(" (in the checkout ")[0] for path in edits} - edits.keys()
-    for file in (file for turn in turns for file in turn.files):
+    # Where the host keeps no times, the first capture after a handoff may hold the very edits that were handed off.
+    unsure = min((turn.capture.time for turn in turns), default="") if handed else ""
+    for turn, file in ((turn, file) for turn in turns for file in turn.files):
         if (path := file.optional("path")) not in elsewhere:
-            changed[path] = max(changed.get(path, ""), file.optional("time"))
+            time = file.optional("time") or (turn.time if turn.capture.time > unsure else "")
+            changed[path] = max(changed.get(path, ""), time)
     files = sorted((path for path in changed if changed[path] > handed), key=changed.__getitem__, reverse=True)
     # A commit that follows a handoff within one turn is as a rule of the work that was handed off.
     commits = [(turn, one) for turn in turns if turn.facts.optional("began") >= handed for one in turn.commits]

@@ -259,3 +259,17 @@ def test_where_the_times_disagree_a_command_must_spell_out_its_edit(begin, work,
     agent.path.write_text(re.sub(r'"timestamp": "\d{4}', '"timestamp": "2020', agent.path.read_text()))
     agent.fire("end")
     assert agent.files() == ([] if lines is None else [("cache.py", 0, [*map(line_sum, lines)])])
+
+
+@pytest.mark.parametrize("is_handed_off", [False, True])
+def test_an_edit_with_no_time_gets_an_automatic_handoff_unless_the_agent_wrote_one(begin, work, seams, is_handed_off):
+    agent = begin()
+    given = {"file_path": str(work.root / "new.py"), "content": "size = 2"}
+    agent.write("assistant", [{"type": "tool_use", "id": "w", "name": "Write", "input": given}])
+    agent.write("user", [{"type": "tool_result", "tool_use_id": "w", "content": "File created successfully"}])
+    agent.path.write_text(agent.path.read_text().replace('"timestamp"', '"unknown"'))
+    if is_handed_off:
+        with work.acting_as("claude", "s1") as own:
+            own.seam(goal="g", stopped="s", next="Weigh the flour")
+    agent.fire("end")
+    assert any("Edited: new.py" in seam for seam in seams()) != is_handed_off
