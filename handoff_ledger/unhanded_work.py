@@ -48,7 +48,7 @@ def owed(
     elsewhere = {path.partition(" (in the checkout ")[0] for path in edits} - edits.keys()
     # Where the host keeps no times, the first capture after a handoff may hold the very edits that were handed off.
     unsure = min((turn.capture.time for turn in turns), default="") if handed else ""
-    for turn, file in ((turn, file) for turn in turns for file in turn.files):
+    for turn, file in ((one, file) for one in turns for file in one.files):
         if (path := file.optional("path")) not in elsewhere:
             time = file.optional("time") or (turn.time if turn.capture.time > unsure else "")
             changed[path] = max(changed.get(path, ""), time)
