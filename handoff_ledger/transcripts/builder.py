@@ -215,7 +215,12 @@ def _tail(output: str) -> str:
     if len(output) <= OUTPUT_KEPT:
         return output
     kept = output[-OUTPUT_KEPT - 1 :]
-    return kept.partition("\n")[2] or _from_next_word(kept)
+    kept = kept.partition("\n")[2] or _from_next_word(kept)
+    # A private key is known by its first line, so the rest of one that was cut is dropped.
+    before, ending, after = kept.partition("-----END ")
+    return (
+        after.partition("-----")[2] if ending and "-----BEGIN " not in before and "PRIVATE KEY" in after[:40] else kept
+    )
 
 
 def _from_next_word(words: str) -> str:
