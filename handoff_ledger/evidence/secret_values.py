@@ -72,7 +72,7 @@ def is_issued(match: re.Match[str]) -> bool:
     """Whether text with a provider's prefix looks real, and is not from documentation or an identifier."""
     value = _value(match)
     is_unbroken = value.isalnum() and (value.isupper() or len(value) >= 30)
-    return len(set(value)) > 8 and not re.search(_PLACEHOLDER, value) and (is_unbroken or not _is_words(value))
+    return len(set(value)) > 3 and not re.search(_PLACEHOLDER, value) and (is_unbroken or not _is_words(value))
 
 
 def is_key(match: re.Match[str]) -> bool:

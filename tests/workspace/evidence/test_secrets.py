@@ -218,3 +218,8 @@ def test_masked_text_is_never_flagged(parts):
 )
 def test_a_credential_is_found_after_a_long_run_of_near_misses(run):
     assert "a GitHub token" in mask(run * (2**18 // len(run)) + " " + GITHUB)[1]
+
+
+def test_a_token_of_few_distinct_characters_is_a_secret_unless_it_is_mere_filler():
+    assert find_credential("ghp_" + "a1B2c3" * 6) == "a GitHub token"
+    assert find_credential("ghp_" + "ab1" * 12) is None
