@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,6 +28,7 @@ from projections.state.state import State
 if TYPE_CHECKING:
     from handoff_ledger.capture.texts import PrivateTexts
     from handoff_ledger.transaction import Transaction
+    from projections.ranking.weighing import Ranked
     from projections.reports.observed import Private
     from projections.reports.said import Flags
 
@@ -231,6 +232,49 @@ class WorkspaceCore:
 
         return Flags(state, self._texts(state) if private else lambda capture: Body(None), last=last)
 
+    def _rank(
+        self,
+        view: View,
+        text: str,
+        paths: Iterable[str] = (),
+        branch: str = "",
+        kinds: Collection[str] = (),
+        *,
+        live: bool = False,
+        limit: int = 20,
+    ) -> list["Ranked"]:
+        """The committed entries that bear most on a text and some paths. `kinds` are types of event."""
+        from handoff_ledger.search_index import SearchIndex
+        from projections.ranking.candidates import propose
+        from projections.ranking.weighing import LINKED_KINDS, weigh
+
+        state, paths, proposed = view.state, list(paths), [*kinds, *LINKED_KINDS] if kinds else []
+        where = {"clock < ? + 1": state.position} if view.is_past else {}
+        return SearchIndex(self.layout.search_index).ask(
+            state.store,
+            lambda index: weigh(
+                state,
+                propose(index, text, paths, proposed, where=where),
+                view.now,
+                is_past=view.is_past,
+                branch=branch,
+                kinds=kinds,
+                live=live,
+                limit=limit,
+            ),
+        )
+
+    def _keep_indexes_up(self, store: Store, after: int) -> None:
+        """Index the events that were just committed, after that row, so that no reader has to."""
+        from handoff_ledger.search_index import SearchIndex
+
+        written = store.value("SELECT max(rowid) FROM events") - after
+        SearchIndex(self.layout.search_index).keep_up(store, written)
+        if store.value("SELECT 1 FROM events WHERE rowid > ? AND +type = 'capture'", after):
+            from handoff_ledger.capture.texts import PrivateTexts
+
+            PrivateTexts(self.home, store).index().keep_up(store, written)
+
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:
             return view.state.store.ledger_id()
@@ -298,6 +342,7 @@ class WorkspaceCore:
                     self._transaction = Transaction(
                         writer, self.layout, state=last[1] if last and is_unchanged else None
                     )
+                    before = writer.store.value("SELECT max(rowid) FROM events")
                     if files:
                         self._transaction.watch_files()
                     yield self._transaction
@@ -308,6 +353,7 @@ class WorkspaceCore:
                     self._transaction.commit(render_all=render_all)
                     self.layout.leave_note(writer.ledger, writer.unsaved)
                     self._last_write = version, self._transaction.stored
+                    self._keep_indexes_up(writer.store, before)
                 finally:
                     self._transaction = None
                     writer.rollback()

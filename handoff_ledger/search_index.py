@@ -1,88 +1,110 @@
-"""Keeps the search index's file, and builds it again if anything but a search has changed it.
+"""Keeps an index's file up to date, and builds it again if anything else has changed it.
 
-Checking the contents would take longer than a search. So each search that writes the index notes its size and
-modification time in a stamp beside it, and an index that no longer matches its stamp is thrown away.
+Checking the contents would take longer than a search. So whoever writes the index notes its size and modification time
+in a stamp beside it, and an index that no longer matches its stamp is thrown away. So it needs no journal either.
 """
 
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from handoff_ledger.layout import Layout
-from ledger.disk import locked, read_or_skip, remove_file, replace_file
+from ledger.disk import LOCK_PATIENCE, locked, read_or_skip, remove_file, replace_file
+from ledger.errors import HandoffError, Unavailable
 from ledger.store.database import Store
-from projections import search
+from projections.ranking import index
 
 Found = TypeVar("Found")
 
-_UNUSABLE = (sqlite3.Error, OSError, ValueError, TypeError)
+_UNUSABLE = (sqlite3.Error, OSError, ValueError, TypeError, Unavailable)
 """Damaged bytes can also show as text that is not UTF-8, or as a value of the wrong type."""
 _COARSEST_CLOCK_NS = 2 * 10**9
+_BACKLOG = 500
+"""A write indexes its own events and at most this many more, so that it never waits for a whole rebuild."""
 
 
 class SearchIndex:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._file = layout.search_index
-        self._stamp = Path(f"{self._file}.stamp")
-        self._may_write = False
+    """`passages` says what to index of each event in a store. `mode` is the file's."""
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Keep other searches out, if the folder can be written. Only then is the index's file kept up to date.
+    def __init__(
+        self,
+        file: Path,
+        passages: Callable[[Store], index.Passages] = lambda store: index.said_in,
+        mode: int = 0o666,
+    ) -> None:
+        self._file, self._passages, self._mode = file, passages, mode
+        self._stamp = Path(f"{file}.stamp")
 
-        Take the turn before reading the ledger, so that no other search can move the index past what was read.
+    def keep_up(self, store: Store, written: int) -> None:
+        """Index what was just committed. If that fails, or another process is at it, the next reader catches up."""
+        with suppress(*_UNUSABLE, HandoffError), self._turn(patience=0):
+            self._update(store, afresh=not self._is_unchanged(), most=written + _BACKLOG)
+
+    def ask(self, store: Store, question: Callable[[sqlite3.Connection], Found], *, uncommitted: bool = False) -> Found:
+        """Put a question to an index that has every committed event, and if asked the store's `uncommitted` ones.
+
+        If that fails, try a rebuilt index, and then a temporary one.
         """
-        with ExitStack() as cleanup:
-            with suppress(OSError):
-                if self._layout.database.exists():
-                    self._layout.local.mkdir(exist_ok=True)
-                    cleanup.enter_context(locked(self._layout.local / "search.lock"))
-                    self._may_write = True
-            yield
-
-    def ask(self, store: Store, question: Callable[[sqlite3.Connection], Found]) -> Found:
-        """Put a question to an up-to-date index. If that fails, try a rebuilt index, and then a temporary one."""
+        with suppress(*_UNUSABLE), closing(self._opened()) as kept:
+            if self._is_unchanged() and index.is_current(kept, store):
+                return question(kept)
         for is_retry in (False, True):
-            with suppress(*_UNUSABLE):
-                is_sound = not is_retry and self._is_unchanged()
-                if self._may_write:
-                    with closing(self._updated(store, afresh=not is_sound)) as index:
-                        return question(index)
-                if is_sound:
-                    with closing(self._borrowed(store)) as index:
-                        return question(index)
-        with closing(search.open_index("", store)) as index:
-            return question(index)
+            # A snapshot of its own, since the caller's may be older than the index, or hold a batch that is undone.
+            with suppress(*_UNUSABLE), self._turn(), closing(Store.for_reading(store.path)) as newest:
+                self._update(newest, afresh=is_retry or not self._is_unchanged())
+                with closing(self._opened()) as kept:
+                    if uncommitted and not index.is_current(kept, store):
+                        return self._ask_a_copy(kept, store, question)
+                    return question(kept)
+        if self._is_unchanged():
+            with suppress(*_UNUSABLE), closing(self._opened()) as kept:
+                return self._ask_a_copy(kept, store, question)
+        return self._ask_a_copy(None, store, question)
 
     def remove(self) -> None:
+        """It waits its turn, since a search that began before an erasure could still be writing the index."""
+        if self._file.parent.is_dir():
+            with self._turn():
+                self._remove()
+
+    @contextmanager
+    def _turn(self, patience: float = LOCK_PATIENCE) -> Iterator[None]:
+        self._file.parent.mkdir(exist_ok=True)
+        with locked(self._file.with_suffix(".lock"), patience):
+            yield
+
+    def _opened(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self._file.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
+
+    def _ask_a_copy(
+        self, kept: sqlite3.Connection | None, store: Store, question: Callable[[sqlite3.Connection], Found]
+    ) -> Found:
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:
+            if kept:
+                kept.backup(copy)
+            index.catch_up(copy, store, self._passages(store))
+            return question(copy)
+
+    def _update(self, store: Store, *, afresh: bool, most: int | None = None) -> None:
+        if afresh:
+            self._remove()
+            self._file.touch(self._mode)
+        with closing(sqlite3.connect(self._file, isolation_level=None)) as opened:
+            for setting in ("secure_delete = ON", "synchronous = OFF", "journal_mode = MEMORY"):
+                opened.execute(f"PRAGMA {setting}")
+            index.catch_up(opened, store, self._passages(store), most)
+            if not opened.total_changes:
+                return
+        with suppress(OSError):  # set the time back, or a write in the same clock tick would not show
+            status = self._file.stat()
+            os.utime(self._file, ns=(status.st_atime_ns, status.st_mtime_ns - _COARSEST_CLOCK_NS))
+        replace_file(self._stamp, self._fingerprint())
+
+    def _remove(self) -> None:
         for suffix in (".stamp", "-journal", ""):
             remove_file(Path(f"{self._file}{suffix}"))
-
-    def _updated(self, store: Store, *, afresh: bool) -> sqlite3.Connection:
-        if afresh:
-            self.remove()
-        index = search.open_index(str(self._file), store)
-        if index.total_changes:
-            with suppress(OSError):  # set the time back, or a write in the same clock tick would not show
-                status = self._file.stat()
-                os.utime(self._file, ns=(status.st_atime_ns, status.st_mtime_ns - _COARSEST_CLOCK_NS))
-            with suppress(OSError):
-                replace_file(self._stamp, self._fingerprint())
-        return index
-
-    def _borrowed(self, store: Store) -> sqlite3.Connection:
-        """Open the index without writing to it. If it is behind, update a copy, which is quicker than a rebuild."""
-        with ExitStack() as cleanup:
-            uri = f"{self._file.absolute().as_uri()}?mode=ro"
-            kept = cleanup.enter_context(closing(sqlite3.connect(uri, uri=True, isolation_level=None)))
-            if not search.is_current(kept, store):
-                return search.open_index("", store, copy_of=kept)
-            cleanup.pop_all()
-            return kept
 
     def _is_unchanged(self) -> bool:
         with suppress(OSError):

@@ -1,8 +1,9 @@
 """Searching everything that was ever said."""
 
 import sqlite3
-from contextlib import nullcontext
+from collections.abc import Iterator
 from itertools import islice
+from typing import Literal
 
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import View
@@ -10,18 +11,19 @@ from handoff_ledger.results import Id, Json
 from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.when import When, looks_like_id
 from ledger.errors import Refused
-from ledger.store.event_filter import EventFilter
-from projections import search
+from ledger.format.events import Event
+from projections.ranking import hits, words
+from projections.ranking.candidates import Candidate, has_match, propose
+from projections.ranking.index import Passage, said_in
+from projections.ranking.weighing import Ranked, weigh, why
 from projections.reports.entries import log_entry, standing
-from projections.rules.captures import OBSERVED
+from projections.rules import captures
 from projections.views.branches import PinCheck
-
-RANKED = 500
-"""Only this many of the newest matches are ranked, so that a common word costs the same on any ledger."""
 
 _MOST_OBSERVED = 5
 _SHARE_OBSERVED = 6
 """Where the agents' own entries could fill the list, captured sessions get one place in this many."""
+_TURNS_A_SESSION = 40
 
 _SHORTEST_ID = 6
 """A shorter word, such as "80" or "add", is not looked up as the start of an id."""
@@ -38,60 +40,121 @@ class SearchActions(HistoryActions):
         until: When | Id | None = None,
         at: When | Id | None = None,
         limit: int = 20,
+        match: Literal["all", "any"] = "all",
     ) -> list[Json]:
         """Events that hold all of `words`, best first, after any whose id that is.
 
+        With `match="any"` the best partial matches follow. Each hit then has `partial`, and `why` it is there.
         Any text of up to 2,000 characters is a valid query.
         Each hit has its `state` and `flags`, a `snippet`, and the `marks` where the words are in that.
-        Last come a few captured sessions, or with `type="capture"` only those. Each has its key as `observed`.
+        A few captured sessions follow the entries, or with `type="capture"` only those. Each has its key as `observed`.
         """
         if limit < 0:
             raise Refused("The number of hits cannot be negative.", "handoff search WORDS -n 20")
-        terms, index = search.to_terms(words), SearchIndex(self.layout)
-        # A batch may yet be undone, so its events stay out of the index's file.
-        with nullcontext() if self._transaction else index.turn(), self._reading(at) as view:
+        if match not in ("all", "any"):
+            raise Refused('A search can match "all" of the words, or "any".', 'give match="all" or match="any"')
+        terms = hits.to_terms(words)
+        with self._reading(at) as view, hits.scratch_tables() as scratch:
             state, wanted = view.state, self._filter(view.state, by, type, since, until)
             if not terms:
                 return []
-            limit = min(limit, state.position)
+            limit, pins_changed = min(limit, state.position), self._pin_check(view)
+            where = hits.conditions(wanted, is_past=view.is_past)
+            question = _Question(view, scratch, words, where, limit, partial=match == "any")
+            # A link could lead to an entry that the filters leave out.
+            is_filtered = any(each is not None for each in (by, type, since, until))
+            found = []
+            if len(words.strip()) >= _SHORTEST_ID and looks_like_id(words) and not is_filtered:
+                named = map(state.event, state.store.matching(words.strip().lower()))
+                held = (event for event in named if not view.is_past or state.holds(event))
+                found = [question.hit(event, pins_changed(event.id), "has that id") for event in held]
+            ids = {hit["id"] for hit in found}
+            ranked = SearchIndex(self.layout.search_index).ask(
+                state.store,
+                lambda index: question.entries(index, links=question.partial and not is_filtered),
+                uncommitted=bool(self._transaction),
+            )
+            for one in ranked:
+                if one.event.id not in ids:
+                    found += question.quoted(one.event, said_in(one.event), one, pins_changed(one.event.id))
+            observed: list[Json] = []
+            if type in (None, "capture") and state.oldest(captures.OBSERVED, 1):
+                observed = self._observed_hits(question, limit if type else min(limit, _MOST_OBSERVED))
+            return _together(found, observed, limit)
 
-            def best_matches(opened: sqlite3.Connection) -> list[search.Match]:
-                # The start of a word is tried only when the whole word finds nothing.
-                for query in (terms, search.to_terms(words, prefix=True)):
-                    proposed = filter(None, map(state.store.find, search.propose(opened, query, wanted)))
-                    held = (event for event in proposed if not view.is_past or state.holds(event))
-                    if found := search.rank(islice(held, max(RANKED, limit)), query, limit):
-                        break
-                return found
+    def _observed_hits(self, question: "_Question", limit: int) -> list[Json]:
+        """Each captured session's best turn."""
+        from projections.reports.observed_search import turns_in
 
-            matches = index.ask(state.store, best_matches)
-            is_id = len(words.strip()) >= _SHORTEST_ID and looks_like_id(words)
-            if is_id and all(each is None for each in (by, type, since, until)):
-                named = [state.event(each) for each in state.store.matching(words.strip().lower())]
-                first = [search.Match(event, "", []) for event in named if not view.is_past or state.holds(event)]
-                matches = [*first, *(match for match in matches if match.event not in named)][:limit]
-            pins_changed = self._pin_check(view)
-            hits = [_hit(view, match, pins_changed(match.event.id)) for match in matches]
-            observed = self._observed_hits(view, words, wanted, max(limit - len(hits), limit // _SHARE_OBSERVED))
-            return hits[: limit - len(observed)] + observed
+        state = question.view.state
+        texts = self._texts(state)
 
-    def _observed_hits(self, view: View, words: str, wanted: EventFilter, limit: int) -> list[Json]:
-        if not view.state.oldest(OBSERVED, 1):
+        def best_turns(index: sqlite3.Connection) -> list[Json]:
+            best: dict[str, Json] = {}
+            for turn in islice(question.candidates(index), limit * _TURNS_A_SESSION):
+                event_id, _, place = turn.id.partition("/")
+                capture = state.store.find(event_id)
+                if not capture or capture.refs.get("session") in best or not captures.is_in_effect(state, capture):
+                    continue
+                passage = turns_in(texts, capture)[int(place) : int(place) + 1]
+                for hit in question.quoted(capture, passage, turn, None):
+                    best[capture.refs["session"]] = hit | {"date": passage[0].date}
+                if len(best) == limit:
+                    break
+            return list(best.values())
+
+        return texts.index().ask(state.store, best_turns, uncommitted=bool(self._transaction))
+
+
+class _Question:
+    """One search, as it is put to the index of entries and then to that of captured text."""
+
+    def __init__(
+        self, view: View, scratch: sqlite3.Connection, text: str, where: dict[str, object], limit: int, *, partial: bool
+    ) -> None:
+        self.view, self.partial = view, partial
+        self._scratch, self._text, self._where, self._limit = scratch, text, where, limit
+        self._terms: list[str] = []
+
+    def candidates(self, index: sqlite3.Connection) -> Iterator[Candidate]:
+        # The starts of the words are tried only when the whole words find nothing.
+        for prefix in (False, True):
+            self._terms = hits.to_terms(self._text, prefix=prefix)
+            every, partial = " AND ".join(self._terms), self.partial
+            if prefix or has_match(index, every, self._where):
+                break
+        return propose(index, self._text, where=self._where, all_of=every, partial=partial, most=self._limit)
+
+    def entries(self, index: sqlite3.Connection, *, links: bool) -> list[Ranked]:
+        view = self.view
+        return weigh(view.state, self.candidates(index), view.now, is_past=view.is_past, links=links, limit=self._limit)
+
+    def quoted(self, event: Event, passages: list[Passage], match: Ranked | Candidate, changed: PinCheck) -> list[Json]:
+        """The hit for a match, or none if the text does not bear the index out."""
+        if not passages or (match.has_all and not hits.holds(self._scratch, passages[0], " AND ".join(self._terms))):
             return []
-        from projections.reports.observed_search import matches
+        terms = self._terms if match.has_all else [words.phrase(word) for word in match.words]
+        snippet, marks = hits.snippet(self._scratch, passages[0], terms)
+        reason = match.why if isinstance(match, Ranked) else why(match)
+        hit = self.hit(event, changed, reason, is_partial=not match.has_all)
+        return [hit | {"snippet": snippet or hit["snippet"], "marks": marks}]
 
-        most = limit if wanted.type == "capture" else min(limit, _MOST_OBSERVED)
-        return [
-            _hit(view, match, None) | {"date": time}
-            for match, time in matches(view.state, self._texts(view.state), words, wanted, most)
-        ]
+    def hit(self, event: Event, changed: PinCheck, reason: str, *, is_partial: bool = False) -> Json:
+        state, logged = self.view.state, log_entry(self.view.state, event)
+        word, flags = standing(state, event, self.view.now, in_effect=logged["in_effect"], file_changed=changed)
+        hit = {name: logged[name] for name in ("id", "short_id", "type", "actor", "author", "imported", "time", "date")}
+        if word == "observed":
+            hit["observed"] = event.refs["session"]
+        hit |= {"state": word, "flags": flags, "snippet": logged["summary"], "marks": []}
+        return hit | {"partial": is_partial, "why": reason} if self.partial else hit
 
 
-def _hit(view: View, match: search.Match, changed: PinCheck) -> Json:
-    state, logged = view.state, log_entry(view.state, match.event)
-    word, flags = standing(state, match.event, view.now, in_effect=logged["in_effect"], file_changed=changed)
-    shared = {name: logged[name] for name in ("id", "short_id", "type", "actor", "author", "imported", "time", "date")}
-    snippet = match.snippet or logged["summary"]
-    if word == "observed":
-        shared["observed"] = match.event.refs["session"]
-    return {**shared, "state": word, "flags": flags, "snippet": snippet, "marks": match.marks}
+def _together(entries: list[Json], observed: list[Json], limit: int) -> list[Json]:
+    """Hits with every word come before partial ones, and within each, entries before captured sessions."""
+    together: list[Json] = []
+    for is_partial in (False, True):
+        own, seen = ([hit for hit in some if hit.get("partial", False) == is_partial] for some in (entries, observed))
+        room = limit - len(together)
+        seen = seen[: max(room - len(own), room // _SHARE_OBSERVED)]
+        together += own[: room - len(seen)] + seen
+    return together

@@ -5,10 +5,10 @@ Where the operator shares the text, the same bytes are also the capture's attach
 """
 
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -17,6 +17,9 @@ from ledger.format.events import Event
 from ledger.home import Home
 from ledger.store.database import Store
 from projections.bodies import Body
+
+if TYPE_CHECKING:
+    from handoff_ledger.search_index import SearchIndex
 
 
 def seal(text: dict[str, Any]) -> tuple[str, bytes]:
@@ -40,6 +43,18 @@ class PrivateTexts:
     @property
     def are_shared(self) -> bool:
         return os.path.exists(self._home.sharing_flag(self._store.ledger_id()))
+
+    def index(self) -> "SearchIndex":
+        """The index of these texts. It is as private as they are, so it is kept beside their folder."""
+        from handoff_ledger.search_index import SearchIndex
+        from projections.reports.observed_search import turns_in
+
+        file = self.folder.with_name(f"{self.folder.name}-{sha256(os.fsencode(self._store.path)).hexdigest()[:8]}.db")
+        return SearchIndex(file, lambda store: partial(turns_in, PrivateTexts(self._home, store)), 0o600)
+
+    def index_files(self) -> list[Path]:
+        """Each copy of the ledger on this machine has its own index, since it has its own order of events."""
+        return list(self.folder.parent.glob(f"{self.folder.name}-*.db"))
 
     def keep(self, digest: str, data: bytes) -> None:
         replace_file(self.folder / digest, data, mode=0o600)

@@ -122,9 +122,11 @@ def finish(work: WorkspaceCore) -> list[str]:
         closing(Store.for_writing(layout.database)) as store,
     ):
         left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
-        # With its turn, since a search that began before the erasure could still be writing the index.
-        with attempt(layout.local), (index := SearchIndex(layout)).turn():
-            index.remove()
+        with attempt(home.folder):
+            for file in PrivateTexts(home, store).index_files():
+                SearchIndex(file).remove()
+        with attempt(layout.local):
+            SearchIndex(layout.search_index).remove()
             for cache in layout.local.glob(f"{caches.FOLDER}/*"):
                 remove_file(cache)
         if erased:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from handoff_ledger import Refused, Workspace
-from projections import search
+from projections.ranking import index as indexing
 
 TEXTS = [
     "Reads go through local_day_key() in tidewatch/cache.py",
@@ -190,9 +190,9 @@ def index(root, claude, said):
 
 @pytest.fixture
 def indexed(monkeypatch):
-    """The events whose text is read from now on, to index them or to rank them."""
-    seen, columns = set(), search._columns
-    monkeypatch.setattr(search, "_columns", lambda event: seen.add(event.id) or columns(event))
+    """The events whose text is read from now on, to index them or to quote them."""
+    seen, columns = set(), indexing.columns
+    monkeypatch.setattr(indexing, "columns", lambda passage: seen.add(passage.id) or columns(passage))
     return seen
 
 

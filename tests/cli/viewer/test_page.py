@@ -8,7 +8,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from handoff_ledger.transcripts.turns import Command, Edit, Turn
-from projections.search import MOST_QUERY_CHARACTERS
+from projections.ranking.hits import MOST_QUERY_CHARACTERS
 from tests.workspace.capture.told import capture
 
 expect = pytest.importorskip("playwright.sync_api").expect
