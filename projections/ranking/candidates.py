@@ -16,7 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator, Mapping
 
-INDEX_VERSION = 2
+INDEX_VERSION = 3
+ABANDONED = "abandoned"
+"""A kind for what a handoff or a rollup says was abandoned, which still matters once the rest of it is history."""
 WEIGHTS = {
     "order": 1.3,
     "decision": 1.3,

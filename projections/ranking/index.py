@@ -10,7 +10,7 @@ from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.bodies import Body
 from projections.ranking import words
-from projections.ranking.candidates import INDEX_VERSION, NEIGHBOURS, row_of
+from projections.ranking.candidates import ABANDONED, INDEX_VERSION, NEIGHBOURS, row_of
 from projections.text import one_line
 
 _NOT_PROSE = ("sha256", "kept_at", "warnings")
@@ -31,7 +31,7 @@ _TABLES = {
 
 
 class Passage(NamedTuple):
-    """What the index holds as one entry: an event, or one turn of a capture."""
+    """What the index holds as one entry: an event, what it says was abandoned, or one turn of a capture."""
 
     id: str
     text: str
@@ -40,6 +40,7 @@ class Passage(NamedTuple):
     attributed: str
     date: str
     session: str
+    kind: str = ""  # if it is not its event's type
 
 
 Passages = Callable[[Event], Iterable[Passage]]
@@ -56,7 +57,10 @@ def said_in(event: Event) -> list[Passage]:
     said = imported if isinstance(imported, dict) else {}
     pins = [pin.optional("path") for pin in body.parts("pins")]
     author, date = str(said.get("by", "")), str(said.get("date", event.time))
-    return [Passage(event.id, text, aside, pins, author, date, event.session or "")]
+    whole = Passage(event.id, text, aside, pins, author, date, event.session or "")
+    if dropped := body.optional(ABANDONED):
+        return [whole, whole._replace(text=f"{dropped} · {body.optional('goal')}", aside="", kind=ABANDONED)]
+    return [whole]
 
 
 def columns(passage: Passage) -> tuple[str, str, str]:
@@ -120,10 +124,11 @@ def _is_soon_after(earlier: str, later: str) -> bool:
 def _add(index: sqlite3.Connection, numbered: list[tuple[int, Event, Passage]]) -> None:
     found, texts, files = [], [], []
     for number, event, passage in numbered:
-        facts = event.type, event.actor, passage.attributed, passage.date, event.clock, passage.session
+        kind = passage.kind or event.type
+        facts = kind, event.actor, passage.attributed, passage.date, event.clock, passage.session
         found.append((number, passage.id, *facts))
         spelt = columns(passage)
-        row = row_of(number, event.type, spelt[0].count(" ") + spelt[0].count(words.BREAK) + 1)
+        row = row_of(number, kind, spelt[0].count(" ") + spelt[0].count(words.BREAK) + 1)
         texts.append((row, *spelt))
         for path in [*passage.pins, *words.paths_in(passage.text[:_MOST_CHARACTERS])][:_MOST_PATHS]:
             folder, _, name = (its := words.plain(path).lower()).rpartition("/")
