@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator, Mapping
 
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 ABANDONED = "abandoned"
 """A kind for what a handoff or a rollup says was abandoned, which still matters once the rest of it is history."""
 WEIGHTS = {
@@ -25,6 +25,7 @@ WEIGHTS = {
     "claim": 1.15,
     "gap": 1.15,
     "finding": 1.15,
+    ABANDONED: 1.15,
     "contradiction": 1.1,
     **dict.fromkeys(["task-fail", "seam", "brief", "rollup", "task", "note", "message", "reply", "capture"], 1.0),
     "": 0.8,

@@ -9,11 +9,13 @@ from ledger.format.events import Event
 from projections.ranking.candidates import Candidate
 from projections.rules import entries, keys, project
 from projections.rules.entry_records import ENTRIES, Entry
+from projections.rules.tasks import SKIPPED, TASKS, outcome
 from projections.state.state import State
 from projections.text import clip
 
-LINKED_KINDS = ("confirmation",)
-"""Propose these too, whatever kinds are wanted: a confirmation can pin a file for the entry that it confirms."""
+LINKED_KINDS = ("confirmation", "task")
+"""Propose these too, whatever kinds are wanted: a confirmation can pin a file for the entry that it confirms, and a
+task says what its failed attempts were at."""
 
 _SPARE = 20
 """How many more candidates are weighed than are wanted, since weighing changes their order."""
@@ -62,7 +64,8 @@ def weigh(
         for event, share, link in [(found, 1.0, ""), *(_linked(state, found) if links else ())]:
             entry = ENTRIES.get(state, event.id)
             is_current = _is_current(state, event, entry)
-            if (kinds and event.type not in kinds) or (live and not is_current) or event.body is None:
+            kind = event.type if link else candidate.type
+            if (kinds and kind not in kinds) or (live and not is_current) or event.body is None:
                 continue
             score = candidate.score * share * _recency(entry and entry["date"], event, now)
             score *= _NOT_CURRENT if not is_current else _SHAKY if entry and entry.get("shaky") else 1
@@ -97,6 +100,9 @@ def _linked(state: State, event: Event) -> Iterator[tuple[Event, float, str]]:
         yield state.event(entry["id"]), _CONFIRMED, (link := "its check ")
     if entry is None:
         return
+    if task := TASKS.get(state, entry["id"]):
+        for key in task["attempts"][-_MOST_LINKS:] or ([outcome(task)] if task["status"] == SKIPPED else []):
+            yield state.event(key), _CONFIRMED, "its task "
     seen, newest = {entry["id"]}, entry
     while (after := newest.get("replaced_by")) and after not in seen:
         seen.add(after)
