@@ -2,17 +2,18 @@
 
 from typing import Any
 
+from handoff_ledger.branches.checkout import Checkout
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.results import Recorded, Shown
 from ledger.errors import Refused
 from projections.documents import catalog
+from projections.reports import rollup_draft
 from projections.rules import decisions, entries, handshake_layout, project, rollups, seams, sessions
 from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS
 from projections.rules.session_records import last_wrote
 from projections.state.state import State
 from projections.text import minute
 from projections.text import slug as to_slug
-from projections.views import branches
 
 _OPEN_SHELVES = ("orders", "contradictions", "gaps", "awaiting")
 _OPEN_CITED = 50
@@ -37,9 +38,8 @@ class RollupActions(WorkspaceCore):
             if slug is None:
                 slug = to_slug(project.about(current, "name")[0], "work")
             refs["name"] = rollups.name_of(slug)
-            if next is None and _spans_branches(current, refs["covers"]):
-                next = "Each branch has its own. To get this branch's: handoff resume"
-            body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next}
+            draft = rollup_draft.draft(current, refs, Checkout.of(current, self.root, self.layout.local))
+            body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next, "draft": draft}
             return transaction.warn_through(transaction.record(actor, "rollup", body, refs, session=session))
 
     def draft_rollup(
@@ -60,11 +60,6 @@ class RollupActions(WorkspaceCore):
         text = "\n".join(line for line, _ in document.lines).replace(draft.id[:8], "(draft)").rstrip()
         covers = refs.get("covers", []) + refs.get("rollups", [])
         return Shown(text, {"text": text, "covers": covers, "through": refs.get("through")})
-
-
-def _spans_branches(state: State, handoffs: list[str]) -> bool:
-    """Whether they are from several branches, so that the last one's next step is not everyone's."""
-    return len({branches.place(state, key) for key in handoffs if branches.is_placed(state, key)}) > 1
 
 
 def _coverage(state: State) -> dict[str, Any]:

@@ -56,6 +56,8 @@ def render(state: State, name: str) -> Document:
         text, renderer = _joined(lines), RENDERER
     if name == "handshake" and _follows_a_capture(state, changed["events"].values()):
         renderer = RENDERER
+    if kind == "rollup" and "draft" in state.body(which).fields:
+        renderer = RENDERER
     data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), renderer)
     return Document(name, page.folder, page.filename, lines, data)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 # Raise this whenever the same events would give other bytes than before.
 RENDERER = 2
-# Renderer 2 ends no line in whitespace, and reads captures, which renderer 1's handshake counts as `UNREADABLE`.
+# Renderer 2 ends no line in whitespace, reads a rollup's `draft`, and reads captures, which renderer 1's handshake
+# counts as `UNREADABLE`.
 # A file that this leaves as it was still names renderer 1, so that an upgrade does not change it, and an earlier
 # release can still check it. A later renderer must name itself in every file whose bytes it changes.
 FIRST_RENDERER = 1

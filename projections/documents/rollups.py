@@ -1,6 +1,7 @@
 """Rollups, and the chronicle.
 
 A rollup's file never changes, so it is made from the words of the events that it cites, never from their state now.
+A rollup with no `draft`, which is an imported one or one from release 0.1.0, joins its handoffs end to end.
 """
 
 from collections import deque
@@ -15,7 +16,7 @@ from projections.rules import paged_documents
 from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry, Seam
 from projections.state.state import State
 from projections.text import day, minute
-from projections.views import wording
+from projections.views import rollups, wording
 
 _WORDS = 80
 _EARLIER_LINES = 40
@@ -38,11 +39,18 @@ def render_rollup(state: State, rollup_id: str, now: str) -> Page:
     page.extend(["status: ACTIVE", "---"])
     page.heading(f"# Handoff Rollup — {inline(body.text('slug'), 12)}", rollup_id)
     page.add(f"[{wording.who(rollup)} | {day(rollup['date'])} | rollup] `{rollup_id[:8]}`", rollup_id)
+    if rollups.is_drafted(body):
+        built, abandoned, stands, step = (_section(state, rollup_id, name) for name in rollups.SECTIONS)
+    else:
+        built = _cumulative(state, rollup_id, "built", _built)
+        abandoned = _cumulative(state, rollup_id, "abandoned", _abandoned)
+        stands = _either(state, rollup_id, "state", last, "stopped")
+        step = _either(state, rollup_id, "next", last, "next")
     sections = {
-        "What was built (cumulative)": _cumulative(state, rollup_id, "built", _built),
-        "What was abandoned and why": _cumulative(state, rollup_id, "abandoned", _abandoned),
-        f"Current state as of {through}": _either(state, rollup_id, "state", last, "stopped") + _open(state, rollup_id),
-        "Next step": _either(state, rollup_id, "next", last, "next"),
+        "What was built (cumulative)": built,
+        "What was abandoned and why": abandoned,
+        f"Current state as of {through}": stands + _open(state, rollup_id),
+        "Next step": step,
     }
     for heading, lines in sections.items():
         page.heading(f"## {heading}")
@@ -77,6 +85,30 @@ def _item(entry: Entry, text: str) -> Line:
 def _supplied(state: State, event_id: str, field: str) -> list[Line]:
     text = state.body(event_id).optional(field)
     return [(line, event_id if line else None) for line in block(text)] if text else []
+
+
+def _section(state: State, rollup_id: str, name: str) -> list[Line]:
+    """Return the author's text, or what the draft cites."""
+    if supplied := _supplied(state, rollup_id, name):
+        return supplied
+    lines: list[Line] = []
+    citations = rollups.citations(state, rollup_id, name)
+    for cited in citations:
+        entry, role = ENTRIES.of(state, cited.text("id")), cited.text("role")
+        if role == "earlier" and ROLLUPS.includes(entry):
+            lines.append((f"- Earlier: [{(file := rollup_filename(state, entry))}]({file})", None))
+        elif role == "more":
+            listing = "task list" if entry["kind"] == "task" else "show index"
+            lines.append((f"- And more: `handoff {listing}`", rollup_id))
+        elif role == "rejected":
+            options = state.body(entry["id"]).parts("rejected")
+            lines += [_item(entry, rejected_option(option, _WORDS)) for option in options]
+        elif name in ("state", "next") and not citations[1:] and not cited.texts("marks") and SEAMS.includes(entry):
+            lines += [*_supplied(state, entry["id"], role), ("", None), (f"From handoff {_cite(entry)}.", entry["id"])]
+        else:
+            words = _WORDS if name in ("built", "abandoned") and entry["kind"] != "rollup" else 3 * _WORDS
+            lines.append(_item(entry, inline(rollups.tell(state, cited, words))))
+    return lines
 
 
 def _cumulative(state: State, rollup_id: str, field: str, draft: _Draft) -> list[Line]:

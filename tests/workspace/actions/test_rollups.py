@@ -70,7 +70,7 @@ def test_the_product_drafts_a_rollup_and_the_author_may_supply_any_section(claud
     for drafted in ("The parser", "Use a median", "Kalman — needs tuning", "Loading the whole tree", "Reads work"):
         assert drafted in text
     assert "Ship it" in text and "warmup.py" not in text
-    assert claude.show(rollup)["body"] == {"slug": "tidewatch", "next": "Ship it"}, "a draft cites, and never copies"
+    assert "parser" not in str(claude.show(rollup)["body"]), "a draft cites, and never copies"
 
 
 def test_a_dry_run_prints_the_draft_and_records_nothing(root, claude, codex, seam):

@@ -1,5 +1,6 @@
 """Work belongs to a branch, with real git."""
 
+import re
 import subprocess
 
 import pytest
@@ -405,6 +406,7 @@ def test_a_rollup_of_several_branches_gives_none_of_them_anothers_step(repo):
     repo.seam("Delete a.py")
     repo.git("checkout main")
     text = repo.do("draft_rollup").text
-    assert "Each branch has its own" in text and "Delete a.py" not in text
+    steps = text.split("## Next step")[1]
+    assert re.search(r"branch main.*Tag the release", steps) and re.search(r"branch feature.*Delete a.py", steps)
     repo.do("rollup")
     assert repo.step()[1] == "Tag the release"

@@ -1,0 +1,85 @@
+import re
+
+import pytest
+
+
+def sections(work, **given):
+    """Record a rollup, and return its built, abandoned, state and next sections."""
+    return re.split(r"(?m)^## .*", work.show(work.rollup(**given)).text)[1:5]
+
+
+def hand_off(work, goal, stopped, step, **more):
+    return work.seam(goal=goal, stopped=stopped, next=step, **more)
+
+
+def test_later_handoffs_on_the_same_work_supersede_plans_and_keep_what_was_finished(claude, codex):
+    hand_off(claude, "Plan the GPX importer", "Planned; no code yet", "Write the parser in gpx.py")
+    hand_off(codex, "Parse GPX files", "The parser is written. 12 of 30 tests pass", "Fix time zones in gpx.py")
+    hand_off(claude, "Fix time zone handling", "Time zones are fixed; smoothing is not started", "Smooth stats.py")
+    built, _, state, step = sections(claude)
+    assert "The parser is written" in built and "Time zones are fixed" in built
+    assert not re.search("Planned|12 of 30|not started", built)
+    assert "smoothing is not started" in state and not re.search("Planned|12 of 30", state)
+    assert "Smooth stats.py" in step and "gpx.py" not in step
+
+
+def test_work_that_nobody_followed_up_is_kept_until_a_handoff_does_even_across_rollups(claude):
+    hand_off(claude, "Upgrade CI", "Half done: the Windows job is red", "Fix the path bug in ci.yml")
+    hand_off(claude, "Draw the profile", "It is drawn", "Add labels in profile.py")
+    _, _, state, step = sections(claude)
+    assert re.search("no later handoff follows it up.*Windows job is red", state)
+    assert step.index("profile.py") < step.index("ci.yml")
+    hand_off(claude, "Label the profile", "Labels are added", "Run make release")
+    assert "ci.yml" in sections(claude)[3]
+    hand_off(claude, "Upgrade CI", "The Windows job is green", "Nothing")
+    built, _, state, step = sections(claude)
+    assert all(said in built for said in ("It is drawn", "Labels are added", "is green"))
+    assert "is red" not in built + state and "ci.yml" not in step and "make release" in step
+
+
+@pytest.mark.parametrize("rollup_between", [False, True])
+def test_what_was_abandoned_replaced_or_retracted_is_no_longer_built(claude, rollup_between):
+    decision = claude.decide("Store tracks as JSON", because="simple", rejected=[("SQLite", "a dependency")])
+    claim = claude.claim("Garmin files use UTC")
+    done = "Kalman filter in stats.py; ascent total; Garmin files use UTC"
+    hand_off(claude, "Smooth", "Tuning", "Tune stats.py", done=done)
+    if rollup_between:
+        claude.rollup()
+    claude.decide("Store tracks in SQLite", because="JSON was slow", replaces=decision)
+    claude.retract(claim, why="One watch writes local time")
+    hand_off(claude, "Smooth", "Median works", "Draw profile.py", abandoned="Kalman filter: no setting suited all")
+    built, abandoned, _, _ = sections(claude)
+    assert "ascent total" in built and "Decided: Store tracks in SQLite" in built
+    assert not re.search("Kalman|as JSON|UTC", built)
+    assert all(said in abandoned for said in ("no setting suited", "replaced: Store tracks as JSON", "local time"))
+    assert "a dependency" not in abandoned, "the rejected alternative has since been chosen"
+
+
+def test_tasks_show_as_they_ended_and_a_step_that_a_task_carried_out_is_gone(claude):
+    drawn, export, _ = (claude.add_task(name) for name in ("Draw the profile", "PNG export", "Add a legend"))
+    hand_off(claude, "Pictures", "Planned", "Draw the profile in profile.py")
+    claude.start_task(drawn)
+    claude.finish_task(drawn, evidence="It shows")
+    claude.start_task(export)
+    claude.fail_task(export, why="cairo is missing")
+    claude.skip_task(export, why="SVG is enough")
+    built, abandoned, state, step = sections(claude)
+    assert "Task done: Draw the profile" in built and "Task to do: Add a legend" in state
+    assert "cairo is missing" in abandoned and "SVG is enough" in abandoned
+    assert "profile.py" not in step
+
+
+def test_an_authors_summary_stands_for_what_it_covered_and_a_disputed_handoff_is_marked(claude, codex):
+    hand_off(claude, "Parse", "The parser is written", "Edit stats.py")
+    claude.rollup(built="A streaming parser")
+    codex.contradict(hand_off(claude, "Stats", "Stats work", "Edit draw.py"), "They crash")
+    codex.end_session()
+    built = sections(claude)[0]
+    assert "A streaming parser" in built and "is written" not in built and "(disputed) Stats" in built
+
+
+def test_a_redacted_handoff_leaves_no_words_in_a_rollup(operator, claude, handoffs):
+    secret = hand_off(claude, "Parse", "Lovelace is added; more to do", "Edit a.py")
+    claude.rollup()
+    operator.redact(secret, why="A name")
+    assert "Lovelace" not in handoffs("*_rollup_*") + claude.resume().text
