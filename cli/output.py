@@ -78,7 +78,10 @@ def progress_bar(label: str, *, slow_steps: bool = False) -> Iterator[Callable[[
 def hit_lines(hits: list[dict[str, Any]]) -> str:
     """A search's hits. The state comes before the text, so that a withdrawn claim is never read as true."""
     lines = []
+    first_partial = next((hit for hit in hits if hit.get("partial")), None)
     for hit in hits:
+        if hit is first_partial:
+            lines.append("Partial matches:" if lines else "Nothing holds all of those words. Partial matches:")
         if key := hit.get("observed"):
             lines.append(
                 f"{hit['short_id']} capture [observed | {minute(hit['date'])}] {hit['snippet']} → handoff show {key}"
@@ -86,5 +89,6 @@ def hit_lines(hits: list[dict[str, Any]]) -> str:
             continue
         marks = "; ".join([hit["state"], *hit["flags"]])
         origin = f"{speaker(hit['author'], hit['imported'])} | {minute(hit['date'])} | {marks}"
-        lines.append(f"{hit['short_id']} {hit['type']} [{origin}] {hit['snippet']}")
+        why = f" ({hit['why']})" if hit.get("partial") and not hit["marks"] else ""
+        lines.append(f"{hit['short_id']} {hit['type']} [{origin}] {hit['snippet']}{why}")
     return "\n".join(lines) or "Nothing holds all of those words."

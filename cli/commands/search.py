@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from cli.framework import at_option, command, report, workspace
+from cli.framework import at_option, command, report, setting, workspace
 from cli.output import hit_lines, remark
 from handoff_ledger.actions.search import SearchActions
 from handoff_ledger.decoding import decode
@@ -19,17 +19,19 @@ _MOST_STDIN = 1 << 16
 @click.option("--since", metavar="WHEN", help="From this time or event on.")
 @click.option("--until", metavar="WHEN", help="Up to this time or event.")
 @click.option("-n", "limit", type=click.IntRange(0), default=20, metavar="N", help="Only the best N hits. Default: 20.")
+@click.option("--any", "is_any", is_flag=True, help="With --json, give partial matches too.")
 @at_option
-def search_command(words: tuple[str, ...], **given: Any) -> None:
-    """Search the text of every event. The best hits come first, each with its state.
+def search_command(words: tuple[str, ...], is_any: bool, **given: Any) -> None:
+    """Search the text of every event, by words or with a question. Each hit shows its state.
 
-    A hit holds all the words. It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
-    A few captured sessions come last, marked as observed. `--type capture` gives more of them.
+    Hits with every word come first, then the best partial matches. `--json` gives those only with `--any`.
+    It finds stems, parts of identifiers and paths, and Chinese or Japanese text.
+    A few captured sessions follow the entries, marked as observed. `--type capture` gives more of them.
     A query has at most 2,000 characters.
     """
     query = " ".join(_piped() if word == "-" else word for word in words)
     work = workspace(SearchActions)
-    hits = work.search(query, **given)
+    hits = work.search(query, **given, match="all" if setting("json") and not is_any else "any")
     report(hits, hit_lines(hits))
     remark(*([] if hits else work.name_warnings(given["by"])))
 

@@ -196,8 +196,8 @@ def verify(work: Workspace) -> str:
 def search(
     work: Workspace, words: str, by: str | None = None, type: str | None = None, since: str | None = None
 ) -> str:
-    """Find what was ever said that holds all the words, best first. Mind each hit's state."""
-    hits = work.search(words, by=by, type=type, since=since)
+    """Find what was ever said, by words or a question, best first. Mind each hit's state."""
+    hits = work.search(words, by=by, type=type, since=since, match="any")
     return "\n".join([hit_lines(hits), *([] if hits else work.name_warnings(by))])
 
 

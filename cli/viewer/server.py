@@ -178,7 +178,9 @@ def application(work: Workspace, watcher: Watcher) -> Starlette:
         "audit": lambda query: work.audit(),
         "tasks": lambda query: work.tasks().data,
         "checkpoint": lambda query: work.checkpoint()["text"],
-        "search": lambda query: work.search(query.get("q", ""), **_filters(query), limit=_HITS),
+        "search": lambda query: work.search(
+            query.get("q", ""), **_filters(query), limit=_HITS, match="any" if query.get("match") == "any" else "all"
+        ),
     }
     fixed = {"/": Response(page.served_page(), 200, _HEADERS, "text/html")}
     for names, kind in ((page.STYLES, "text/css"), (page.SERVED_SCRIPTS, "text/javascript")):

@@ -28,6 +28,12 @@ def seal(text: dict[str, Any]) -> tuple[str, bytes]:
     return sha256(data).hexdigest(), data
 
 
+def index_files(home: Home, ledger: str) -> list[Path]:
+    """Each copy of a ledger on this machine has its own index of the texts, since it has its own order of events."""
+    folder = home.captured_folder(ledger)
+    return list(folder.parent.glob(f"{folder.name}-*.db"))
+
+
 class PrivateTexts:
     """A `projections.views.captures.Texts`."""
 
@@ -51,10 +57,6 @@ class PrivateTexts:
 
         file = self.folder.with_name(f"{self.folder.name}-{sha256(os.fsencode(self._store.path)).hexdigest()[:8]}.db")
         return SearchIndex(file, lambda store: partial(turns_in, PrivateTexts(self._home, store)), 0o600)
-
-    def index_files(self) -> list[Path]:
-        """Each copy of the ledger on this machine has its own index, since it has its own order of events."""
-        return list(self.folder.parent.glob(f"{self.folder.name}-*.db"))
 
     def keep(self, digest: str, data: bytes) -> None:
         replace_file(self.folder / digest, data, mode=0o600)

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handoff_ledger.branches import caches
-from handoff_ledger.capture.texts import PrivateTexts
+from handoff_ledger.capture.texts import PrivateTexts, index_files
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
 from handoff_ledger.redaction import captured, outputs, pending, scrubbing
@@ -123,7 +123,7 @@ def finish(work: WorkspaceCore) -> list[str]:
     ):
         left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
         with attempt(home.folder):
-            for file in PrivateTexts(home, store).index_files():
+            for file in index_files(home, ledger):
                 SearchIndex(file).remove()
         with attempt(layout.local):
             SearchIndex(layout.search_index).remove()

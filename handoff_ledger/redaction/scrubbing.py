@@ -7,11 +7,13 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from handoff_ledger.capture.texts import index_files
 from handoff_ledger.ignoring import IN_BACKUPS
 from handoff_ledger.layout import DATABASE_SUFFIXES, DOCUMENT_SUFFIXES, FOLDER, Layout
 from handoff_ledger.redaction import outputs, pending
 from handoff_ledger.redaction.outputs import Step
 from handoff_ledger.redaction.text_match import TextMatcher
+from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.sharing import remotes
 from ledger.disk import (
     MAX_LOCAL_BYTES,
@@ -122,6 +124,8 @@ def earlier_ledger_steps(home: Home, first: Event, matcher: TextMatcher) -> Iter
             spare = home.spare(ledger)
             if found := holders(spare, matcher):
                 yield spare.folder, partial(spare.erase, found)
+            for file in index_files(home, ledger):
+                yield file, SearchIndex(file).remove
             for file in files_under(home.captured_folder(ledger)):
                 if holds(file, matcher):
                     yield file, partial(remove_file, file)

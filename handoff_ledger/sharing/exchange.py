@@ -334,6 +334,7 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
             writer.begin()  # so that nothing is built on a database that is behind its anchor
             if history.stored(store) is None:
                 replay.rebuild(store, store.db)
+            before = store.value("SELECT max(rowid) FROM events")
             stored = store_arrivals(store, arrivals)
             _erase(work, store, stored.to_erase)
             lost = merging.catch_up(store, stored.earliest) if stored.earliest else {}
@@ -341,6 +342,7 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
         finally:
             writer.rollback()
         save_to_spare(store, work.home.spare(writer.ledger), stored.chains)
+        work._keep_indexes_up(store, before)
         place = work.home.place(layout.database, writer.ledger)
         own = {writer.chain, place.chain if place else None}
         events = [(store.event(event_id), why) for event_id, why in lost.items()]

@@ -1,7 +1,18 @@
 "use strict";
-// Search in an export, which has no SQLite: every word must occur, in any case, less a common English ending.
+// Search in an export, which has no SQLite: a word matches in any case, less a common English ending.
+// Events with every word come first, then those with the rarest of the words.
 
 const SNIPPET = 200;
+// As in projections/ranking/words.py.
+const STOP_WORDS = new Set(`
+a about above after again against all also am an and any are aren as at be because been before being below between
+both but by can cannot could couldn d did didn do does doesn doing don down during each either else ever few for from
+further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is isn it its
+itself just let ll m many may me might more most much must my myself no nor not now of off ok okay on once only or other
+our ours ourselves out over own please re s same shall she should shouldn so some such t than thanks that the their
+theirs them themselves then there these they this those through to too under until up us ve very was wasn we were weren
+what when where whether which while who whom whose why will with would wouldn yes yet you your yours yourself
+`.trim().split(/\s+/));
 
 // Lower case, with no accents. The length is kept, so that offsets into it hold for the original.
 function fold(text) {
@@ -16,26 +27,41 @@ function stem(word) {
   return /^[a-z]+$/.test(word) && short.length >= 3 ? short : word;
 }
 
+function textOf(story) {
+  const { text: lead, ...fields } = story.body ?? {};
+  const others = Object.entries(fields).filter(([name]) => ![...EVIDENCE_FIELDS, "sha256"].includes(name));
+  const said = [lead, ...others.map(([, value]) => value), ...story.evidence.map((item) => item.text)];
+  return said.filter(Boolean).map(plainValue).join(" · ").replace(/\s+/g, " ");
+}
+
 function searchStories(stories, words) {
-  const stems = words.split(/\s+/).map((word) => stem(fold(word.replace(/^\p{P}+|\p{P}+$/gu, ""))));
-  const terms = [...new Set(stems)].filter(Boolean);
+  const typed = words.split(/\s+/).map((word) => fold(word.replace(/^\p{P}+|\p{P}+$/gu, ""))).filter(Boolean);
+  const terms = [...new Set(typed.map(stem))];
+  const texts = stories.map(textOf);
+  const foldedTexts = texts.map(fold);
+  const pieces = typed.flatMap((word) => [word, ...word.split(/[^\p{L}\p{N}]+/u)]).filter((word) => word.length > 1);
+  const keywords = [...new Set(pieces)].filter((word) => !STOP_WORDS.has(word.replace(/['’].*/, ""))).map((word) => {
+    const term = stem(word);
+    return { word, term, rarity: Math.log(1 + stories.length / (foldedTexts.filter((text) => text.includes(term)).length || 1)) };
+  });
   const hits = [];
-  for (const story of terms.length ? stories : []) {
-    const { text: lead, ...fields } = story.body ?? {};
-    const others = Object.entries(fields).filter(([name]) => ![...EVIDENCE_FIELDS, "sha256"].includes(name));
-    const said = [lead, ...others.map(([, value]) => value), ...story.evidence.map((item) => item.text)];
-    const text = said.filter(Boolean).map(plainValue).join(" · ").replace(/\s+/g, " ");
-    const folded = fold(text);
+  for (const [place, story] of terms.length ? stories.entries() : []) {
+    const [text, folded] = [texts[place], foldedTexts[place]];
     const isNamed = (term) => term.length >= 4 && story.id.startsWith(term);
-    if (!terms.every((term) => folded.includes(term) || isNamed(term))) continue;
-    const found = terms.flatMap((term) => occurrences(folded, term)).sort((a, b) => a[0] - b[0]);
+    const partial = !terms.every((term) => folded.includes(term) || isNamed(term));
+    const held = keywords.filter(({ term }) => folded.includes(term));
+    if (partial && !held.length) continue;
+    const sought = partial ? held.map(({ term }) => term) : terms;
+    const found = sought.flatMap((term) => occurrences(folded, term)).sort((a, b) => a[0] - b[0]);
     const start = Math.max(0, (found[0]?.[0] ?? 0) - SNIPPET / 4);
     const snippet = text.slice(start, start + SNIPPET) || story.summary;
     const inPoints = (offset) => [...text.slice(start, offset)].length;
     const marks = found.filter(([, end]) => end <= start + SNIPPET).map((mark) => mark.map(inPoints));
-    hits.push({ ...story, snippet, marks, score: (found.length || 100) / (folded.length + 50) });
+    const score = partial ? held.reduce((sum, { rarity }) => sum + rarity, 0) : (found.length || 100) / (folded.length + 50);
+    const why = `mentions ${held.slice(0, 3).map(({ word }) => word).join(", ")}`;
+    hits.push({ ...story, snippet, marks, score, partial, why });
   }
-  return hits.sort((a, b) => b.score - a.score || b.position - a.position);
+  return hits.sort((a, b) => a.partial - b.partial || b.score - a.score || b.position - a.position);
 }
 
 function occurrences(text, term) {

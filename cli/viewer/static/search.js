@@ -1,7 +1,7 @@
 "use strict";
 // Search results. Each hit shows its state, so that a withdrawn or disputed claim cannot pass for a true one.
 
-// As in projections/search.py. An export has no server to refuse a query, and a huge one would not fit in a request.
+// As in projections/ranking/hits.py. An export has no server to refuse a query, and a huge one would not fit in a request.
 const MOST_QUERY_CHARACTERS = 2000;
 
 // The offsets count code points, as Python does.
@@ -22,7 +22,7 @@ function hitItem(hit) {
   return el(
     "li.hit",
     el("p", stateTag(hit.state ?? "recorded"), " ", link(marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),
-    el("p.muted", speaker(hit), ` ${typeName(hit)}`, hit.observed && ` of ${hit.observed}`, ` · ${minute(hit.date)} · ${hit.short_id}`),
+    el("p.muted", speaker(hit), ` ${typeName(hit)}`, hit.observed && ` of ${hit.observed}`, ` · ${minute(hit.date)} · ${hit.short_id}`, hit.partial && ` · ${hit.why}`),
   );
 }
 
@@ -34,9 +34,11 @@ function createSearchView() {
     if ([...query.q].length > MOST_QUERY_CHARACTERS) {
       orThrow({ error: `A search takes at most ${number(MOST_QUERY_CHARACTERS)} characters.`, remedy: "search for a few distinctive words" });
     }
-    const hits = await source.search({ q: query.q, ...filtersOf(query) });
+    const hits = await source.search({ q: query.q, match: "any", ...filtersOf(query) });
+    const list = (some) => el("ul.rows", some.map(hitItem));
+    const [whole, partial] = [hits.filter((hit) => !hit.partial), hits.filter((hit) => hit.partial)];
     const count = hits.length < LIST_PAGE ? plural(hits.length, "hit") : `The best ${LIST_PAGE} hits`;
-    return [el("h2", `${count} for “${query.q}”`), el("ul.rows", hits.map(hitItem))];
+    return [el("h2", `${count} for “${query.q}”`), list(whole), partial.length ? [el("h3", "Partial matches"), list(partial)] : []];
   }
   return {
     node: el("section.panel.sheet", filters.node, results),

@@ -50,7 +50,7 @@ const source = (() => {
       return id ? orThrow(data.stories[id]) : absent(`Event ${event.slice(0, 8)}`);
     },
 
-    async search({ q, ...filters }) {
+    async search({ q, match, ...filters }) {
       const stories = Object.values(data.stories).filter((story) => !story.error && matches(story, filters));
       return searchStories(stories, q).slice(0, LIST_PAGE);
     },
