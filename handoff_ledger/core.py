@@ -275,6 +275,16 @@ class WorkspaceCore:
 
             PrivateTexts(self.home, store).index().keep_up(store, written)
 
+    def _index_everything(self) -> None:
+        """Finish the indexes after a job that is slow anyway, such as a sync, so that the next `resume` is not."""
+        from handoff_ledger.search_index import SearchIndex
+
+        with suppress(HandoffError), self._reading(preview=False) as view:
+            store = view.state.store
+            SearchIndex(self.layout.search_index).ask(store, bool)
+            if store.has_type("capture"):
+                self._texts(view.state).index().ask(store, bool)
+
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:
             return view.state.store.ledger_id()

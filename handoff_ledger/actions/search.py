@@ -58,7 +58,8 @@ class SearchActions(HistoryActions):
             state, wanted = view.state, self._filter(view.state, by, type, since, until)
             if not terms:
                 return []
-            limit, pins_changed = min(limit, state.position), self._pin_check(view)
+            limit, checkout = min(limit, state.position), self._checkout(view)
+            pins_changed, branch = self._pin_check(view, checkout), checkout.branch if checkout else ""
             where = hits.conditions(wanted, is_past=view.is_past)
             question = _Question(view, scratch, words, where, limit, partial=match == "any")
             # A link could lead to an entry that the filters leave out.
@@ -71,7 +72,7 @@ class SearchActions(HistoryActions):
             ids = {hit["id"] for hit in found}
             ranked = SearchIndex(self.layout.search_index).ask(
                 state.store,
-                lambda index: question.entries(index, links=question.partial and not is_filtered),
+                lambda index: question.entries(index, branch, links=question.partial and not is_filtered),
                 uncommitted=bool(self._transaction),
             )
             for one in ranked:
@@ -125,9 +126,9 @@ class _Question:
                 break
         return propose(index, self._text, where=self._where, all_of=every, partial=partial, most=self._limit)
 
-    def entries(self, index: sqlite3.Connection, *, links: bool) -> list[Ranked]:
-        view = self.view
-        return weigh(view.state, self.candidates(index), view.now, is_past=view.is_past, links=links, limit=self._limit)
+    def entries(self, index: sqlite3.Connection, branch: str, *, links: bool) -> list[Ranked]:
+        view, found = self.view, self.candidates(index)
+        return weigh(view.state, found, view.now, is_past=view.is_past, branch=branch, links=links, limit=self._limit)
 
     def quoted(self, event: Event, passages: list[Passage], match: Ranked | Candidate, changed: PinCheck) -> list[Json]:
         """The hit for a match, or none if the text does not bear the index out."""

@@ -149,6 +149,7 @@ def finish(work: WorkspaceCore) -> list[str]:
         if not failed:
             for note in left.notes:
                 note.unlink(missing_ok=True)
+    work._index_everything()
     return list(dict.fromkeys(failed))
 
 

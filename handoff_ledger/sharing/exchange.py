@@ -65,6 +65,7 @@ def sync(
                 exchange.receive()
         if layout.ignores_documents or not receive_only:
             result.remarks += _bring_files_up_to_date(work)
+        work._index_everything()
         for exchange in exchanges:
             if receive_only:
                 exchange.note_sizes()
@@ -334,7 +335,6 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
             writer.begin()  # so that nothing is built on a database that is behind its anchor
             if history.stored(store) is None:
                 replay.rebuild(store, store.db)
-            before = store.value("SELECT max(rowid) FROM events")
             stored = store_arrivals(store, arrivals)
             _erase(work, store, stored.to_erase)
             lost = merging.catch_up(store, stored.earliest) if stored.earliest else {}
@@ -342,7 +342,6 @@ def _merge(work: WorkspaceCore, arrivals: Arrivals) -> tuple[Stored, list[Json]]
         finally:
             writer.rollback()
         save_to_spare(store, work.home.spare(writer.ledger), stored.chains)
-        work._keep_indexes_up(store, before)
         place = work.home.place(layout.database, writer.ledger)
         own = {writer.chain, place.chain if place else None}
         events = [(store.event(event_id), why) for event_id, why in lost.items()]
@@ -426,6 +425,7 @@ def _build(work: WorkspaceCore, named: remotes.Route, progress: Progress | None)
             sync_folder(layout.database.parent)
     finally:
         remove_scratch(scratch)
+    work._index_everything()
     return stored.count
 
 

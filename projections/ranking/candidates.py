@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator, Mapping
 
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 ABANDONED = "abandoned"
 """A kind for what a handoff or a rollup says was abandoned, which still matters once the rest of it is history."""
 WEIGHTS = {
@@ -31,14 +31,18 @@ WEIGHTS = {
     "": 0.8,
 }
 """What each type of event counts for, weightiest first. The last is for any other type."""
-NEIGHBOURS = {-2: 0.25, -1: 0.45, 1: 0.3, 2: 0.15}
-"""How much of an entry's words counts for another of its session, by how far it comes after that other."""
+NEIGHBOURS = dict.fromkeys(range(-8, 9), 0.22) | {-2: 0.4, -1: 0.5, 0: 1.0, 1: 0.7, 2: 0.6}
+"""How much an entry's word counts for a note of the same session that lacks it, by how much later that note comes."""
 
 _TYPES = list(WEIGHTS)
 _CONVERSATIONAL = ("note", "message", "reply")
 """These lean on what was said around them, so they can be found by their neighbours' words alone."""
 _LAST = (1 << 40) - 1
-_LENGTH_EFFECT = 0.03
+_LENGTH_EFFECT = 0.015
+_OPENING = 1.25
+"""An entry's first word usually says who or what it is about."""
+_CONTEXT_OF_OTHERS = 0.15
+"""Claims, decisions and the like are written to stand alone, so their neighbours count for this much less."""
 _ROWS_READ = 1500
 _ROWS_COUNTED = 20_000
 _MOST_WORDS = 24
@@ -115,7 +119,7 @@ def propose(
     if not complete and not partial:
         return
     terms = search.terms(text, paths)
-    files = search.files(list(dict.fromkeys([*paths, *words.paths_in(text)]))[:_MOST_PATHS])
+    files = search.files(paths, words.paths_in(text))
     scores = _scores(terms, files, complete)
     whole = sum(term.weight for term in terms if term.is_asked) or 1.0
     rows = {_LAST - (row & _LAST): row for row in complete.union(files, *(term.rows for term in terms))}
@@ -141,6 +145,7 @@ class _Term:
         self.word, self.weight, self.count, self.is_asked = word, weight, count, is_asked
         self.query = _in_prose(word)
         self.rows: set[int] = set()
+        self.opens: list[int] = []
 
 
 class _Search:
@@ -165,6 +170,8 @@ class _Search:
         present = [term for term in terms if term.count][:_MOST_WORDS]
         for term in present:
             term.rows = set(self.rows(term.query))
+            if term.count < _ROWS_COUNTED:
+                term.opens = self.rows(f'text: ^"{words.broken(term.word)}"')
         if (common := [term for term in present if len(term.rows) == _ROWS_READ]) and present[1:]:
             # A common word's first rows may lack an entry that the other words bring up.
             rare = " OR ".join(term.query for term in present if term not in common)
@@ -177,20 +184,24 @@ class _Search:
         sql = f"SELECT words.rowid FROM words {self._only('words.rowid', 'words MATCH ?')} ORDER BY 1 LIMIT ?"
         return [row for (row,) in self._index.execute(sql, (query, *self._parameters, min(most, _LAST)))]
 
-    def files(self, paths: list[str]) -> dict[int, list[tuple[float, str, str]]]:
-        """For each row that has to do with any of the paths: how strongly, how, and with which."""
+    def files(self, paths: list[str], typed: list[str]) -> dict[int, list[tuple[float, str, str]]]:
+        """For each row that has to do with any of the paths: how strongly, how, and with which.
+
+        `paths` and pins start at the project's root. Paths that were `typed` in a text may start anywhere.
+        """
         found: dict[int, dict[str, tuple[float, str, str]]] = {}
         sql = f"SELECT row, path, pinned FROM files {self._only('row', 'name = ?')} ORDER BY row LIMIT {_ROWS_READ}"
-        for path in paths:
+        for path in list(dict.fromkeys(paths + typed))[:_MOST_PATHS]:
             asked = words.plain(path).lower().strip("/")
             folder, _, name = asked.rpartition("/")
             named = self._index.execute(sql, (name, *self._parameters)).fetchall()
             namesakes = len({its for _, its, _ in named if "/" in its}) or 1
             for row, its, pinned in named:
-                if f"/{its}".endswith(f"/{asked}") or (f"/{asked}".endswith(f"/{its}") and not pinned):
+                is_end = f"/{asked}".endswith(f"/{its}") or f"/{its}".endswith(f"/{asked}")
+                if its == asked if pinned and path in paths else is_end:
                     how = "pins" if pinned else "names"
                     # A bare name says less where several files have it, and any name where many entries have it.
-                    sureness = 1 if folder and "/" in its else 1 / namesakes
+                    sureness = 1 if (folder and "/" in its) or (pinned and its == asked) else 1 / namesakes
                     strength = _FILE_STRENGTHS[how] * sureness * (1 + self._rarity(len(named))) / 2
                     found.setdefault(row, {})[path] = strength, how, path
             for around in filter(None, (folder, asked)):
@@ -231,19 +242,23 @@ def _file_strength(files: list[tuple[float, str, str]]) -> float:
 
 def _scores(terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], complete: set[int]) -> dict[int, float]:
     """Score each entry, by its number: its own words and files, and a share of its neighbours' words."""
-    own = dict.fromkeys(complete, 0.001)
+    own = dict.fromkeys(complete, 0.001) | {row: _file_strength(its) for row, its in files.items()}
+    scores: dict[int, float] = {}
+    room = _ROWS_READ
     for term in terms:
         for row in term.rows:
             own[row] = own.get(row, 0) + term.weight
-    scores: dict[int, float] = {}
-    for row in sorted(own, key=own.__getitem__, reverse=True)[:_ROWS_READ]:
-        for offset, share in NEIGHBOURS.items():
-            number = _LAST - (row & _LAST) - offset
-            scores[number] = scores.get(number, 0) + share * own[row]
-    for row, its in files.items():
-        own[row] = own.get(row, 0) + _file_strength(its)
+        if (room := room - len(term.rows)) >= 0:  # the rarest words come first
+            nearest: dict[int, float] = {}
+            numbers = [_LAST - (row & _LAST) for row in term.rows]
+            for offset in sorted(NEIGHBOURS, key=NEIGHBOURS.__getitem__):
+                nearest |= dict.fromkeys(map(offset.__add__, numbers), NEIGHBOURS[offset] * term.weight * bool(offset))
+            for number, weight in nearest.items():
+                scores[number] = scores.get(number, 0) + weight
+    opened = {row for term in terms if term.is_asked for row in term.opens}
     for row, score in own.items():
         number, kind = _LAST - (row & _LAST), _TYPES[row >> 48]
-        around = scores.get(number, 0) * (1 if kind in _CONVERSATIONAL else 0.2)
-        scores[number] = score * WEIGHTS[kind] / (1 + _LENGTH_EFFECT * ((row >> 40 & 255) - 5)) + around
+        score += scores.get(number, 0) * (1 if kind in _CONVERSATIONAL else _CONTEXT_OF_OTHERS)
+        score *= WEIGHTS[kind] * (_OPENING if row in opened else 1)
+        scores[number] = score / (1 + _LENGTH_EFFECT * ((row >> 40 & 255) - 5))
     return scores

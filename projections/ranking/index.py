@@ -13,7 +13,7 @@ from projections.ranking import words
 from projections.ranking.candidates import ABANDONED, INDEX_VERSION, NEIGHBOURS, row_of
 from projections.text import one_line
 
-_NOT_PROSE = ("sha256", "kept_at", "warnings")
+_NOT_PROSE = ("sha256", "kept_at", "warnings", "draft")
 _ASIDE = ("branch", "commit", "work")
 """These say where an entry was written, not what it is about. They can be searched for, but weigh nothing."""
 _FIRST = ("text", "goal", "stopped", "next", "because")

@@ -19,6 +19,7 @@ task says what its failed attempts were at."""
 
 _SPARE = 20
 """How many more candidates are weighed than are wanted, since weighing changes their order."""
+_MOST_WITHDRAWN = 300
 _MOST_PASSED_OVER = 2000
 _SUCCESSOR, _CONFIRMED, _BASED_ON = 0.8, 1.0, 0.4
 _MOST_LINKS = 5
@@ -57,6 +58,7 @@ def weigh(
 ) -> list[Ranked]:
     """Return the best of the candidates and of the entries that they link to. With `live`, only current ones."""
     best: dict[str, Ranked] = {}
+    current = 0
     for candidate in islice(candidates, limit + _MOST_PASSED_OVER):
         found = state.store.find(candidate.id)
         if found is None or found.body is None or (is_past and not state.holds(found)):
@@ -74,8 +76,10 @@ def weigh(
             match = candidate.strength * share, candidate.coverage * share, candidate.words, candidate.files
             has_all = candidate.has_all and not link
             ranked = Ranked(event, entry, score, *match, link + why(candidate), is_current, has_all)
+            current += is_current and event.id not in best
             best[event.id] = max(best.get(event.id, ranked), ranked, key=_merit)
-        if len(best) >= limit + _SPARE:
+        # Withdrawn entries sink, so a run of them must not end the search for a current one.
+        if len(best) >= limit + _SPARE and (len(best) >= limit + _MOST_WITHDRAWN or current >= limit):
             break
     return sorted(best.values(), key=_merit, reverse=True)[:limit]
 

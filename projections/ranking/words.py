@@ -9,7 +9,7 @@ spaces, so that a phrase finds any run of them."""
 
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 _HUMP = "(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
-_FILE = r"[\w@+./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,6}|[\w@+.-]+/[\w@+./-]*|\.[a-z][\w.]+|[A-Z][a-z]+file"
+_FILE = r"[\w@+./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,6}|[\w@+./-]+/|[\w@+.-]+(/[\w@+.-]+){2,}|\.[a-z][\w.]+|[A-Z][a-z]+file"
 _LONGEST_PATH = 300
 _STOP_WORDS = """
 a about above after again against all also am an and any are aren as at be because been before being below between
@@ -72,7 +72,8 @@ def parts(word: str) -> list[str]:
 
 def paths_in(text: str) -> list[str]:
     """Return what looks like the names of files and folders, each once."""
-    words = re.findall(r"[\w@+./-]+", text.replace("\\", "/"), re.ASCII)
+    text = text if text.isascii() else re.sub(f"[{_UNSPACED}]+", " ", plain(text))
+    words = re.findall(r"[\w@+./-]+", text.replace("\\", "/"))
     likely = (word.rstrip(".") for word in words if len(word) <= _LONGEST_PATH)
     likely = (word for word in likely if "." in word or "/" in word or word.endswith("file"))
     return list(dict.fromkeys(word.removeprefix("./") for word in likely if re.fullmatch(_FILE, word)))
