@@ -11,10 +11,11 @@ Progress = Callable[[int, int], None]
 class Recorded:
     """The event that a write recorded. It is already on disk, or inside a batch will be when the batch ends.
 
-    `repeated` means that an earlier call had recorded it.
+    `repeated` means that an earlier call had recorded it. For a claim that nearly repeats a live one, `similar` has
+    that one's `id`, and their `difference`: "same", "wording", "number" or "negation".
     """
 
-    __slots__ = ("id", "repeated", "session", "short_id", "type", "warnings")
+    __slots__ = ("id", "repeated", "session", "short_id", "similar", "type", "warnings")
 
     def __init__(self, event_id: str, short_id: str, event_type: str, session: str | None, *, repeated: bool) -> None:
         self.id = event_id
@@ -23,12 +24,14 @@ class Recorded:
         self.session = session
         self.repeated = repeated
         self.warnings: list[str] = []
+        self.similar: Json | None = None
 
     def __repr__(self) -> str:
         return f"<Recorded {self.type} {self.short_id}>"
 
     def as_json(self) -> Json:
-        return {name: getattr(self, name) for name in ("id", "short_id", "type", "session", "warnings")}
+        always = {name: getattr(self, name) for name in ("id", "short_id", "type", "session", "warnings")}
+        return always | ({"similar": self.similar} if self.similar else {})
 
 
 class Shown:

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, Ids, Offer
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from handoff_ledger.when import When
-from ledger.errors import Refused
+from ledger.errors import HandoffError, Refused
 from ledger.format.events import OPERATOR
 from projections.rules import entries, handshake_layout
-from projections.rules.entry_records import ENTRIES, GAPS, Entry, Gap
+from projections.rules.entry_records import CLAIMS, ENTRIES, GAPS, Entry, Gap
 from projections.views import wording
 
 CLAIM_SECTIONS = {
@@ -22,6 +23,8 @@ CLAIM_SECTIONS = {
     "roster": ("ship state", "ship"),
     "protocol": ("handshake protocol",),
 }
+_COMPARED = 20
+_LEAST_COVERAGE = 0.25
 _OTHER_COMMANDS = {
     "order": 'order "TEXT"',
     "reason": 'decide "TEXT" --because "WHY"',
@@ -63,7 +66,10 @@ class ClaimActions(EvidenceActions):
         replaces: Id | None = None,
         fills: Id | None = None,
     ) -> Recorded:
-        """State a fact. It starts as reported, or as verified if `run` succeeds or a `file` is pinned."""
+        """State a fact. It starts as reported, or as verified if `run` succeeds or a `file` is pinned.
+
+        Outside a batch, the result's `similar` and a warning name any live claim that this one nearly repeats.
+        """
         place = None if section is None else section_named(section, self._actor)
         if replaces is not None or fills is not None:
             with self._reading() as view:
@@ -75,7 +81,24 @@ class ClaimActions(EvidenceActions):
                 place = shelf
         ids: Ids = {"based_on": one_or_more(based_on), "replaces": replaces, "fills": fills}
         offer = Offer(evidence, file, run, timeout)
-        return self._record_with_evidence("claim", {"text": text}, {"section": place}, ids, offer)
+        recorded = self._record_with_evidence("claim", {"text": text}, {"section": place}, ids, offer)
+        if not self._transaction:
+            with suppress(HandoffError):  # the claim is recorded, and an error would say that it is not
+                self._name_repeat(recorded, text)
+        return recorded
+
+    def _name_repeat(self, recorded: Recorded, text: str) -> None:
+        from projections.ranking.candidates import peek
+
+        proposed = peek(str(self.layout.search_index), text, kinds=["claim"], limit=_COMPARED)
+        if others := [one.id for one in proposed if one.id != recorded.id and one.coverage >= _LEAST_COVERAGE]:
+            from projections.reports import repeats
+
+            with self._reading() as view:
+                new = CLAIMS.get(view.state, recorded.id)
+                if new and (repeat := repeats.closest(view.state, new, others)):
+                    recorded.similar = {"id": repeat.earlier["id"], "difference": repeat.likeness}
+                    recorded.warnings.append(repeats.tell(view.state, new, repeat))
 
     def confirm(
         self,

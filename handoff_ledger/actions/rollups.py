@@ -38,6 +38,7 @@ class RollupActions(WorkspaceCore):
             if slug is None:
                 slug = to_slug(project.about(current, "name")[0], "work")
             refs["name"] = rollups.name_of(slug)
+            transaction.flush()  # the draft looks up an earlier rollup, which may be of this batch
             draft = rollup_draft.draft(current, refs, Checkout.of(current, self.root, self.layout.local))
             body = {"slug": slug, "built": built, "abandoned": abandoned, "state": state, "next": next, "draft": draft}
             return transaction.warn_through(transaction.record(actor, "rollup", body, refs, session=session))

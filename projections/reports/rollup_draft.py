@@ -70,10 +70,11 @@ class _Draft:
         self._carried: dict[str, list[Body]] = {section: [] for section in rollups.SECTIONS}
         self._summed_up: dict[str, set[str]] = {"built": set(), "abandoned": set()}
         self._take_over()
-        since = max((position_of(state, key) for key in self._previous), default=0)
+        drafted = [key for key in self._previous if rollups.is_drafted(state.body(key))]
+        since = min((position_of(state, key) for key in drafted), default=0)
         news = state.newest(entries.NEWS, _MOST_NEWS, after=since)[::-1]
         self._news = [entry for key in news if (entry := ENTRIES.of(state, key))["kind"] in ("claim", "decision")]
-        self._tasks = recent_tasks(state, max((state.event(key).clock for key in self._previous), default=0))
+        self._tasks = recent_tasks(state, min((state.event(key).clock for key in drafted), default=0))
         known = [*(cited.text("id") for listed in self._carried.values() for cited in listed), *self._fresh]
         self._entries = sorted((ENTRIES.of(state, key) for key in dict.fromkeys(known)), key=self._age)
 
