@@ -54,8 +54,8 @@ def complete_command(target: str) -> None:
 @click.option("--slug", metavar="S", help="A name for the rollup. Default: the project's name.")
 @click.option("--built", type=TEXT, help="What was built, in place of the draft.")
 @click.option("--abandoned", type=TEXT, help="What was abandoned and why, in place of the draft.")
-@click.option("--state", type=TEXT, help="The current state, in place of the last handoff's.")
-@click.option("--next", type=TEXT, help="The next step, in place of the last handoff's.")
+@click.option("--state", type=TEXT, help="The current state, in place of the draft.")
+@click.option("--next", type=TEXT, help="The next step, in place of the draft.")
 @click.option("--dry-run", is_flag=True, help="Print the draft, and record nothing.")
 def rollup_command(dry_run: bool, **given: Any) -> None:
     """Sum up the handoffs so far in one document.

@@ -13,7 +13,7 @@ from projections.history import position_of
 from projections.reports import rollup_handoffs
 from projections.reports.rollup_handoffs import LOOKED_AHEAD, Span, Standing
 from projections.rules import entries, task_runs, tasks
-from projections.rules.entry_records import ENTRIES, SEAMS, Entry, Seam
+from projections.rules.entry_records import ENTRIES, RESOLUTIONS, SEAMS, Entry, Seam
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.views import branches, rollups
@@ -84,11 +84,11 @@ class _Draft:
 
     def _take_over(self) -> None:
         """Gather the earlier rollups' citations. Where an author wrote a section, that text stands for them."""
-        state, queue = self._state, self._previous[::-1]
+        state, queue, own = self._state, self._previous[::-1], len(self._fresh)
         for number, key in enumerate(queue):
             body, refs = state.body(key), state.event(key).refs
             written = [section for section in rollups.SECTIONS if body.optional(section)]
-            if number >= _CARRIED or len(self._fresh) > _MOST_LINES:
+            if number >= _CARRIED or len(self._fresh) - own > _CARRIED:
                 for section in self._summed_up:
                     self._carried[section].append(Body({"id": key, "role": "earlier"}))
                 continue
@@ -162,7 +162,10 @@ class _Draft:
             cause = entries.last_change(state, entry["id"])
             # A claim that was retracted with no reason is most often a duplicate or a slip.
             is_wrong = entry["kind"] == "decision" or state.body(cause).optional("why")
-            if entry["status"] == "overturned" or (entry["status"] == "retracted" and is_wrong):
+            if entry["status"] == "overturned":
+                resolution = RESOLUTIONS.get(state, cause)
+                yield _cite(entry, "withdrawn", by=resolution["target"] if resolution else None)
+            elif entry["status"] == "retracted" and is_wrong:
                 yield _cite(entry, "withdrawn", by=cause)
             elif entry["status"] == "replaced" and entry["kind"] == "decision":
                 yield _cite(entry, "replaced", by=self._successor(entry))

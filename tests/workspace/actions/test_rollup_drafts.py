@@ -83,3 +83,19 @@ def test_a_redacted_handoff_leaves_no_words_in_a_rollup(operator, claude, handof
     claude.rollup()
     operator.redact(secret, why="A name")
     assert "Lovelace" not in handoffs("*_rollup_*") + claude.resume().text
+
+
+def test_an_overturned_claim_is_listed_with_what_contradicted_it(operator, claude, codex):
+    operator.resolve(codex.contradict(claude.claim("It is fast"), "It took 9 s"), uphold="contradiction")
+    codex.end_session()
+    operator.end_session()
+    hand_off(claude, "Parse", "The parser is written", "Edit stats.py")
+    assert "Claim withdrawn: It is fast — It took 9 s" in sections(claude)[1]
+
+
+def test_a_batch_may_hold_two_rollups(claude):
+    with claude.batch():
+        for part in ("parser", "printer"):
+            hand_off(claude, f"Write the {part}", f"The {part} is written", "Run make")
+            last = claude.rollup()
+    assert "The parser is written" in claude.show(last).text
