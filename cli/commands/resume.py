@@ -14,12 +14,13 @@ from handoff_ledger.clones import resume_or_join
 _SHELL_BYTES = 30_000  # Claude Code cuts a command's output here, and Codex and Gemini CLI a little later
 
 
-@command("handoff resume --budget 1000\nhandoff resume -", "resume")
+@command('handoff resume --budget 1000\nhandoff resume --about "export orders as CSV"\nhandoff resume -', "resume")
 @click.argument("pasted", metavar="[-]", required=False)
 @click.option("--budget", type=int, default=2000, metavar="TOKENS", help="The most to print. Default: 2,000.")
+@click.option("--about", metavar="TEXT", help="Show what bears on this task, in place of the next step's.")
 @at_option
 def resume_command(pasted: str | None, **given: Any) -> None:
-    """Start here: the next step, the orders, and what awaits you.
+    """Start here: the next step, the orders, what awaits you, and what bears on your work.
 
     With -, it reads a beacon from stdin, and puts that session first.
     What it shows you is recorded, so that you are told if any of it proves wrong.

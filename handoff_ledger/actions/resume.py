@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from handoff_ledger.actions.evidence import EvidenceActions
@@ -48,17 +49,21 @@ class ResumeActions(EvidenceActions):
         at: When | Id | None = None,
         record: bool = True,
         others: Sequence[OpenSession] = (),
+        about: str | None = None,
     ) -> Resumption:
         """What this agent needs to carry on, most pressing first, within `budget` tokens.
 
+        After its obligations comes what bears on its next step and its changed files, or else on the task in `about`.
         `beacon` is any text that holds one. That session's goal, context, last actions and open threads come first.
         Each of `others` is told of if it has work that is in no handoff.
 
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
         with no agent, and where the ledger cannot be written. Without `record`, it is left to `record_read`.
         """
+        from handoff_ledger.branches.work import changed_files
         from projections.reports.resume import compose
         from projections.reports.resume_parts import Reading
+        from projections.reports.resume_relevant import Sources
 
         if budget < LEAST_BUDGET:
             raise Refused(f"A budget of {budget} tokens is too small to say anything.", f"--budget {LEAST_BUDGET}")
@@ -81,9 +86,9 @@ class ResumeActions(EvidenceActions):
                 bool(self.session),
                 self._judge(view.state),
             )
-            composed = compose(
-                reading, budget, [] if view.is_past else _unhanded(view, self._texts(view.state), others)
-            )
+            unhanded = [] if view.is_past else _unhanded(view, self._texts(view.state), others)
+            sources = Sources(partial(self._rank, view), lambda: changed_files(self.root) if checkout else [])
+            composed = compose(reading, budget, unhanded, sources, about)
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:
                 resumption.read = _read_of(view, self.agent, resumption)

@@ -19,6 +19,7 @@ PATCH = (
 )
 _FILES = 6
 _LINES = 4
+_COMMITS = 30
 _NEW_FILE_BYTES = 8192
 OURS = re.compile(r"(^|/)(\.handoff/|HANDSHAKE\.md$)")
 # A move that brought a branch the commits of another.
@@ -51,6 +52,21 @@ def describe(root: Path, pinned: Sequence[str] = ()) -> dict[str, Any]:
     elif cut := refs.since_cut(refs.branch)[0]:
         work["cut"] = cut.seconds
     return {**refs.position(), "work": work}
+
+
+def changed_files(root: Path) -> list[str]:
+    """The files under `root` that are uncommitted, then those of this branch's newest commits. Paths are from `root`."""
+    refs = Refs.of(root)
+    if refs is None:
+        return []
+    status = refs.ask("status", "--porcelain", "--no-renames", "-uall", "--ignore-submodules", "-z")
+    paths = [line[3:] for line in (status or "").split("\0")]
+    others = _others(refs) if refs.commit and refs.branch not in refs.trunks else []
+    if others and refs.commit not in others:
+        names = ("--format=", "--name-only", "--no-renames", "--no-relative", "-z", f"-{_COMMITS}")
+        paths += (refs.ask("log", *names, refs.commit, "--not", *others, "--") or "").split("\0")
+    folder = "".join(f"{name}/" for name in root.relative_to(refs.top).parts)
+    return [path.removeprefix(folder) for path in paths if path and path.startswith(folder) and not OURS.search(path)]
 
 
 def changed_lines(patch: str) -> dict[str, list[int]]:

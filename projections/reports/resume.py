@@ -1,17 +1,18 @@
 """`resume`: what a reader with no memory needs, most pressing first, within a budget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, resume_branches, resume_unhanded, sessions, tasks
+from projections.reports import races, resume_branches, resume_relevant, resume_unhanded, sessions, tasks
 from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
-from projections.rules.entry_records import CLAIMS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
+from projections.rules.entry_records import CLAIMS, DECISIONS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
 from projections.rules.overruling import OVERRULED, untold
 from projections.rules.reads import READERS
+from projections.state.state import State
 from projections.text import clip, count_tokens, day, minute
 from projections.views import branches, overruling, wording
 from projections.views.sessions import Stream
@@ -23,14 +24,25 @@ _TO_CHECK = 3
 _MOST_CHANGES_COUNTED = 10_000
 _NEWEST_POSTS = 20
 _WORDS_FOR_COMMITS = 16
+_FEW = 15
+_SAMPLED = 3
+_AMPLE = 4000
+"""A reader who asks for this many tokens also gets as many of the newest entries as fit."""
 
 
-def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Unhanded] = ()) -> dict[str, Any]:
+def compose(
+    reading: Reading,
+    budget: int,
+    unhanded: Sequence[resume_unhanded.Unhanded],
+    sources: resume_relevant.Sources,
+    about: str | None,
+) -> dict[str, Any]:
     """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
     state, step = reading.state, resume_branches.next_seam(reading)
     flags = reading.judge.recent(reading.now) if reading.judge else []
     overstated = _overstated(flags)
-    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget), overstated)
+    relevant = resume_relevant.part(reading, step, about, sources, budget)
+    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget), overstated, relevant, budget)
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
@@ -71,34 +83,47 @@ def compose(reading: Reading, budget: int, unhanded: Sequence[resume_unhanded.Un
     }
 
 
-def _parts(reading: Reading, step: Seam | None, unhanded: Part, overstated: Part) -> list[Part]:
+def _parts(reading: Reading, step: Seam | None, unhanded: Part, overstated: Part, relevant: Part, budget: int) -> list[Part]:
     state = reading.state
-    uncovered, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
+    is_superseded = resume_branches.superseded(reading)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
     unfinished, unfinished_elsewhere = sessions.unfinished_part(reading)
     others = resume_branches.other_branches(reading, step, unfinished_elsewhere)
-    handoffs = Part("handoffs", "Handoffs not rolled up", uncovered, reading.line, "handoff show index", total)
+    unanswered = reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK"), "shelf/awaiting")
+    unanswered.keys = [key for key in unanswered.keys if not is_superseded(key)]
     return [
         *(part for stream in resumed for part in sessions.leading_parts(reading, stream)),
         _next_step(reading, step) if step or reading.resumed or not others.total else _no_step(reading),
         reading.shelf("orders", "Standing orders", urgent=True),
         *(sessions.recorded_part(reading, stream) for stream in resumed),
         *_overruled(reading),
-        *_awaiting(reading),
+        *_awaiting(reading, is_superseded),
         *_messages(reading),
         *tasks.awaiting(reading),
         unhanded,
         unfinished,
         overstated,
         reading.shelf("contradictions", "Open contradictions", urgent=True),
-        *_changes(reading),
+        relevant,
+        *_changes(reading, is_superseded, budget),
         reading.shelf("gaps", "Gaps"),
-        reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK"), "shelf/awaiting"),
+        unanswered,
         others,
         Part("rollup", "Newest rollup", rollups.newest(state), reading.line, fetch="handoff show rollup"),
-        reading.without_other_branches(handoffs, seams.UNCOVERED),
-        _known(reading),
+        _handoffs(reading, step, is_superseded),
+        _known(reading, budget),
     ]
+
+
+def _handoffs(reading: Reading, step: Seam | None, is_superseded: Callable[[str], bool]) -> Part:
+    """List the handoffs that are under way beside the next step, and count the rest."""
+    keys, total = reading.state.newest(seams.UNCOVERED, LOOKED_AT), reading.state.count(seams.UNCOVERED)
+    part = Part("handoffs", "Other handoffs under way", keys, reading.line, "handoff show index", total)
+    reading.without_other_branches(part, seams.UNCOVERED)
+    part.keys = [key for key in part.keys if (step and key == step["id"]) or not is_superseded(key)]
+    if all((step and key == step["id"]) or SEAMS.of(reading.state, key).get("shelf") == "awaiting" for key in part.keys):
+        part.title = "Finished or superseded handoffs"
+    return part
 
 
 def _to_check(reading: Reading, shown: list[str]) -> list[str]:
@@ -181,7 +206,7 @@ def _overruled(reading: Reading) -> Iterator[Part]:
     yield Part("overruled", title, list(dict.fromkeys(keys)), show, fetch="handoff resume", urgent=True)
 
 
-def _awaiting(reading: Reading) -> Iterator[Part]:
+def _awaiting(reading: Reading, is_superseded: Callable[[str], bool]) -> Iterator[Part]:
     state, reader = reading.state, reading.reader
     if reader is None:
         return
@@ -214,7 +239,7 @@ def _awaiting(reading: Reading) -> Iterator[Part]:
         return Item(f"- {decliner} could not take your handoff {short}{on}: {why}", key)
 
     waiting = listed(state, "shelf/awaiting")
-    keys = [seam["id"] for seam in resume_branches.offers(reading)]
+    keys = [seam["id"] for seam in resume_branches.offers(reading) if not is_superseded(seam["id"])]
     keys += [f"own/{seam['id']}" for seam in waiting if seam["author"] == reader and seam.get("declined")]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
     keys += [
@@ -236,7 +261,7 @@ def _newly_lost(reading: Reading, reader: str) -> list[str]:
     return [key for key in lost if not races.why_lost(then, key)]
 
 
-def _changes(reading: Reading) -> Iterator[Part]:
+def _changes(reading: Reading, is_superseded: Callable[[str], bool], budget: int) -> Iterator[Part]:
     state = reading.state
     if last_read := reading.reader and READERS.get(state, reading.reader):
         since = position_of(state, last_read["event"])
@@ -246,16 +271,26 @@ def _changes(reading: Reading) -> Iterator[Part]:
         total, or_more = len(keys) + counted - len(recent), "+" * (counted == _MOST_CHANGES_COUNTED)
         fetch = f"handoff diff {last_read['event'][:8]}"
         title = "Changed since you last looked"
-        yield reading.without_other_branches(Part("changes", title, keys, reading.line, fetch, total, or_more=or_more))
+        part = reading.without_other_branches(Part("changes", title, keys, reading.line, fetch, total, or_more=or_more))
+        part.keys = _sample(state, [key for key in part.keys if not is_superseded(key)], budget)
+        yield part
 
 
-def _known(reading: Reading) -> Part:
+def _known(reading: Reading, budget: int) -> Part:
     state = reading.state
     recent = (ENTRIES.of(state, key) for key in state.newest(entries.NEWS, 3 * LOOKED_AT))
     shelves = set(state.oldest("shelves")).difference(handshake_layout.TOLD_APART)
     keys = [entry["id"] for entry in recent if entry.get("shelf") in shelves]
+    keys = _sample(state, list(dict.fromkeys([*keys, *state.newest("shelf/decisions", LOOKED_AT)])), budget)
     total = sum(handshake_layout.count(state, shelf) for shelf in shelves)
     return Part("known", "Claims and decisions, newest first", keys, reading.line, fetch="handoff show", total=total)
+
+
+def _sample(state: State, keys: list[str], budget: int) -> list[str]:
+    """Keep a short list whole, and of a long one only the first few. Decisions come first, and are counted apart."""
+    decisions = [key for key in keys if DECISIONS.get(state, key)]
+    kinds = decisions, [key for key in keys if key not in decisions]
+    return [key for kind in kinds for key in (kind if len(kind) <= _FEW or budget >= _AMPLE else kind[:_SAMPLED])]
 
 
 def _messages(reading: Reading) -> Iterator[Part]:

@@ -1,6 +1,6 @@
 """Which handoff gives a reader its next step, and what `resume` says of other branches and of code that has moved."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading
@@ -13,6 +13,8 @@ from projections.views import branches, wording
 from projections.views.sessions import Stream, goal_of
 
 _BRANCHES_SHOWN = 5
+_PASSED_OVER = 3
+"""How many later handoffs supersede one that was offered or taken. Any other is superseded by the first."""
 
 
 def next_seam(reading: Reading) -> Seam | None:
@@ -66,6 +68,32 @@ def offers(reading: Reading) -> list[Seam]:
         if seam.get("shelf") == "awaiting" and may_take(reading, seam)
         if seam["to"] == reading.reader or reading.is_here(seam)
     ]
+
+
+def superseded(reading: Reading) -> Callable[[str], bool]:
+    """Return a test of whether an entry is a handoff that is finished, or that the work has gone past.
+
+    Few handoffs are ever acknowledged or completed, so this goes by those of the sessions that began later.
+    """
+    state = reading.state
+    newest = [seam for seam in listed(state, "seams") if not seam.get("automatic") and reading.is_here(seam)]
+    began = {
+        seam["id"]: state.event(SESSIONS.of(state, seam["session"])["first"] if seam["session"] else seam["id"]).clock
+        for seam in newest
+    }
+
+    def is_superseded(key: str) -> bool:
+        if (seam := SEAMS.get(state, key)) is None:
+            return False
+        if seam.get("complete") or seam.get("shelf") not in ("awaiting", "under-way"):
+            return True
+        since = state.event(seam.get("ack", key)).clock
+        later = [other for other in newest if began[other["id"]] > since]
+        if seam["to"] not in (None, project.ANYONE) and not seam.get("ack"):  # it waits for an agent that is away
+            later = [other for other in later if seam["to"] in (other["author"], other["to"])]
+        return len(later) >= (_PASSED_OVER if seam["to"] or seam.get("ack") else 1)
+
+    return is_superseded
 
 
 def moved(reading: Reading, seam: Seam) -> list[str]:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
 
+_ROUNDS = ((1, 0, 0), (8, 0, 0), (8, 5, 1), (8, 12, 3), (1000, 1000, 8), (1000, 1000, 1000))
+"""How many items an urgent part, a favoured one and any other may have by the end of each round."""
+
 _UNSURE = ", which may or may not be merged"
 _STANDINGS = {
     "merged": ", merged here",
@@ -47,6 +50,7 @@ class Part:
     total: int = 0  # how many there are, if that is more than `keys`
     urgent: bool = False
     or_more: str = ""  # "+" if the count of `total` stopped early
+    favoured: bool = False  # it gets room before the others that are not urgent
     items: list[Item] = field(default_factory=list)
     settled: int = 0  # how many keys have been shown, here or in an earlier part
 
@@ -77,9 +81,10 @@ def fit(parts: Sequence[Part], budget: int, command: str = "handoff resume") -> 
     room = budget - sum(map(_frame, parts)) - count_tokens(tally)
     words = 120 if budget >= 4000 else 50 if budget >= 1000 else 20
     shown: set[str | None] = set()
-    for urgent_quota, quota in ((1, 0), (8, 0), (8, 3), (1000, 8), (1000, 1000)):
+    for urgent, favoured, other in _ROUNDS:
         for part in parts:
-            while part.settled < len(part.keys) and len(part.items) < (urgent_quota if part.urgent else quota):
+            quota = urgent if part.urgent else favoured if part.favoured else other
+            while part.settled < len(part.keys) and len(part.items) < quota:
                 key = part.keys[part.settled]
                 if key not in shown:
                     item = next((i for w in (words, words // 3) if _cost(i := part.show(key, w)) <= room), None)
