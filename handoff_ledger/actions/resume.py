@@ -23,6 +23,7 @@ from projections.views.wording import FAILURES as FAILURES
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
+_LONGEST_ABOUT = 2000
 _READ_PATIENCE = 5.0
 _FILES_PATIENCE = 2.0
 
@@ -67,6 +68,8 @@ class ResumeActions(EvidenceActions):
 
         if budget < LEAST_BUDGET:
             raise Refused(f"A budget of {budget} tokens is too small to say anything.", f"--budget {LEAST_BUDGET}")
+        if about and len(about) > _LONGEST_ABOUT:
+            raise Refused(f"A task is described in at most {_LONGEST_ABOUT:,} characters.", "give its first sentences")
         with self._reading(at) as view:
             resumed = None
             if beacon is not None:
@@ -88,7 +91,7 @@ class ResumeActions(EvidenceActions):
             )
             unhanded = [] if view.is_past else _unhanded(view, self._texts(view.state), others)
             sources = Sources(partial(self._rank, view), lambda: changed_files(self.root) if checkout else [])
-            composed = compose(reading, budget, unhanded, sources, about)
+            composed = compose(reading, budget, unhanded, sources, about and about.strip())
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:
                 resumption.read = _read_of(view, self.agent, resumption)

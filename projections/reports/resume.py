@@ -56,7 +56,8 @@ def compose(
     blocks = fit(parts, budget - count_tokens("\n\n".join(frame) + "\n\n"), command)
     if overstated.items:
         blocks = _without_repeated_flags(blocks, parts, overstated, flags)
-    shown = [item.id for part in parts for item in part.items if item.id and ENTRIES.get(state, item.id)]
+    ids = dict.fromkeys(item.id for part in parts for item in part.items)
+    shown = [key for key in ids if key and ENTRIES.get(state, key)]
     to_check = _to_check(reading, shown) if roomy else []
     if to_check:
         closing.insert(0, ask.format(", ".join(key[:8] for key in to_check)))
@@ -83,7 +84,9 @@ def compose(
     }
 
 
-def _parts(reading: Reading, step: Seam | None, unhanded: Part, overstated: Part, relevant: Part, budget: int) -> list[Part]:
+def _parts(
+    reading: Reading, step: Seam | None, unhanded: Part, overstated: Part, relevant: Part, budget: int
+) -> list[Part]:
     state = reading.state
     is_superseded = resume_branches.superseded(reading)
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
@@ -121,7 +124,9 @@ def _handoffs(reading: Reading, step: Seam | None, is_superseded: Callable[[str]
     part = Part("handoffs", "Other handoffs under way", keys, reading.line, "handoff show index", total)
     reading.without_other_branches(part, seams.UNCOVERED)
     part.keys = [key for key in part.keys if (step and key == step["id"]) or not is_superseded(key)]
-    if all((step and key == step["id"]) or SEAMS.of(reading.state, key).get("shelf") == "awaiting" for key in part.keys):
+    if all(
+        (step and key == step["id"]) or SEAMS.of(reading.state, key).get("shelf") == "awaiting" for key in part.keys
+    ):
         part.title = "Finished or superseded handoffs"
     return part
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 LOOKED_AT = 60
 """How many of a list's newest entries are considered, which keeps the cost the same on any ledger."""
 
+EXCERPT = "/excerpt"
+"""Ends the key of an item that quotes only a piece of an entry, which another part may show too."""
+
 _ROUNDS = ((1, 0, 0), (8, 0, 0), (8, 5, 1), (8, 12, 3), (1000, 1000, 8), (1000, 1000, 1000))
 """How many items an urgent part, a favoured one and any other may have by the end of each round."""
 
@@ -92,7 +95,7 @@ def fit(parts: Sequence[Part], budget: int, command: str = "handoff resume") -> 
                         break
                     room -= _cost(item)
                     part.items.append(item)
-                    shown.add(item.id)
+                    shown.add(key if key.endswith(EXCERPT) else item.id)
                 part.settled += 1
     return [block for block in (*("\n".join(part.lines()) for part in parts), tally.strip()) if block]
 

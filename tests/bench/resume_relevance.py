@@ -176,12 +176,16 @@ def main():
             for name, result in results.items():
                 counts = len(wanted), len(missed(case, result["text"])), *noise(result, wanted), result["tokens"]
                 rows.setdefault(name, []).append(counts)
-    print("| | Shown, of what matters | Noise, of the items listed | Mean tokens | Most tokens |\n|---|---|---|---|---|")
+    print(
+        "| | Shown, of what matters | Noise, of the items listed | Mean tokens | Most tokens |\n|---|---|---|---|---|"
+    )
     for name, counts in sorted(rows.items()):
         matter, lost, listed, noisy, tokens = map(sum, zip(*counts, strict=True))
         shown = f"{matter - lost} of {matter} ({1 - lost / matter:.0%})"
         most = max(row[-1] for row in counts)
-        print(f"| {name} | {shown} | {noisy} of {listed} ({noisy / max(listed, 1):.0%}) | {tokens // len(counts)} | {most} |")
+        print(
+            f"| {name} | {shown} | {noisy} of {listed} ({noisy / max(listed, 1):.0%}) | {tokens // len(counts)} | {most} |"
+        )
 
 
 if __name__ == "__main__":
