@@ -16,10 +16,12 @@ from handoff_ledger.errors import Refused
 _LOG_LINES = 50
 
 
-def resume(work: Workspace, beacon: str | None = None, budget: int = 2000) -> str:
+def resume(work: Workspace, beacon: str | None = None, budget: int = 2000, about: str | None = None) -> str:
     """Call first: the next step, standing orders and what awaits you. budget is in tokens. beacon: one pasted from an
-    earlier session."""
-    resumption = resume_or_join(work, beacon=beacon, budget=budget, record=False, others=other_sessions(work))
+    earlier session. about: a task, to get what bears on it."""
+    resumption = resume_or_join(
+        work, beacon=beacon, budget=budget, about=about, record=False, others=other_sessions(work)
+    )
     result = Resumed("\n".join([resumption.text, *map(for_tools, resumption.warnings)]))
     result.resumption = resumption
     return result

@@ -90,7 +90,9 @@ class ResumeActions(EvidenceActions):
                 self._judge(view.state),
             )
             unhanded = [] if view.is_past else _unhanded(view, self._texts(view.state), others)
-            sources = Sources(partial(self._rank, view), lambda: changed_files(self.root) if checkout else [])
+            sources = Sources(
+                partial(self._rank, view), lambda: changed_files(self.root, self.layout.local) if checkout else []
+            )
             composed = compose(reading, budget, unhanded, sources, about and about.strip())
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from handoff_ledger.branches import caches
 from handoff_ledger.branches.refs import Refs
 from handoff_ledger.evidence.secrets import find_credential
 
@@ -20,6 +21,7 @@ PATCH = (
 _FILES = 6
 _LINES = 4
 _COMMITS = 30
+_MOST_CHANGED = 200
 _NEW_FILE_BYTES = 8192
 OURS = re.compile(r"(^|/)(\.handoff/|HANDSHAKE\.md$)")
 # A move that brought a branch the commits of another.
@@ -54,8 +56,8 @@ def describe(root: Path, pinned: Sequence[str] = ()) -> dict[str, Any]:
     return {**refs.position(), "work": work}
 
 
-def changed_files(root: Path) -> list[str]:
-    """The files under `root` that are uncommitted, then those of this branch's newest commits. Paths are from `root`."""
+def changed_files(root: Path, local: Path) -> list[str]:
+    """The uncommitted files, then those of this branch's newest commits. Paths are from `root`."""
     refs = Refs.of(root)
     if refs is None:
         return []
@@ -63,8 +65,12 @@ def changed_files(root: Path) -> list[str]:
     paths = [line[3:] for line in (status or "").split("\0")]
     others = _others(refs) if refs.commit and refs.branch not in refs.trunks else []
     if others and refs.commit not in others:
-        names = ("--format=", "--name-only", "--no-renames", "--no-relative", "-z", f"-{_COMMITS}")
-        paths += (refs.ask("log", *names, refs.commit, "--not", *others, "--") or "").split("\0")
+        file, asked = local / caches.FOLDER / "changed", " ".join([refs.commit, *others])
+        if (logged := caches.load(file).get(asked)) is None:
+            names = ("--format=", "--name-only", "--no-renames", "--no-relative", "-z", f"-{_COMMITS}")
+            logged = (refs.ask("log", *names, refs.commit, "--not", *others, "--") or "").split("\0")[:_MOST_CHANGED]
+            caches.save(file, {asked: logged})
+        paths += logged
     folder = "".join(f"{name}/" for name in root.relative_to(refs.top).parts)
     return [path.removeprefix(folder) for path in paths if path and path.startswith(folder) and not OURS.search(path)]
 

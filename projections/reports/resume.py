@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, resume_branches, resume_relevant, resume_unhanded, sessions, tasks
+from projections.reports import races, resume_branches, resume_relevant, resume_rollup, resume_unhanded, sessions, tasks
 from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
@@ -112,7 +112,7 @@ def _parts(
         reading.shelf("gaps", "Gaps"),
         unanswered,
         others,
-        Part("rollup", "Newest rollup", rollups.newest(state), reading.line, fetch="handoff show rollup"),
+        resume_rollup.part(reading, step),
         _handoffs(reading, step, is_superseded),
         _known(reading, budget),
     ]

@@ -10,14 +10,15 @@ from projections.ranking.candidates import ABANDONED
 from projections.ranking.weighing import Ranked
 from projections.ranking.words import keywords, paths_in
 from projections.reports.resume_parts import EXCERPT, Item, Part, Reading
+from projections.reports.sessions import LAST_ACTIONS
 from projections.rules import captures, entries, tasks
 from projections.rules.entry_records import Seam
-from projections.rules.session_records import SESSIONS
+from projections.rules.session_records import SESSIONS, newest_actions
 from projections.state.state import State
 from projections.text import clip, day
 from projections.views import wording
 from projections.views.captures import Observed
-from projections.views.sessions import goal_of
+from projections.views.sessions import Stream, goal_of
 from projections.views.tasks import attempt_summary
 
 _POOLS = {("decision", ABANDONED, "task-fail", "task-skip"): 30, ("claim", "gap", "finding", "note"): 120}
@@ -58,7 +59,9 @@ def part(reading: Reading, step: Seam | None, about: str | None, sources: Source
     paths, branch = [*paths_in(said), *work.files], reading.checkout.branch if reading.checkout else ""
     pools = _POOLS.items() if text or paths else ()
     ranked = [one for kinds, most in pools for one in sources.rank(text, paths, branch, kinds, limit=most)]
-    picked = _pick(reading.state, list(filter(_may_be_shown, ranked)), work, max(3, budget // _TOKENS_FOR_EACH))
+    told = newest_actions(reading.state, reading.resumed, LAST_ACTIONS) if reading.resumed else []
+    ranked = [one for one in ranked if _may_be_shown(one) and one.event.id not in told]
+    picked = _pick(reading.state, ranked, work, max(3, budget // _TOKENS_FOR_EACH))
     chosen = {one.event.id + EXCERPT * _is_abandoned(one): one for one in picked}
 
     def show(key: str, words: int) -> Item:
@@ -74,13 +77,14 @@ def _work(reading: Reading, step: Seam | None, sources: Sources) -> _Work:
     state = reading.state
     body = state.body(step["id"]) if step else Body(None)
     steps, goals = [body.optional("next")], [body.optional("goal")]
+    files = paths_in(body.optional("stopped")[:_CHARACTERS_READ])
     key = reading.resumed or (reading.is_named and reading.session)
     if session := key and SESSIONS.get(state, key):
-        goals.append(goal_of(state, session).text)
+        (goals if step else steps).append(goal_of(state, session).text)
+        files += paths_in(" ".join(Stream(state, session["key"]).files(_MOST_FILES // 4)))
     own = [
         task for task in tasks.of_run(state) if (task["status"], task["holder"]) == (tasks.IN_PROGRESS, reading.reader)
     ]
-    files = paths_in(body.optional("stopped")[:_CHARACTERS_READ])
     for task in (state.body(task["id"]) for task in own[:3] or tasks.available(state, reading.now)[:1]):
         (steps if own or not step else goals).append(task.optional("text"))
         files += task.texts("files")

@@ -14,7 +14,7 @@ from projections.views import sessions
 from projections.views.sessions import Stream
 from projections.views.wording import WAITING
 
-_LAST_ACTIONS = 10
+LAST_ACTIONS = 10
 _RECORDED = EntryKind[Entry]("claim", "decision", "gap")
 
 
@@ -39,7 +39,7 @@ def leading_parts(reading: Reading, stream: Stream) -> Iterator[Part]:
         when = minute(sessions.time_of(state.event(note_id)))[-5:]
         return Item(f"- {when} {clip(state.body(note_id).text(), words)}")
 
-    notes, total = session_records.newest_actions(state, key, _LAST_ACTIONS), stream.count("actions")
+    notes, total = session_records.newest_actions(state, key, LAST_ACTIONS), stream.count("actions")
     yield Part("actions", "Last actions, newest first", notes, action, fetch=fetch, total=total, urgent=True)
 
     followed = stream.followed()

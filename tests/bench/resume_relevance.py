@@ -58,7 +58,7 @@ def cases():
 
 
 def build(case, root, home, sessions=SESSIONS):
-    """Write a case's ledger. Return the kind of each event that matters, by id, and the ids of replaced decisions.
+    """Write a case's ledger. Return the kind of each event that matters, by id.
 
     The case's entries fall anywhere but in the last tenth of the sessions. The rest is routine work on the project's
     other topics, and the other cases' near misses. As is usual, nobody acknowledges or completes a handoff.
@@ -70,7 +70,7 @@ def build(case, root, home, sessions=SESSIONS):
     now = [datetime.now(UTC) - timedelta(hours=12 * sessions)]
     _repository(case, root)
     Workspace.init(root, agent="claude", home=home, clock=lambda: now[0]).close()
-    wanted, replaced = {}, []
+    wanted = {}
     with Workspace.open(root, agent="claude", home=home, clock=lambda: now[0]) as work, work.batch():
         for number in range(sessions):
             now[0] += timedelta(hours=12)
@@ -84,7 +84,7 @@ def build(case, root, home, sessions=SESSIONS):
             here = [entry for at, entry in planned if at == number]
             for matters, kind, fields in here:
                 if kind != "abandoned":
-                    event = _record(work, kind, fields, replaced)
+                    event = _record(work, kind, fields)
                     wanted |= {event: kind} if matters else {}
             dropped = "; ".join(fields[0] for _, kind, fields in here if kind == "abandoned")
             routine = f"Rewriting the {topic} from scratch: too large a change" if number % 15 == 0 else None
@@ -95,7 +95,7 @@ def build(case, root, home, sessions=SESSIONS):
     if changing := case.given.get("changing"):
         with (root / changing).open("a") as file:
             file.write("work in progress\n")
-    return wanted, replaced
+    return wanted
 
 
 def _repository(case, root):
@@ -108,12 +108,12 @@ def _repository(case, root):
         subprocess.run(["git", *identity, *command], cwd=root, check=True, capture_output=True)
 
 
-def _record(work, kind, fields, replaced):
+def _record(work, kind, fields):
     if kind == "decision":
         return work.decide(fields[0], because=fields[1], rejected=[(fields[2], fields[3])]).id
     if kind == "replaced":
-        replaced.append(work.decide(fields[0], because="it was the simplest").id)
-        return work.decide(fields[1], because=fields[2], replaces=replaced[-1]).id
+        old = work.decide(fields[0], because="it was the simplest")
+        return work.decide(fields[1], because=fields[2], replaces=old).id
     if kind == "pin":
         return work.claim(fields[1], file=f"{work.root / fields[0]}:1").id
     if kind == "fail":
@@ -126,20 +126,29 @@ def _record(work, kind, fields, replaced):
 
 
 def missed(case, text):
-    """The entries that matter and whose point is not in the text. A decision needs its rejected alternative too."""
+    """The entries that matter and whose point is not in the text.
+
+    A decision needs its rejected alternative too, and one that replaced another counts only if the old one is absent.
+    """
     points = {"decision": (0, 2), "replaced": (1,), "pin": (1,), "fail": (1,)}
     return [
         (kind, fields)
         for matters, kind, fields in case.entries
-        if matters and not all(fields[number] in text for number in points.get(kind, (0,)))
+        if matters
+        if any(fields[at] not in text for at in points.get(kind, (0,))) or (kind == "replaced" and fields[0] in text)
     ]
 
 
 def noise(resumption, wanted):
-    """How many items are listed beside the next step, and how many of those do not matter."""
-    parts = (part for name, part in resumption["parts"].items() if name != "next")
-    ids = [item["id"] for part in parts for item in part["items"] if item["id"]]
-    return len(ids), sum(key not in wanted for key in ids)
+    """For each item that is listed as relevant, and then for each beside the next step: whether it does not matter."""
+    items = [(name, item) for name, part in resumption["parts"].items() if name != "next" for item in part["items"]]
+    flags = [(name, item["id"] not in wanted) for name, item in items if item["id"]]
+    return [is_noise for name, is_noise in flags if name == "relevant"], [is_noise for _, is_noise in flags]
+
+
+def _share(lists):
+    flags = [flag for each in lists for flag in each]
+    return f"{sum(flags)} of {len(flags)} ({sum(flags) / len(flags):.0%})" if flags else "none"
 
 
 def _resume(root, home, source):
@@ -164,7 +173,7 @@ def main():
             root, home, labels = folder / case.name, folder / "home", folder / f"{case.name}.json"
             if not labels.exists():
                 labels.write_text(json.dumps(build(case, root, home)))
-            wanted, _ = json.loads(labels.read_text())
+            wanted = json.loads(labels.read_text())
             with Workspace.open(root, agent="cursor", home=home) as work:
                 results = {("Even cases", "Odd cases")[number % 2]: work.resume(record=False)}
             results["All cases"] = next(iter(results.values()))
@@ -174,18 +183,13 @@ def main():
             if given.release:
                 results["All cases, other version"] = _resume(root, home, given.release)
             for name, result in results.items():
-                counts = len(wanted), len(missed(case, result["text"])), *noise(result, wanted), result["tokens"]
-                rows.setdefault(name, []).append(counts)
-    print(
-        "| | Shown, of what matters | Noise, of the items listed | Mean tokens | Most tokens |\n|---|---|---|---|---|"
-    )
-    for name, counts in sorted(rows.items()):
-        matter, lost, listed, noisy, tokens = map(sum, zip(*counts, strict=True))
-        shown = f"{matter - lost} of {matter} ({1 - lost / matter:.0%})"
-        most = max(row[-1] for row in counts)
-        print(
-            f"| {name} | {shown} | {noisy} of {listed} ({noisy / max(listed, 1):.0%}) | {tokens // len(counts)} | {most} |"
-        )
+                lost = len(missed(case, result["text"]))
+                shown = [False] * lost + [True] * (len(wanted) - lost)
+                rows.setdefault(name, []).append((shown, *noise(result, wanted), result["tokens"]))
+    print("| | Shown, of what matters | Noise, as relevant | Noise, in all | Mean tokens | Most |\n" + "|---" * 6 + "|")
+    for name, scored in sorted(rows.items()):
+        *shares, tokens = zip(*scored, strict=True)
+        print(f"| {name} | {' | '.join(map(_share, shares))} | {sum(tokens) // len(tokens)} | {max(tokens)} |")
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def test_work_that_ended_with_no_seam_outlasts_the_rollup_that_it_was_closed_for
     for still_shown in (True, False):
         seam(codex)
         codex.rollup()
-        assert ("Half of warmup.py" in codex.resume().text) == still_shown
+        assert ("last actions: Half of warmup.py" in codex.resume().text) == still_shown
 
 
 def test_a_follow_up_reaches_whoever_had_replied(claude, codex):

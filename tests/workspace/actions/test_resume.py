@@ -13,12 +13,12 @@ def test_resume_gives_the_next_step_first_then_orders_then_what_awaits_the_reade
     assert text.index(order.id[:8]) < text.index("Awaiting you") < text.index(f"handoff ack {other.id[:8]}")
 
 
-def test_resume_is_the_newest_rollup_and_the_handoffs_after_it(claude, agent, seam):
+def test_resume_is_the_newest_rollup_and_the_last_handoff(claude, agent, seam):
     covered = seam(claude)
     rollup = claude.rollup()
     later = [seam(claude), seam(claude)]
     shown = agent("gemini").resume()["shown"]
-    assert {rollup.id, *(one.id for one in later)} <= set(shown) and covered.id not in shown
+    assert {rollup.id, later[1].id} <= set(shown) and not {covered.id, later[0].id} & set(shown)
 
 
 def test_resume_says_what_changed_since_the_reader_last_looked(claude, codex):

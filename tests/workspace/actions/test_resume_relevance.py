@@ -57,7 +57,7 @@ def test_a_withdrawn_entry_is_left_out_and_a_disputed_one_is_marked(claude, code
 
 
 def test_about_ranks_for_another_task_and_what_it_shows_is_recorded_as_read(claude, codex, seam, handoff):
-    tides, orders = claude.claim("Tide tables are cached"), claude.claim("There are 40 million orders")
+    tides, orders = claude.claim("Tide tables are hourly"), claude.claim("There are 40 million orders")
     bury(claude)
     step = seam(claude, next=STEP)
     assert list(relevant(codex, about="Why are tides stale?")) == [tides.id]
