@@ -19,29 +19,34 @@ def part(reading: Reading, step: Seam | None) -> Part:
         rollup = ROLLUPS.of(state, key)
         name = f"{clip(state.body(key).text('slug'), 12)}{wording.through(state, rollup['through'])}"
         lines = [f"- {reading.label(rollup)} {name} (handoff show {key[:8]})"]
-        later = _later_handoff(reading, key, step)
-        if stood := _quote(reading, key, "state", None if later else step, words):
-            lines.append(f"  {'State then' if later else 'State'}: {stood}")
-        if later:
-            lines.append(f"  Its next step is overtaken by handoff {later['id'][:8]}.")
+        later, is_written = _later_handoffs(reading, key, step), bool(state.body(key).optional("next"))
+        here = [seam for seam in later if seam == step or reading.is_here(seam)]
+        if stood := _quote(reading, key, "state", step, words):
+            lines.append(f"  {'State then' if here else 'State'}: {stood}")
+        if overtaker := next((seam for seam in here if not seam.get("automatic") or seam == step), None):
+            lines.append(f"  Its next step is overtaken by handoff {overtaker['id'][:8]}.")
         elif following := _quote(reading, key, "next", step, words):
-            is_newer = step and step.get("rolled_up_into") and state.body(key).optional("next")
-            lines.append(f"  Its next step{', which is newer than the one above' * bool(is_newer)}: {following}")
+            remark = ", which is newer than the one above" if step and is_written else ""
+            if doubts := here or later * is_written:  # an author's step may be about any branch
+                remark = f", which handoff {doubts[0]['id'][:8]} may have overtaken"
+            lines.append(f"  Its next step{remark}: {following}")
         return Item("\n".join(lines), key)
 
-    return Part("rollup", "Newest rollup", rollups.newest(state), show, fetch="handoff show rollup")
+    newest = rollups.newest(state)
+    is_urgent = bool(step and step.get("rolled_up_into")) and any(state.body(key).optional("next") for key in newest)
+    return Part("rollup", "Newest rollup", newest, show, fetch="handoff show rollup", urgent=is_urgent)
 
 
-def _later_handoff(reading: Reading, rollup_id: str, step: Seam | None) -> Seam | None:
-    """Return the newest handoff for this branch that the rollup does not cover."""
+def _later_handoffs(reading: Reading, rollup_id: str, step: Seam | None) -> list[Seam]:
+    """Return the newest live handoffs that no rollup covers."""
     state = reading.state
     recent = [*state.newest(seams.UNCOVERED, LOOKED_AT), *([step["id"]] if step else [])]
     is_own = "importer" not in ROLLUPS.of(state, rollup_id)
-    for seam in (SEAMS.of(state, key) for key in recent):
-        is_later = not seam.get("rolled_up_into") and not (is_own and "importer" in seam)
-        if is_later and seam["status"] == entries.LIVE and (seam == step or reading.is_here(seam)):
-            return seam
-    return None
+    return [
+        seam
+        for seam in (SEAMS.of(state, key) for key in recent)
+        if seam["status"] == entries.LIVE and not seam.get("rolled_up_into") and not (is_own and "importer" in seam)
+    ]
 
 
 def _quote(reading: Reading, rollup_id: str, section: str, step: Seam | None, words: int) -> str:
@@ -52,7 +57,7 @@ def _quote(reading: Reading, rollup_id: str, section: str, step: Seam | None, wo
     cited = drafts.citations(state, rollup_id, section)
     if not drafts.is_drafted(body) and (last := ROLLUPS.of(state, rollup_id)["through"]):
         cited = [Body({"id": last, "role": "stopped" if section == "state" else "next"})]
-    told = []
+    told: list[str] = []
     for one in cited:
         entry = ENTRIES.of(state, one.text("id"))
         if len(told) == _MOST_QUOTED or entry["status"] != entries.LIVE or entry.get("disputes"):
