@@ -30,8 +30,8 @@ _CHARACTERS_READ = 600
 _LEAST_WORTH = 0.2
 _LESSON, _ONLY_THE_GOAL, _SAME_SPELLING, _ROUTINE, _SAME_REASON = 1.4, 0.6, 1.2, 0.2, 0.8
 _WORDS_OF_ANY_STEP = """
-add better build change check continue create finish first fix get give implement improve keep make need needed new
-next one put run see start step support take try two update use work write
+add better build change check continue create finish first fix get give implement improve keep make need needed needs
+new next one put run see start step support take try two update use work write
 """
 _LESSON_WORDS = (
     r"\b(?:abandon|avoid|beware|careful|dead|deprecat|do not|don.t|gave up|gotcha|must|never|revert|tried|warning)"

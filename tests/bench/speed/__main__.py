@@ -7,12 +7,13 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from tests.bench.speed import branches, bulk, capturing, commands, growth, importing, ledgers, questions
+from tests.bench.speed import branches, bulk, capturing, commands, growth, importing, ledgers, questions, resuming
 
 PARTS = ("commands", "disk", "release", "size", "claims-only", "growth", "branches", "import", "import-memory")
 PARTS += (
     "capture",
     "questions",
+    "resume",
 )
 
 
@@ -57,6 +58,7 @@ def run(options, folder, scratch):
         "import": lambda: importing.against_parsing(scratch, large / 2000, options.transcripts, rounds // 2),
         "import-memory": lambda: importing.memory(scratch, large / 200),
         "capture": lambda: capturing.against_a_claim(scratch, small, large / 1000, rounds),
+        "resume": lambda: resuming.against_a_claim(f"`resume`, at {large:,} mixed events", ledger(large), rounds),
         "questions": lambda: questions.against_a_claim(ledger(large), large, rounds),
         "growth": lambda: growth.whole_ledger_jobs(ledger(middle), ledger(large), scratch),
         "branches": lambda: branches.against_release(
