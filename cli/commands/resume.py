@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from cli.framework import at_option, command, read_stdin, report, setting, workspace
+from cli.hooks.told import note_resume
 from cli.hooks.unhanded import other_sessions
 from cli.hosts import detected_hosts
 from cli.output import remark
@@ -34,4 +35,5 @@ def resume_command(pasted: str | None, **given: Any) -> None:
         remark("Your host may cut output this long, so it is not recorded as read. Next: handoff resume")
     elif sys.__stdout__ is not None:
         resumption.warnings += work.record_read(resumption.read)
+        note_resume(work.layout.local, work.agent, work.session, resumption)
     remark(*resumption.warnings)

@@ -64,8 +64,8 @@ def _text(status: dict[str, Any]) -> str:
         how = "connected" if host in status["connected"] else "through the plugin"
         ran = ", ".join(f"{event} {minute(time)}" for event, time in connection["hooks"].items())
         facts[host] = f"{how}; hooks last ran: {ran}" if ran else "connected; no hook has run yet"
-        if connection.get("lacks_limit_hook"):
-            facts[host] += f"; to add the hook for usage limits: handoff connect {host}"
+        if connection.get("lacks_newer_hooks"):
+            facts[host] += f"; to add the newer hooks: handoff connect {host}"
     if (status.get("connected") or status.get("plugins")) and not status["captures"]:
         facts["capture"] = "off; to record sessions from their transcripts: handoff setup --capture private"
     remotes = [("remote", f"{remote['name']}: {describe_remote(remote)}") for remote in status.get("remotes", ())]

@@ -94,7 +94,7 @@ _LOCAL = {
     ".claude/settings.json": ".claude/settings.local.json",
 }
 # Version 0.1.0 had no hook for these events, so the settings that it wrote have not lost one.
-_NEWER_EVENTS = ("failed",)
+_NEWER_EVENTS = ("failed", "prompt")
 # Claude Code's file of servers. Where it exists, Copilot CLI reads it in place of .github/mcp.json.
 _SHARED_SERVERS = ".mcp.json"
 _Edit = Callable[[Editor, str, Sequence[Addition]], bool]
@@ -217,8 +217,8 @@ class Connection:
         for name in self.connected():
             is_older = not self._records(self.work.root).has(name)
             found = list(self._problems(name, _NEWER_EVENTS if is_older else ()))
-            lacks_limit_hook = is_older and not found and any(self._problems(name, ()))
-            connected[name] = {"hooks": ran.get(name, {}), "lacks_limit_hook": lacks_limit_hook}
+            lacks_newer_hooks = is_older and not found and any(self._problems(name, ()))
+            connected[name] = {"hooks": ran.get(name, {}), "lacks_newer_hooks": lacks_newer_hooks}
             problems += found
         problems += [_loss(name) for name in HOSTS if name not in connected and self._is_lost(name)]
         if connected and not shutil.which("handoff"):

@@ -29,7 +29,7 @@ export const HandoffLedger = async ({ client, directory }) => {
       const { root } = await find(info.parentID);
       return { root, subagent: { agent_id: id, agent_type: info.agent } };
     }
-    const session = { id, queue: Promise.resolve() };
+    const session = { id, queue: Promise.resolve(), told: {} };
     return Object.assign(session, { root: session });
   }
 
@@ -59,9 +59,19 @@ export const HandoffLedger = async ({ client, directory }) => {
       if (!session || session.subagent || session.compacting) return;
       session.failed = false;
       session.started ??= send(session, "start");
-      const text = (await session.started).additionalContext;
-      const ids = { id: `prt_handoff_${first.info.id}`, messageID: first.info.id, sessionID: session.id };
-      if (text) first.parts = [{ ...ids, type: "text", synthetic: true, text }, ...first.parts];
+      const part = ({ info }, kind, text) => {
+        const ids = { id: `prt_${kind}_${info.id}`, messageID: info.id, sessionID: session.id };
+        return text ? [{ ...ids, type: "text", synthetic: true, text }] : [];
+      };
+      first.parts = [...part(first, "handoff", (await session.started).additionalContext), ...first.parts];
+      const prompts = messages.filter((message) => message.info.role === "user");
+      const { info, parts } = prompts.at(-1);
+      const prompt = parts.flatMap((one) => (one.type === "text" && !one.synthetic ? [one.text] : [])).join("\n");
+      if (prompt) session.told[info.id] ??= send(session, "prompt", { prompt });
+      for (const message of prompts) {
+        const text = (await session.told[message.info.id])?.additionalContext;
+        message.parts = [...message.parts, ...part(message, "told", text)];
+      }
     },
 
     "experimental.session.compacting": async ({ sessionID }) => {
@@ -83,8 +93,10 @@ export const HandoffLedger = async ({ client, directory }) => {
       if (reason) throw new Error(reason);
     },
 
-    "tool.execute.after": async ({ tool, sessionID, args }) => {
-      if (EDIT_TOOLS.includes(tool)) await send(await find(sessionID), "post-edit", { tool_input: args });
+    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
+      if (!EDIT_TOOLS.includes(tool)) return;
+      const text = (await send(await find(sessionID), "post-edit", { tool_input: args })).additionalContext;
+      if (text && result) result.output += `\n\n${text}`;
     },
 
     "shell.env": async ({ sessionID }, { env }) => {

@@ -84,7 +84,7 @@ class Call:
         self.folder = "."
         self.paths: WorkspacePaths | None = None
         self.answer = dialects.silence(host, event)
-        self.once_printed: Callable[[], None] | None = None
+        self.once_printed: list[Callable[[], None]] = []
         timeout = next((row[3] for row in WIRING[host] if row[2] == event), 5)
         self._deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
 
@@ -164,6 +164,20 @@ def syncs_in_hooks(paths: WorkspacePaths) -> bool:
 
 def captures(paths: WorkspacePaths) -> bool:
     return bool((config := _config_with(b"capture", paths)) and config.captures and os.path.exists(paths.database))
+
+
+def tells_just_in_time(paths: WorkspacePaths) -> bool:
+    """True unless the settings say otherwise. `Config` would cost a prompt more than the feature that is turned off."""
+    if b"just_in_time" not in (settings := read_bytes(paths.config_file)):
+        return True
+    import tomllib
+
+    try:
+        top = tomllib.loads(settings.decode("utf-8-sig"))
+    except ValueError:
+        return False
+    # A line that is added at the end of the file falls into its last table.
+    return all(table.get("just_in_time", True) is True for table in (top, *top.values()) if isinstance(table, dict))
 
 
 def _config_with(word: bytes, paths: WorkspacePaths) -> "Config | None":

@@ -2,7 +2,7 @@
 
 import os
 
-EVENTS = ("start", "pre-edit", "post-edit", "pre-call", "stop", "failed", "pre-compact", "end", "subagent")
+EVENTS = ("start", "prompt", "pre-edit", "post-edit", "pre-call", "stop", "failed", "pre-compact", "end", "subagent")
 
 _CLAUDE_EDITS = "Edit|Write|MultiEdit|NotebookEdit"
 _GEMINI_EDITS = "^(write_file|replace)$"
@@ -13,6 +13,7 @@ _GEMINI_EDITS = "^(write_file|replace)$"
 WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
     "claude": (
         ("SessionStart", None, "start", 15),
+        ("UserPromptSubmit", None, "prompt", 5),
         ("PreToolUse", _CLAUDE_EDITS, "pre-edit", 5),
         ("PostToolUse", _CLAUDE_EDITS, "post-edit", 5),
         ("Stop", None, "stop", 10),
@@ -23,6 +24,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
     ),
     "codex": (
         ("SessionStart", None, "start", 15),
+        ("UserPromptSubmit", None, "prompt", 5),
         ("PreToolUse", "apply_patch", "pre-edit", 5),
         ("PostToolUse", "apply_patch", "post-edit", 5),
         ("Stop", None, "stop", 10),
@@ -32,6 +34,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
     ),
     "gemini": (
         ("SessionStart", None, "start", 15),
+        ("BeforeAgent", None, "prompt", 5),
         ("BeforeTool", _GEMINI_EDITS, "pre-edit", 5),
         ("AfterTool", _GEMINI_EDITS, "post-edit", 5),
         ("AfterAgent", None, "stop", 10),
@@ -42,6 +45,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
         ("sessionStart", None, "start", 15),
         ("preToolUse", "Write|Delete", "pre-edit", 5),
         ("afterFileEdit", None, "post-edit", 5),
+        ("postToolUse", "Write", "post-edit", 5),  # the only event around an edit whose answer reaches the model
         ("stop", None, "stop", 10),
         ("subagentStop", None, "subagent", 5),
         ("preCompact", None, "pre-compact", 10),
@@ -50,6 +54,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
     # With Claude Code's spelling of the events, Copilot CLI sends Claude Code's fields and tool names.
     "copilot": (
         ("SessionStart", None, "start", 15),
+        ("UserPromptSubmit", None, "prompt", 5),
         ("PreToolUse", "Edit|Write", "pre-edit", 5),
         ("PostToolUse", "Edit|Write", "post-edit", 5),
         ("Stop", None, "stop", 10),
@@ -61,6 +66,7 @@ WIRING: dict[str, tuple[tuple[str, str | None, str, int], ...]] = {
     # No settings hold these: the plugin, cli/connect/opencode.js, runs them.
     "opencode": (
         ("experimental.chat.messages.transform", None, "start", 15),
+        ("experimental.chat.messages.transform", None, "prompt", 5),
         ("tool.execute.before", None, "pre-edit", 5),
         ("tool.execute.after", None, "post-edit", 5),
         ("tool.execute.before", None, "pre-call", 5),
@@ -137,15 +143,24 @@ def passes_on_context(host: str, payload: Payload) -> bool:
 
 def silence(host: str, event: str) -> Payload:
     """The answer that changes nothing. Cursor needs an explicit one, or it blocks the tool."""
-    return {"permission": "allow"} if (host, event) == ("cursor", "pre-edit") else {}
+    answers: dict[str, Payload] = {"pre-edit": {"permission": "allow"}, "prompt": {"continue": True}}
+    return answers.get(event, {}) if host == "cursor" else {}
 
 
-def context(host: str, words: str) -> Payload:
+def adds_context(host: str, event: str, payload: Payload) -> bool:
+    """Whether this is where the host gives the model our words on a prompt or an edit, without deciding anything."""
+    if host == "cursor":
+        return payload.get("hook_event_name") == "postToolUse"
+    return event in ("start", "prompt", "post-edit" if host in ("gemini", "opencode") else "pre-edit")
+
+
+def context(host: str, words: str, event: str = "start") -> Payload:
     if host == "cursor":
         return {"additional_context": words}
     if host in ("copilot", "opencode"):
         return {"additionalContext": words}
-    return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": words}}
+    theirs = next(row[0] for row in WIRING[host] if row[2] == event)
+    return {"hookSpecificOutput": {"hookEventName": theirs, "additionalContext": words}}
 
 
 def refusal(host: str, reason: str) -> Payload:

@@ -27,8 +27,7 @@ class Journal:
         self._subagents = os.path.join(local, "worked-by", name)  # Workspace.seam reads it too
 
     def add(self, kind: str, value: str = "") -> None:
-        # The line break comes first, so that a line torn by a crash spoils no other.
-        _write(self.path, "\n" + json.dumps([time.time(), kind, value]), os.O_APPEND)
+        append_line(self.path, kind, value)
 
     def lines(self) -> list[tuple[float, str, str]]:
         return read_lines(self.path)
@@ -94,6 +93,18 @@ def journals(local: str) -> list[Journal]:
             if session:
                 found.append(Journal(local, agent, session))
     return found
+
+
+def sessions_that_edited(local: str, path: str, *, but: str) -> list[str]:
+    """The journals, other than `but`, that hold an edit of `path`. Hooks ask on every edit, so none is parsed."""
+    folder, ending = os.path.join(local, "journals"), json.dumps(f"\0{path}")[1:].encode()
+    files = (os.path.join(folder, name) for name in (sorted(os.listdir(folder)) if os.path.isdir(folder) else ()))
+    return [file for file in files if file.endswith(".jsonl") and file != but and ending in read_bytes(file)]
+
+
+def append_line(path: str, kind: str, value: str) -> None:
+    # The line break comes first, so that a line torn by a crash spoils no other.
+    _write(path, "\n" + json.dumps([time.time(), kind, value]), os.O_APPEND)
 
 
 def read_lines(path: str) -> list[tuple[float, str, str]]:

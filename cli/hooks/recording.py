@@ -10,6 +10,8 @@ from cli.hooks import dialects, health
 from cli.hooks.attendance import is_run_by_host
 from cli.hooks.call import Call, WorkspacePaths, captures, session_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
+from cli.hooks.just_in_time import SILENT_SECONDS, tell_of_prompt
+from cli.hooks.told import Told, delete_old
 from cli.hooks.unhanded import failure, last_message, other_sessions, work_in
 from handoff_ledger.actions.resume import CUT_OFF, ResumeActions
 from handoff_ledger.actions.seams import SeamActions
@@ -17,11 +19,10 @@ from handoff_ledger.clones import resume_or_join
 from handoff_ledger.display import clip, count_tokens
 from handoff_ledger.errors import HandoffError, refusal_warnings
 from handoff_ledger.files import replace_file
-from handoff_ledger.results import Json
+from handoff_ledger.results import Json, Resumption
 
 ENDED = "The session ended."
 
-_SILENT_SECONDS = 12 * 3600
 _FAILURE_SEAM_SECONDS = 30 * 60
 # With the preface and the faults, this stays under Codex's 2,500 tokens and Claude Code's 10,000 characters.
 _BUDGET = 1800
@@ -75,14 +76,15 @@ def _tell(call: Call, paths: WorkspacePaths) -> None:
             work, patience=patience, always_sync=True, budget=budget, record=False, others=others
         )
 
-        def answer() -> None:
+        def answer() -> str:
             parts = [_PREFACE, resumption.text, *told, *resumption.warnings, *refusal_warnings()]
             words = "\n\n".join(parts).encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore")
             call.answer = dialects.context(call.host, words)
+            return words
 
         answer()  # now, in case the wait for the lock uses up the time
         resumption.warnings += work.record_read(resumption.read, dry_run=True)
-        answer()
+        words = answer()
     if resumption.warnings and call.paths:
         from handoff_ledger.sharing.background import FAILED, NOT_DONE
 
@@ -90,7 +92,22 @@ def _tell(call: Call, paths: WorkspacePaths) -> None:
         if troubles := [warning for warning in resumption.warnings if warning not in (FAILED, NOT_DONE)]:
             health.note_run(paths.local, call.host, "start", troubles[0], "handoff verify")
             faults = [fault for fault in faults if (fault["host"], fault["event"]) != (call.host, "start")]
-    call.once_printed = lambda: _note_told(call, paths, resumption.read, faults)
+    call.once_printed.append(lambda: _note_told(call, paths, resumption.read, faults))
+    if call.session and resumption.read and call.paths:
+        with suppress(OSError):
+            _begin_context(call, paths, resumption)
+            if prompt := dialects.text(call.payload, "initial_prompt"):
+                tell_of_prompt(call, paths, prompt, after=words)
+
+
+def _begin_context(call: Call, paths: WorkspacePaths, resumption: Resumption) -> None:
+    told = Told(paths.local, call.agent, call.session)
+    # OpenCode does not store what we add to a prompt, so a session that it continues has lost that.
+    if call.payload.get("source") == "compact" or call.host == "opencode":
+        told.forget()
+    if dialects.passes_on_context(call.host, call.payload):
+        told.add_resume(resumption)
+    delete_old(paths.local)
 
 
 def _note_told(call: Call, paths: WorkspacePaths, read: Json | None, faults: list[dict[str, str]]) -> None:
@@ -204,8 +221,7 @@ def _why_ended(journal: Journal, lines: list[tuple[float, str, str]]) -> str | N
     from cli.hooks.liveness import is_running
 
     running = is_running(last(lines, "process"))
-    # One process may hold many conversations, and leave some of them for good.
-    silent = time.time() - journal.last_active() > _SILENT_SECONDS
+    silent = time.time() - journal.last_active() > SILENT_SECONDS
     return CUT_OFF if running is False else "The session fell silent." if silent else None
 
 

@@ -35,8 +35,8 @@ def _answer(call: Call) -> None:
     if call.answer:
         with open(1, "wb", closefd=False) as output:
             output.write(json.dumps(call.answer).encode() + b"\n")
-    if call.once_printed:
-        within(call.time_left(), call.once_printed)
+    for work in call.once_printed:
+        within(call.time_left(), work)
     # An end hook often runs out of time. That is no failure: the next start hook finishes its work.
     if not finished and call.paths and call.event != "end":
         health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
@@ -75,7 +75,7 @@ def _is_handled_by_another(call: Call, paths: WorkspacePaths, named: str) -> boo
 
         source += f" {is_run_by_our_line()}"
         folder = str(Home().folder)  # a clone that has not joined has no local folder
-    elif call.event in ("pre-compact", "end") and os.path.isdir(paths.local):
+    elif call.event in ("prompt", "pre-compact", "end") and os.path.isdir(paths.local):
         folder = paths.local
     else:
         return False

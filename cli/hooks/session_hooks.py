@@ -3,9 +3,10 @@
 import os
 import time
 
-from cli.hooks import dialects
+from cli.hooks import dialects, just_in_time
 from cli.hooks.call import Call, WorkspacePaths, captures, checkout_holding
 from cli.hooks.journal import Journal, last
+from cli.hooks.told import Told
 from handoff_ledger.checkouts import read_bytes
 
 _SEAM = 'handoff seam --goal "…" --stopped "…" --next "…"'
@@ -23,6 +24,7 @@ def pre_edit(call: Call, paths: WorkspacePaths) -> None:
             reason = f"{name} is generated from the handoff ledger, so an edit would be undone. Use: {_instead(name)}"
             call.answer = dialects.refusal(call.host, reason)
             return
+    just_in_time.at_edit(call, paths, _edited_files(call))
 
 
 def post_edit(call: Call, paths: WorkspacePaths) -> None:
@@ -33,6 +35,7 @@ def post_edit(call: Call, paths: WorkspacePaths) -> None:
                 if not call.payload.get("agent_id") and journal.latest("root") != checkout.root:
                     journal.add("root", checkout.root)
                 journal.add_edit(checkout.root, relative)
+        just_in_time.at_edit(call, paths, _edited_files(call))
     if call.payload.get("agent_id"):
         _note_subagent(call, paths)
 
@@ -50,6 +53,7 @@ def pre_call(call: Call, paths: WorkspacePaths) -> None:
 def subagent(call: Call, paths: WorkspacePaths) -> None:
     _note_subagent(call, paths)
     _capture(call, paths)
+    just_in_time.record_tellings(call, paths)
 
 
 def _capture(call: Call, paths: WorkspacePaths) -> bool:
@@ -82,6 +86,7 @@ def stop(call: Call, paths: WorkspacePaths) -> None:
         from cli.hooks.recording import record_held_read
 
         record_held_read(call, paths, journal)
+    just_in_time.record_tellings(call, paths)
     if journal.was_reminded() or not dialects.may_remind(call.host, call.payload) or not _may_owe(journal, paths):
         return
     from cli.hooks.attendance import is_attended
@@ -153,6 +158,8 @@ def pre_compact(call: Call, paths: WorkspacePaths) -> None:
         latest = max((when for when, kind, _ in journal.lines() if kind in ("session", "compacted")), default=0)
         if time.time() - latest < _GEMINI_SEAM_SECONDS:
             return
+    else:
+        Told(paths.local, call.agent, call.session, dialects.text(call.payload, "agent_id")).forget()
     from cli.hooks.recording import record_seam
 
     _capture(call, paths)
@@ -172,6 +179,7 @@ def end(call: Call, paths: WorkspacePaths) -> None:
 
 
 HOOKS = {
+    "prompt": just_in_time.at_prompt,
     "pre-edit": pre_edit,
     "post-edit": post_edit,
     "pre-call": pre_call,

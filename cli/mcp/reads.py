@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cli.hooks.told import note_resume
 from cli.mcp.paging import without_footer
 from cli.mcp.remedies import for_tools
 from handoff_ledger import Resumption, Workspace
@@ -23,6 +24,7 @@ class Reads:
 
     def run(self, tool: Callable[[Workspace], str], work: Workspace) -> str:
         if isinstance(result := tool(work), Resumed):
+            note_resume(work.layout.local, work.agent, work.session, result.resumption)
             self._resumption, self._sent, self._recorded = result.resumption, "", None
         return result
 

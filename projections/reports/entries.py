@@ -160,6 +160,8 @@ def _summary(state: State, event: Event, body: Body) -> str:
             return ": ".join(filter(None, [f"key {short(refs['key'])}", gist]))
         case "capture":
             return f"observed {refs['session']}: {_capture_summary(body)}"
+        case "read" if moment := body.optional("moment"):
+            return f"was shown {len(refs.get('shown', ()))} just in time ({moment})"
         case "read":
             return f"resumed, and was shown {len(refs.get('shown', ()))} new"
         case "merge" | "prune":

@@ -11,10 +11,10 @@ from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
 from projections.rules.entry_records import CLAIMS, DECISIONS, ENTRIES, MESSAGES, SEAMS, Entry, Seam
 from projections.rules.overruling import OVERRULED, untold
-from projections.rules.reads import READERS
 from projections.state.state import State
 from projections.text import clip, count_tokens, day, minute
 from projections.views import branches, overruling, wording
+from projections.views.reads import last_resume
 from projections.views.sessions import Stream
 
 if TYPE_CHECKING:
@@ -259,7 +259,7 @@ def _newly_lost(reading: Reading, reader: str) -> list[str]:
     Positions cannot tell, since a sync can reveal a loss at an early position. So this asks the state of that read.
     """
     state = reading.state
-    lost, last = races.losers_by(state, reader, 5), READERS.get(state, reader)
+    lost, last = races.losers_by(state, reader, 5), last_resume(state, reader)
     if not lost or not last:
         return lost
     then = at_events(state, [last["read"]])
@@ -268,7 +268,7 @@ def _newly_lost(reading: Reading, reader: str) -> list[str]:
 
 def _changes(reading: Reading, is_superseded: Callable[[str], bool], budget: int) -> Iterator[Part]:
     state = reading.state
-    if last_read := reading.reader and READERS.get(state, reading.reader):
+    if last_read := reading.reader and last_resume(state, reading.reader):
         since = position_of(state, last_read["event"])
         recent = state.newest(entries.NEWS, LOOKED_AT, after=since)
         keys = [key for key in recent if state.event(entries.last_change(state, key)).actor != reading.reader]

@@ -7,11 +7,23 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from tests.bench.speed import branches, bulk, capturing, commands, growth, importing, ledgers, questions, resuming
+from tests.bench.speed import (
+    branches,
+    bulk,
+    capturing,
+    commands,
+    growth,
+    importing,
+    ledgers,
+    questions,
+    resuming,
+    silent_hooks,
+)
 
 PARTS = ("commands", "disk", "release", "size", "claims-only", "growth", "branches", "import", "import-memory")
 PARTS += (
     "capture",
+    "silent-hooks",
     "questions",
     "resume",
 )
@@ -57,6 +69,7 @@ def run(options, folder, scratch):
         ),
         "import": lambda: importing.against_parsing(scratch, large / 2000, options.transcripts, rounds // 2),
         "import-memory": lambda: importing.memory(scratch, large / 200),
+        "silent-hooks": lambda: silent_hooks.against_python(ledger(large), large, rounds),
         "capture": lambda: capturing.against_a_claim(scratch, small, large / 1000, rounds),
         "resume": lambda: resuming.against_a_claim(f"`resume`, at {large:,} mixed events", ledger(large), rounds),
         "questions": lambda: questions.against_a_claim(ledger(large), large, rounds),

@@ -73,8 +73,9 @@ def test_a_git_hook_that_it_renamed_gets_its_name_back(update, root, git, handof
     assert (root / ".git/hooks/pre-commit").read_text().count("verify --staged") == update
 
 
-def test_status_offers_the_hook_for_usage_limits_until_it_is_added(released, connect, handoff):
-    offers = [line.split() for line in handoff("status").stdout.splitlines() if "usage limits" in line]
-    assert [(words[0], words[-3:]) for words in offers] == [("claude", ["handoff", "connect", "claude"])]
-    connect("claude")
-    assert "usage limits" not in handoff("status").stdout
+def test_status_offers_the_newer_hooks_until_they_are_added(released, connect, handoff):
+    offers = [line.split() for line in handoff("status").stdout.splitlines() if "newer hooks" in line]
+    hosts = ["claude", "codex", "gemini"]
+    assert [(words[0], words[-3:]) for words in offers] == [(host, ["handoff", "connect", host]) for host in hosts]
+    connect(*hosts)
+    assert "newer hooks" not in handoff("status").stdout

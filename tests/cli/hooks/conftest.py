@@ -22,6 +22,7 @@ class Host:
         common = {"session_id": SESSION, "transcript_path": None, "cwd": str(self.root)}
         own = {
             "start": {"source": "startup"},
+            "prompt": {"prompt": "Fix it"},
             "stop": {"stop_hook_active": False, "last_assistant_message": said},
             "failed": {"error": "rate_limit", "last_assistant_message": "API Error: 429"},
             "subagent": {"agent_id": "a1", "agent_type": "Code Reviewer", "stop_hook_active": False},

@@ -147,4 +147,5 @@ def test_hooks_that_record_nothing_import_nothing_heavy(host_named, handoff):
         done = handoff("hook", "claude", event, stdin=host.payload(event), env={"PYTHONPROFILEIMPORTTIME": "1"})
         loaded = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
         assert "cli.hooks.runner" in loaded
-        assert not loaded & {"click", "pathlib", "typing", "sqlite3", "orjson", "handoff_ledger.workspace"}
+        assert not loaded & {"click", "pathlib", "typing", "orjson", "handoff_ledger.workspace"}
+        assert ("sqlite3" in loaded) == (event == "pre-edit")  # which asks the search index

@@ -30,6 +30,11 @@ def arguments(prompt):
     return ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", allowed]
 
 
+def unapproving_arguments(prompt):
+    """With these the host would ask before an edit, and finds nobody to ask."""
+    return [*arguments(prompt)[:4], "--permission-mode", "default"]
+
+
 def attended_arguments(home, project, prompt):
     """The settings stand for the dialogs of a first run."""
     trusted = {str(project): {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["handoff"]}}

@@ -54,6 +54,10 @@ def arguments(prompt):
     return ["exec", "--json", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", prompt]
 
 
+def unapproving_arguments(prompt):
+    return ["read-only" if word == "workspace-write" else word for word in arguments(prompt)]
+
+
 def attended_arguments(home, project, prompt):
     return arguments(prompt)[2:]
 

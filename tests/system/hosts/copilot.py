@@ -29,6 +29,10 @@ def arguments(prompt):
     return ["-p", prompt, "--output-format", "json", "--trust-folder", "--allow-all-tools"]
 
 
+def unapproving_arguments(prompt):
+    return arguments(prompt)[:-1]
+
+
 def attended_arguments(home, project, prompt):
     """The setting stands for the dialog that asks whether to trust the folder."""
     (home / ".copilot").mkdir(exist_ok=True)

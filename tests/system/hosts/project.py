@@ -50,7 +50,9 @@ class Project:
     def events(self, kind):
         return json.loads(self.run("handoff", "log", "--type", kind, "--json"))
 
-    def session(self, label, steps, killed=False, attended=False, while_stopped=None, prompt=PROMPT, **variables):
+    def session(
+        self, label, steps, killed=False, attended=False, while_stopped=None, prompt=PROMPT, arguments=None, **variables
+    ):
         """Runs the host once against the steps. Gives what the model was sent, and the host's id for the session.
 
         With `attended` it runs in a terminal. With that or `while_stopped`, it is killed if it is still there a while
@@ -66,7 +68,7 @@ class Project:
                 streams = terminal(stdout, getattr(self.host, "TYPING", {}))
                 environment["TERM"] = "xterm-256color"
             else:
-                arguments = self.host.arguments(prompt)
+                arguments = (arguments or self.host.arguments)(prompt)
                 files = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
                 streams = nullcontext(files | {"start_new_session": True})
             with streams as options:

@@ -6,7 +6,7 @@ import os
 
 from mcp import Client, StdioServerParameters
 
-from tests.system.hosts import cut_off, limits, plugin, signers
+from tests.system.hosts import cut_off, just_in_time, limits, plugin, signers
 from tests.system.hosts.endpoint import Script
 
 # Only the injected resume can bring this to the model: it is in no instruction file, prompt or tool.
@@ -179,6 +179,7 @@ SESSIONS = (
     *limits.SESSIONS,
     *cut_off.SESSIONS,
     *signers.SESSIONS,
+    just_in_time.work_where_the_ledger_knows,
     work_without_the_product,
     plugin.work_with_the_plugin,
     verify,

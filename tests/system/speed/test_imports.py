@@ -29,7 +29,8 @@ def imported(handoff, claude):
 def hook(imported, root):
     def run(event):
         edit = {"tool_name": "Edit", "tool_input": {"file_path": str(root / "cache.py")}}
-        return imported("hook", "claude", event, stdin=json.dumps({"session_id": "one", "cwd": str(root), **edit}))
+        payload = {"session_id": "one", "cwd": str(root), "prompt": "Draw the Lisbon tram", **edit}
+        return imported("hook", "claude", event, stdin=json.dumps(payload))
 
     return run
 
@@ -75,12 +76,19 @@ def test_printing_imports_no_rules(imported):
     assert "cli.output" in modules and "projections.rules" not in modules
 
 
-@pytest.mark.parametrize("event", ["pre-edit", "post-edit", "stop"])
+@pytest.mark.parametrize("event", ["post-edit", "stop"])
 def test_a_hook_that_records_nothing_does_not_import_the_ledger(hook, event):
     hook("start")
     modules = hook(event)
     assert "cli.hooks.session_hooks" in modules
     assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | THE_LEDGER | {"click"} | {"psutil"})
+
+
+@pytest.mark.parametrize("event", ["prompt", "pre-edit"])
+def test_a_hook_with_nothing_to_add_imports_only_the_rankings_first_stage(hook, event):
+    modules = hook(event)
+    assert "projections.ranking.candidates" in modules
+    assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | THE_LEDGER - {"projections", "sqlite3"} | {"psutil"})
 
 
 @pytest.mark.parametrize("event", ["start", "pre-compact", "end"])
