@@ -64,7 +64,7 @@ def _quote(reading: Reading, rollup_id: str, section: str, step: Seam | None, wo
             continue
         if step and entry["id"] == step["id"]:
             told.append("as above")
-        elif one.text("role") in ("more", "earlier") or (section == "next" and "left" in one.texts("marks")):
+        elif one.text("role") in ("more", "earlier") or "left" in one.texts("marks"):
             continue
         elif not SEAMS.includes(entry) or (reading.is_here(entry) and not entry.get("automatic")):
             told.append(drafts.tell(state, one, words // 2))

@@ -16,18 +16,21 @@ LOOKED_AHEAD = 40
 
 _SAME_GOAL = 0.67
 _FOLLOWS = 0.5
-_BREAK = re.compile(r"(?:(?<=\w\w)[.!]\s+(?=[^a-z])|\.\s*$|;\s+|,?\s+but\s+|(?:^|\n)\s*(?:[-*]\s+)?)")
+_BREAK = re.compile(r"(?:(?<=\w\w|.[)`%]|\s\w)(?<!\bvs)[.!]\s+|\.\s*$|;\s+|,?\s+but\s+|(?:^|\n)\s*(?:[-*]\s+)?)")
 _UNFINISHED = re.compile(
     r"(?i)n't\b|\b(plan(s|ned|ning)?|not|no code|nothing|yet|still|todo|wip|half(way)?|partly|partial(ly)?|started"
     r"|begun|stub(s|bed)?|sketch(ed)?|draft(ed)?|in progress|under way|pending|remain(s|ing)?|left|next|will|should"
     r"|needs?|to do|to go|block(ed|s)|stuck|wait(s|ing)|await(s|ing)|fail(s|ed|ing)?|broken|crash(es|ed)?|missing|red"
-    r"|untested|uncommitted|unfinished|only|looked|investigated|reproduced|explored|tried|stopped|\d+ of \d+)\b"
+    r"|untested|uncommitted|unfinished|only|looked|profiled|investigated|reproduced|explored|tried"
+    r"|stopped|\d+ of \d+)\b"
 )
 _FINISHED = re.compile(
     r"(?i)\b(\w+[^e\W]ed|done|complete|works?|working|pass(es|ing)?|green|built|written|wrote|made|live|in place"
     r"|ready|runs|set up|split|gone|drawn|drew|shown|sent|put|kept|taken|(re)?built|rewritten|now|exists?|handles"
     r"|supports|returns|shows|reads|writes|uses)\b"
 )
+_CONCRETE = re.compile(r"(?i)(?!\w+ing\b).*(?:\d|\w[./_]\w|`)")
+_ANY_WORK = stems("add fix write make update implement finish start run test check work done new up not")
 _NO_STEP = re.compile(r"(?i)\W*(none|nothing( \w+){0,3}|n/a|(all )?done|finished|no next step)?\W*")
 _MERGING = re.compile(r"(?i)\b(merg\w+|pull request|PR|review|rebase|push)\b")
 
@@ -54,7 +57,8 @@ def achieved(state: State, seam: Seam) -> tuple[str, list[Span]]:
     if seam.get("automatic"):
         return "stopped", [found.span() for found in re.finditer(r"(?m)(?<=\n\n)Committed: .*[^.\n]", stopped)][:1]
     parts = ((span, stopped[span[0] : span[1]]) for span in clauses(stopped))
-    return "stopped", [span for span, said in parts if _FINISHED.search(said) and not _UNFINISHED.search(said)]
+    settled = ((span, said) for span, said in parts if not _UNFINISHED.search(said))
+    return "stopped", [span for span, said in settled if _FINISHED.search(said) or _CONCRETE.match(said)]
 
 
 def is_finished(state: State, seam: Seam) -> bool:
@@ -93,7 +97,8 @@ def still_standing(
             if seam.get("automatic") or not other.get("automatic")  # a hook's account never replaces an agent's
         )
         after = list(islice(later, LOOKED_AHEAD))
-        if not (after and seam.get("automatic")) and not any(_carries_on(state, seam, other) for other in after):
+        followers = (other for other in after if _carries_on(state, seam, other, is_next=other is after[0]))
+        if not (after and seam.get("automatic")) and not any(followers):
             is_in_hand = seam.get("shelf") in ("awaiting", "under-way") and key not in merged
             is_left = not is_in_hand and any(other["id"] not in merged for other in after)
             yield Standing(seam, is_left, is_merged=key in merged)
@@ -104,16 +109,26 @@ def _is_merged(state: State, seam_id: str, checkout: branches.Checkout) -> bool:
     return checkout.standing(seam_id) == "merged" and not checkout.is_trunk(state.body(seam_id).optional("branch"))
 
 
-def _carries_on(state: State, seam: Seam, later: Seam) -> bool:
-    """Whether a later handoff is about the same work: its session took this one, or it has this one's goal or step."""
+def _carries_on(state: State, seam: Seam, later: Seam, *, is_next: bool) -> bool:
+    """Whether a later handoff is about the same work: its session took this one, or it has this one's goal or step.
+
+    The very next handoff most often is, so fewer shared words will do for that one.
+    """
     if ack := seam.get("ack"):
         taken, wrote = state.event(ack), state.event(later["id"])
         if (taken.actor, taken.session) == (wrote.actor, wrote.session) and taken.clock < wrote.clock:
             return True
-    before, after = state.body(seam["id"]), state.body(later["id"])
-    goal, new_goal, step = stems(before.optional("goal")), stems(after.optional("goal")), stems(before.optional("next"))
-    if min(share(goal, new_goal), share(new_goal, goal)) >= _SAME_GOAL:
+    goal, step, stopped = (_subjects(state, seam, field) for field in ("goal", "next", "stopped"))
+    new_goal = _subjects(state, later, "goal")
+    if share(new_goal, goal | step) >= _SAME_GOAL:
         return True
-    work = new_goal.union(*(stems(after.optional(field)) for field in ("done", "stopped", "abandoned")))
-    is_step_taken = share(step, work) >= _FOLLOWS and len(step & work) >= min(2, len(step))
-    return is_step_taken or share(new_goal, goal | step) >= _SAME_GOAL
+    work = new_goal.union(*(_subjects(state, later, field) for field in ("done", "stopped", "abandoned")))
+    if share(step, work) >= _FOLLOWS and len(step & work) >= min(2, len(step)):
+        return True
+    has_more_in_common = bool(new_goal & (step - goal)) or len(work & (goal | step | stopped)) > 2
+    return is_next and share(new_goal, goal | step) >= _FOLLOWS and has_more_in_common
+
+
+def _subjects(state: State, seam: Seam, field: str) -> frozenset[str]:
+    said = stems(state.body(seam["id"]).optional(field))
+    return said - _ANY_WORK or said

@@ -99,3 +99,37 @@ def test_a_batch_may_hold_two_rollups(claude):
             hand_off(claude, f"Write the {part}", f"The {part} is written", "Run make")
             last = claude.rollup()
     assert "The parser is written" in claude.show(last).text
+
+
+def rollup_in_resume(work):
+    return work.resume()["parts"]["rollup"]["items"][0]["text"]
+
+
+def test_resume_gives_a_rollups_state_and_step_until_a_later_handoff_overtakes_it(claude, codex):
+    hand_off(claude, "Parse", "The parser is written", "Edit stats.py")
+    claude.rollup(state="Parsing works", next="Run make deploy")
+    told = rollup_in_resume(codex)
+    assert "State: Parsing works" in told and "newer than the one above: Run make deploy" in told
+    later = hand_off(claude, "Deploy", "It is live", "Watch the logs")
+    told = rollup_in_resume(codex)
+    assert "State then: Parsing works" in told and f"overtaken by handoff {later.short_id}" in told
+    assert "make deploy" not in codex.resume().text
+
+
+def test_resume_quotes_a_drafted_rollup_without_repeating_itself_or_a_withdrawn_step(claude, codex):
+    other = hand_off(codex, "Upgrade CI", "The Windows job is red", "Fix ci.yml")
+    hand_off(claude, "Parse", "The parser is written", "Edit stats.py")
+    claude.rollup()
+    told = rollup_in_resume(claude)
+    assert "The Windows job is red" in told and "Fix ci.yml" in told and "stats.py" not in told
+    codex.retract(other)
+    assert "ci.yml" not in rollup_in_resume(claude)
+
+
+def test_work_is_followed_through_a_change_of_goal_but_not_by_one_shared_word(claude):
+    hand_off(claude, "Orders export", "Half of the columns are in", "Write the header row")
+    hand_off(claude, "Orders paging", "Migration 42 adds an index on orders.day", "Page the orders list")
+    hand_off(claude, "Orders paging", "On staging", "Promote to production with make promote")
+    hand_off(claude, "Production rollout", "Live in production", "Start on refunds.py")
+    built, _, _, step = sections(claude)
+    assert "Migration 42" in built and "header row" in step and "make promote" not in step
