@@ -39,8 +39,8 @@ _CONVERSATIONAL = ("note", "message", "reply")
 """These lean on what was said around them, so they can be found by their neighbours' words alone."""
 _LAST = (1 << 40) - 1
 _LENGTH_EFFECT = 0.015
-_OPENING = 1.25
-"""An entry's first word usually says who or what it is about."""
+_OPENING = 0.25
+"""An entry's first word usually says who or what it is about. If that matches, the rest counts this much more."""
 _CONTEXT_OF_OTHERS = 0.15
 """Claims, decisions and the like are written to stand alone, so their neighbours count for this much less."""
 _ROWS_READ = 1500
@@ -255,10 +255,10 @@ def _scores(terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], 
                 nearest |= dict.fromkeys(map(offset.__add__, numbers), NEIGHBOURS[offset] * term.weight * bool(offset))
             for number, weight in nearest.items():
                 scores[number] = scores.get(number, 0) + weight
-    opened = {row for term in terms if term.is_asked for row in term.opens}
+    opened = {row: term.weight for term in terms if term.is_asked for row in term.opens}
     for row, score in own.items():
         number, kind = _LAST - (row & _LAST), _TYPES[row >> 48]
         score += scores.get(number, 0) * (1 if kind in _CONVERSATIONAL else _CONTEXT_OF_OTHERS)
-        score *= WEIGHTS[kind] * (_OPENING if row in opened else 1)
-        scores[number] = score / (1 + _LENGTH_EFFECT * ((row >> 40 & 255) - 5))
+        score += _OPENING * (score - opened.get(row, score))
+        scores[number] = score * WEIGHTS[kind] / (1 + _LENGTH_EFFECT * ((row >> 40 & 255) - 5))
     return scores

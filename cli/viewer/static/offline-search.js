@@ -42,14 +42,17 @@ function searchStories(stories, words) {
   const pieces = typed.flatMap((word) => [word, ...word.split(/[^\p{L}\p{N}]+/u)]).filter((word) => word.length > 1);
   const keywords = [...new Set(pieces)].filter((word) => !STOP_WORDS.has(word.replace(/['’].*/, ""))).map((word) => {
     const term = stem(word);
-    return { word, term, rarity: Math.log(1 + stories.length / (foldedTexts.filter((text) => text.includes(term)).length || 1)) };
+    // Part of a longer word is too little for a partial match.
+    const whole = /^[a-z]+$/.test(term) && new RegExp(`(?<![a-z])${term}([a-z]?(ing|ed)|es|ly|s|e)?(?![a-z])`);
+    const isIn = (text) => (whole ? whole.test(text) : text.includes(term));
+    return { word, term, isIn, rarity: Math.log(1 + stories.length / (foldedTexts.filter(isIn).length || 1)) };
   });
   const hits = [];
   for (const [place, story] of terms.length ? stories.entries() : []) {
     const [text, folded] = [texts[place], foldedTexts[place]];
     const isNamed = (term) => term.length >= 4 && story.id.startsWith(term);
     const partial = !terms.every((term) => folded.includes(term) || isNamed(term));
-    const held = keywords.filter(({ term }) => folded.includes(term));
+    const held = keywords.filter(({ isIn }) => isIn(folded));
     if (partial && !held.length) continue;
     const sought = partial ? held.map(({ term }) => term) : terms;
     const found = sought.flatMap((term) => occurrences(folded, term)).sort((a, b) => a[0] - b[0]);

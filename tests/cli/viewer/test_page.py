@@ -106,6 +106,9 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
 
     page.keyboard.press("/")
     expect(page.locator("#words")).to_be_focused()
+    partial = search(page, "Is the cache shared on Tuesdays?").filter(has_text="claude claim")
+    expect(page.locator("#hits h3")).to_have_text("Partial matches")
+    expect(partial).to_contain_text("mentions cache")
     hit = search(page, "caching processes").filter(has_text="claude claim")
     expect(hit).to_contain_text("contradicted")
     expect(hit.locator("mark")).to_have_text(["cache", "process"])
