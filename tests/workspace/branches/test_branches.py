@@ -410,3 +410,15 @@ def test_a_rollup_of_several_branches_gives_none_of_them_anothers_step(repo):
     assert re.search(r"branch main.*Tag the release", steps) and re.search(r"branch feature.*Delete a.py", steps)
     repo.do("rollup")
     assert repo.step()[1] == "Tag the release"
+
+
+def test_a_rollup_drops_the_step_that_a_merge_carried_out(repo):
+    repo.do("seam", goal="Release", stopped="Half way", next="Tag the release")
+    repo.git("checkout -b feature")
+    repo.commit("basket.py", "LIMIT = 6\n")
+    repo.do("seam", goal="Raise the limit", stopped="It is raised", next="Merge the pull request")
+    repo.git("checkout main")
+    assert "Merge the pull request" in repo.do("draft_rollup").text
+    repo.git("merge feature")
+    text = repo.do("draft_rollup").text
+    assert "Merge the pull request" not in text and "It is raised" in text and "Tag the release" in text
