@@ -92,8 +92,7 @@ def _parts(
     resumed = [Stream(state, reading.resumed)] if reading.resumed else []
     unfinished, unfinished_elsewhere = sessions.unfinished_part(reading)
     others = resume_branches.other_branches(reading, step, unfinished_elsewhere)
-    unanswered = reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK"), "shelf/awaiting")
-    unanswered.keys = [key for key in unanswered.keys if not is_superseded(key)]
+    unanswered, handoffs = _handoffs(reading, step, is_superseded)
     return [
         *(part for stream in resumed for part in sessions.leading_parts(reading, stream)),
         _next_step(reading, step) if step or reading.resumed or not others.total else _no_step(reading),
@@ -113,22 +112,28 @@ def _parts(
         unanswered,
         others,
         resume_rollup.part(reading, step),
-        _handoffs(reading, step, is_superseded),
+        handoffs,
         _known(reading, budget),
     ]
 
 
-def _handoffs(reading: Reading, step: Seam | None, is_superseded: Callable[[str], bool]) -> Part:
-    """List the handoffs that are under way beside the next step, and count the rest."""
-    keys, total = reading.state.newest(seams.UNCOVERED, LOOKED_AT), reading.state.count(seams.UNCOVERED)
-    part = Part("handoffs", "Other handoffs under way", keys, reading.line, "handoff show index", total)
-    reading.without_other_branches(part, seams.UNCOVERED)
-    part.keys = [key for key in part.keys if (step and key == step["id"]) or not is_superseded(key)]
-    if all(
-        (step and key == step["id"]) or SEAMS.of(reading.state, key).get("shelf") == "awaiting" for key in part.keys
-    ):
-        part.title = "Finished or superseded handoffs"
-    return part
+def _handoffs(reading: Reading, step: Seam | None, is_superseded: Callable[[str], bool]) -> tuple[Part, Part]:
+    """Return the open offers, and the other handoffs that are under way. The second part counts all the rest."""
+    state = reading.state
+    offers = reading.without_other_branches(reading.shelf("awaiting", "Handoffs with no ACK"), "shelf/awaiting")
+    offers.keys = [key for key in offers.keys if not is_superseded(key)]
+    keys, total = state.newest(seams.UNCOVERED, LOOKED_AT), state.count(seams.UNCOVERED)
+    rest = Part("handoffs", "Other handoffs under way", keys, reading.line, "handoff show index", total)
+    reading.without_other_branches(rest, seams.UNCOVERED)
+    told = {*offers.keys, step["id"] if step else ""}
+    rest.total -= len(told.intersection(rest.keys))
+    rest.keys = [key for key in rest.keys if key not in told and not is_superseded(key)]
+    if not rest.keys:
+        rest.title = "Finished or superseded handoffs"
+    if rest.total > len(rest.keys) and (passed_over := offers.total - len(offers.keys)):
+        offers.total -= passed_over
+        rest.fetch += f"; {passed_over} with no ACK: {offers.fetch}"
+    return offers, rest
 
 
 def _to_check(reading: Reading, shown: list[str]) -> list[str]:

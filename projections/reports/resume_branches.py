@@ -180,7 +180,8 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     live = [seam for seam in {seam["id"]: seam for seam in found}.values() if seam["status"] == entries.LIVE]
     if any(branches.is_placed(state, seam["id"]) for seam in live):  # they come from several lists
         live.sort(key=lambda seam: -state.event(seam["id"]).clock)
-    offered = [seam for seam in _those_on(state, "shelf/awaiting", live) if may_take(reading, seam)]
+    waiting, is_superseded = _those_on(state, "shelf/awaiting", live), superseded(reading)
+    offered = [seam for seam in waiting if may_take(reading, seam) and not is_superseded(seam["id"])]
     offered_by_name = [seam for seam in offered if seam["to"] == reading.reader]
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     deliberate = sorted(_those_on(state, "seams", live), key=lambda seam: "importer" in seam)

@@ -103,9 +103,10 @@ class Month:
             pointer = re.search(
                 rf"^{noun} not shown here: (\d+), in (?:\[.*\]\((.*)\)|`handoff show {shelf}`)", handshake, re.M
             )
-            counted = re.search(rf"(?:\(\+(\d+) more: |^{title}: (\d+) \()handoff show {shelf}\)", resume, re.M)
+            count = rf"(?:\(\+(\d+) more: |^{title}: (\d+) \(|; (\d+) with no ACK: )handoff show {shelf}\)"
+            counted = sum(int("".join(found)) for found in re.findall(count, resume, re.M))
             assert self.missing(shelf, handshake) <= (int(pointer[1]) if pointer else 0)
-            assert self.missing(shelf, resume) <= (int(counted[1] or counted[2]) if counted else 0)
+            assert self.missing(shelf, resume) <= counted
             assert not (pointer and pointer[2]) or work.show(pointer[2]).text
 
     def missing(self, shelf, text):

@@ -106,7 +106,19 @@ def test_a_fact_pinned_to_a_file_that_is_being_changed_is_shown(root, claude, co
 def test_handoffs_that_nobody_answered_are_counted_once_the_work_has_gone_past_them(agent, codex, seam, to):
     away = seam(agent("claude", "first"), to="cursor", next="Wait for cursor")
     made = [seam(agent(("claude", "gemini")[number % 2], f"s{number}"), to=to).id for number in range(8)]
-    assert set(codex.resume()["shown"]) == {away.id, *made[-3 if to else -1 :]}
+    resumption = codex.resume()
+    assert set(resumption["shown"]) == {away.id, *made[-3 if to else -1 :]}
+    count = "5 (handoff show index; 5 with no ACK: handoff show awaiting)" if to else "7 (handoff show index)"
+    assert [line for line in resumption.text.splitlines() if "handoff show" in line] == [
+        f"Finished or superseded handoffs: {count}"
+    ]
+
+
+@pytest.mark.parametrize("to", ["anyone", "codex"])
+def test_an_offer_that_the_work_has_gone_past_is_not_the_next_step(agent, seam, to):
+    seam(agent("claude", "first"), to=to)
+    made = [seam(agent(name, f"s{number}")).id for number, name in enumerate(["codex"] * 3 + ["claude"])]
+    assert agent("codex" if to == "codex" else "gemini", "new").resume()["next"]["id"] in made[-2:]
 
 
 def test_the_handoff_of_a_session_that_ran_alongside_is_still_shown(agent, codex, seam):
