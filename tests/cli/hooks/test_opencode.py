@@ -205,3 +205,24 @@ def test_without_handoff_the_plugin_changes_nothing_and_prints_nothing(play, tmp
         path=str(tmp_path / "empty"),
     )
     assert seen == ["Go.", {}, ["filePath", "content"]]
+
+
+def test_what_bears_on_a_prompt_stays_with_it_and_what_bears_on_a_file_follows_the_edit(play, work, root):
+    (root / "oven.py").write_text("heat = 1\n")
+    seen = play("""
+        await request("root");
+        const { execSync } = await import("node:child_process");
+        execSync('handoff claim "Rye dough needs a cooler oven" --as baker');
+        execSync('handoff claim "This is in Celsius" --file oven.py --as baker');
+        const ask = async () => {
+          const info = { id: "m2", role: "user", sessionID: "root" };
+          const messages = [{ info, parts: [{ type: "text", text: "Bake the rye dough" }] }];
+          await hooks["experimental.chat.messages.transform"]({}, { messages });
+          return messages[0].parts.at(-1).text;
+        };
+        const result = { output: "Edited." };
+        await hooks["tool.execute.after"]({ tool: "edit", sessionID: "root", args: { filePath: "oven.py" } }, result);
+        return [await ask(), await ask(), result.output];
+    """)
+    assert "cooler oven" in seen[0] and seen[1] == seen[0]
+    assert seen[2].startswith("Edited.\n\n") and "Celsius" in seen[2]
