@@ -77,7 +77,7 @@ def progress_bar(label: str, *, slow_steps: bool = False) -> Iterator[Callable[[
 
 def hit_lines(hits: list[dict[str, Any]]) -> str:
     """A search's hits. The state comes before the text, so that a withdrawn claim is never read as true."""
-    lines = []
+    lines: list[str] = []
     first_partial = next((hit for hit in hits if hit.get("partial")), None)
     for hit in hits:
         if hit is first_partial:

@@ -15,6 +15,7 @@ from projections.ranking import words
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator, Mapping
+    from typing import Any
 
 INDEX_VERSION = 5
 ABANDONED = "abandoned"
@@ -44,7 +45,7 @@ _OPENING = 0.25
 _CONTEXT_OF_OTHERS = 0.15
 """Claims, decisions and the like are written to stand alone, so their neighbours count for this much less."""
 _ROWS_READ = 1500
-_ROWS_COUNTED = 20_000
+_ROWS_COUNTED = 4000
 _MOST_WORDS = 24
 _MOST_PATHS = 40
 _MOST_CHARACTERS = 20_000
@@ -152,6 +153,9 @@ class _Search:
     def __init__(self, index: sqlite3.Connection, kinds: "Collection[str]", where: "Mapping[str, object]") -> None:
         self._index, self._kinds, self._parameters = index, kinds, list(where.values())
         self._where = "".join(f" AND {condition}" for condition in where)
+        codes = {row_of(0, kind, 0) >> 48 for kind in kinds or WEIGHTS}
+        firsts, lasts = (sorted(code for code in codes if code + step not in codes) for step in (-1, 1))
+        self._ranges = [(first << 48, (last + 1 << 48) - 1) for first, last in zip(firsts, lasts, strict=True)]
         self._size = max(index.execute("SELECT entries FROM reached").fetchone()[0], _SMALLEST_LEDGER)
 
     def terms(self, text: str, paths: list[str]) -> list[_Term]:
@@ -165,6 +169,8 @@ class _Search:
         for word, share in shares.values():
             sql = f"SELECT count(*) FROM (SELECT 1 FROM words(?) LIMIT {_ROWS_COUNTED})"
             (count,) = self._index.execute(sql, (_in_prose(word),)).fetchone()
+            if count == _ROWS_COUNTED:  # it is somewhere between that and every entry
+                count = round((count * self._size) ** 0.5)
             terms.append(_Term(word, share * self._rarity(count), count, is_asked=share != _FILE_WORD))
         terms.sort(key=lambda term: -term.weight)
         present = [term for term in terms if term.count][:_MOST_WORDS]
@@ -181,8 +187,7 @@ class _Search:
         return present + [term for term in terms if not term.count]
 
     def rows(self, query: str, most: int = _ROWS_READ) -> list[int]:
-        sql = f"SELECT words.rowid FROM words {self._only('words.rowid', 'words MATCH ?')} ORDER BY 1 LIMIT ?"
-        return [row for (row,) in self._index.execute(sql, (query, *self._parameters, min(most, _LAST)))]
+        return [row for (row,) in self._first("words.rowid", "", "words", "words MATCH ?", query, most)]
 
     def files(self, paths: list[str], typed: list[str]) -> dict[int, list[tuple[float, str, str]]]:
         """For each row that has to do with any of the paths: how strongly, how, and with which.
@@ -190,11 +195,10 @@ class _Search:
         `paths` and pins start at the project's root. Paths that were `typed` in a text may start anywhere.
         """
         found: dict[int, dict[str, tuple[float, str, str]]] = {}
-        sql = f"SELECT row, path, pinned FROM files {self._only('row', 'name = ?')} ORDER BY row LIMIT {_ROWS_READ}"
         for path in list(dict.fromkeys(paths + typed))[:_MOST_PATHS]:
             asked = words.plain(path).lower().strip("/")
             folder, _, name = asked.rpartition("/")
-            named = self._index.execute(sql, (name, *self._parameters)).fetchall()
+            named = self._files_under(name)
             namesakes = len({its for _, its, _ in named if "/" in its}) or 1
             for row, its, pinned in named:
                 is_end = f"/{asked}".endswith(f"/{its}") or f"/{its}".endswith(f"/{asked}")
@@ -205,7 +209,7 @@ class _Search:
                     strength = _FILE_STRENGTHS[how] * sureness * (1 + self._rarity(len(named))) / 2
                     found.setdefault(row, {})[path] = strength, how, path
             for around in filter(None, (folder, asked)):
-                near = self._index.execute(sql, (f"{around}/", *self._parameters)).fetchall()
+                near = self._files_under(f"{around}/")
                 strength = _FILE_STRENGTHS["near"] * self._rarity(len(near))
                 for row, _, _ in near:
                     found.setdefault(row, {}).setdefault(f"{around}/", (strength, "near", f"{around}/"))
@@ -218,13 +222,18 @@ class _Search:
         found = self._index.execute(sql, (number, *self._parameters)).fetchone()
         return found if found and (not self._kinds or found[1] in self._kinds) else None
 
-    def _only(self, row: str, condition: str) -> str:
-        """The clauses that keep a query to the entries that were asked for."""
-        if self._kinds:
-            codes = sorted({row_of(0, kind, 0) >> 48 for kind in self._kinds})
-            condition += f" AND {row} < {codes[-1] + 1 << 48} AND {row} >> 48 IN ({', '.join(map(str, codes))})"
-        join = f"CROSS JOIN found ON number = {_LAST} - ({row} & {_LAST}) " if self._where else ""
-        return f"{join}WHERE {condition}{self._where}"
+    def _files_under(self, name: str) -> list[tuple[int, str, bool]]:
+        return self._first("row", ", path, pinned", "files", "name = ?", name, _ROWS_READ)
+
+    def _first(self, row: str, others: str, table: str, condition: str, value: str, most: int) -> "list[Any]":
+        """Select the first rows of the entries that were asked for. Each kind is a range, which SQLite can seek."""
+        join = f"CROSS JOIN found ON number = {_LAST} - ({row} & {_LAST})" if self._where else ""
+        sql = f"SELECT {row}{others} FROM {table} {join} WHERE {condition} AND {row} BETWEEN ? AND ?{self._where}"
+        found: list[Any] = []
+        for bounds in self._ranges:
+            if (room := min(most, _LAST) - len(found)) > 0:
+                found += self._index.execute(f"{sql} ORDER BY 1 LIMIT ?", (value, *bounds, *self._parameters, room))
+        return found
 
     def _rarity(self, count: int) -> float:
         """From 1 for what at most one entry has, down to nearly 0 for what all have."""
