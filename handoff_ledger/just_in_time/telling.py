@@ -46,7 +46,7 @@ class Teller(EvidenceActions):
             branch, least = checkout.branch if checkout else "", min((one.strength for one in matches), default=0)
             found = [
                 one
-                for one in weigh(state, matches, view.now, branch=branch, kinds=KINDS, live=True)
+                for one in weigh(state, matches, view.now, branch=branch, kinds=KINDS, live=True, limit=state.position)
                 if one.strength >= _LEAST_SHARE * least
                 and one.event.id not in known
                 and not self._wrote(one.event, *own_since)
