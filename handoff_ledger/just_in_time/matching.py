@@ -43,7 +43,7 @@ def for_files(local: str, paths: list[str], known: "Container[str]") -> list[Can
 
 
 def _peek(local: str, text: str, paths: list[str]) -> list[Candidate]:
-    return peek(os.path.join(local, "search.db"), text, paths, _PROPOSED, _CANDIDATES)
+    return peek(os.path.join(local, "search.db"), text, paths, _PROPOSED, _CANDIDATES, least=_RARE_WORD)
 
 
 def _is_on_a_file(one: Candidate) -> bool:

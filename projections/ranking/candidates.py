@@ -78,7 +78,7 @@ def row_of(number: int, event_type: str, length: int) -> int:
 
 
 def peek(
-    file: str, text: str, paths: "Iterable[str]" = (), kinds: "Collection[str]" = (), limit: int = 20
+    file: str, text: str, paths: "Iterable[str]" = (), kinds: "Collection[str]" = (), limit: int = 20, least: float = 0
 ) -> list[Candidate]:
     """Ask the index as it stands, without writing or waiting. A missing or damaged one proposes nothing."""
     escaped = file.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
@@ -87,7 +87,9 @@ def peek(
         try:
             if index.execute("PRAGMA user_version").fetchone()[0] != INDEX_VERSION:
                 return []
-            return [found for _, found in zip(range(limit), propose(index, text, paths, kinds), strict=False)]
+            return [
+                found for _, found in zip(range(limit), propose(index, text, paths, kinds, least=least), strict=False)
+            ]
         finally:
             index.close()
     except (sqlite3.Error, ValueError, TypeError):
@@ -108,11 +110,13 @@ def propose(
     all_of: str = "",
     partial: bool = True,
     most: int = 0,
+    least: float = 0,
 ) -> "Iterator[Candidate]":
     """Yield the entries that bear on a text and some paths, best first.
 
     `where` has conditions on the table `found`, each with its parameter. Entries that match the FTS5 query `all_of`
     come first, and without `partial` no others follow. `most` is how many of those the caller may want.
+    Entries with less strength than `least` are dropped before any is scored, which is most of the work.
     """
     text, paths = text[:_MOST_CHARACTERS], list(paths)[:_MOST_PATHS]
     search = _Search(index, kinds, where or {})
@@ -121,6 +125,8 @@ def propose(
         return
     terms = search.terms(text, paths)
     files = search.files(paths, words.paths_in(text))
+    if least:
+        files = _keep_strong(terms, files, least)
     scores = _scores(terms, files, complete)
     whole = sum(term.weight for term in terms if term.is_asked) or 1.0
     rows = {_LAST - (row & _LAST): row for row in complete.union(files, *(term.rows for term in terms))}
@@ -247,6 +253,20 @@ def _in_prose(word: str) -> str:
 def _file_strength(files: list[tuple[float, str, str]]) -> float:
     """Each further file counts for half of the one before, so that a long list of files does not win by its length."""
     return sum(strength / 2**place for place, (strength, _, _) in enumerate(sorted(files, reverse=True)))
+
+
+def _keep_strong(
+    terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], least: float
+) -> dict[int, list[tuple[float, str, str]]]:
+    """Take the weak rows out of each term, and return the files of the others."""
+    strengths = {row: its[0][0] if len(its) == 1 else _file_strength(its) for row, its in files.items()}
+    for term in terms:
+        for row in term.rows if term.is_asked else ():
+            strengths[row] = strengths.get(row, 0) + term.weight
+    strong = {row for row, strength in strengths.items() if strength >= least}
+    for term in terms:
+        term.rows &= strong
+    return {row: its for row, its in files.items() if row in strong}
 
 
 def _scores(terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], complete: set[int]) -> dict[int, float]:
