@@ -123,7 +123,7 @@ def propose(
     complete = set(search.rows(all_of, max(most, _ROWS_READ))) if all_of else set()
     if not complete and not partial:
         return
-    terms = search.terms(text, paths)
+    terms = search.terms(text, paths, least / 4)
     files = search.files(paths, words.paths_in(text))
     if least:
         files = _keep_strong(terms, files, least)
@@ -164,8 +164,8 @@ class _Search:
         self._ranges = [(first << 48, (last + 1 << 48) - 1) for first, last in zip(firsts, lasts, strict=True)]
         self._size = max(index.execute("SELECT entries FROM reached").fetchone()[0], _SMALLEST_LEDGER)
 
-    def terms(self, text: str, paths: list[str]) -> list[_Term]:
-        """Return the question's rarest words, each with the rows that have it."""
+    def terms(self, text: str, paths: list[str], lightest: float) -> list[_Term]:
+        """Return the question's rarest words, each with the rows that have it, but none that weighs too little."""
         asked = words.keywords(text)[: 4 * _MOST_WORDS]
         stems = [path.rpartition("/")[2].partition(".")[0] for path in paths]
         shares = {word.lower(): (word, _FILE_WORD) for word in words.keywords(" ".join(stems))[:_MOST_WORDS]}
@@ -179,7 +179,7 @@ class _Search:
                 count = round((count * self._size) ** 0.5)
             terms.append(_Term(word, share * self._rarity(count), count, is_asked=share != _FILE_WORD))
         terms.sort(key=lambda term: -term.weight)
-        present = [term for term in terms if term.count][:_MOST_WORDS]
+        present = [term for term in terms if term.count and term.weight >= lightest][:_MOST_WORDS]
         for term in present:
             term.rows = set(self.rows(term.query))
             if term.count < _ROWS_COUNTED:
