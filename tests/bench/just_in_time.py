@@ -94,7 +94,7 @@ def main():
     print("| | " + " | ".join(f"{sessions} sessions" for sessions in sizes) + " |\n|---|---|---|")
     for row in dict.fromkeys(row for row, _ in asked):
         shares = ((right[row, size], asked[row, size]) for size in sizes)
-        print(f"| {row} | " + " | ".join(f"{part} of {all} ({part / max(all, 1):.0%})" for part, all in shares) + " |")
+        print(f"| {row} | " + " | ".join(f"{part} of {all} ({part / max(all, 1):.1%})" for part, all in shares) + " |")
 
 
 if __name__ == "__main__":
