@@ -61,12 +61,13 @@ def build(case, root, home, sessions=SESSIONS):
     """Write a case's ledger. Return the kind of each event that matters, by id.
 
     The case's entries fall anywhere but in the last tenth of the sessions. The rest is routine work on the project's
-    other topics, and the other cases' near misses. As is usual, nobody acknowledges or completes a handoff.
+    other topics, and entries of the other cases. As is usual, nobody acknowledges or completes a handoff.
     """
     chance, topics = random.Random(case.name), case.given["topics"].split(", ")
-    strays = [entry for other in cases().values() if other.name != case.name for entry in other.entries if not entry[0]]
+    others = (entry for other in cases().values() if other.name != case.name for entry in other.entries)
+    strays = [(False, kind, fields) for _, kind, fields in others if kind != "pin"]
     planned = [(chance.randrange(sessions * 9 // 10), entry) for entry in case.entries]
-    planned += [(chance.randrange(sessions), entry) for entry in chance.sample(strays, sessions // 4)]
+    planned += [(chance.randrange(sessions), entry) for entry in chance.sample(strays, sessions // 2)]
     now = [datetime.now(UTC) - timedelta(hours=12 * sessions)]
     _repository(case, root)
     Workspace.init(root, agent="claude", home=home, clock=lambda: now[0]).close()
@@ -91,7 +92,8 @@ def build(case, root, home, sessions=SESSIONS):
             if number == sessions - 1:
                 goal, step = case.given["goal"], case.given["next"]
             seam = work.seam(goal=goal, stopped="Done, and the tests pass", next=step, abandoned=dropped or routine)
-            wanted |= {seam.id: "abandoned"} if dropped else {}
+            if any(matters and kind == "abandoned" for matters, kind, _ in here):
+                wanted[seam.id] = "abandoned"
     if changing := case.given.get("changing"):
         with (root / changing).open("a") as file:
             file.write("work in progress\n")
