@@ -192,8 +192,8 @@ class _Search:
                 term.rows.update(shared, self.rows(f"{term.query} AND ({rare})") if rare else ())
         return present + [term for term in terms if not term.count]
 
-    def rows(self, query: str, most: int = _ROWS_READ) -> list[int]:
-        return [row for (row,) in self._first("words.rowid", "", "words", "words MATCH ?", query, most)]
+    def rows(self, query: str, most: int = 0) -> list[int]:
+        return [row for (row,) in self._first("words.rowid", "", "words", "words MATCH ?", query, most or _ROWS_READ)]
 
     def files(self, paths: list[str], typed: list[str]) -> dict[int, list[tuple[float, str, str]]]:
         """For each row that has to do with any of the paths: how strongly, how, and with which.

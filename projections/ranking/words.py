@@ -10,6 +10,23 @@ spaces, so that a phrase finds any run of them."""
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 _HUMP = "(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
 _FILE = r"[\w@+./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,6}|[\w@+./-]+/|[\w@+.-]+(/[\w@+.-]+){2,}|\.[a-z][\w.]+|[A-Z][a-z]+file"
+_EXTENSIONS: tuple[str, ...] = (
+    "cpp",
+    "cs",
+    "ex",
+    "go",
+    "java",
+    "js",
+    "json",
+    "jsx",
+    "kt",
+    "md",
+    "php",
+    "py",
+    "rb",
+    "rs",
+)
+_EXTENSIONS += ("scss", "sh", "swift", "toml", "ts", "tsx", "txt", "yaml", "yml")
 _LONGEST_PATH = 300
 _STOP_WORDS = """
 a about above after again against all also am an and any are aren as at be because been before being below between
@@ -67,6 +84,8 @@ def keywords(text: str) -> list[str]:
 def parts(word: str) -> list[str]:
     """Return the words that an identifier is made of, or none for a plain word."""
     pieces = re.split(f"[_.-]+|{_HUMP}", word)
+    if pieces[-1] in _EXTENSIONS and word.endswith(f".{pieces[-1]}"):  # two files share nothing by their language
+        pieces[-1] = ""
     return [piece for piece in pieces if len(piece) > 1 and piece.lower() not in STOP_WORDS] if pieces[1:] else []
 
 

@@ -133,7 +133,9 @@ def _pick(state: State, ranked: list[Ranked], work: _Work, most: int) -> list[Ra
         # An entry is routine if most of its words are in several of the others too.
         unusual = sum(uses[word] < 4 for word in vocabulary) / len(vocabulary) if vocabulary else 1
         worth *= min(1, _ROUTINE + 2 * unusual)
-        reasons.setdefault((is_lesson, *(found.files[:1] or sorted(matched))), []).append((worth, found))
+        reasons.setdefault((is_lesson, found.files[0] if found.files else frozenset(matched)), []).append(
+            (worth, found)
+        )
     worths = [
         (worth * _SAME_REASON**place, found)
         for alike in reasons.values()

@@ -57,17 +57,20 @@ def cases():
     return found
 
 
-def build(case, root, home, sessions=SESSIONS):
+def build(case, root, home, sessions=SESSIONS, *, crowded=False):
     """Write a case's ledger. Return the kind of each event that matters, by id.
 
     The case's entries fall anywhere but in the last tenth of the sessions. The rest is routine work on the project's
-    other topics, and entries of the other cases. As is usual, nobody acknowledges or completes a handoff.
+    other topics, and the other cases' near misses, or with `crowded` their entries of every kind. As is usual, nobody
+    acknowledges or completes a handoff.
     """
     chance, topics = random.Random(case.name), case.given["topics"].split(", ")
     others = (entry for other in cases().values() if other.name != case.name for entry in other.entries)
-    strays = [(False, kind, fields) for _, kind, fields in others if kind != "pin"]
+    strays = [(False, kind, fields) for matters, kind, fields in others if kind != "pin" and (crowded or not matters)]
     planned = [(chance.randrange(sessions * 9 // 10), entry) for entry in case.entries]
-    planned += [(chance.randrange(sessions), entry) for entry in chance.sample(strays, sessions // 2)]
+    planned += [
+        (chance.randrange(sessions), entry) for entry in chance.sample(strays, sessions // (2 if crowded else 4))
+    ]
     now = [datetime.now(UTC) - timedelta(hours=12 * sessions)]
     _repository(case, root)
     Workspace.init(root, agent="claude", home=home, clock=lambda: now[0]).close()
@@ -174,7 +177,7 @@ def main():
                 continue
             root, home, labels = folder / case.name, folder / "home", folder / f"{case.name}.json"
             if not labels.exists():
-                labels.write_text(json.dumps(build(case, root, home)))
+                labels.write_text(json.dumps(build(case, root, home, crowded=True)))
             wanted = json.loads(labels.read_text())
             with Workspace.open(root, agent="cursor", home=home) as work:
                 results = {("Even cases", "Odd cases")[number % 2]: work.resume(record=False)}

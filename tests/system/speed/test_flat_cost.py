@@ -9,6 +9,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from projections import history
+from projections.ranking import candidates
 from projections.reports import resume
 from tests.system.histories.copies import copy_of, pull
 
@@ -71,6 +72,9 @@ def costs(ledgers, monkeypatch):
         connection.set_progress_handler(lambda: tally.update(steps=1), 1)
         return connection
 
+    # The ranking reads a fixed number of a word's entries. Lower it, so that even the shorter ledger has more.
+    monkeypatch.setattr(candidates, "_ROWS_READ", 100)
+    monkeypatch.setattr(candidates, "_ROWS_COUNTED", 100)
     monkeypatch.setattr(sqlite3, "connect", counting_connect)
     monkeypatch.setattr(os, "replace", lambda *paths: (tally.update(files=1), replace(*paths)))
 

@@ -69,6 +69,12 @@ def test_about_ranks_for_another_task_and_what_it_shows_is_recorded_as_read(clau
         codex.resume(about="tides " * 1000)
 
 
+def test_two_files_have_nothing_in_common_for_their_extension(claude, codex, seam):
+    claude.claim("The tables are in tides.py")
+    seam(claude, next="Edit warmup.py")
+    assert relevant(codex) == {}
+
+
 def test_a_rollup_does_not_hide_an_abandoned_approach(claude, codex, seam):
     seam(claude, abandoned="Exporting with pandas ran out of memory")
     claude.rollup()
