@@ -4,7 +4,6 @@ An event is recorded again with its author, date and links. One that cannot be i
 retraction, is carried in the standing of the entry that it changed.
 """
 
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +12,12 @@ from handoff_ledger.importers.found import FoundEntry, FoundFile
 from handoff_ledger.importers.record import NOT_STATED, FileRecorder
 from handoff_ledger.results import Json
 from handoff_ledger.transaction import Transaction
-from ledger.format.events import MACHINE, Event
+from ledger.format.events import Event
 from projections import catalog
 from projections.documents.footer import normalise, read_footer
 from projections.reports.entries import log_entry
 from projections.rules import entries, handshake_layout, project, sessions
-from projections.rules.entry_records import CLAIMS, ENTRIES, SEAMS, Entry, Seam
+from projections.rules.entry_records import CLAIMS, CONTRADICTIONS, ENTRIES, SEAMS, Entry, Seam
 from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.views.tasks import output
@@ -85,11 +84,12 @@ class EarlierLedger:
             linked = _relinked(refs, new_names)
             if any(name in refs and not linked[name] for name in ("target", "session", "source")):
                 continue
-            found = FoundEntry(author=entries.author_of(event), date=entries.date_of(event), origin=origin)
-            signer = replace(into, actor=MACHINE) if is_held else into
+            found = FoundEntry(
+                author=entries.author_of(event), date=entries.date_of(event), origin=origin, is_held=is_held
+            )
             # Documents know an entry by its short id, which two events may share.
             twin = event.id if f"origin/{origin}" in labels else None
-            if new := signer.add(
+            if new := into.add(
                 event.type, found, body, linked, state, session=session, key=twin, is_history=is_history
             ):
                 new_names[event.id] = new
@@ -122,6 +122,9 @@ def _carry(state: State, event: Event) -> _Carried | None:
         return carried if event.id in (task["start"], task["outcome"], *task["attempts"], *task["findings"]) else None
     if event.type == "task":
         refs["number"] = int(TASKS.of(state, event.id)["label"].removeprefix("task-"))
+    elif event.type == "contradiction":  # a held resolution must have the same signer
+        entry = CONTRADICTIONS.of(state, event.id)
+        return carried._replace(is_held=bool(entry.get("proposed")) and entry["status"] == entries.LIVE)
     elif event.type == "ack":
         seam = SEAMS.of(state, refs["target"])
         return carried._replace(is_history=carried.is_history or _is_over(seam) or _taker_moved_on(seam))

@@ -36,6 +36,8 @@ class FoundEntry:
     date: str | None = None
     origin: str | None = None
     """Its short id in the ledger that generated the file, by which it is known in every document that shows it."""
+    is_held: bool = False
+    """Whether it awaited the operator's confirmation in that ledger, and so must go on doing so."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -108,9 +108,10 @@ class FileRecorder:
         body, is_cut = shortened(body)
         if is_cut:
             self.warnings.append(f"One {event_type} was too long and is shortened. The original file has all of it.")
+        signer = MACHINE if found.is_held else self.actor  # the operator's signature would confirm it
         try:
             recorded = self.transaction.record(
-                self.actor, event_type, body, {**(refs or {}), "imported": imported}, session=session, once=once
+                signer, event_type, body, {**(refs or {}), "imported": imported}, session=session, once=once
             )
         except Refused as refusal:
             self.warnings.append(f"One {event_type} is kept only in the original file: {refusal.message}")
@@ -214,7 +215,9 @@ def _record_contradiction(into: FileRecorder, found: FoundContradiction, claims:
     if target is None:
         body["section"] = found.claim_section and _SECTION_TITLES.get(found.claim_section)
         refs["against"] = agent_name(found.claim_author)
-    contradiction = into.add("contradiction", found, body, refs)
+    # A held resolution must have the same signer as its contradiction.
+    is_held = bool(found.resolution and found.resolution.is_held)
+    contradiction = into.add("contradiction", replace(found, is_held=is_held), body, refs)
     if found.resolution and (contradiction or not into.transaction):
         into.add("resolution", found.resolution, {"note": found.resolution.text or None}, {"target": contradiction})
 

@@ -246,7 +246,7 @@ def _take(kept: dict[str, list[Any]], role: str, text: str, above: list[str], by
 _SIGNED = re.compile(
     r"(?:\[ORIGIN: ◌ — needs attribution\] )?\[(?:imported, author unknown|(?:imported, attributed to )?"
     r"(?P<author>[\w.-]{1,40}))(?:, automatic)? \| (?P<date>[\d: -]{10,16}|undated)(?: \| (?P<state>[^\[\]|]{1,60}))?\]"
-    r" `(?P<origin>[0-9a-f]{8})`(?: ⚠ [^\[\]]{0,400})?\s*$"
+    r" `(?P<origin>[0-9a-f]{8})`(?P<flags> ⚠ [^\[\]]{0,400})?\s*$"
 )
 _ESCAPE = re.compile(
     r"(?P<code>(?<![\\`])`[^`|\n]+`)|\\\\\\(?P<bar>\|)|\\(?P<mark>[!-/:-@\[-`{-~])|&(?P<name>lt|gt|amp);"
@@ -262,6 +262,7 @@ def _signature(line: str) -> tuple[str, dict[str, Any], str] | None:
         return None
     date = None if match["date"] == "undated" else match["date"].replace(" ", "T") + "Z" * (":" in match["date"])
     signed = {"author": match["author"], "date": date, "origin": match["origin"]}
+    signed["is_held"] = bool(re.search("awaits the operator's|until the operator confirms", match["flags"] or ""))
     return line[: match.start()].rstrip(), signed, match["state"] or ""
 
 

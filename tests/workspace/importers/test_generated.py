@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from collections import Counter
 from contextlib import closing
@@ -9,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from handoff_ledger import Workspace, demo
+from tests.system.histories.actions.imports import HANDSHAKE
 from tests.system.histories.driver import History
 
 SHELVED = ("claim", "decision", "order", "gap", "contradiction")
@@ -158,3 +160,20 @@ def test_an_old_revision_of_a_document_does_not_make_a_standing_entry_history(cl
     with Workspace.init(tmp_path / "fresh", agent="operator") as fresh:
         fresh.import_files(root, git_history=True)
         assert "Draw the chart" in fresh.show().text
+
+
+@pytest.mark.parametrize("source", ["documents", "database"])
+def test_what_awaited_the_operator_goes_on_waiting(operator, claude, root, home, clone, source):
+    (root / "kept").mkdir()
+    (root / "kept/HANDSHAKE.md").write_text(HANDSHAKE.format(n=7, text="Two is enough"))
+    claude.import_files("kept/HANDSHAKE.md")
+    if source == "database":
+        claude.close()
+        operator.close()
+        shutil.rmtree(home)  # the operator's keys are lost
+    with clone(root) if source == "documents" else Workspace.init(root, agent="operator", new=True) as fresh:
+        handshake = fresh.show().text
+        assert "NOT IN FORCE: Never push on day 7." in handshake
+        assert re.search("RESOLUTION: It reports feet.*not in effect until the operator confirms it", handshake)
+        fresh.confirm(fresh.log(type="resolution")[0]["id"])
+        assert "not in effect until" not in fresh.show().text
