@@ -242,6 +242,7 @@ class WorkspaceCore:
         *,
         live: bool = False,
         limit: int = 20,
+        depth: int | None = None,
     ) -> list["Ranked"]:
         """The committed entries that bear most on a text and some paths. `kinds` are types of event."""
         from handoff_ledger.search_index import SearchIndex
@@ -254,7 +255,7 @@ class WorkspaceCore:
             state.store,
             lambda index: weigh(
                 state,
-                propose(index, text, paths, proposed, where=where),
+                propose(index, text, paths, proposed, where=where, depth=depth),
                 view.now,
                 is_past=view.is_past,
                 branch=branch,

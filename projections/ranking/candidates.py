@@ -111,15 +111,17 @@ def propose(
     partial: bool = True,
     most: int = 0,
     least: float = 0,
+    depth: int | None = None,
 ) -> "Iterator[Candidate]":
     """Yield the entries that bear on a text and some paths, best first.
 
     `where` has conditions on the table `found`, each with its parameter. Entries that match the FTS5 query `all_of`
     come first, and without `partial` no others follow. `most` is how many of those the caller may want.
     Entries with less strength than `least` are dropped before any is scored, which is most of the work.
+    `depth` is how many of a word's entries to read, if fewer than usual will do.
     """
     text, paths = text[:_MOST_CHARACTERS], list(paths)[:_MOST_PATHS]
-    search = _Search(index, kinds, where or {})
+    search = _Search(index, kinds, where or {}, depth or _ROWS_READ)
     complete = set(search.rows(all_of, max(most, _ROWS_READ))) if all_of else set()
     if not complete and not partial:
         return
@@ -127,7 +129,7 @@ def propose(
     files = search.files(paths, words.paths_in(text))
     if least:
         files = _keep_strong(terms, files, least)
-    scores = _scores(terms, files, complete)
+    scores = _scores(terms, files, complete, search.depth)
     whole = sum(term.weight for term in terms if term.is_asked) or 1.0
     rows = {_LAST - (row & _LAST): row for row in complete.union(files, *(term.rows for term in terms))}
     first = {_LAST - (row & _LAST) for row in complete}
@@ -156,7 +158,14 @@ class _Term:
 
 
 class _Search:
-    def __init__(self, index: sqlite3.Connection, kinds: "Collection[str]", where: "Mapping[str, object]") -> None:
+    def __init__(
+        self,
+        index: sqlite3.Connection,
+        kinds: "Collection[str]",
+        where: "Mapping[str, object]",
+        depth: int = _ROWS_READ,
+    ) -> None:
+        self.depth = depth
         self._index, self._kinds, self._parameters = index, kinds, list(where.values())
         self._where = "".join(f" AND {condition}" for condition in where)
         codes = {row_of(0, kind, 0) >> 48 for kind in kinds or WEIGHTS}
@@ -184,7 +193,7 @@ class _Search:
             term.rows = set(self.rows(term.query))
             if term.count < _ROWS_COUNTED:
                 term.opens = self.rows(f'text: ^"{words.broken(term.word)}"')
-        if (common := [term for term in present if len(term.rows) == _ROWS_READ]) and present[1:]:
+        if (common := [term for term in present if len(term.rows) == self.depth]) and present[1:]:
             # A common word's first rows may lack an entry that the other words bring up.
             rare = " OR ".join(term.query for term in present if term not in common)
             shared = self.rows(" AND ".join(term.query for term in common)) if common[1:] else []
@@ -193,7 +202,7 @@ class _Search:
         return present + [term for term in terms if not term.count]
 
     def rows(self, query: str, most: int = 0) -> list[int]:
-        return [row for (row,) in self._first("words.rowid", "", "words", "words MATCH ?", query, most or _ROWS_READ)]
+        return [row for (row,) in self._first("words.rowid", "", "words", "words MATCH ?", query, most or self.depth)]
 
     def files(self, paths: list[str], typed: list[str]) -> dict[int, list[tuple[float, str, str]]]:
         """For each row that has to do with any of the paths: how strongly, how, and with which.
@@ -229,7 +238,7 @@ class _Search:
         return found if found and (not self._kinds or found[1] in self._kinds) else None
 
     def _files_under(self, name: str) -> list[tuple[int, str, bool]]:
-        return self._first("row", ", path, pinned", "files", "name = ?", name, _ROWS_READ)
+        return self._first("row", ", path, pinned", "files", "name = ?", name, self.depth)
 
     def _first(self, row: str, others: str, table: str, condition: str, value: str, most: int) -> "list[Any]":
         """Select the first rows of the entries that were asked for. Each kind is a range, which SQLite can seek."""
@@ -269,11 +278,12 @@ def _keep_strong(
     return {row: its for row, its in files.items() if row in strong}
 
 
-def _scores(terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], complete: set[int]) -> dict[int, float]:
-    """Score each entry, by its number: its own words and files, and a share of its neighbours' words."""
+def _scores(
+    terms: list[_Term], files: dict[int, list[tuple[float, str, str]]], complete: set[int], room: int
+) -> dict[int, float]:
+    """Score each entry, by its number: its own words and files, and a share of the words of `room` neighbours."""
     own = dict.fromkeys(complete, 0.001) | {row: _file_strength(its) for row, its in files.items()}
     scores: dict[int, float] = {}
-    room = _ROWS_READ
     for term in terms:
         for row in term.rows:
             own[row] = own.get(row, 0) + term.weight

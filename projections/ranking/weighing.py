@@ -88,8 +88,8 @@ def why(candidate: Candidate) -> str:
     """Say in a few words what an entry has in common with the question."""
     told = [f"{'about' if how == 'near' else how} {clip(path, 8)}" for how, path in candidate.files[:1]]
     named = " ".join(path for _, path in candidate.files).lower()
-    if others := [clip(word, 4) for word in candidate.words if word.lower() not in named][:3]:
-        told.append(f"mentions {', '.join(others)}")
+    if others := [word for word in candidate.words if word.lower() not in named][:3]:
+        told.append(f"mentions {', '.join(clip(word, 4) for word in others)}")
     return "; ".join(told) or ("has the words" if candidate.has_all else "is close to a match")
 
 

@@ -21,8 +21,9 @@ from projections.views.captures import Observed
 from projections.views.sessions import Stream, goal_of
 from projections.views.tasks import attempt_summary
 
-_POOLS = {("decision", ABANDONED, "task-fail", "task-skip"): 30, ("claim", "gap", "finding", "note"): 120}
+_POOLS = {("decision", ABANDONED, "task-fail", "task-skip"): 20, ("claim", "gap", "finding", "note"): 120}
 """How many entries of these kinds are considered. They are ranked apart, so that claims cannot crowd out decisions."""
+_DEPTH = 400
 _TOKENS_FOR_EACH = 150
 _MOST_FILES = 40
 _CAPTURES = 5
@@ -58,7 +59,9 @@ def part(reading: Reading, step: Seam | None, about: str | None, sources: Source
     text = " ".join(word for word in keywords(said) if word.lower() not in common) or " ".join(keywords(about or ""))
     paths, branch = [*paths_in(said), *work.files], reading.checkout.branch if reading.checkout else ""
     pools = _POOLS.items() if text or paths else ()
-    ranked = [one for kinds, most in pools for one in sources.rank(text, paths, branch, kinds, limit=most)]
+    ranked = [
+        one for kinds, most in pools for one in sources.rank(text, paths, branch, kinds, limit=most, depth=_DEPTH)
+    ]
     told = newest_actions(reading.state, reading.resumed, LAST_ACTIONS) if reading.resumed else []
     ranked = [one for one in ranked if _may_be_shown(one) and one.event.id not in told]
     picked = _pick(reading.state, ranked, work, max(3, budget // _TOKENS_FOR_EACH))

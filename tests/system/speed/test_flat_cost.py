@@ -10,7 +10,7 @@ import pytest
 from handoff_ledger import Workspace
 from projections import history
 from projections.ranking import candidates
-from projections.reports import resume
+from projections.reports import resume, resume_relevant
 from tests.system.histories.copies import copy_of, pull
 
 AGENTS = ("claude", "codex", "gemini")
@@ -73,7 +73,7 @@ def costs(ledgers, monkeypatch):
         return connection
 
     # The ranking reads a fixed number of a word's entries. Lower it, so that even the shorter ledger has more.
-    monkeypatch.setattr(candidates, "_ROWS_READ", 100)
+    monkeypatch.setattr(resume_relevant, "_DEPTH", 100)
     monkeypatch.setattr(candidates, "_ROWS_COUNTED", 100)
     monkeypatch.setattr(sqlite3, "connect", counting_connect)
     monkeypatch.setattr(os, "replace", lambda *paths: (tally.update(files=1), replace(*paths)))
