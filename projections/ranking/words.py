@@ -8,7 +8,8 @@ BREAK = "\u200b"
 spaces, so that a phrase finds any run of them."""
 
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
-_HUMP = "(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+_HUMP = "[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
+"""A capital that starts a part of a name. It is matched before its context, which is several times quicker."""
 _FILE = r"[\w@+./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,6}|[\w@+./-]+/|[\w@+.-]+(/[\w@+.-]+){2,}|\.[a-z][\w.]+|[A-Z][a-z]+file"
 _EXTENSIONS: tuple[str, ...] = (
     "cpp",
@@ -42,13 +43,14 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 def broken(text: str) -> str:
     """Put a `BREAK` wherever the tokenizer should split and would not."""
-    if text.isascii():
-        return re.sub(_HUMP, BREAK, text)
-    return re.sub(f"(?<=[{_UNSPACED}])|(?=[{_UNSPACED}])|{_HUMP}", BREAK, text)
+    is_ascii, text = text.isascii(), re.sub(_HUMP, lambda capital: BREAK + capital[0], text)
+    if is_ascii:
+        return text
+    return re.sub(f"[{_UNSPACED}]+", lambda run: BREAK.join(["", *run[0], ""]), text)
 
 
 def camel_names(text: str) -> list[str]:
-    return re.findall(r"\b[A-Za-z][a-z0-9]*[A-Z][A-Za-z0-9]*", text)
+    return re.findall(r"\b[A-Za-z][a-z0-9]*[A-Z][A-Za-z0-9]*", text) if re.search(_HUMP, text) else []
 
 
 def plain(text: str) -> str:
@@ -83,7 +85,7 @@ def keywords(text: str) -> list[str]:
 
 def parts(word: str) -> list[str]:
     """Return the words that an identifier is made of, or none for a plain word."""
-    pieces = re.split(f"[_.-]+|{_HUMP}", word)
+    pieces = re.split(f"[_.-]+|(?={_HUMP})", word)
     if pieces[-1] in _EXTENSIONS and word.endswith(f".{pieces[-1]}"):  # two files share nothing by their language
         pieces[-1] = ""
     return [piece for piece in pieces if len(piece) > 1 and piece.lower() not in STOP_WORDS] if pieces[1:] else []
@@ -91,10 +93,10 @@ def parts(word: str) -> list[str]:
 
 def paths_in(text: str) -> list[str]:
     """Return what looks like the names of files and folders, each once."""
-    text = text if text.isascii() else re.sub(f"[{_UNSPACED}]+", " ", plain(text))
-    words = re.findall(r"[\w@+./-]+", text.replace("\\", "/"))
+    pieces = (text if text.isascii() else plain(text)).replace("\\", "/").split()
+    text = " ".join([piece for piece in pieces if "." in piece or "/" in piece or "file" in piece])
+    words = re.findall(r"[\w@+./-]+", text if text.isascii() else re.sub(f"[{_UNSPACED}]+", " ", text))
     likely = (word.rstrip(".") for word in words if len(word) <= _LONGEST_PATH)
-    likely = (word for word in likely if "." in word or "/" in word or word.endswith("file"))
     return list(dict.fromkeys(word.removeprefix("./") for word in likely if re.fullmatch(_FILE, word)))
 
 
