@@ -79,7 +79,7 @@ def compose(
                 "fetch": part.fetch,
             }
             for part in parts
-            if part.total
+            if part.total or (part.name == "handoffs" and state.count(seams.UNCOVERED))  # even if all are told above
         },
     }
 
