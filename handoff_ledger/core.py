@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,7 +28,6 @@ from projections.state.state import State
 if TYPE_CHECKING:
     from handoff_ledger.capture.texts import PrivateTexts
     from handoff_ledger.transaction import Transaction
-    from projections.ranking.weighing import Ranked
     from projections.reports.observed import Private
     from projections.reports.said import Flags
 
@@ -232,59 +231,12 @@ class WorkspaceCore:
 
         return Flags(state, self._texts(state) if private else lambda capture: Body(None), last=last)
 
-    def _rank(
-        self,
-        view: View,
-        text: str,
-        paths: Iterable[str] = (),
-        branch: str = "",
-        kinds: Collection[str] = (),
-        *,
-        live: bool = False,
-        limit: int = 20,
-        depth: int | None = None,
-    ) -> list["Ranked"]:
-        """The committed entries that bear most on a text and some paths. `kinds` are types of event."""
-        from handoff_ledger.search_index import SearchIndex
-        from projections.ranking.candidates import propose
-        from projections.ranking.weighing import LINKED_KINDS, weigh
-
-        state, paths, proposed = view.state, list(paths), [*kinds, *LINKED_KINDS] if kinds else []
-        where = {"clock < ? + 1": state.position} if view.is_past else {}
-        return SearchIndex(self.layout.search_index).ask(
-            state.store,
-            lambda index: weigh(
-                state,
-                propose(index, text, paths, proposed, where=where, depth=depth),
-                view.now,
-                is_past=view.is_past,
-                branch=branch,
-                kinds=kinds,
-                live=live,
-                limit=limit,
-            ),
-        )
-
-    def _keep_indexes_up(self, store: Store, after: int) -> None:
-        """Index the events that were just committed, after that row, so that no reader has to."""
-        from handoff_ledger.search_index import SearchIndex
-
-        written = store.value("SELECT max(rowid) FROM events") - after
-        SearchIndex(self.layout.search_index).keep_up(store, written)
-        if store.value("SELECT 1 FROM events WHERE rowid > ? AND +type = 'capture'", after):
-            from handoff_ledger.capture.texts import PrivateTexts
-
-            PrivateTexts(self.home, store).index().keep_up(store, written)
-
-    def _index_everything(self) -> None:
-        """Finish the indexes after a job that is slow anyway, such as a sync, so that the next `resume` is not."""
+    def _finish_index(self) -> None:
+        """Complete the index after a job that is slow anyway, such as a sync, so that the next `resume` is quick."""
         from handoff_ledger.search_index import SearchIndex
 
         with suppress(HandoffError), self._reading(preview=False) as view:
-            store = view.state.store
-            SearchIndex(self.layout.search_index).ask(store, bool)
-            if store.has_type("capture"):
-                self._texts(view.state).index().ask(store, bool)
+            SearchIndex(self.layout.search_index).ask(view.state.store, bool)
 
     def _ledger_id(self) -> str:
         with self._reading(preview=False) as view:
@@ -328,6 +280,7 @@ class WorkspaceCore:
 
         With `files=False` the generated files are neither checked nor written.
         """
+        from handoff_ledger.search_index import SearchIndex
         from handoff_ledger.transaction import Transaction, sweep_scratch
         from ledger.writing.writer import Writer
 
@@ -364,7 +317,7 @@ class WorkspaceCore:
                     self._transaction.commit(render_all=render_all)
                     self.layout.leave_note(writer.ledger, writer.unsaved)
                     self._last_write = version, self._transaction.stored
-                    self._keep_indexes_up(writer.store, before)
+                    SearchIndex(self.layout.search_index).keep_up(writer.store, after=before)
                 finally:
                     self._transaction = None
                     writer.rollback()

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ledger.disk import LOCK_PATIENCE, locked, read_or_skip, remove_file, replace_file
-from ledger.errors import HandoffError, Unavailable
+from ledger.errors import Unavailable
 from ledger.store.database import Store
 from projections.ranking import index
 
@@ -23,6 +23,9 @@ _UNUSABLE = (sqlite3.Error, OSError, ValueError, TypeError, Unavailable)
 _COARSEST_CLOCK_NS = 2 * 10**9
 _BACKLOG = 500
 """A write indexes its own events and at most this many more, so that it never waits for a whole rebuild."""
+_STEP = 10_000
+_WRITER_PATIENCE, _READER_PATIENCE = 0.1, 5.0
+"""Seconds to wait for another process. A writer then leaves the index behind, and a reader makes a temporary one."""
 
 
 class SearchIndex:
@@ -37,10 +40,11 @@ class SearchIndex:
         self._file, self._passages, self._mode = file, passages, mode
         self._stamp = Path(f"{file}.stamp")
 
-    def keep_up(self, store: Store, written: int) -> None:
-        """Index what was just committed. If that fails, or another process is at it, the next reader catches up."""
-        with suppress(*_UNUSABLE, HandoffError), self._turn(patience=0):
-            self._update(store, afresh=not self._is_unchanged(), most=written + _BACKLOG)
+    def keep_up(self, store: Store, after: int) -> None:
+        """Index the events that were just committed, after that row. On any failure, the next reader catches up."""
+        with suppress(Exception), self._turn(patience=0):  # an error would say that the write had failed
+            written = store.value("SELECT max(rowid) FROM events") - after
+            self._update(store, written + _BACKLOG, afresh=not self._is_unchanged(), patience=_WRITER_PATIENCE)
 
     def ask(self, store: Store, question: Callable[[sqlite3.Connection], Found], *, uncommitted: bool = False) -> Found:
         """Put a question to an index that has every committed event, and if asked the store's `uncommitted` ones.
@@ -50,14 +54,14 @@ class SearchIndex:
         with suppress(*_UNUSABLE), closing(self._opened()) as kept:
             if self._is_unchanged() and index.is_current(kept, store):
                 return question(kept)
-        for is_retry in (False, True):
-            # A snapshot of its own, since the caller's may be older than the index, or hold a batch that is undone.
-            with suppress(*_UNUSABLE), self._turn(), closing(Store.for_reading(store.path)) as newest:
-                self._update(newest, afresh=is_retry or not self._is_unchanged())
-                with closing(self._opened()) as kept:
-                    if uncommitted and not index.is_current(kept, store):
-                        return self._ask_a_copy(kept, store, question)
-                    return question(kept)
+        with suppress(*_UNUSABLE), self._turn(_READER_PATIENCE):
+            for is_retry in (False, True):
+                with suppress(*_UNUSABLE):
+                    self._complete(store.path, afresh=is_retry or not self._is_unchanged())
+                    with closing(self._opened()) as kept:
+                        if uncommitted and not index.is_current(kept, store):
+                            return self._ask_a_copy(kept, store, question)
+                        return question(kept)
         if self._is_unchanged():
             with suppress(*_UNUSABLE), closing(self._opened()) as kept:
                 return self._ask_a_copy(kept, store, question)
@@ -87,20 +91,30 @@ class SearchIndex:
             index.catch_up(copy, store, self._passages(store))
             return question(copy)
 
-    def _update(self, store: Store, *, afresh: bool, most: int | None = None) -> None:
+    def _complete(self, database: Path, *, afresh: bool) -> None:
+        """Add every committed event, in steps, so that a hook that its host stops has not worked in vain."""
+        # A snapshot of its own, since the caller's may be older than the index, or hold a batch that is undone.
+        with closing(Store.for_reading(database)) as newest:
+            while self._update(newest, _STEP, afresh=afresh):
+                afresh = False
+
+    def _update(self, store: Store, most: int, *, afresh: bool, patience: float = _READER_PATIENCE) -> bool:
+        """Add at most so many events. Returns whether more are left."""
         if afresh:
             self._remove()
             self._file.touch(self._mode)
-        with closing(sqlite3.connect(self._file, isolation_level=None)) as opened:
-            for setting in ("secure_delete = ON", "synchronous = OFF", "journal_mode = MEMORY"):
+        with closing(sqlite3.connect(self._file, timeout=patience, isolation_level=None)) as opened:
+            for setting in ("secure_delete = ON", "synchronous = OFF", "journal_mode = MEMORY", "cache_spill = OFF"):
                 opened.execute(f"PRAGMA {setting}")
             index.catch_up(opened, store, self._passages(store), most)
             if not opened.total_changes:
-                return
+                return False
+            is_behind = not index.is_current(opened, store)
         with suppress(OSError):  # set the time back, or a write in the same clock tick would not show
             status = self._file.stat()
             os.utime(self._file, ns=(status.st_atime_ns, status.st_mtime_ns - _COARSEST_CLOCK_NS))
         replace_file(self._stamp, self._fingerprint())
+        return is_behind
 
     def _remove(self) -> None:
         for suffix in (".stamp", "-journal", ""):

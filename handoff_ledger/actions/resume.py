@@ -1,10 +1,10 @@
 """`resume`, and recording what it showed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
@@ -20,6 +20,9 @@ from projections.state.state import State
 from projections.views.captures import Texts
 from projections.views.wording import CUT_OFF as CUT_OFF
 from projections.views.wording import FAILURES as FAILURES
+
+if TYPE_CHECKING:
+    from projections.ranking.weighing import Ranked
 
 DEFAULT_BUDGET = 2000
 LEAST_BUDGET = 100
@@ -103,6 +106,39 @@ class ResumeActions(EvidenceActions):
         if files_are_behind:
             self._catch_up_files()
         return resumption
+
+    def _rank(
+        self,
+        view: View,
+        text: str,
+        paths: Iterable[str] = (),
+        branch: str = "",
+        kinds: Collection[str] = (),
+        *,
+        live: bool = False,
+        limit: int = 20,
+        depth: int | None = None,
+    ) -> list["Ranked"]:
+        """The committed entries that bear most on a text and some paths. `kinds` are types of event."""
+        from handoff_ledger.search_index import SearchIndex
+        from projections.ranking.candidates import propose
+        from projections.ranking.weighing import LINKED_KINDS, weigh
+
+        state, paths, proposed = view.state, list(paths), [*kinds, *LINKED_KINDS] if kinds else []
+        where = {"clock < ? + 1": state.position} if view.is_past else {}
+        return SearchIndex(self.layout.search_index).ask(
+            state.store,
+            lambda index: weigh(
+                state,
+                propose(index, text, paths, proposed, where=where, depth=depth),
+                view.now,
+                is_past=view.is_past,
+                branch=branch,
+                kinds=kinds,
+                live=live,
+                limit=limit,
+            ),
+        )
 
     def record_read(self, read: Json | None, *, dry_run: bool = False) -> list[str]:
         """Record a `Resumption.read`, once its text has reached the agent. Returns a warning if the ledger is broken.

@@ -122,9 +122,6 @@ def finish(work: WorkspaceCore) -> list[str]:
         closing(Store.for_writing(layout.database)) as store,
     ):
         left, erased, ledger = pending.PendingRedactions(layout, store), erasure.redacted(store), store.ledger_id()
-        with attempt(home.folder):
-            for file in index_files(home, ledger):
-                SearchIndex(file).remove()
         with attempt(layout.local):
             SearchIndex(layout.search_index).remove()
             for cache in layout.local.glob(f"{caches.FOLDER}/*"):
@@ -143,13 +140,16 @@ def finish(work: WorkspaceCore) -> list[str]:
                     for file, step in steps:
                         with attempt(file):
                             step()
+        with attempt(home.folder):  # after the texts, or a search could index them again
+            for file in index_files(home, ledger):
+                SearchIndex(file).remove()
         if left.targets and not failed:
             with attempt(layout.local):
                 outputs.forget_erased(layout, left.matcher)
         if not failed:
             for note in left.notes:
                 note.unlink(missing_ok=True)
-    work._index_everything()
+    work._finish_index()
     return list(dict.fromkeys(failed))
 
 

@@ -65,7 +65,7 @@ def sync(
                 exchange.receive()
         if layout.ignores_documents or not receive_only:
             result.remarks += _bring_files_up_to_date(work)
-        work._index_everything()
+        work._finish_index()
         for exchange in exchanges:
             if receive_only:
                 exchange.note_sizes()
@@ -425,7 +425,7 @@ def _build(work: WorkspaceCore, named: remotes.Route, progress: Progress | None)
             sync_folder(layout.database.parent)
     finally:
         remove_scratch(scratch)
-    work._index_everything()
+    work._finish_index()
     return stored.count
 
 

@@ -2,11 +2,13 @@ import json
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cli.output import hit_lines
-from handoff_ledger import Refused
+from handoff_ledger import Refused, search_index
+from ledger.disk import locked
 from projections.ranking import candidates, words
 from projections.ranking import index as indexing
 from tests.bench import locomo
@@ -150,9 +152,10 @@ def test_an_old_entry_is_found_behind_more_matches_than_are_read(claude, monkeyp
     assert ids(rank(claude, "is the cache in staging", limit=1)) == [both.id]
 
 
-def test_a_write_keeps_the_index_current_and_survives_its_failure(claude, monkeypatch):
+@pytest.mark.parametrize("error", [sqlite3.OperationalError("database or disk is full"), RecursionError()])
+def test_a_write_keeps_the_index_current_and_survives_its_failure(claude, monkeypatch, error):
     def fail(*given):
-        raise sqlite3.OperationalError("database or disk is full")
+        raise error
 
     first = claude.claim("Spring tide")
     assert peek(claude, "tides") == [first.id]
@@ -162,6 +165,29 @@ def test_a_write_keeps_the_index_current_and_survives_its_failure(claude, monkey
     assert not second.warnings and peek(claude, "neap") == [] and ids(rank(claude, "neap")) == [second.id]
     claude.layout.search_index.write_bytes(b"damaged" * 1000)
     assert peek(claude, "tides") == []
+
+
+def test_a_stalled_indexer_holds_up_neither_a_write_nor_a_reader(claude, monkeypatch):
+    monkeypatch.setattr(search_index, "_READER_PATIENCE", 0.01)
+    claude.claim("Spring tide")
+    with ThreadPoolExecutor(1) as other, locked(claude.layout.search_index.with_suffix(".lock")):
+        claim = other.submit(claude.claim, "Neap tide").result(timeout=30)
+        assert ids(other.submit(rank, claude, "neap").result(timeout=30)) == [claim.id]
+
+
+def test_a_rebuild_that_is_stopped_keeps_the_steps_that_it_finished(claude, monkeypatch):
+    def stop_at_neap(passage, columns=indexing.columns):
+        if "Neap" in passage.text:
+            raise KeyboardInterrupt
+        return columns(passage)
+
+    first, second = claude.claim("Spring tide"), claude.claim("Neap tide")
+    claude.layout.search_index.unlink()
+    monkeypatch.setattr(search_index, "_STEP", 1)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(indexing, "columns", stop_at_neap)
+        rank(claude, "tide")
+    assert peek(claude, "tide") == [first.id] and set(ids(rank(claude, "tide"))) == {first.id, second.id}
 
 
 def test_a_batch_that_is_undone_leaves_nothing_in_the_index(claude):
@@ -185,10 +211,11 @@ def test_captured_text_answers_a_question_from_a_private_index_that_redact_reach
 
     wanted = Written(root, "s1").prompt("Why does the quokka importer hang?").say("It waits for a lock")
     operator.import_files([wanted.path, Written(root, "s2").prompt("Paint the wall").say("Painted").path])
+    assert not any(file.suffix == ".db" for file in holders())
+    (hit,) = operator.search("what made the importer hang last week?", match="any")
     (index,) = (file for file in holders() if file.suffix == ".db")
     assert all(file.is_relative_to(operator.home.folder) for file in holders())
     assert sys.platform == "win32" or index.stat().st_mode & 0o777 == 0o600
-    (hit,) = operator.search("what made the importer hang last week?", match="any")
     assert (hit["observed"], hit["partial"]) == ("claude/s1", True)
     operator.redact(hit["id"], why="Private")
     assert holders() == [] and [hit["observed"] for hit in operator.search("wall")] == ["claude/s2"]
