@@ -251,6 +251,12 @@ class Survey:
             return "edited"
         if then is None:
             return "foreign"
+        if (
+            report.started_from
+            and name.startswith("rollup/")
+            and found == catalog.render(then, name, drafts=False).data
+        ):
+            return "behind"  # a teammate's release 0.1.0 wrote it
         lacks_captures = UNREADABLE.encode() in found and then.oldest(OBSERVED, 1) and not then.count("unreadable")
         if lacks_captures or not FIRST_RENDERER <= footer.renderer <= RENDERER:
             if self.render_state.renderer == (FIRST_RENDERER if lacks_captures else footer.renderer):

@@ -43,20 +43,22 @@ def exists(state: State, name: str) -> bool:
     return DOCUMENTS.get(state, name) is not None
 
 
-def render(state: State, name: str) -> Document:
-    """Render a document as of the last event that changed it, so that the same events always give the same bytes."""
+def render(state: State, name: str, *, drafts: bool = True) -> Document:
+    """Render a document as of the last event that changed it, so that the same events always give the same bytes.
+
+    Without `drafts`, a rollup comes out as release 0.1.0 writes it, which cannot read a draft.
+    """
     changed = DOCUMENTS.of(state, name)
     kind, _, which = name.partition("/")
-    page = _renderer(kind)(state, which, changed["time"])
+    is_drafted = drafts and kind == "rollup" and "draft" in state.body(which).fields
+    page = _renderer(kind)(state, which, changed["time"], **({"is_drafted": True} if is_drafted else {}))
     if page.filename.endswith(".md"):
         page.gap()
     lines, renderer = page.lines, FIRST_RENDERER
     if " \n" in (text := _joined(lines)):
         lines = [(part, source if part else None) for line, source in lines for part in without_trailing_space(line)]
         text, renderer = _joined(lines), RENDERER
-    if name == "handshake" and _follows_a_capture(state, changed["events"].values()):
-        renderer = RENDERER
-    if kind == "rollup" and "draft" in state.body(which).fields:
+    if is_drafted or (name == "handshake" and _follows_a_capture(state, changed["events"].values())):
         renderer = RENDERER
     data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), renderer)
     return Document(name, page.folder, page.filename, lines, data)
@@ -76,7 +78,7 @@ def _joined(lines: list[Line]) -> str:
 
 
 @cache
-def _renderer(kind: str) -> Callable[[State, str, str], Page]:
+def _renderer(kind: str) -> Callable[..., Page]:
     module, function = RENDERERS[kind]
-    found: Callable[[State, str, str], Page] = getattr(import_module(f"projections.documents.{module}"), function)
+    found: Callable[..., Page] = getattr(import_module(f"projections.documents.{module}"), function)
     return found

@@ -25,7 +25,7 @@ _OPEN = {"order": "Standing order", "contradiction": "Open contradiction", "gap"
 _Draft = Callable[[State, str], Iterator[Line]]
 
 
-def render_rollup(state: State, rollup_id: str, now: str) -> Page:
+def render_rollup(state: State, rollup_id: str, now: str, *, is_drafted: bool = False) -> Page:
     rollup, refs, body = ROLLUPS.of(state, rollup_id), state.event(rollup_id).refs, state.body(rollup_id)
     last = SEAMS.of(state, refs["through"]) if "through" in refs else None
     through = minute(last["date"]) if last else inline(body.optional("through"), 8) or "unknown"
@@ -39,7 +39,7 @@ def render_rollup(state: State, rollup_id: str, now: str) -> Page:
     page.extend(["status: ACTIVE", "---"])
     page.heading(f"# Handoff Rollup — {inline(body.text('slug'), 12)}", rollup_id)
     page.add(f"[{wording.who(rollup)} | {day(rollup['date'])} | rollup] `{rollup_id[:8]}`", rollup_id)
-    if rollups.is_drafted(body):
+    if is_drafted:
         built, abandoned, stands, step = (_section(state, rollup_id, name) for name in rollups.SECTIONS)
     else:
         built = _cumulative(state, rollup_id, "built", _built)

@@ -2,6 +2,9 @@ import re
 
 import pytest
 
+from projections.documents import catalog
+from projections.documents.footer import read_footer, seal
+
 
 def sections(work, **given):
     """Record a rollup, and return its built, abandoned, state and next sections."""
@@ -133,3 +136,17 @@ def test_work_is_followed_through_a_change_of_goal_but_not_by_one_shared_word(cl
     hand_off(claude, "Production rollout", "Live in production", "Start on refunds.py")
     built, _, _, step = sections(claude)
     assert "Migration 42" in built and "header row" in step and "make promote" not in step
+
+
+def test_a_rollup_as_release_0_1_0_writes_it_is_no_edit_but_a_resealed_one_is(root, claude):
+    claude.seam(goal="Calibrate", stopped="March", next="Edit tides.py")
+    rollup = claude.rollup()
+    (file,) = root.glob(".handoff/handoffs/*_rollup_*.md")
+    with claude._reading() as view:
+        released = catalog.render(view.state, f"rollup/{rollup.id}", drafts=False).data
+    assert b"From the last handoff" in released and released != file.read_bytes()
+    footer, text = read_footer(released), released.decode().rpartition("<!--")[0]
+    forged = seal(text.replace("March", "April"), file.name, footer.ledger, footer.events, footer.renderer)
+    for data, exit_code in ((released, 0), (forged, 4)):
+        file.write_bytes(data)
+        assert claude.verify().exit_code == exit_code
