@@ -135,7 +135,8 @@ class _Question:
         if not passages or (match.has_all and not hits.holds(self._scratch, passages[0], " AND ".join(self._terms))):
             return []
         terms = self._terms if match.has_all else [words.phrase(word) for word in match.words]
-        snippet, marks = hits.snippet(self._scratch, passages[0], terms)
+        labelled = said_in(event, hits.LABELS) or passages
+        snippet, marks = hits.snippet(self._scratch, labelled[0], terms)
         reason = match.why if isinstance(match, Ranked) else why(match)
         hit = self.hit(event, changed, reason, is_partial=not match.has_all)
         return [hit | {"snippet": snippet or hit["snippet"], "marks": marks}]

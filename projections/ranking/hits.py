@@ -12,6 +12,8 @@ from projections.ranking import index, words
 from projections.text import clip
 
 MOST_QUERY_CHARACTERS = 2000
+LABELS = {"alternative": "rejected", "abandoned": "abandoned", "next": "next"}
+"""Without these, a snippet would pass off what was rejected, abandoned or only planned as what is so."""
 
 _MARKED_TERMS = 16
 """Only the first few terms are marked, since that costs the square of their number."""

@@ -1,7 +1,7 @@
 """Fills the index: an SQLite file of its own, with FTS5. It is a cache that holds words and paths, but no text."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
@@ -46,10 +46,13 @@ class Passage(NamedTuple):
 Passages = Callable[[Event], Iterable[Passage]]
 
 
-def said_in(event: Event) -> list[Passage]:
-    """Captures have an index of their own, so that they cannot crowd out the rest."""
+def said_in(event: Event, labels: Mapping[str, str] | None = None) -> list[Passage]:
+    """Captures have an index of their own, so that they cannot crowd out the rest.
+
+    `labels` go before the fields that they name.
+    """
     body = Body(None) if event.type == "capture" else Body.of(event)
-    text = " · ".join(_texts({name: value for name, value in body.fields.items() if name not in _ASIDE}))
+    text = " · ".join(_texts({name: value for name, value in body.fields.items() if name not in _ASIDE}, labels))
     aside = " · ".join(_texts({name: body.fields.get(name) for name in _ASIDE}))
     if not text and not aside:
         return []
@@ -154,12 +157,13 @@ def _reached(index: sqlite3.Connection, store: Store) -> int:
     return int(row) if still_holds else 0
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _texts(value: Any, labels: Mapping[str, str] | None = None) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item)
+            yield from _texts(item, labels)
     elif isinstance(value, dict):
         for name in sorted(value, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST)):
-            yield from () if name in _NOT_PROSE else _texts(value[name])
+            texts = () if name in _NOT_PROSE else _texts(value[name], labels)
+            yield from (f"{labels[name]}: {text}" for text in texts if text) if labels and name in labels else texts

@@ -310,3 +310,13 @@ def test_the_command_takes_text_that_looks_like_an_option(claude, said, handoff)
 def test_the_command_reads_a_query_from_stdin_up_to_the_limit(claude, said, handoff):
     assert handoff("search", "-", stdin="workers\r\n").stdout.startswith(said[2][:8])
     assert "at most 2,000 characters" in handoff("search", "-", stdin="word " * 300_000, exits=1).stderr
+
+
+def test_a_snippet_says_what_was_rejected_abandoned_or_only_planned(claude):
+    claude.decide("Queue jobs in Postgres", because="one less service", rejected=[("Redis", "it loses jobs")])
+    claude.seam(goal="Jobs", stopped="It works", next="Add retries", abandoned="Celery workers")
+    for word, label in (("Redis", "rejected"), ("Celery", "abandoned"), ("Add", "next")):
+        (hit,) = claude.search(word)
+        assert f"{label}: {word}" in hit["snippet"]
+        assert [hit["snippet"][start:end] for start, end in hit["marks"]] == [word]
+    assert not claude.search("rejected")
