@@ -29,6 +29,8 @@ _MOST_LEFT = 8
 _MOST_OPEN_TASKS = 20
 _SUBJECT = re.compile(r"(?is)(?:\W*(?:tried|dropped|removed|reverted|abandoned)\b)?(.*?)(?:[:,(]| [-—–] | because |$)")
 _NAMES = 0.66
+_OF_ANY_GOAL = stems("all done finished complete completed merged committed pushed shipped deployed released works")
+"""A clause of only these words is about its handoff's goal, so a later one like it says something else."""
 
 
 def draft(state: State, refs: dict[str, Any], checkout: branches.Checkout | None) -> dict[str, list[Citation]]:
@@ -292,6 +294,8 @@ def _is_said_again(said: str, later: list[str]) -> bool:
     Any other that differs in a number may be about another thing, as with "Migration 41 is applied".
     """
     words = stems(said)
+    if words <= _OF_ANY_GOAL:
+        return False
     changes = ("negation", "number") if "pass" in words else ("negation",)
     alike = (other for other in later if len(words & stems(other)) > 1)
     return any(words <= stems(other) or compare(said, other) in changes for other in alike)

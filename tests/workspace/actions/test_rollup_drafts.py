@@ -150,3 +150,11 @@ def test_a_rollup_as_release_0_1_0_writes_it_is_no_edit_but_a_resealed_one_is(ro
     for data, exit_code in ((released, 0), (forged, 4)):
         file.write_bytes(data)
         assert claude.verify().exit_code == exit_code
+
+
+def test_different_goals_that_ended_in_the_same_few_words_were_all_built(claude):
+    goals = ["Parse GPX files", "Draw the profile", "Upgrade CI"]
+    for goal in goals:
+        hand_off(claude, goal, "Done and merged", "Nothing")
+    built = sections(claude)[0]
+    assert [goal for goal in goals if goal in built] == goals
