@@ -28,8 +28,13 @@ together told tool top total traceback true try ts turn two txt type understand 
 util valid value var variable verify version via wait want warn way week well went whole within without word work write
 written wrong wrote year zero
 """
-_EVERYDAY = frozenset(_WORDS.split())
-_ENDINGS = ("s", "es", "ed", "ing", "ings", "ly", "er", "est")
+# "-er" is not taken off, since it makes a subject of a common verb, as in "picker" and "loader".
+_COMPARATIVES = """
+bigger cleaner clearer closer earlier easier faster harder higher larger longer lower newer nicer older quicker safer
+shorter simpler slower smaller
+"""
+_EVERYDAY = frozenset(f"{_WORDS} {_COMPARATIVES}".split())
+_ENDINGS = ("s", "es", "ed", "ing", "ings", "ly", "est")
 
 
 def is_everyday(word: str) -> bool:

@@ -20,6 +20,8 @@ _LEAST_FOR_A_FILE = 0.75
 _RARE_WORD, _RARE_WORDS = 0.7, 1.0
 _SHARE_OF_A_PROMPT = 0.15
 _STEM = 5
+_LESSONS = ("order", "decision", "task-fail", "abandoned")
+_FEW_SUBJECTS = 7
 
 
 def for_prompt(local: str, prompt: str, known: "Container[str]") -> list[Candidate]:
@@ -51,10 +53,16 @@ def _is_on_a_file(one: Candidate) -> bool:
 
 
 def _is_on(one: Candidate, sentences: list[list[str]], text: str) -> bool:
-    """Whether it has two subjects of one sentence, a rare name, or the one rare word that the prompt is about."""
+    """Whether it has two subjects of one sentence, a rare name, or the one rare word that the prompt is about.
+
+    A lesson costs most to miss, so it needs only one rare word of a prompt that has few subjects.
+    """
     if one.strength < _RARE_WORD:
         return False
     shared = {word.lower() for word in one.words}
+    subjects = {word.lower() for sentence in sentences for word in sentence}
+    if one.type in _LESSONS and len(subjects) <= _FEW_SUBJECTS and shared & subjects:
+        return True
     for sentence in sentences:
         own = [word for word in sentence if word.lower() in shared]
         stems = {part.lower()[:_STEM] for word in own for part in words.parts(word) or [word]}

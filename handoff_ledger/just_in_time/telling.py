@@ -8,9 +8,9 @@ from handoff_ledger.just_in_time.matching import KINDS
 from ledger.errors import HandoffError
 from ledger.format.events import Event
 from projections.ranking.candidates import Candidate
-from projections.ranking.weighing import weigh
+from projections.ranking.weighing import Ranked, weigh
 from projections.reports.resume_parts import Reading
-from projections.reports.resume_relevant import line
+from projections.reports.resume_relevant import line, wording_of
 from projections.rules.reads import READERS
 from projections.text import clip, count_tokens
 
@@ -53,10 +53,15 @@ class Teller(EvidenceActions):
             ]
             pins = self._pin_check(view, checkout)
             reading = Reading(state, self.agent, None, view.now, pins, None, checkout, True, self._judge(state))
-            for one in found[:_MOST_ENTRIES]:
+            distinct: dict[str, Ranked] = {}
+            for one in found:
+                distinct.setdefault(wording_of(state, one), one)
+            for one in list(distinct.values())[:_MOST_ENTRIES]:
                 if add([f"{line(reading, one, words)} (why: {clip(one.why, 8)})" for words in _LENGTHS]):
                     shown.append(one.event.id)
-        left = {one.event.id for one in found}
+            # A repeat of what was just told is settled with it.
+            left = {one.event.id for one in found if distinct[wording_of(state, one)].event.id not in shown}
+        left.update(shown)
         return "\n".join(lines) if lines[1:] else "", shown, [one.id for one in matches if one.id not in left]
 
     def record(self, moment: str, shown: list[str]) -> bool:

@@ -114,6 +114,8 @@ def _is_abandoned(found: Ranked) -> bool:
 
 def _may_be_shown(found: Ranked) -> bool:
     """A disputed statement is shown, and marked. What was abandoned still counts once its handoff is history."""
+    if found.words and not found.files and all(word.isdigit() and len(word) < 4 for word in found.words):
+        return False  # "Postgres 16" has nothing to do with "16 tests pass"
     if not found.strength or found.entry is None:
         return bool(found.strength) and found.is_current
     if _is_abandoned(found):
@@ -149,6 +151,11 @@ def _pick(state: State, ranked: list[Ranked], work: _Work, most: int) -> list[Ra
 
 def _main_text(state: State, found: Ranked) -> str:
     return state.body(found.event.id).text(ABANDONED if _is_abandoned(found) else "text")
+
+
+def wording_of(state: State, found: Ranked) -> str:
+    """Equal for entries that say the same thing in the same words."""
+    return " ".join(_main_text(state, found).lower().split()) or found.event.id
 
 
 def line(reading: Reading, found: Ranked, words: int) -> str:

@@ -205,3 +205,23 @@ def test_the_prompt_is_stored_nowhere(told, work, root, fact):
         assert "anzibar" not in "".join(database.iterdump())
     files = [*root.rglob("*"), *work.home.folder.rglob("*")]
     assert not [file for file in files if os.path.isfile(file) and b"anzibar" in file.read_bytes()]
+
+
+def test_one_rare_word_of_a_short_prompt_brings_up_a_decision_but_not_a_claim(told, work):
+    work.decide("Refunds are negative rows", because="of the audit")
+    work.claim("The webhook lives on port 81")
+    said = told("prompt", prompt="refunds aren't showing up, wire up the webhook for our shop")
+    assert "negative rows" in said and "port 81" not in said
+    many = "Paint a mural of otters, herons, reeds, willows, barges, anglers and refunds"
+    assert not told("prompt", prompt=many, session_id="another")
+
+
+def test_the_same_words_recorded_again_are_told_once(told, work, fact):
+    for _ in range(5):
+        work.note(FACT)
+    assert told("prompt").count(FACT) == 1
+    assert not told("prompt")
+
+
+def test_a_noun_made_from_an_everyday_verb_names_a_subject():
+    assert [word for word in ("picker", "loader", "faster", "bigger") if is_everyday(word)] == ["faster", "bigger"]

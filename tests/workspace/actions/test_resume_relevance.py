@@ -132,3 +132,9 @@ def test_the_handoff_of_a_session_that_ran_alongside_is_still_shown(agent, codex
     other.note("Began")
     made = {seam(one).id, seam(other).id}
     assert set(codex.resume()["shown"]) == made
+
+
+def test_a_small_number_alone_is_not_enough_in_common(claude, codex):
+    wanted = claude.claim("PostGIS fails on Postgres 16")
+    claude.claim("The mailer passes 16 tests")
+    assert list(relevant(codex, about="Upgrade Postgres to 16")) == [wanted.id]
