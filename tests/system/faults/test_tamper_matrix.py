@@ -102,6 +102,7 @@ OTHER_FILES = {
     "*/.handoff/local/rendered-main.json": (HARMLESS, HARMLESS),
     "*/.handoff/backups/*/*": (HARMLESS, HARMLESS),
     "*/.handoff/local/stamp": (HARMLESS, HARMLESS),
+    "*/.handoff/local/search.*": (HARMLESS, HARMLESS),
     "home/ledgers/*/.gitignore": (HARMLESS, HARMLESS),
     "home/places/*": (HARMLESS, HARMLESS),
     "home/ledgers/*/keys/*": (HARMLESS, HARMLESS),
