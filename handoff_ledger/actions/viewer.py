@@ -17,6 +17,7 @@ from projections import catalog as kinds
 from projections import history as moments
 from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
+from projections.ranking.words import STOP_WORDS
 from projections.reports import timeline
 from projections.reports.entries import describe, standing
 from projections.reports.observed import WITHHELD, headline, headlines, story
@@ -146,6 +147,7 @@ class ViewerActions(ReadingActions):
                 "events": cards,
                 "lines": list(lines),
                 "documents": documents,
+                "stop_words": sorted(STOP_WORDS),
                 "stories": {event_id: _or_error(self._story, view, event_id, judge) for event_id in cited},
                 "sessions": [_or_error(_session, state, key) for key in sessions],
                 "observed": [_or_error(headline, state, key, WITHHELD) for key in observed],

@@ -3,16 +3,6 @@
 // Events with every word come first, then those with the rarest of the words.
 
 const SNIPPET = 200;
-// As in projections/ranking/words.py.
-const STOP_WORDS = new Set(`
-a about above after again against all also am an and any are aren as at be because been before being below between
-both but by can cannot could couldn d did didn do does doesn doing don down during each either else ever few for from
-further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is isn it its
-itself just let ll m many may me might more most much must my myself no nor not now of off ok okay on once only or other
-our ours ourselves out over own please re s same shall she should shouldn so some such t than thanks that the their
-theirs them themselves then there these they this those through to too under until up us ve very was wasn we were weren
-what when where whether which while who whom whose why will with would wouldn yes yet you your yours yourself
-`.trim().split(/\s+/));
 
 // Lower case, with no accents. The length is kept, so that offsets into it hold for the original.
 function fold(text) {
@@ -34,13 +24,13 @@ function textOf(story) {
   return said.filter(Boolean).map(plainValue).join(" · ").replace(/\s+/g, " ");
 }
 
-function searchStories(stories, words) {
+function searchStories(stories, words, stopWords) {
   const typed = words.split(/\s+/).map((word) => fold(word.replace(/^\p{P}+|\p{P}+$/gu, ""))).filter(Boolean);
   const terms = [...new Set(typed.map(stem))];
   const texts = stories.map(textOf);
   const foldedTexts = texts.map(fold);
   const pieces = typed.flatMap((word) => [word, ...word.split(/[^\p{L}\p{N}]+/u)]).filter((word) => word.length > 1);
-  const keywords = [...new Set(pieces)].filter((word) => !STOP_WORDS.has(word.replace(/['’].*/, ""))).map((word) => {
+  const keywords = [...new Set(pieces)].filter((word) => !stopWords.includes(word.replace(/['’].*/, ""))).map((word) => {
     const term = stem(word);
     // Part of a longer word is too little for a partial match.
     const whole = /^[a-z]+$/.test(term) && new RegExp(`(?<![a-z])${term}([a-z]?(ing|ed)|es|ly|s|e)?(?![a-z])`);

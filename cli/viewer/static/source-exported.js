@@ -52,7 +52,7 @@ const source = (() => {
 
     async search({ q, match, ...filters }) {
       const stories = Object.values(data.stories).filter((story) => !story.error && matches(story, filters));
-      return searchStories(stories, q).slice(0, LIST_PAGE);
+      return searchStories(stories, q, data.stop_words).slice(0, LIST_PAGE);
     },
   };
 })();
