@@ -26,8 +26,8 @@ _FEW_SUBJECTS = 7
 
 def for_prompt(local: str, prompt: str, known: "Container[str]") -> list[Candidate]:
     """The request in a long prompt stands before or after what was pasted, so only its two ends are read."""
-    from handoff_ledger.just_in_time.everyday import is_everyday
     from handoff_ledger.transcripts.prompts import typed
+    from projections.ranking.everyday import is_everyday
 
     text = typed(prompt)
     if len(text) > 2 * _CHARACTERS_AT_EACH_END:

@@ -11,23 +11,7 @@ _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U
 _HUMP = "[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
 """A capital that starts a part of a name. It is matched before its context, which is several times quicker."""
 _FILE = r"[\w@+./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,6}|[\w@+./-]+/|[\w@+.-]+(/[\w@+.-]+){2,}|\.[a-z][\w.]+|[A-Z][a-z]+file"
-_EXTENSIONS: tuple[str, ...] = (
-    "cpp",
-    "cs",
-    "ex",
-    "go",
-    "java",
-    "js",
-    "json",
-    "jsx",
-    "kt",
-    "md",
-    "php",
-    "py",
-    "rb",
-    "rs",
-)
-_EXTENSIONS += ("scss", "sh", "swift", "toml", "ts", "tsx", "txt", "yaml", "yml")
+_EXTENSIONS = "cpp cs ex go java js json jsx kt md php py rb rs scss sh swift toml ts tsx txt yaml yml"
 _LONGEST_PATH = 300
 _STOP_WORDS = """
 a about above after again against all also am an and any are aren as at be because been before being below between
@@ -86,8 +70,8 @@ def keywords(text: str) -> list[str]:
 def parts(word: str) -> list[str]:
     """Return the words that an identifier is made of, or none for a plain word."""
     pieces = re.split(f"[_.-]+|(?={_HUMP})", word)
-    if pieces[-1] in _EXTENSIONS and word.endswith(f".{pieces[-1]}"):  # two files share nothing by their language
-        pieces[-1] = ""
+    if word.endswith(f".{pieces[-1]}") and pieces[-1] in _EXTENSIONS.split():
+        pieces[-1] = ""  # two files are not related by being in one language
     return [piece for piece in pieces if len(piece) > 1 and piece.lower() not in STOP_WORDS] if pieces[1:] else []
 
 

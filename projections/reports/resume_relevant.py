@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from projections.bodies import Body
 from projections.ranking.candidates import ABANDONED
+from projections.ranking.everyday import OF_ANY_STEP
 from projections.ranking.weighing import Ranked
 from projections.ranking.words import keywords, paths_in
 from projections.reports.resume_parts import EXCERPT, Item, Part, Reading
@@ -30,10 +31,6 @@ _CAPTURES = 5
 _CHARACTERS_READ = 600
 _LEAST_WORTH = 0.2
 _LESSON, _ONLY_THE_GOAL, _SAME_SPELLING, _ROUTINE, _SAME_REASON = 1.4, 0.6, 1.2, 0.2, 0.8
-_WORDS_OF_ANY_STEP = """
-add better build change check continue create finish first fix get give implement improve keep make need needed needs
-new next one put run see start step support take try two update use work write
-"""
 _LESSON_WORDS = (
     r"\b(?:abandon|avoid|beware|careful|dead|deprecat|do not|don.t|gave up|gotcha|must|never|revert|tried|warning)"
 )
@@ -55,8 +52,8 @@ class _Work(NamedTuple):
 def part(reading: Reading, step: Seam | None, about: str | None, sources: Sources, budget: int) -> Part:
     """Rank the ledger against `about`, or else against the reader's next step, tasks and changed files."""
     work = _Work(about, "", []) if about else _work(reading, step, sources)
-    said, common = f"{work.step} {work.goal}", _WORDS_OF_ANY_STEP.split()
-    text = " ".join(word for word in keywords(said) if word.lower() not in common) or " ".join(keywords(about or ""))
+    said = f"{work.step} {work.goal}"
+    text = " ".join([word for word in keywords(said) if word.lower() not in OF_ANY_STEP] or keywords(about or ""))
     paths, branch = [*paths_in(said), *work.files], reading.checkout.branch if reading.checkout else ""
     pools = _POOLS.items() if text or paths else ()
     ranked = [

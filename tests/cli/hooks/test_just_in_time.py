@@ -12,8 +12,8 @@ from cli.hooks.call import Call
 from cli.hooks.health import health
 from handoff_ledger import Workspace
 from handoff_ledger.display import count_tokens
-from handoff_ledger.just_in_time.everyday import is_everyday
 from ledger.disk import locked
+from projections.ranking.everyday import is_everyday
 from tests.cli.hooks.conftest import SESSION
 
 PROMPT = "Why does the tide table lose an hour in the harbour forecast?"
