@@ -68,6 +68,8 @@ def _apply_claim(state: State, event: Event) -> None:
     if gaps := [gap for gap in gaps if gap["status"] == entries.LIVE]:
         claim["fills"] = [gap["id"] for gap in gaps]
     entries.create(state, claim, shelf_for(refs.get("section"), author))
+    if refs.get("proof") == "failed":
+        _note_failure(state, event.id, event.id)
     if held:
         decisions.await_operator(state, event)
     if refs.get("pinned"):
@@ -113,6 +115,7 @@ def _apply_confirmation(state: State, event: Event) -> None:
     entry, refs = ENTRIES.of(state, event.refs["target"]), event.refs
     if refs.get("proof") == "failed":
         state.add(f"history/{entry['id']}", event.id)
+        _note_failure(state, entry["id"], event.id)
     elif entry["kind"] == "import":
         for held in state.oldest(f"held/{entry['id']}"):
             _confirm(state, held, event)
@@ -127,6 +130,16 @@ def _apply_confirmation(state: State, event: Event) -> None:
             _record_check(state, entry, event, max(level, entry["level"], key=_RANK.__getitem__))
         if event.actor != entry["author"]:
             entries.note_cross_check(state)
+        if refs.get("proof") == "run" and level == "verified":
+            _note_failure(state, entry["id"], None)
+
+
+def _note_failure(state: State, entry_id: str, failed: str | None) -> None:
+    """Record or clear an entry's failed check. This touches no document, and no rule's check depends on it."""
+    entry = ENTRIES.of(state, entry_id)
+    if entry.get("failed") != failed and entry["kind"] in _BASES.kinds:
+        ENTRIES.put(state, entry_id, entry | {"failed": failed})
+        (state.move_to_end if failed else state.remove)(entries.FAILED, entry_id)
 
 
 def _confirm(state: State, entry_id: str, event: Event) -> None:
@@ -137,6 +150,7 @@ def _confirm(state: State, entry_id: str, event: Event) -> None:
         _settle(state, entry_id, event)
         return
     _record_check(state, entry, event, "confirmed")
+    _note_failure(state, entry_id, None)
     if entry.get("shelf") == "unconfirmed-orders":
         handshake_layout.place(state, entry_id, "orders")
 
@@ -249,6 +263,7 @@ def _settle(state: State, resolution_id: str, cause: Event) -> None:
     elif standing and resolution["uphold"] == "claim" and not entry.get("held"):
         entry = entry | {"checked": cause.time} if CLAIMS.includes(entry) else entry
         entries.change(state, entry | {"level": "confirmed", "check": None, "disputes": disputes}, cause)
+        _note_failure(state, entry["id"], None)
     else:
         entries.change(state, entry | {"disputes": disputes}, cause)
 

@@ -19,6 +19,9 @@ LIVE: Final = "live"
 NEWS = "news"
 """The list of entries in the order of their last change."""
 
+FAILED = "failed-checks"
+"""The list of live entries whose last check by a command failed."""
+
 DEFAULT_STALE_DAYS = 7
 _DISCREDITED = ("retracted", "replaced", "overturned")
 _AGELESS_SHELVES = ("genesis", "primer", "protocol")
@@ -118,6 +121,8 @@ def withdraw(state: State, entry: Entry, cause: Event) -> None:
     """Store an entry's new status, and take it out of the handshake. Its contradictions stay open."""
     change(state, entry, cause)
     handshake_layout.place(state, entry["id"], None)
+    if entry.get("failed"):
+        state.remove(FAILED, entry["id"])
     if CLAIMS.includes(entry) and entry.get("pins"):
         state.remove("pinned", entry["id"])
     for gap in _gaps_filled_by(state, entry):

@@ -44,6 +44,7 @@ class Entry(TypedDict):
     retired: NotRequired[bool]  # whether it is imported history; False once an import has revived it
     held: NotRequired[str | None]  # its import, while it awaits the operator's confirmation
     check: NotRequired[str | None]  # the confirmation that set its level
+    failed: NotRequired[str | None]  # the event whose command failed, until one passes or the operator confirms
     disputes: NotRequired[list[str]]  # its open contradictions
     replaced_by: NotRequired[str]  # the entry that replaced it, or that it was merged into
     discredited_by: NotRequired[str]  # the event that last disputed or withdrew it
