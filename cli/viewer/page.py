@@ -15,6 +15,7 @@ STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css")
 _SHARED = (
     "dom.js",
     "route.js",
+    "moments.js",
     "marks.js",
     "verdict.js",
     "diff.js",

@@ -171,6 +171,10 @@ def application(work: Workspace, watcher: Watcher) -> Starlette:
         "overview": lambda query: work.view_overview(),
         "timeline": lambda query: work.view_timeline(_number(query, "at"), **_filters(query)),
         "document": lambda query: work.view_document(query.get("doc", "handshake"), _number(query, "at")),
+        "moment": lambda query: work.view_moment(_number(query, "at"), time=query.get("time")),
+        "comparison": lambda query: work.view_comparison(
+            query.get("doc", "handshake"), _number(query, "from"), _number(query, "at")
+        ),
         "documents": lambda query: work.view_documents(_number(query, "skip") or 0),
         "story": lambda query: work.view_story(query.get("event", "")),
         "sessions": lambda query: work.view_sessions(_number(query, "skip") or 0),

@@ -131,7 +131,7 @@ class HistoryActions(ReadingActions):
 
     def diff(self, before: When | Id, after: When | Id | None = None, *, at: When | Id | None = None) -> list[Json]:
         """Each document that differs between two moments: its `path` and a unified `diff`. `after` defaults to now."""
-        from difflib import unified_diff
+        from projections.documents.comparison import unified
 
         with self._reading() as present:
             ends = (before, at if after is None else after)
@@ -147,8 +147,7 @@ class HistoryActions(ReadingActions):
                 path = next(self.layout.relative(version.folder, version.filename) for version in versions if version)
                 old, new = ([text for text, _ in version.lines] if version else [] for version in versions)
                 if old != new:
-                    lines = unified_diff(old, new, f"a/{path}", f"b/{path}", n=2, lineterm="")
-                    changes.append({"path": path, "diff": "\n".join(lines)})
+                    changes.append({"path": path, "diff": unified(old, new, path)})
             return changes
 
     def replay(self, out: StrPath, *, at: When | Id | None = None) -> list[Path]:

@@ -1,7 +1,7 @@
 """What the viewer shows. A moment is a position in replay order, from 1. Nothing here writes, or records a read."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -30,6 +30,8 @@ from projections.views import wording
 from projections.views.sessions import Stream
 
 MOST_EXPORTED = 2000
+_MOST_COMPARISONS = 6000
+"""An export holds about this many between near versions, since every pair of a long history would make it huge."""
 _LISTED = 50
 _RESCUED_LINES = 3000
 _END_OF_TIME = "9999"
@@ -69,6 +71,21 @@ class ViewerActions(ReadingActions):
             if not (name.isascii() and catalog.exists(view.state, name)):
                 raise no_such_document(name)
             return self._document(_moment(view.state, position), name)
+
+    def view_moment(self, position: int | None = None, *, time: When | None = None) -> Json:
+        """The `position`, `id` and `time` of an event, or of the last one up to a time. Before all, `is_early`."""
+        until = None if time is None else parse_time(time, self.clock())
+        with self._reading(preview=False) as view:
+            if until:
+                position = timeline.positions_between(view.state, until, until)[1]
+            card = timeline.card(view.state, _moment(view.state, position).position)
+            return {name: card[name] for name in ("position", "id", "time")} | {"is_early": position == 0}
+
+    def view_comparison(self, name: str = "handshake", start: int | None = None, end: int | None = None) -> Json:
+        """A document's lines `before` and `after`, at two positions, and the `changes` that `diff` finds in them."""
+        old, new = self.view_document(name, start), self.view_document(name, end)
+        changes = _changes(old["lines"], new["lines"])
+        return {"path": new["path"] or old["path"], "before": old["lines"], "after": new["lines"], "changes": changes}
 
     def view_documents(self, skip: int = 0) -> Json:
         """A page of the documents, with the handshake first and then the newest, and whether there are `more`."""
@@ -131,10 +148,9 @@ class ViewerActions(ReadingActions):
             view = View(state, state.latest, is_past=True) if is_past else present
             cards = [timeline.card(state, position) for position in range(first, last + 1)]
             lines: dict[tuple[Any, ...], int] = {}
-            documents = {
-                name: self._versions(state, name, positions, lines)
-                for name, positions in timeline.document_changes(state, first).items()
-            }
+            changed = timeline.document_changes(state, first)
+            documents = {name: self._versions(state, name, positions, lines) for name, positions in changed.items()}
+            _add_comparisons(list(documents.values()), [line[0] for line in lines])
             cited = dict.fromkeys([*(card["id"] for card in cards), *(line[2] for line in lines if line[2])])
             start = cards[0]["time"]
             sessions = state.newest("sessions", MOST_EXPORTED)
@@ -143,7 +159,7 @@ class ViewerActions(ReadingActions):
             at = state.last_id if is_past else None
             judge = self._judge(state, last=None, private=False)
             return {
-                "overview": {**_overview(state), "first": first, "total": present.state.position},
+                "overview": {**_overview(state), "first": first, "began": start, "total": present.state.position},
                 "events": cards,
                 "lines": list(lines),
                 "documents": documents,
@@ -230,9 +246,11 @@ class ViewerActions(ReadingActions):
         data = next((state.store.attachment(each).data for each in state.event(event_id).attachments), None)
         lines = normalise(data or b"").decode(errors="replace").removesuffix("\n").split("\n")
         found = [(line[:2000], None, None) for line in lines[:_RESCUED_LINES] if not read_footer(line.encode())]
+        expected = self._document(before, document.name)["lines"] if document else []
         return {
             "path": path,
-            "expected": self._document(before, document.name)["lines"] if document else [],
+            "expected": expected,
+            "changes": [] if data is None else _changes(expected, found),
             "found": None if data is None else found,
             "more_lines": len(lines[_RESCUED_LINES:]),
         }
@@ -242,6 +260,23 @@ def _moment(state: State, position: int | None) -> State:
     if position is None or position >= state.position:
         return state
     return State(state.store, state.caches, max(1, position), newest=False)
+
+
+def _changes(old: Sequence[Sequence[Any]], new: Sequence[Sequence[Any]]) -> Sequence[object]:
+    from projections.documents.comparison import changes
+
+    return changes([line[0] for line in old], [line[0] for line in new])
+
+
+def _add_comparisons(documents: list[Json], texts: list[str]) -> None:
+    """Give each version its `changes` since earlier ones, by their numbers."""
+    from projections.documents.comparison import between_versions
+
+    reach = max(1, _MOST_COMPARISONS // sum(len(document["versions"]) for document in documents))
+    for versions in (document["versions"] for document in documents):
+        compared = between_versions([[texts[number] for number in each["lines"]] for each in versions], reach)
+        for version, changes in zip(versions, compared, strict=True):
+            version["changes"] = changes
 
 
 def _overview(state: State) -> Json:
@@ -254,6 +289,8 @@ def _overview(state: State) -> Json:
         "first": 1,
         "last": state.position,
         "total": state.position,
+        "began": timeline.card(state, 1)["time"],
+        "latest": state.latest,
         "agents": sorted({"operator", "machine", *state.oldest("agents")}),
         "types": sorted(kinds.TYPES),
     }

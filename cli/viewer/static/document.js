@@ -33,26 +33,26 @@ function lineRows(lines, chosen) {
   return rows;
 }
 
-async function documentPanel(query, at, chosen) {
-  const doc = query.doc ?? "handshake";
-  const [shown, base] = await Promise.all([
-    source.document({ doc, at }),
-    query.from && source.document({ doc, at: query.from }),
-  ]);
-  const compare = base
-    ? el("a.button", { href: route.changed({ from: null }), "data-key": "compare" }, "Stop comparing")
-    : el("a.button", { href: route.changed({ from: at }), "data-key": "compare" }, "Compare from here");
-  let content = el("div.lines", lineRows(shown.lines, chosen));
-  let moment = `as it stood at event ${number(at)}`;
-  if (base) {
-    const from = Number(query.from);
-    moment = `event ${number(Math.min(from, at))} against event ${number(Math.max(from, at))}`;
-    content = from === at
-      ? el("p.empty", "Now move the slider to the other moment.")
-      : diffTable(...(from < at ? [base.lines, shown.lines] : [shown.lines, base.lines]));
-  } else if (!shown.path) content = el("p.empty", "This document did not exist yet. Move the slider forward.");
+function documentFrame(path, when, button, content) {
   return [
-    el("header", el("h2", shown.path ?? base?.path ?? doc), el("span.muted", moment), compare),
+    el("header", el("h2", path), el("span.muted", when), button),
     el("div.scroll", { tabindex: 0, role: "group", "aria-label": "Lines" }, content),
   ];
+}
+
+const compareButton = (words, from) => el("a.button", { href: route.changed({ from }), "data-key": "compare" }, words);
+
+async function documentPanel(doc, moment, chosen) {
+  const { path, lines } = await source.document({ doc, at: moment.position });
+  const content = path ? el("div.lines", lineRows(lines, chosen)) : el("p.empty", "This document did not exist yet. Move the slider forward.");
+  return documentFrame(path ?? doc, `as of ${momentName(moment)}`, compareButton("Compare from here", moment.position), content);
+}
+
+async function comparisonPanel(doc, ...moments) {
+  const [old, now] = moments.sort((a, b) => a.position - b.position);
+  const found = await source.comparison({ doc, from: old.position, at: now.position }).catch((error) => error);
+  let content = el("p.empty", "Now move the slider to the other moment, or go to a date.");
+  if (found instanceof Error) content = failure(found);
+  else if (old.position !== now.position) content = diffTable(found.before, found.after, found.changes);
+  return documentFrame(found.path ?? doc, `${momentName(old)} → ${momentName(now)}`, compareButton("Stop comparing", null), content);
 }

@@ -20,6 +20,9 @@ function createHistoryView() {
   const slider = el("input", { id: "slider", type: "range", step: 1, "aria-label": "Moment" });
   const readout = el("p.readout", { id: "moment" });
   const now = el("a.button", "Now");
+  const ends = el("p.ends");
+  const goTo = dateField("Go to", (at) => ({ at, event: null, since: null, until: null }));
+  const compareWith = dateField("Compare with", (from) => ({ from }));
   const documentNode = el("section.panel", { id: "document", "aria-label": "Document" });
   const storyNode = el("section.panel", { id: "story", "aria-label": "Story" });
   const legend = el("p.legend", [["handoff", "handoff to ACK"], ["dispute", "contradicts"], ["rollup", "rolled up"], ["routine", "routine"]]
@@ -30,7 +33,7 @@ function createHistoryView() {
     skipTo("document", () => documentNode.querySelector(".scroll")),
     skipTo("story", () => storyNode.querySelector(".scroll")),
     el("section.panel", { "aria-label": "Timeline" }, filters.node, notice, el("div.picture", names, scroller),
-      el("div.time", readout, slider, now, legend)),
+      el("div.time", readout, el("div.track", slider, ends), now, el("div.dates", goTo.node, compareWith.node, legend))),
     el("div.pair", documentNode, storyNode),
   );
   let shown = {};
@@ -41,7 +44,7 @@ function createHistoryView() {
   // Browsers drop changes of address that come too fast, and the last of a drag must not be among them.
   function followSlider() {
     resting = hasMoved ? setTimeout(followSlider, SLIDER_REST_MS) : null;
-    if (hasMoved) location.replace(route.changed({ at: slider.value === slider.max ? null : slider.value, event: null }));
+    if (hasMoved) location.replace(route.changed({ at: slider.value === slider.max && !route.read().query.until ? null : slider.value, event: null }));
     hasMoved = false;
   }
 
@@ -65,7 +68,7 @@ function createHistoryView() {
     );
     drawLanes(names, scroller, page.events, { at, chosen });
     const words = `Event ${number(at)} of ${number(overview.total)}`;
-    fill(readout, el("strong", words), el("span.muted", second(page.at.time)));
+    fill(readout, el("strong", second(page.at.time)), el("span.muted", words));
     slider.setAttribute("aria-valuetext", `${words}, ${second(page.at.time)}: ${page.at.summary}`);
   }
 
@@ -86,21 +89,29 @@ function createHistoryView() {
   }
 
   async function show(query, { overview, pulse }) {
-    const asked = Number.parseInt(query.at, 10);
-    const at = Number.isNaN(asked) ? overview.last : Math.max(overview.first, Math.min(asked, overview.last));
+    const find = (asked) => findMoment(asked, overview).catch((fault) => ({ position: overview.last, time: overview.latest, fault }));
+    const [moment, base] = await Promise.all([find(query.at ?? query.until), query.from && find(query.from)]);
+    const [at, doc] = [moment.position, query.doc ?? "handshake"];
+    goTo.show(query.at ?? query.until, moment);
+    compareWith.show(query.from, base || moment);
+    compareWith.node.hidden = !base;
+    fill(ends, [overview.began, overview.latest].map((time) => el("span", minute(time))));
     filters.show(overview, query);
     Object.assign(slider, { min: overview.first, max: overview.last }, !hasMoved && { value: at });
-    now.href = route.changed({ at: null, event: null });
+    now.href = route.changed({ at: null, event: null, until: null });
     fill(now, source.isExport ? "End" : "Now");
 
     const page = await source.timeline({ at, ...filtersOf(query) }).catch((error) => error);
     const event = query.event ?? page.at?.id;
     const story = event ? await source.story({ event }).catch((error) => error) : page;
-    const lines = await documentPanel(query, at, story.id).catch(failure);
+    const lines = await (base ? comparisonPanel(doc, base, moment) : documentPanel(doc, moment, story.id)).catch(failure);
     if (page instanceof Error) {
       fill(notice, failure(page));
       [names, scroller].forEach((each) => fill(each));
-    } else showTimeline(page, at, story.id, overview);
+    } else {
+      showTimeline(page, at, story.id, overview);
+      notice.append(...momentNotices([moment, base]));
+    }
     showPanel(documentNode, lines, shown.doc === query.doc && shown.from === query.from);
     showPanel(storyNode, story instanceof Error ? failure(story) : storyPanel(story, pulse.verdict), shown.event === event);
     if (shown.event !== event) revealChosenLine();

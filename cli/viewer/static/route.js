@@ -37,9 +37,8 @@ function filterBar(...more) {
   const fields = Object.entries(controls).map(([name, control]) => {
     control.setAttribute("aria-label", labels[name]);
     control.addEventListener("change", () => {
-      // A minute that ends a span is part of it.
-      const value = name === "until" && control.value.length === 16 ? `${control.value}:59.999` : control.value;
-      location.hash = route.changed({ [name]: value });
+      const value = name === "until" ? endOf(control.value) : control.value;
+      location.hash = route.changed({ [name]: value, ...movedBy(name, value) });
     });
     return el("label", labels[name], control);
   });

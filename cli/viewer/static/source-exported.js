@@ -11,6 +11,13 @@ const source = (() => {
       && (!since || event.time >= since) && (!until || event.time.slice(0, until.length) <= until);
   }
 
+  function versionAt(doc, at) {
+    const versions = Object.hasOwn(data.documents, doc) ? data.documents[doc].versions : absent("That document");
+    const index = versions.findLastIndex((version) => version.position <= at);
+    const version = orThrow(versions[index] ?? absent("That moment"));
+    return { ...version, index, lines: version.lines.map((line) => data.lines[line]) };
+  }
+
   return {
     isExport: true,
     pulse: async () => ({ stamp: "export", checking: false, verdict: data.verdict }),
@@ -39,10 +46,21 @@ const source = (() => {
       };
     },
 
-    async document({ doc, at }) {
-      const versions = Object.hasOwn(data.documents, doc) ? data.documents[doc].versions : absent("That document");
-      const { path, lines } = orThrow(versions.findLast((version) => version.position <= at) ?? absent("That moment"));
-      return { path, lines: lines.map((index) => data.lines[index]) };
+    async moment({ at, time }) {
+      if (!time) return data.events[at - data.overview.first];
+      if (!/^\d{4}-\d\d-\d\dT/.test(time)) orThrow({ error: `"${time}" is not a time.`, remedy: "give one such as 2026-03-04T16:40" });
+      return data.events.findLast((event) => event.time.slice(0, time.length) <= time) ?? { ...data.events[0], is_early: true };
+    },
+
+    document: async ({ doc, at }) => versionAt(doc, at),
+
+    async comparison({ doc, from, at }) {
+      const [old, now] = [versionAt(doc, from), versionAt(doc, at)];
+      const changes = old.index === now.index ? [] : now.changes[old.index];
+      const [start, end] = [from, at].map((position) => data.events[position - data.overview.first].short_id);
+      const error = "These moments are too far apart for an export this long. It can compare any moment with its start or its end.";
+      if (!changes) orThrow({ error, remedy: `handoff diff ${start} ${end}` });
+      return { path: now.path ?? old.path, before: old.lines, after: now.lines, changes };
     },
 
     async story({ event }) {

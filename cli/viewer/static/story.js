@@ -44,11 +44,11 @@ function signature(story, verdict) {
   return el("details", el("summary", "by ", nameTag(story.actor), ` ${second(story.time)} `, state), el("pre", story.note));
 }
 
-function overwrite({ expected, found, more_lines: more }) {
+function overwrite({ expected, found, changes, more_lines: more }) {
   if (!found) return none("The rescued bytes were erased.");
   return [
     none("− is what the ledger had, and + is what was found in the file."),
-    diffTable(expected, found, { unknownAuthor: "unknown" }),
+    diffTable(expected, found, changes, { unknownAuthor: "unknown" }),
     more > 0 && none(`And ${plural(more, "more line")}.`),
   ];
 }
