@@ -18,7 +18,7 @@ from projections.rules.captures import OBSERVED, is_in_effect
 from projections.state.state import State
 
 if TYPE_CHECKING:
-    from projections.reports.audit import Finding
+    from projections.reports.attention import Finding
 
 _SHORTEST_COMMIT = 4
 _SHORTEST_SESSION = 4
@@ -60,17 +60,16 @@ class ReadingActions(EvidenceActions):
             raise no_such_document(str(what))
 
     def audit(self, *, at: When | Id | None = None, private: bool = False) -> "list[Finding]":
-        """What needs attention, each with its `kind`, `id`, `message` and `remedy`.
+        """What needs attention, each with its `kind`, `id`, `message`, `who` must act, and their `command`.
 
         With `private`, a message may quote a captured command, which must stay on this machine.
         """
         from handoff_ledger.capture.checking import changed_transcripts
-        from projections.reports.audit import audit
+        from projections.reports.attention import Look, needs_attention
 
         with self._reading(at) as view:
-            changed = self._pin_check(view)
-            pins = {key: changed(key) for key in view.state.newest("pinned")}
-            findings = audit(view.state, view.now, pins, self._judge(view.state, private=private))
+            judge = self._judge(view.state, private=private)
+            findings = needs_attention(Look(view.state, view.now, self._pin_check(view), judge))
             if not view.is_past:
                 findings += changed_transcripts(view.state, self._texts(view.state), self.layout)
             return findings

@@ -17,7 +17,7 @@ from projections.rules.captures import OBSERVED, of_session
 from projections.state.state import State
 
 if TYPE_CHECKING:
-    from projections.reports.audit import Finding
+    from projections.reports.attention import Finding
 
 
 def changed_texts(state: State, texts: PrivateTexts) -> Iterator[Event]:
@@ -33,6 +33,8 @@ def changed_transcripts(state: State, texts: PrivateTexts, layout: Layout) -> "I
 
     A file is hashed again only when its size or times have changed.
     """
+    from projections.reports.attention import finding
+
     cache = layout.local / caches.FOLDER / "transcripts"
     earlier: dict[str, list[Any]] = caches.load(cache)  # a capture's file, that file's stamp, and whether it differed
     now: dict[str, list[Any]] = {}
@@ -53,7 +55,7 @@ def changed_transcripts(state: State, texts: PrivateTexts, layout: Layout) -> "I
     for session, key in {capture.refs["session"]: capture.id for capture in changed}.items():
         message = f"the transcript of session {session} was changed after capture {key[:8]} was made from it"
         remedy = f"go by the signed record, not the host's file: handoff show {session}"
-        yield {"kind": "transcript-changed", "id": key, "message": message, "remedy": remedy}
+        yield finding("transcript-changed", key, None, message, remedy)
 
 
 def _captures(state: State) -> Iterator[str]:
