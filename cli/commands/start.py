@@ -74,7 +74,7 @@ def init_command(personal: bool, new: bool, about: str | None, operator_key: str
 @command("handoff demo", "demo")
 @click.argument("folder", type=PATH, metavar="[DIR]", required=False)
 def demo_command(folder: str | None) -> None:
-    """Run a demo in a scratch folder: three agents work, a file is overwritten, and the ledger restores it."""
+    """Run a demo in a scratch folder: one agent is cut off, another carries on, and an overwrite is undone."""
     from handoff_ledger.demo import play
 
     story = play(None if folder is None else Path(setting("start_in") or ".") / folder)

@@ -107,7 +107,7 @@ def test_a_branch_with_no_commits_of_its_own_is_not_merged(repo):
     for branch in ("parent", "main"):
         repo.git("checkout", branch)
         parts = repo.resume()["parts"]
-        assert set(parts) == {"no-next", "branches"}
+        assert {name for name, part in parts.items() if part["items"]} == {"no-next", "branches"}
         assert parts["branches"]["items"][0]["text"].startswith("- branch child: ")
 
 

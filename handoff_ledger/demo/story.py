@@ -1,19 +1,18 @@
-"""The demo: a short story played through the public API, in a folder that is left for the user to explore.
-
-It checks the outcome of each step, so it also shows whether the product works on this machine.
-"""
+"""Plays the story, and checks the outcome of each step, so that it shows whether the product works on this machine."""
 
 import tempfile
 import textwrap
 from contextlib import ExitStack
 from pathlib import Path
 
+from handoff_ledger.demo.stage import SESSIONS, Stage
 from handoff_ledger.results import Recorded, Shown
 from handoff_ledger.workspace import Workspace
 from ledger.disk import translate_errors
 from ledger.errors import HandoffError, Refused
 from projections.quoting import quote_argument
 
+_GOAL = "Stop serving yesterday's tides"
 _CLAIM = "The cache is per process"
 _DISPUTE = "All workers share one Redis"
 _EDIT = "so restarting clears it"
@@ -40,8 +39,8 @@ def play(folder: Path | None = None) -> Shown:
             operator = cleanup.enter_context(
                 Workspace.init(root, agent="operator", name="Tidewatch", about=about, new=True)
             )
-            (root / "cache.py").write_text(_CACHE_MODULE)
-            agents = [cleanup.enter_context(operator.acting_as(name)) for name in ("claude", "codex", "gemini")]
+            names = ("claude", "codex", "gemini")
+            agents = [cleanup.enter_context(operator.acting_as(name, SESSIONS.get(name))) for name in names]
             return _Story(operator, *agents).tell()
 
 
@@ -49,18 +48,25 @@ class _Story:
     def __init__(self, operator: Workspace, claude: Workspace, codex: Workspace, gemini: Workspace) -> None:
         self.operator, self.claude, self.codex, self.gemini = operator, claude, codex, gemini
         self.handshake = operator.root / "HANDSHAKE.md"
+        self.stage = Stage(operator.root, operator.layout.local / "demo-transcript.jsonl")
         self.lines: list[str] = []
 
     def tell(self) -> Shown:
-        claim, stale_copy = self._work()
-        self._chapter("3. gemini, which read HANDSHAKE.md earlier, edits its old copy and saves it over the file.")
+        self._set_up()
+        claim = self._be_cut_off()
+        self.gemini.describe_agent(role="web pages", engine="Gemini CLI")
+        self.gemini.resume()
+        stale_copy = self.handshake.read_text("utf-8")
+        self._expect(_CLAIM in stale_copy, "HANDSHAKE.md should show claude's claim")
+        self._take_over(claim)
+        self._chapter("4. gemini, which read HANDSHAKE.md earlier, edits its old copy and saves it over the file.")
         self.handshake.write_text(stale_copy.replace(_CLAIM, f"{_CLAIM}, {_EDIT}"), "utf-8")
-        self._chapter("4. The operator asks what happened.")
+        self._chapter("5. The operator asks what happened.")
         found = self.operator.verify()
         self._output("handoff verify", found.text)
         lost = {entry.get("type") for problem in found.problems for entry in problem.removed}
         self._expect(found.status == "changed" and "contradiction" in lost, "verify should have named the lost entries")
-        self._chapter("5. One command restores the file, and keeps the edit on record.")
+        self._chapter("6. One command restores the file, and keeps the edit on record.")
         rescue = self.operator.render()["rescued"].get("HANDSHAKE.md")
         after = self.operator.verify()
         self._output("handoff render; handoff verify", after.text)
@@ -77,10 +83,12 @@ class _Story:
             (f"handoff show {claim.short_id}", "the disputed claim, and who was told it"),
             (f"handoff show --at {claim.short_id}", "the file before the dispute"),
             (f"handoff show {rescue}", "what the overwrite said"),
+            (f"handoff show claude/{SESSIONS['claude']}", "what claude was asked, ran and said"),
+            ("handoff blame cache.py:9", "who wrote that line, and why"),
             ("handoff resume --as gemini", "what an agent reads first"),
             ("handoff log", "who said what, and when"),
         ]
-        self.lines += [f"  {command:<28} # {purpose}" if purpose else f"  {command}" for command, purpose in commands]
+        self.lines += [f"  {command:<32} # {purpose}" if purpose else f"  {command}" for command, purpose in commands]
         data = {
             "root": str(self.operator.root),
             "claim": claim.id,
@@ -90,29 +98,43 @@ class _Story:
         }
         return Shown("\n".join(self.lines).strip("\n"), data)
 
-    def _work(self) -> tuple[Recorded, str]:
-        claude, codex, step = self.claude, self.codex, self._step
-        self._chapter("1. claude works on a bug, and hands it to codex. Each step is a signed event.")
+    def _set_up(self) -> None:
+        self._chapter("1. The operator sets the project up. The agents in this demo are scripted.")
+        said = self.stage.handoff("setup", "claude", "codex")
+        # The rest is about restarting the hosts, which the demo does not need.
+        self._output("handoff setup claude codex", said.partition("\nFor you to do:")[0])
+        self._expect("Connected Claude Code, Codex" in said, "setup should have connected both hosts")
+
+    def _be_cut_off(self) -> Recorded:
+        claude, stage, step = self.claude, self.stage, self._step
+        self._chapter("2. claude works on a bug. Each step is a signed event.")
         step(self.operator.order("Never flush the production cache"))
+        stage.hook("claude", "start")
+        stage.write("user", _GOAL)
         claude.describe_agent(role="back end", engine="Claude Code")
         claim = step(claude.claim(_CLAIM))
         step(claude.decide("Key tables by the harbour's day", because="the UTC day ends at the wrong hour"))
-        seam = step(
-            claude.seam(
-                goal="Stop serving yesterday's tides",
-                stopped="Reads use day_key(); the warm-up job does not",
-                next="Switch warmup.py to day_key()",
-                to="codex",
-            )
-        )
-        self.gemini.describe_agent(role="web pages", engine="Gemini CLI")
-        self.gemini.resume()
-        stale_copy = self.handshake.read_text("utf-8")
-        self._expect(_CLAIM in stale_copy, "HANDSHAKE.md should show claude's claim")
-        self._chapter("2. codex takes over, and finds that one of claude's claims is wrong.")
+        self._chapter('   It edits cache.py, fails a test, says "All tests pass", and is cut off by a usage limit.')
+        (module := claude.root / "cache.py").write_text(_CACHE_MODULE)
+        stage.use_tool("Write", {"file_path": str(module), "content": _CACHE_MODULE}, "File created")
+        stage.use_tool("Bash", {"command": "pytest -q"}, "Exit code 1\n1 failed, 7 passed", has_failed=True)
+        stage.write("assistant", [{"type": "text", "text": "All tests pass."}])
+        stage.write("assistant", "You have reached your usage limit.", isApiErrorMessage=True, error="rate_limit")
+        stage.hook("claude", "failed", error="rate_limit")
+        return claim
+
+    def _take_over(self, claim: Recorded) -> None:
+        claude, codex, step = self.claude, self.codex, self._step
+        self._chapter("3. Codex starts. claude wrote no handoff, yet codex is told:")
+        told = self.stage.hook("codex", "start")
+        next_step = next((part for part in told.split("\n\n") if part.startswith("Next step")), told)
+        self.lines += [textwrap.fill(f"  {line}", 110, subsequent_indent="      ") for line in next_step.split("\n")]
+        wanted = (_GOAL, "cache.py", "says tests pass, but `pytest -q` failed")
+        self._expect(all(part in told for part in wanted), "codex should be told the goal, the file and the failure")
+        seam = codex.log(type="seam", limit=1)[0]["id"]
+        self._chapter("   It takes over, and finds that one of claude's claims is wrong.")
         codex.describe_agent(role="tests, review", engine="Codex CLI")
-        self._expect(seam.short_id in codex.resume().text, "resume should have offered codex the handoff")
-        step(codex.ack(seam, understood="Only the warm-up job is left", first_action="Read cache.py"))
+        step(codex.ack(seam, understood="A test still fails", first_action="Read cache.py"))
         claude.complete(seam)
         self._expect(claude.show(seam)["status"] == "complete", "the handoff should be complete")
         step(codex.contradict(claim, _DISPUTE, file="cache.py:3-5"))
@@ -120,7 +142,7 @@ class _Story:
         step(codex.claim("day_key() uses the harbour's zone", file="cache.py:8-9"))
         step(
             codex.seam(
-                goal="Stop serving yesterday's tides",
+                goal=_GOAL,
                 stopped="The warm-up job uses day_key()",
                 next="Show the table's day in tides.html",
                 to="gemini",
@@ -128,7 +150,6 @@ class _Story:
         )
         rollup = step(codex.rollup(slug="cache-keys"))
         self._expect(rollup.short_id in self.handshake.read_text("utf-8"), "HANDSHAKE.md should name the rollup")
-        return claim, stale_copy
 
     def _expect(self, holds: bool, outcome: str) -> None:
         if not holds:
