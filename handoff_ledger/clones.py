@@ -63,6 +63,7 @@ def _note_first_resume(work: ResumeActions) -> bool:
 
 def _join_and_resume(work: ResumeActions, patience: float, given: dict[str, Any]) -> Resumption:
     from handoff_ledger.importers.documents_resume import resume_from_documents
+    from handoff_ledger.personal import orders_part
     from handoff_ledger.sharing.joining import join_by_itself
 
     layout = work.layout
@@ -77,7 +78,7 @@ def _join_and_resume(work: ResumeActions, patience: float, given: dict[str, Any]
         if is_quickly_mended or given.get("at") is not None:
             raise
         budget = max(LEAST_BUDGET, given.get("budget", DEFAULT_BUDGET))
-        if (read := resume_from_documents(layout, work.agent, budget, error)) is None:
+        if (read := resume_from_documents(layout, work.agent, budget, error, orders_part(layout, work.home))) is None:
             raise
         return read
     _note_first_resume(work)

@@ -7,6 +7,8 @@ Json = dict[str, Any]
 Progress = Callable[[int, int], None]
 """Called with (done, total) as a long job goes on."""
 
+_ID_DIGITS = 16
+
 
 class Recorded:
     """The event that a write recorded. It is already on disk, or inside a batch will be when the batch ends.
@@ -67,9 +69,18 @@ class Resumption(Shown):
         if self.read is None:
             return None
         missed = {item["id"] for part in self["parts"].values() for item in part["items"] if item["text"] not in text}
-        return self.read | {
-            name: [key for key in self.read[name] if key not in missed] for name in ("shown", "corrected")
-        }
+        kept = {name: [key for key in self.read[name] if key not in missed] for name in ("shown", "corrected")}
+        return self.read | kept | {"body": self.read["body"] | self.listing(text)}
+
+    def listing(self, text: str) -> Json:
+        """The part of a read's body that says what each part showed within `text`."""
+        listed, left_out = [], 0
+        for name, part in self["parts"].items():
+            keys = [(item["id"] or "").removeprefix("own/") for item in part["items"] if item["text"] in text]
+            ids = [key[:_ID_DIGITS] for key in keys if key.isalnum()]  # any other key names a session
+            listed += [{"part": name, "ids": ids, "unnamed": len(keys) - len(ids) or None}] if keys else []
+            left_out += part["left_out"] + len(part["items"]) - len(keys)
+        return {"listed": listed, "left_out": left_out}
 
 
 Id = str | Recorded

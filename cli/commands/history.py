@@ -14,7 +14,7 @@ _ENTRIES = 3
 
 @command("handoff log --by codex --type claim --since yesterday", "log")
 @click.option("--by", metavar="NAME", help="Only what NAME said.")
-@click.option("--type", metavar="T", help="Only this type, such as claim, seam or ack.")
+@click.option("--type", metavar="T", help="Only this type, such as claim, seam or read.")
 @click.option("--since", metavar="WHEN", help="From this time or event on.")
 @click.option("--until", metavar="WHEN", help="Up to this time or event.")
 @click.option(
@@ -22,9 +22,12 @@ _ENTRIES = 3
 )
 @at_option
 def log_command(limit: int | None, **given: Any) -> None:
-    """List events, newest first. Times are UTC."""
+    """List events, newest first. Times are UTC.
+
+    Reads are left out, and so are all but each session's newest capture, unless you add --type or --json.
+    """
     work, is_cut = workspace(HistoryActions), limit is None and not setting("json")
-    events = work.log(limit=_LOG_LINES + 1 if is_cut else limit, **given)
+    events = work.log(limit=_LOG_LINES + 1 if is_cut else limit, brief=not setting("json"), **given)
     shown = events[:_LOG_LINES] if is_cut else events
     if setting("json"):
         say_json(events)

@@ -12,12 +12,12 @@ from handoff_ledger.actions.reading import ReadingActions, find_document, no_suc
 from handoff_ledger.checkouts import checkout_holding
 from handoff_ledger.core import StrPath
 from handoff_ledger.names import fold_name
-from handoff_ledger.results import Id, Json
+from handoff_ledger.results import Id, Json, Shown
 from handoff_ledger.roster import unknown_name
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
-from ledger.format.events import Event
+from ledger.format.events import OPERATOR, Event
 from ledger.store.event_filter import EventFilter
 from projections import catalog as kinds
 from projections import history
@@ -25,7 +25,7 @@ from projections.documents import catalog
 from projections.reports.entries import log_entry
 from projections.rules import entries
 from projections.state.state import DOCUMENTS, State
-from projections.text import plural
+from projections.text import minute, plural
 from projections.views import wording
 
 _LINES = re.compile(r"(.+?):L?([0-9]{1,9})(?:-L?([0-9]{1,9})|:[0-9]+)?")
@@ -51,10 +51,12 @@ class HistoryActions(ReadingActions):
         until: When | Id | None = None,
         limit: int | None = None,
         at: When | Id | None = None,
+        brief: bool = False,
     ) -> list[Json]:
         """Events, newest first. `by` finds what a name signed, and what imports attribute to it.
 
         A time in `since` or `until` is compared with when a thing was said, which for an import is its original date.
+        `brief` leaves out reads, and all but each session's newest capture, unless `type` asks for them.
         """
         if limit is not None and limit < 0:
             raise Refused("The number of events cannot be negative.", "handoff log -n 20")
@@ -62,9 +64,30 @@ class HistoryActions(ReadingActions):
             state = view.state
             wanted = self._filter(state, by, type, since, until)
             events = (event for event in wanted.candidates(state.store) if not view.is_past or state.holds(event))
-            listed = (log_entry(state, event) for event in events)
+            listed = (log_entry(state, event) for event in (_brief(events) if brief and type is None else events))
             matching = (entry for entry in listed if _passes(entry, wanted))
             return list(islice(matching, limit and min(limit, state.position)))
+
+    def digest(self, since: When | Id, *, at: When | Id | None = None) -> Shown:
+        """What happened from a time or an event on: `groups`, by agent and branch, and all of `audit` as `open`.
+
+        Each group has what was `done`, `decided` and `disputed`. The text fits a screen, and may quote captured prompts.
+        """
+        from projections.reports.digest import MOST_EVENTS, digest, tell
+
+        findings = self.audit(at=at, private=True)
+        with self._reading(at) as view:
+            state = view.state
+            wanted = self._filter(state, None, None, since, None)
+            point = self._event_or_time(state, since, start_of_day=True)
+            start = point.time if isinstance(point, Event) else point
+            if start > view.now:
+                raise Refused(f"{minute(start)} UTC is still to come.", "handoff status --since yesterday")
+            recent = (one for one in wanted.candidates(state.store) if isinstance(point, Event) or one.time >= start)
+            events = list(islice((one for one in recent if not view.is_past or state.holds(one)), MOST_EVENTS + 1))
+            told = digest(state, events[:MOST_EVENTS][::-1], start, view.now, self._private(state), findings)
+            told |= {"reader": self.agent or OPERATOR, "cut": events[-2].time if events[MOST_EVENTS:] else None}
+            return Shown(tell(told), told)
 
     def name_warnings(self, by: str | None) -> list[str]:
         """A warning if nobody has this name, to explain why `log` or `search` found nothing by it."""
@@ -196,6 +219,17 @@ def _pick(lines: list[Json], ranged: re.Match[str]) -> list[Json]:
         )
         raise Refused(message, "give PATH, PATH:LINE or PATH:FROM-TO, counting from 1")
     return lines[first - 1 : last]
+
+
+def _brief(events: Iterator[Event]) -> Iterator[Event]:
+    captured = set()
+    for event in events:
+        if event.type == "capture":
+            if (session := str(event.refs.get("session"))) not in captured:
+                captured.add(session)
+                yield event
+        elif event.type != "read":
+            yield event
 
 
 def _passes(entry: Json, wanted: EventFilter) -> bool:

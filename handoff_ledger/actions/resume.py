@@ -59,12 +59,13 @@ class ResumeActions(EvidenceActions):
 
         After its obligations comes what bears on its next step and its changed files, or else on the task in `about`.
         `beacon` is any text that holds one. That session's goal, context, last actions and open threads come first.
-        Each of `others` is told of if it has work that is in no handoff.
+        The personal ledger's standing orders follow the project's. Each of `others` is told of if it has work that is in no handoff.
 
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
         with no agent, and where the ledger cannot be written. Without `record`, it is left to `record_read`.
         """
         from handoff_ledger.branches.work import changed_files
+        from handoff_ledger.personal import orders_part
         from projections.reports.resume import compose
         from projections.reports.resume_parts import Reading
         from projections.reports.resume_relevant import Sources
@@ -96,10 +97,12 @@ class ResumeActions(EvidenceActions):
             sources = Sources(
                 partial(self._rank, view), lambda: changed_files(self.root, self.layout.local) if checkout else []
             )
-            composed = compose(reading, budget, unhanded, sources, about and about.strip())
+            personal = [] if view.is_past else orders_part(self.layout, self.home)
+            composed = compose(reading, budget, unhanded, sources, about and about.strip(), personal)
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:
                 resumption.read = _read_of(view, self.agent, resumption)
+                resumption.read["body"] = {"session": self.session, **resumption.listing(resumption.text)}
             files_are_behind = not view.is_past and RenderState(self.layout).is_behind(view.state.in_effect)
         if record:
             resumption.warnings += self.record_read(resumption.read)
@@ -151,9 +154,10 @@ class ResumeActions(EvidenceActions):
         try:
             with self._dry_run() if dry_run else self._writing(files=False) as transaction:
                 refs = dict(read)
+                body = refs.pop("body", {})
                 # A race counts as told from the read that follows it, so one lost since the report must wait.
                 if set(_lost(transaction.state, self.agent)) <= set(refs.pop("lost")):
-                    transaction.record(self.agent, "read", {}, refs)
+                    transaction.record(self.agent, "read", body, refs)
         except Broken as error:
             return [f"{error.message} What is shown may be incomplete. Next: {error.remedy}"]
         except HandoffError:

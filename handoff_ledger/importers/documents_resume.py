@@ -24,7 +24,9 @@ _FETCH = "read HANDSHAKE.md"
 _ROOMY = 200
 
 
-def resume_from_documents(layout: Layout, reader: str | None, budget: int, why: HandoffError) -> Resumption | None:
+def resume_from_documents(
+    layout: Layout, reader: str | None, budget: int, why: HandoffError, personal: list[Part]
+) -> Resumption | None:
     """The next step, orders and claims. None if there are no documents. `why` says why there are no events."""
     pages = _read(layout, [layout.root / "HANDSHAKE.md", *(layout.root / layout.folders["sections"]).glob("*.md")])
     if not pages:
@@ -40,6 +42,7 @@ def resume_from_documents(layout: Layout, reader: str | None, budget: int, why: 
     parts = [
         *_next_steps(layout, text, reader, budget),
         _listed("orders", "Standing orders", orders),
+        *personal,
         _listed("known", "Claims and decisions", known),
     ]
     closing = f"To write here: {why.remedy}"

@@ -72,7 +72,8 @@ class Teller(EvidenceActions):
                 # The reader has seen only these entries, so its place in the ledger stays where `resume` left it.
                 last = READERS.get(state, self._actor)
                 through = last["event"] if last else state.store.first_event().id
-                transaction.record(self._actor, "read", {"moment": moment}, {"shown": shown, "through": through})
+                body = {"moment": moment, "session": self.session}
+                transaction.record(self._actor, "read", body, {"shown": shown, "through": through})
         except HandoffError:
             return False
         return True

@@ -9,6 +9,7 @@ from ledger.format.events import Event, format_time
 from ledger.store.event_filter import EventFilter
 from projections.bodies import Body
 from projections.reports.entries import log_entry, standing
+from projections.reports.knowledge import is_read, shown_by
 from projections.rules.captures import OBSERVED, of_session
 from projections.rules.entry_records import ENTRIES
 from projections.rules.session_records import SESSIONS, newest_events
@@ -248,10 +249,7 @@ def background(state: State, private: Private, observed: Observed, path: str, ti
 
 
 def _told(state: State, observed: Observed, path: str, time: str, now: str) -> Iterator[Json]:
-    """A read names its agent and not its session, and lists an entry only the first time that the agent sees it.
-
-    So this gives what was shown during the session, and what an `earlier` one was shown about the same file.
-    """
+    """Give what the agent was shown during the session, and what an `earlier` one was shown about the same file."""
     began = min(turn.facts.optional("began") or turn.time for turn in observed.turns)
     try:
         start = format_time(datetime.fromisoformat(began) - _BEFORE_THE_FIRST_PROMPT)
@@ -260,8 +258,8 @@ def _told(state: State, observed: Observed, path: str, time: str, now: str) -> I
     actor = observed.key.partition("/")[0]
     reads = EventFilter(state.event(state.last_id or "").clock, actor, "read", None, time).candidates(state.store)
     seen = set()
-    for read in islice((read for read in reads if read.actor == actor), _READS_SEARCHED):
-        for entry in filter(None, (ENTRIES.get(state, key) for key in read.refs.get("shown", ()) if key not in seen)):
+    for read in islice((read for read in reads if read.actor == actor and is_read(state, read)), _READS_SEARCHED):
+        for entry in filter(None, (ENTRIES.get(state, key) for key in shown_by(state, read) if key not in seen)):
             seen.add(entry["id"])
             about = [wording.gist(state.body(entry["id"])), *(pin.text("path") for pin in wording.pins(state, entry))]
             names_file = any(path.rpartition("/")[2] in each for each in about)

@@ -36,6 +36,7 @@ def compose(
     unhanded: Sequence[resume_unhanded.Unhanded],
     sources: resume_relevant.Sources,
     about: str | None,
+    personal: Sequence[Part],
 ) -> dict[str, Any]:
     """Return the `text` that fits in `budget` tokens, with the entries `shown` in it and what each part left out."""
     state, step = reading.state, resume_branches.next_seam(reading)
@@ -43,6 +44,8 @@ def compose(
     overstated = _overstated(flags)
     relevant = resume_relevant.part(reading, step, about, sources, budget)
     parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget), overstated, relevant, budget)
+    after_orders = [part.name for part in parts].index("orders") + 1
+    parts[after_orders:after_orders] = personal
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
     title += f" You are {reading.reader}." if reading.reader else ""
     due = rollups.due(state)
