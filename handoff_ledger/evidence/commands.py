@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from handoff_ledger import git
+from handoff_ledger.evidence import pipelines
 from handoff_ledger.evidence.secrets import mask
 
 _KEPT = 2000
@@ -46,8 +48,23 @@ class _Ends:
 def run_command(command: str, folder: Path, timeout: int) -> dict[str, Any]:
     """Run a command in /bin/sh, or on Windows in cmd, and return the `run` field of a body.
 
-    A command that outlasts `timeout` is killed, with its children, and has no `exit`.
+    A command that outlasts `timeout` is killed, with its children, and has no `exit`. A failure inside a pipeline
+    is the whole command's.
     """
+    if "|" not in command:
+        return _run(command, folder, timeout)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        report = Path(scratch, "statuses")
+        report.touch()
+        watch = pipelines.watched_in_cmd if sys.platform == "win32" else pipelines.watched_in_sh
+        run = _run(watch(command, str(report)), folder, timeout) | {"command": command}
+        if run.get("exit") == 0 and (status := pipelines.hidden_failure(report.read_text())):
+            output = f"{run.get('output', '')}\n[a command before a | failed]"
+            run |= {"exit": status, "output": output.strip()}
+    return run
+
+
+def _run(command: str, folder: Path, timeout: int) -> dict[str, Any]:
     ends = _Ends()
     process = subprocess.Popen(
         command,
