@@ -1,5 +1,6 @@
 """What the API's methods return. `as_json` gives the value that `--json` prints."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -76,8 +77,8 @@ class Resumption(Shown):
         """The part of a read's body that says what each part showed within `text`."""
         listed, left_out = [], 0
         for name, part in self["parts"].items():
-            keys = [(item["id"] or "").removeprefix("own/") for item in part["items"] if item["text"] in text]
-            ids = [key[:_ID_DIGITS] for key in keys if key.isalnum()]  # any other key names a session
+            keys = [item["id"] or "" for item in part["items"] if item["text"] in text]
+            ids = [found[0][:_ID_DIGITS] for key in keys if (found := re.search("[0-9a-f]{64}", key))]
             listed += [{"part": name, "ids": ids, "unnamed": len(keys) - len(ids) or None}] if keys else []
             left_out += part["left_out"] + len(part["items"]) - len(keys)
         return {"listed": listed, "left_out": left_out}

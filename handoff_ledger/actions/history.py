@@ -71,7 +71,7 @@ class HistoryActions(ReadingActions):
     def digest(self, since: When | Id, *, at: When | Id | None = None) -> Shown:
         """What happened from a time or an event on: `groups`, by agent and branch, and all of `audit` as `open`.
 
-        Each group has what was `done`, `decided` and `disputed`. The text fits a screen, and may quote captured prompts.
+        Each group has what was `done`, `decided` and `disputed`. It may quote captured prompts.
         """
         from projections.reports.digest import MOST_EVENTS, digest, tell
 

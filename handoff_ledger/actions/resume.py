@@ -59,7 +59,8 @@ class ResumeActions(EvidenceActions):
 
         After its obligations comes what bears on its next step and its changed files, or else on the task in `about`.
         `beacon` is any text that holds one. That session's goal, context, last actions and open threads come first.
-        The personal ledger's standing orders follow the project's. Each of `others` is told of if it has work that is in no handoff.
+        The personal ledger's standing orders follow the project's.
+        Each of `others` is told of if it has work that is in no handoff.
 
         What it showed is recorded, so that the agent can be told if any of it proves wrong. That is skipped with `at`,
         with no agent, and where the ledger cannot be written. Without `record`, it is left to `record_read`.

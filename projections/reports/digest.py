@@ -144,7 +144,7 @@ def _captured_work(
 def tell(told: Json) -> str:
     """Fit the digest on a screen. Each agent and branch gets a line in turn, so that a busy one hides no other."""
     groups = sorted(told["groups"], key=lambda one: [-len(one[name]) for name in _LISTS])[:_GROUPS]
-    rows = [sorted(_rows(one)[::-1], key=lambda row: _VERBS.index(row["verb"])) for one in groups]
+    rows = [sorted(_rows(one), key=lambda row: -_VERBS.index(row["verb"]))[::-1] for one in groups]
     turns = sorted((place, index) for index, own in enumerate(rows) for place in range(min(len(own), _ROWS)))
     room = Counter(index for _, index in turns[:_ROWS])
     lines = [_verdict(told)]

@@ -144,7 +144,7 @@ def tell_reading(reader: str, told: Json) -> str:
     ]
     if told["other"]:
         parts = "; ".join(_UNNAMED.get(name) or clip(name.replace("-", " "), 3) for name in told["other"])
-        lines.append(f"It was also shown lines that are not entries of this ledger: {parts}.")
+        lines.append(f"It was also shown lines that name no event here: {parts}.")
     if told["left_out"]:
         lines.append(f"Counted for it, but not shown: {told['left_out']}.")
     return "\n".join(lines)
