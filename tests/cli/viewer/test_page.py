@@ -51,7 +51,7 @@ def search(page, words):
 def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit, root):
     page = visit(way)
     story, document = page.locator("#story"), page.locator("#document")
-    expect(page.locator("#verdict")).to_contain_text("Intact 20 events")
+    expect(page.locator("#verdict")).to_contain_text("Intact 22 events")
     expect(page.locator(".lane-name")).to_have_text(["operator", "claude", "codex", "gemini", "machine"])
     for link in ("handoff", "dispute", "rollup"):
         expect(page.locator(f".link.{link}")).to_have_count(1)
@@ -60,7 +60,7 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
 
     page.get_by_role("button", name="Skip to the slider").press("Enter")
     page.keyboard.press("ArrowLeft")
-    expect(page.locator("#moment")).to_contain_text("Event 19 of 20")
+    expect(page.locator("#moment")).to_contain_text("Event 21 of 22")
     expect(document).to_contain_text("All workers share one Redis")
     expect(document).not_to_contain_text("restarting")
     slide(page, 7)
@@ -79,7 +79,7 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
 
     page.get_by_text("Compare from here").click()
     expect(document).to_contain_text("Now move the slider")
-    slide(page, 16)
+    slide(page, 18)
     expect(document.locator(".added", has_text="CONTRADICTS").locator(".who")).to_have_text("codex")
     expect(document.locator(".removed", has_text="The cache is per process")).to_contain_text("reported")
 
