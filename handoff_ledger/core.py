@@ -48,6 +48,8 @@ class View:
 
 
 class WorkspaceCore:
+    _open_store = staticmethod(Store.for_reading)
+
     def __init__(
         self,
         layout: Layout,
@@ -177,7 +179,7 @@ class WorkspaceCore:
                 return
         self.layout.require_database(self.home)
         drop_outdated()
-        with closing(Store.for_reading(self.layout.database)) as store:
+        with closing(self._open_store(self.layout.database)) as store:
             self._require_same_ledger(store)
             state = history.current(store)
             yield self._with_own_writes(state) if preview and state.oldest("machines/waiting", 1) else state

@@ -121,6 +121,10 @@ class Home:
         files = (*_listed(self.folder / "places", ".json"), *_listed(self._former(ledger), ".json"))
         return [place for place in map(_read_place, files) if place and place.ledger == ledger]
 
+    def current_places(self) -> list[DatabasePlace]:
+        """What was last written at each path, for every ledger."""
+        return list(filter(None, map(_read_place, _listed(self.folder / "places", ".json"))))
+
     def record(self, place: DatabasePlace) -> None:
         """Record a copy's new chain. Its earlier one, if it had one, belongs to no copy from now on."""
         self._make_way(place)

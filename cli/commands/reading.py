@@ -6,7 +6,6 @@ import click
 from cli.framework import at_option, command, report, setting, workspace
 from cli.output import remark, say, say_json
 from handoff_ledger.actions.reading import ReadingActions
-from handoff_ledger.display import plural
 
 _FINDINGS_EACH = 10
 
@@ -37,12 +36,9 @@ def show_command(**given: Any) -> None:
 @click.option("--all", "everything", is_flag=True, help="Every finding, not only the first 10 of each kind.")
 @at_option
 def audit_command(everything: bool, at: str | None) -> None:
-    """List what needs attention, each with the command that deals with it."""
-    findings = workspace(ReadingActions).audit(at=at, private=True)
-    lines = [f"{plural(len(findings), 'thing')} to attend to." if findings else "Nothing needs attention."]
-    for kind in dict.fromkeys(finding["kind"] for finding in findings):
-        found = [finding for finding in findings if finding["kind"] == kind]
-        shown = found if everything else found[:_FINDINGS_EACH]
-        lines += ["", f"{kind} ({len(found)})", *(f"  {one['message']}\n    → {one['remedy']}" for one in shown)]
-        lines += [f"  and {len(found) - len(shown)} more: handoff audit --all"] if len(found) > len(shown) else []
-    report(findings, "\n".join(lines), "yellow" if findings else "green")
+    """List what needs attention, each with who must act and the command."""
+    from cli.attention import in_full, whole_list
+    from handoff_ledger import Workspace
+
+    findings = whole_list(workspace(Workspace), at)
+    report(findings, in_full(findings, None if everything else _FINDINGS_EACH), "yellow" if findings else "green")

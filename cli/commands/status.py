@@ -1,53 +1,82 @@
+from pathlib import Path
 from typing import Any
 
+import click
+
+from cli import attention
 from cli.commands.sync import describe_remote
-from cli.connect.connection import Connection
-from cli.connect.precommit import PreCommit
-from cli.framework import at_option, command, report, workspace
+from cli.framework import at_option, command, identity, report, workspace
 from cli.hooks.health import plugin_runs
-from handoff_ledger import Workspace
-from handoff_ledger.display import clip, minute, plural
+from handoff_ledger import HandoffError, Refused, Workspace
+from handoff_ledger.display import clip, minute, one_line, plural
 from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
 
-_OPEN = (
-    ("contradictions", "open contradiction", ""),
-    ("unacknowledged", "handoff with no ACK", "handoffs with no ACK"),
-    ("gaps", "gap", ""),
-)
+_SHOWN = 5
+_SHOWN_OF_EACH_PROJECT = 2
 
 
-@command("handoff status", "status")
+@command("handoff status\nhandoff status --all", "status")
+@click.option("--all", "everywhere", is_flag=True, help="What waits in every project on this machine.")
 @at_option
-def status_command(at: str | None) -> None:
-    """Say where things stand, in a few lines."""
+def status_command(everywhere: bool, at: str | None) -> None:
+    """Say what waits for you, and where things stand, on one screen."""
+    if everywhere:
+        if at is not None:
+            raise Refused("--all tells only of the present.", "leave out --at, or --all")
+        _report_every_project()
+        return
     work = workspace(Workspace)
-    status = work.status(at=at)
+    status, setup = work.status(at=at), None
     if at is None:
-        status["connected"], problems = Connection(work).status()
+        setup = attention.Setup(work)
+        status["connected"], status["remotes"] = setup.connected, setup.remotes
         status["captures"] = work.layout.config.captures
         status["plugins"] = plugin_runs(work.layout.local)
-        status["problems"] += problems
-        if hook := PreCommit.in_git(work.root, work.layout.local):
-            status["problems"] += filter(None, [hook.problem()])
+        status["problems"] += setup.problems
         status["unsafe_folder"] = describe_if_unsafe(work.layout.database.parent)
-        status["remotes"] = work.remotes()
-        status["problems"] += [
-            {"message": f"At the last sync: {remote['faults'][0]}", "remedy": "handoff sync"}
-            for remote in status["remotes"]
-            if remote["faults"]
-        ]
-    report(status, _text(status), "yellow" if status["problems"] else None)
+    status["attention"] = attention.whole_list(work, at, setup)
+    lines = attention.in_brief(clip(status["name"], 8), status["attention"], work.agent, _SHOWN)
+    report(status, "\n".join([*lines, *[""] * bool(lines[1:]), _facts(status)]), "yellow" if lines[1:] else None)
 
 
-def _text(status: dict[str, Any]) -> str:
-    still_open = ", ".join(plural(status[key], one, many) for key, one, many in _OPEN if status[key])
-    lines = [f"{problem['message']} Next: {problem['remedy']}" for problem in status["problems"]]
-    name = clip(status["name"], 8)
-    unsent = max((remote["waiting"] for remote in status.get("remotes", ())), default=0)
-    verdicts = [f"{still_open}. See: handoff audit"] if still_open else []
-    verdicts += [f"{plural(unsent, 'event')} not sent. Next: handoff sync"] if unsent else []
-    quiet = "nothing else is waiting." if lines else "nothing is waiting."
-    lines += [f"{name}: {verdict}" for verdict in verdicts or [quiet]]
+def _report_every_project() -> None:
+    from handoff_ledger.machine import project_folders
+
+    reader = identity(required=False)["agent"]
+    projects = [_project(folder, reader) for folder in project_folders()]
+    projects.sort(key=lambda one: (not attention.waiting_for(one["attention"], reader), not one["attention"]))
+    yours = [count for one in projects if (count := len(attention.waiting_for(one["attention"], reader)))]
+    unread, others = sum(bool(one["error"]) for one in projects), sum(bool(one["attention"]) for one in projects)
+    verdict = f"{attention.waits(sum(yours), reader)} in {len(yours)} of {plural(len(projects), 'project')}"
+    if not yours:
+        verdict = f"{attention.waits(0, reader)} in {plural(len(projects) - unread, 'project')}"
+        verdict += f", but something waits for others in {others}" if others else ""
+    verdict += f"; {unread} could not be read." if unread else "."
+    lines = [verdict.capitalize() if projects else "This machine has no projects yet. To start one: handoff setup"]
+    for one in projects:
+        if error := one["error"]:
+            lines.append(one_line(f"{one['root']}: {error['message']} Next: {error['remedy']}"))
+        else:
+            name = f"{clip(one['name'], 8)} ({one_line(one['root'])})"
+            lines += attention.in_brief(name, one["attention"], reader, _SHOWN_OF_EACH_PROJECT, folder=one["root"])
+    report({"agent": reader, "projects": projects}, "\n".join(lines), "yellow" if others or unread else None)
+
+
+def _project(folder: Path, reader: str | None) -> dict[str, Any]:
+    from handoff_ledger.machine import looking_at
+
+    told: dict[str, Any] = {"root": str(folder), "name": None, "attention": [], "error": None}
+    try:
+        with looking_at(folder, reader) as work:
+            return told | {"name": work.status()["name"], "attention": attention.whole_list(work)}
+    except HandoffError as error:
+        return told | {"error": {"message": error.message, "remedy": attention.in_folder(error.remedy, str(folder))}}
+    except Exception as error:  # damaged rows can fail in any way, and must not hide the other projects
+        remedy = attention.in_folder("handoff verify", str(folder))
+        return told | {"error": {"message": f"It cannot be read ({type(error).__name__}).", "remedy": remedy}}
+
+
+def _facts(status: dict[str, Any]) -> str:
     rollup = f"; a rollup is due, as {status['rollup_due']}" if status["rollup_due"] else ""
     facts = {
         "ledger": f"{status['ledger'][:8]}, {plural(status['events'], 'event')}, newest {minute(status['newest'])}",
@@ -69,4 +98,4 @@ def _text(status: dict[str, Any]) -> str:
     if (status.get("connected") or status.get("plugins")) and not status["captures"]:
         facts["capture"] = "off; to record sessions from their transcripts: handoff setup --capture private"
     remotes = [("remote", f"{remote['name']}: {describe_remote(remote)}") for remote in status.get("remotes", ())]
-    return "\n".join([*lines, *(f"  {label:<9} {text}" for label, text in (*facts.items(), *remotes))])
+    return "\n".join(f"  {label:<9} {text}" for label, text in (*facts.items(), *remotes))

@@ -185,7 +185,9 @@ def show(
     if what == "tasks":
         return work.tasks(at=at).text
     if what == "audit":
-        findings = [f"{one['message']} → {for_tools(one['remedy'])}" for one in work.audit(at=at, private=True)]
+        from cli.attention import whole_list, whose
+
+        findings = [f"{one['message']} → {whose(one)}{for_tools(one['command'])}" for one in whole_list(work, at)]
         return "\n".join(findings) or "Nothing needs attention."
     return work.show(what, at=at).text
 

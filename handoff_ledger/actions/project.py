@@ -1,26 +1,21 @@
 """The project's settings, roster and machines, and where it stands."""
 
 import os
-from contextlib import suppress
 
-from handoff_ledger import admission
-from handoff_ledger.core import WorkspaceCore
-from handoff_ledger.files.compare import Survey
-from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.actions.reading import ReadingActions
+from handoff_ledger.core import View
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
-from ledger.errors import HandoffError, Refused
-from ledger.format.checkpoints import parse_checkpoint
+from ledger.errors import Refused
 from ledger.keys.keyring import Keyring
 from projections.rules import handshake_layout, project, rollups, seams, sessions
 from projections.state.state import State
-from projections.views import overruling
 
 SETTINGS = ("name", "about", "operator", "stale-days")
 
 
-class ProjectActions(WorkspaceCore):
+class ProjectActions(ReadingActions):
     def set(self, name: str, value: str | int) -> Recorded:
         """As the operator, change the project's `name`, `about` or `operator` text, or `stale-days`."""
         if name not in SETTINGS:
@@ -65,7 +60,7 @@ class ProjectActions(WorkspaceCore):
         return os.path.exists(keyring.path(fold_name(agent)))  # pathlib would raise where a sandbox closes the folder
 
     def status(self, *, at: When | Id | None = None) -> Json:
-        """Counts of what is open, and a quick look at the anchor and HANDSHAKE.md. `verify` is the full check."""
+        """Counts of what is open, and a quick look at the anchor and HANDSHAKE.md. `audit` is the whole list."""
         with self._reading(at) as view:
             state = view.state
             counted = [name for name in state.oldest("shelves") if name not in handshake_layout.NOT_CLAIMS]
@@ -85,39 +80,25 @@ class ProjectActions(WorkspaceCore):
                 "uncovered": state.count(seams.UNCOVERED),
                 "active_sessions": state.count(sessions.ACTIVE),
                 "rollup_due": rollups.due(state),
-                "problems": [] if view.is_past else self._quick_problems(state),
+                "problems": [] if view.is_past else self._problems(view),
             }
 
-    def _quick_problems(self, state: State) -> list[Json]:
-        from handoff_ledger.identity import dispute
+    def _problems(self, view: View) -> list[Json]:
+        """The most serious of `audit`'s findings, in the words that `status` has always had for them."""
+        from projections.reports.attention import Look, alarms
 
-        if found := dispute(self.layout, self.home, state.store, state.store.ledger_id()):
-            return [{"message": found.message, "remedy": found.remedy}]
-        problems = []
-        if place := self._place(state):
-            with suppress(HandoffError):
-                anchor = parse_checkpoint(self.home.spare(place.ledger).checkpoint(place.chain) or b"")
-                # A fresh snapshot, since a write may have moved the anchor on since this one was taken.
-                with self._reading() as fresh:
-                    is_short = fresh.state.store.chain_size(place.chain) < anchor.size
-                if is_short and place.chain not in self.home.losses(place.ledger):
-                    problems.append(
-                        {"message": "The database lacks events that this machine recorded.", "remedy": "handoff verify"}
-                    )
-        survey = Survey(self.layout, state, RenderState(self.layout))
-        (report,) = survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))
-        if report.is_alarming and not problems:
-            problems.append({"message": "HANDSHAKE.md was changed outside the ledger.", "remedy": "handoff verify"})
-        if project.previewed_writes(state):
-            remedy = admission.remedy(self.layout, self.home, state)
-            problems.append({"message": "Writes made here are waiting to be admitted.", "remedy": remedy})
-        elif waiting := state.count("machines/waiting"):
-            problems.append({"message": f"Machines waiting to be admitted: {waiting}.", "remedy": "handoff key list"})
-        if overruled := overruling.for_operator(state):
-            problems.append({"message": overruling.tell(state, overruled[-1]), "remedy": "handoff audit"})
-        if unreadable := state.count("unreadable"):
-            problems.append({"message": f"Events of a newer kind: {unreadable}.", "remedy": "upgrade to read them"})
-        return problems
+        state, local = view.state, self._local_findings(view.state)
+        problems = [(one["message"], one["remedy"]) for one in local]
+        found = {one["kind"]: one for one in alarms(Look(state, view.now, lambda key: None))}
+        if "not-admitted" in found and not project.previewed_writes(state):
+            problems.append(
+                (f"Machines waiting to be admitted: {state.count('machines/waiting')}.", "handoff key list")
+            )
+        if "overruled" in found:
+            problems.append((found["overruled"]["message"], "handoff audit"))
+        if "upgrade" in found:
+            problems.append((f"Events of a newer kind: {state.count('unreadable')}.", "upgrade to read them"))
+        return [{"message": message, "remedy": remedy} for message, remedy in problems]
 
 
 def _profile(state: State, name: str) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """`show` and `audit`, for the present or for any past moment."""
 
 import re
+from contextlib import suppress
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -8,8 +9,8 @@ from handoff_ledger.actions.evidence import EvidenceActions
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
 from handoff_ledger.when import When, looks_like_id
-from ledger.errors import NotFound, Refused
-from ledger.format.events import Event
+from ledger.errors import HandoffError, NotFound, Refused
+from ledger.format.events import OPERATOR, Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
 from projections.documents.entries import entry_lines
@@ -72,7 +73,41 @@ class ReadingActions(EvidenceActions):
             findings = needs_attention(Look(view.state, view.now, self._pin_check(view), judge))
             if not view.is_past:
                 findings += changed_transcripts(view.state, self._texts(view.state), self.layout)
+                findings = self._local_findings(view.state) + findings
             return findings
+
+    def _local_findings(self, state: State) -> "list[Finding]":
+        """Take a quick look at this copy's database, anchor and HANDSHAKE.md. `verify` is the full check."""
+        from handoff_ledger import admission
+        from handoff_ledger.files.compare import Survey
+        from handoff_ledger.files.render_state import RenderState
+        from handoff_ledger.identity import dispute
+        from projections.reports.attention import finding
+
+        if found := dispute(self.layout, self.home, state.store, state.store.ledger_id()):
+            return [finding("this-copy", None, OPERATOR, found.message, found.remedy)]
+        problems = []
+        survey = Survey(self.layout, state, RenderState(self.layout))
+        if self._lacks_own_events(state):
+            problems.append(("The database lacks events that this machine recorded.", "handoff verify"))
+        elif survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))[0].is_alarming:
+            problems.append(("HANDSHAKE.md was changed outside the ledger.", "handoff verify"))
+        if project.previewed_writes(state):
+            remedy = admission.remedy(self.layout, self.home, state)
+            problems.append(("Writes made here are waiting to be admitted.", remedy))
+        return [finding("this-copy", None, OPERATOR, message, command) for message, command in problems]
+
+    def _lacks_own_events(self, state: State) -> bool:
+        from ledger.format.checkpoints import parse_checkpoint
+
+        if place := self._place(state):
+            with suppress(HandoffError):
+                anchor = parse_checkpoint(self.home.spare(place.ledger).checkpoint(place.chain) or b"")
+                # A fresh snapshot, since a write may have moved the anchor on since this one was taken.
+                with self._reading() as fresh:
+                    is_short = fresh.state.store.chain_size(place.chain) < anchor.size
+                return is_short and place.chain not in self.home.losses(place.ledger)
+        return False
 
     def _show_imported(self, given: str, at: When | Id | None) -> Shown | None:
         if looks_like_id(given) or "\0" in given:

@@ -60,6 +60,11 @@ def needs_attention(look: Look) -> list[Finding]:
     return [found for source in _SOURCES for found in source(look) if look.wants(found["who"])]
 
 
+def alarms(look: Look) -> list[Finding]:
+    """The few findings that `Workspace.status` has always given as `problems`."""
+    return [*_trust(look), *_overruled(look)]
+
+
 def finding(
     kind: str, event_id: str | None, who: str | None, message: str, command: str, *, remedy: str = "", topic: str = ""
 ) -> Finding:
@@ -132,6 +137,14 @@ def _handoffs(look: Look) -> Iterator[Finding]:
             message = f"{quote(state, key)}, offered to {seam['to']} {minute(seam['date'])}, has no ACK"
             command, taker = wording.ack_command(key), "" if seam["to"] == ANYONE else f"ask {seam['to']} to run: "
             yield finding("unacknowledged", key, seam["to"], message, command, remedy=taker + command)
+
+
+def _declined_steps(look: Look) -> Iterator[Finding]:
+    """A handoff that names no receiver can be declined too."""
+    for key in look.keys("shelf/under-way"):
+        seam = SEAMS.of(look.state, key)
+        if seam.get("declined") and not seam.get("ack"):
+            yield _declined(look.state, seam) | {"kind": "declined"}
 
 
 def _declined(state: State, seam: Seam) -> Finding:
@@ -289,6 +302,7 @@ _SOURCES: tuple[Source, ...] = (
     _questions,
     _only_for(OPERATOR, _stuck_tasks),
     _handoffs,
+    _declined_steps,
     _only_for(OPERATOR, _trust),
     _only_for(ANYONE, _gaps),
     _only_for(OPERATOR, _unconfirmed),

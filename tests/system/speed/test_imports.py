@@ -48,15 +48,16 @@ def test_a_plain_read_does_not_look_for_the_home_folder(handoff, claude):
     assert "import 'ledger.home'" in done.stderr and "import 'platformdirs'" not in done.stderr
 
 
-@pytest.mark.parametrize("command", ["show --at now", "log --json", "blame", "audit", "resume --at now"])
+@pytest.mark.parametrize("command", ["show --at now", "log --json", "blame", "resume --at now"])
 def test_no_read_imports_what_a_write_needs(imported, command):
     modules = imported(*command.split())
     assert "ledger.store.database" in modules
     assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES)
 
 
-def test_status_adds_only_the_validator_of_the_files_that_it_reads(imported):
-    assert imported("status") & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES) == {"pydantic_core"}
+@pytest.mark.parametrize("command", ["status", "audit"])
+def test_the_attention_list_adds_only_the_validator_of_the_files_that_it_reads(imported, command):
+    assert imported(command) & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES) == {"pydantic_core"}
 
 
 @pytest.mark.parametrize("command", ["claim Tides --as claude", "resume --as codex"])
