@@ -102,7 +102,7 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
     page.get_by_role("link", name="Details").click()
     with Workspace.open(root) as work:
         expect(page.locator("#checkpoint")).to_have_text(work.checkpoint()["text"])
-        assert len(work.log()) == 20
+        assert len(work.log()) == 22
 
     page.keyboard.press("/")
     expect(page.locator("#words")).to_be_focused()
