@@ -1,0 +1,13 @@
+from projections.models.fields import ID, TEXT, Model, Optional, fields
+
+MODELS = {
+    "adoption": Model(
+        "The signer has made the words typed into a rescued file its own `claim`. `target` is the `backup` event.",
+        fields(target=ID, claim=ID),
+    ),
+    "dismissal": Model(
+        "The operator dismisses the words typed into a rescued file. `target` is the `backup` event.",
+        fields(target=ID),
+        fields(why=Optional(TEXT)),
+    ),
+}

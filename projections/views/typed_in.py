@@ -1,0 +1,101 @@
+"""Words that someone typed into a generated file, and which of them still wait to be adopted or dismissed."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ledger.format.events import OPERATOR, Event
+from projections.bodies import Body
+from projections.rules import entries
+from projections.rules.entry_records import CLAIMS
+from projections.rules.typed_in import answers
+from projections.state.state import State
+from projections.text import clip, minute
+
+UNKNOWN = "unknown origin"
+_QUOTED_WORDS = 60
+
+
+class TypedIn(NamedTuple):
+    rescue: Event | None  # None while the edit is only on disk
+    path: str
+    lines: list[str]
+    is_whole: bool
+
+    @classmethod
+    def of(cls, rescue: Event | None, body: Body) -> "TypedIn":
+        parts = ((part.optional("text"), part.optional("base")) for part in body.parts("typed"))
+        lines = [f'{text} (in the line "{base}…")' if base else text for text, base in parts if text]
+        return cls(rescue, body.optional("path"), lines, body.fields.get("typed_whole") is not False)
+
+    @property
+    def id(self) -> str | None:
+        return self.rescue.id if self.rescue else None
+
+    @property
+    def message(self) -> str:
+        found = f"found {minute(self.rescue.time)}" if self.rescue else "still on disk"
+        words = clip(" / ".join(self.lines), _QUOTED_WORDS)
+        return f'typed into {clip(self.path, 8)} ({UNKNOWN}, not an order; {found}): "{words}"'
+
+    @property
+    def remedy(self) -> str:
+        if self.rescue is None:
+            return "handoff render"
+        short = self.rescue.id[:8]
+        keep = f"handoff confirm {short} adopts it as your claim" if self.is_whole else f"handoff show {short}"
+        return f"{keep}; to dismiss it, ask the operator to run: handoff retract {short}"
+
+
+def answer(state: State, rescue: str) -> Event | None:
+    """Return the dismissal or adoption that holds. An agent's adoption lapses if an agent withdraws its claim."""
+    for event in map(state.event, state.newest(answers(rescue))):
+        if event.actor == OPERATOR:
+            return event
+        claim = CLAIMS.of(state, event.refs["claim"])
+        changes = map(state.event, state.newest(f"history/{claim['id']}"))
+        if claim["status"] in (entries.LIVE, "overturned") or any(
+            change.actor == OPERATOR and change.type in ("prune", "merge") for change in changes
+        ):
+            return event
+    return None
+
+
+def standing(state: State, rescue: str) -> str:
+    event = answer(state, rescue)
+    if event is None:
+        return UNKNOWN
+    return f"{UNKNOWN}, " + ("dismissed" if event.type == "dismissal" else f"adopted by {event.actor}")
+
+
+def waiting(state: State, edits: Iterable[TypedIn]) -> list[TypedIn]:
+    """Of edits given oldest first, return those that wait, newest first. Each line is kept only where it first came.
+
+    Words that are typed again after their dismissal are new, unless the very same file was saved again.
+    """
+    told: set[str] = set()
+    dismissals: dict[str, list[tuple[Event, Event]]] = {}
+    unanswered, found = [], []
+    for edit in edits:
+        if edit.rescue is None or (event := answer(state, edit.rescue.id)) is None:
+            unanswered.append(edit)
+        elif event.type == "adoption":
+            told.update(edit.lines)
+        else:
+            for line in edit.lines:
+                dismissals.setdefault(line, []).append((edit.rescue, event))
+    for edit in unanswered:
+        lines = [
+            line
+            for line in edit.lines
+            if line not in told and not any(_covers(*pair, edit.rescue) for pair in dismissals.get(line, ()))
+        ]
+        told.update(lines)
+        if lines:
+            found.append(edit._replace(lines=lines))
+    return found[::-1]
+
+
+def _covers(dismissed: Event, dismissal: Event, rescue: Event | None) -> bool:
+    if rescue is None:
+        return False
+    return rescue.clock <= dismissal.clock or Body.of(rescue).text("sha256") == Body.of(dismissed).text("sha256")
