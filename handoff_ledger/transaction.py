@@ -175,6 +175,13 @@ class Transaction:
                 self.warnings.append(f"{path} showed events that are not here. Its text is kept: handoff show {event}")
             else:
                 self.warnings.append(f"{path} had been changed outside the ledger. To see how: handoff show {event}")
+            if path in publisher.typed:
+                from projections.bodies import Body
+                from projections.views.typed_in import TypedIn
+
+                rescue = self.stored.event(self.writer.store.resolve(event))
+                edit = TypedIn.of(rescue, Body(publisher.typed[path]))
+                self.warnings.append(f"Words were {edit.message}. Next: {edit.remedy}")
         try:
             publisher.write()
         except (OSError, Unavailable) as error:

@@ -23,6 +23,7 @@ SUBJECTS = {
     "sessions": ("note", "session-start", "session-end"),
     "seams": ("seam", "ack", "completion"),
     "rollups": ("rollup",),
+    "typed_in": ("adoption", "dismissal"),
     "reads": ("read",),
     "captures": ("capture",),
     "threads": ("message", "reply", "finding", "brief"),

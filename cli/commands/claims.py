@@ -30,6 +30,8 @@ def confirm_command(**given: Any) -> None:
 
     Typed evidence verifies only another agent's claim: your own needs --run or --file. The operator needs none, and
     by confirming an import puts its orders and resolutions into effect.
+
+    Given a rescue's id, it adopts the words that were typed into a generated file, as a claim of your own.
     """
     report_write(workspace(ClaimActions, writes=True).confirm(**given))
 
@@ -38,7 +40,10 @@ def confirm_command(**given: Any) -> None:
 @click.argument("target", metavar="ID")
 @click.option("--why", type=TEXT, help="The reason.")
 def retract_command(**given: Any) -> None:
-    """Withdraw an entry of your own. Its text stays in history."""
+    """Withdraw an entry of your own. Its text stays in history.
+
+    Given a rescue's id, the operator dismisses the words that were typed into a generated file.
+    """
     report_write(workspace(ClaimActions, writes=True).retract(**given))
 
 

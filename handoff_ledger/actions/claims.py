@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, EvidenceActions, Files, Ids, Offer
+from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, Files, Ids, Offer
+from handoff_ledger.actions.typed_in import TypedInActions
 from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, one_or_more
 from handoff_ledger.when import When
@@ -52,7 +53,7 @@ def section_named(given: str, owner: str | None) -> str | None:
     )
 
 
-class ClaimActions(EvidenceActions):
+class ClaimActions(TypedInActions):
     def claim(
         self,
         text: str,
@@ -110,7 +111,12 @@ class ClaimActions(EvidenceActions):
         timeout: int = DEFAULT_TIMEOUT,
         partly: bool = False,
     ) -> Recorded:
-        """As an agent, verify an entry against evidence. As the operator, confirm it, or a whole import."""
+        """As an agent, verify an entry against evidence. As the operator, confirm it, or a whole import.
+
+        Given a rescue, it adopts the words that were typed into that file, as a claim of one's own.
+        """
+        if self._is_rescue(target):
+            return self._adopt(target, Offer(evidence, file, run, timeout), partly=partly)
         offer, kept_pins = Offer(evidence, file, run, timeout), self._others_pins(target) if file else ()
         refs = {"partly": True if partly else None}
         recorded = self._record_with_evidence("confirmation", {}, refs, {"target": target}, offer, kept_pins)
@@ -142,7 +148,12 @@ class ClaimActions(EvidenceActions):
             yield f"{short} stays stale, since its pinned file has changed. To pin it again: {pin_again(state, entry)}"
 
     def retract(self, target: Id, *, why: str | None = None) -> Recorded:
-        """Withdraw one's own entry. Its text stays in history, and a contradiction of it stays open."""
+        """Withdraw one's own entry. Its text stays in history, and a contradiction of it stays open.
+
+        Given a rescue, the operator dismisses the words that were typed into that file.
+        """
+        if self._is_rescue(target):
+            return self._dismiss(target, why)
         return self._record("retraction", {"why": why}, ids={"target": target})
 
     def contradict(

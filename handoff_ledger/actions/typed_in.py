@@ -50,7 +50,6 @@ class TypedInActions(EvidenceActions):
         return self._record("dismissal", {"why": why}, {"target": self._waiting_edit(target).id})
 
     def _waiting_edit(self, target: Id) -> "TypedIn":
-        """Return all of a rescue's words, with any that an earlier rescue has too."""
         from handoff_ledger.files.typed_in import gather
         from projections.views.typed_in import answer
 
@@ -60,7 +59,8 @@ class TypedInActions(EvidenceActions):
                 done = "dismissed" if event.type == "dismissal" else "adopted"
                 told = event.refs.get("claim", event.id)
                 raise Refused(f"{event.actor} has already {done} those words.", f"handoff show {told[:8]}")
-            for edit in gather(self.layout, view.state, on_disk=False)[1]:
+            waiting, every = gather(self.layout, view.state, on_disk=False)
+            for edit in (*waiting, *every):
                 if edit.id == key:
                     return edit
         raise Refused(f"{key[:8]} holds no typed-in words.", "handoff audit")

@@ -78,6 +78,8 @@ class Publisher:
         self.render_state = RenderState(layout)
         self.rescued: dict[str, str] = {}
         """Each rescued file's path, and the event that holds its bytes."""
+        self.typed: dict[str, dict[str, Any]] = {}
+        """The rescue's body, for each file that words had been typed into."""
         self.from_elsewhere: set[str] = set()
         """The rescued files that match their footers, and so may be another copy's honest work."""
         self.written: list[str] = []
@@ -218,6 +220,8 @@ class Publisher:
         kept = rescue_path(self.layout, report.path, digest)
         if kept in self._to_keep:
             return
+        from handoff_ledger.files.typed_in import fields_for
+
         attached, masked = mask_bytes(found) if len(found) <= MAX_ATTACHMENT_BYTES else (None, [])
         body = {
             "path": mask_path(report.path),
@@ -226,7 +230,10 @@ class Publisher:
             "bytes": len(found),
             "kept_at": self._keep(kept, found),
             "masked": masked,
+            **fields_for(self.state, report),
         }
+        if body.get("typed"):
+            self.typed[report.path] = body
         self._record(report, body, [attached] if attached is not None and len(attached) <= MAX_ATTACHMENT_BYTES else [])
 
     def _is_withheld(self, report: FileReport) -> bool:

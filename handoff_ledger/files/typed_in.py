@@ -85,9 +85,9 @@ def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
 
     names = filter(None, (_document_at(state, path) for path in paths))
     for report in Survey(layout, state, render_state).examine(names):
-        if report.is_alarming and not report.may_quote_erased:
-            if (edit := TypedIn.of(None, Body({"path": report.path, **fields_for(state, report)}))).lines:
-                yield edit
+        fields = fields_for(state, report) if report.is_alarming and not report.may_quote_erased else {}
+        if (edit := TypedIn.of(None, Body({"path": report.path, **fields}))).lines:
+            yield edit
 
 
 def _document_at(state: State, path: str) -> str | None:

@@ -1,4 +1,5 @@
 from projections.models.fields import (
+    FLAG,
     ID,
     IMPORTED,
     KEY,
@@ -42,9 +43,18 @@ MODELS = {
         fields(display=Optional(TEXT), role=Optional(TEXT), engine=Optional(TEXT)),
     ),
     "backup": Model(
-        "A copy was made, or a generated file's foreign bytes were rescued into the attachment.",
+        "A copy was made, or a generated file's foreign bytes were rescued into the attachment. "
+        "`typed` has the words that someone had added, and `typed_whole` is false if they were cut short.",
         fields(reason=one_of("copy", "edited", "older", "foreign")),
-        fields(path=TEXT, sha256=ID, bytes=number(0), kept_at=Optional(TEXT), masked=Optional(many(TEXT))),
+        fields(
+            path=TEXT,
+            sha256=ID,
+            bytes=number(0),
+            kept_at=Optional(TEXT),
+            masked=Optional(many(TEXT)),
+            typed=Optional(many(fields(text=TEXT, base=Optional(TEXT)))),
+            typed_whole=Optional(FLAG),
+        ),
     ),
     "redaction": Model(
         "The operator erases the bodies and attachments of the `targets`, whole. Their notes stay, and still verify.",

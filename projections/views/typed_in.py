@@ -73,21 +73,21 @@ def waiting(state: State, edits: Iterable[TypedIn]) -> list[TypedIn]:
     Words that are typed again after their dismissal are new, unless the very same file was saved again.
     """
     told: set[str] = set()
-    dismissals: dict[str, list[tuple[Event, Event]]] = {}
+    dismissals: dict[str, list[tuple[TypedIn, Event]]] = {}
     unanswered, found = [], []
     for edit in edits:
         if edit.rescue is None or (event := answer(state, edit.rescue.id)) is None:
             unanswered.append(edit)
         elif event.type == "adoption":
-            told.update(edit.lines)
+            told.update(state.body(event.refs["claim"]).text().split("\n"))
         else:
             for line in edit.lines:
-                dismissals.setdefault(line, []).append((edit.rescue, event))
+                dismissals.setdefault(line, []).append((edit, event))
     for edit in unanswered:
         lines = [
             line
             for line in edit.lines
-            if line not in told and not any(_covers(*pair, edit.rescue) for pair in dismissals.get(line, ()))
+            if line not in told and not any(_covers(*pair, edit) for pair in dismissals.get(line, ()))
         ]
         told.update(lines)
         if lines:
@@ -95,7 +95,11 @@ def waiting(state: State, edits: Iterable[TypedIn]) -> list[TypedIn]:
     return found[::-1]
 
 
-def _covers(dismissed: Event, dismissal: Event, rescue: Event | None) -> bool:
-    if rescue is None:
+def _covers(dismissed: TypedIn, dismissal: Event, edit: TypedIn) -> bool:
+    """Whether dismissing one edit also dismissed the lines that another shares with it."""
+    if dismissed.rescue is None or edit.rescue is None:
         return False
-    return rescue.clock <= dismissal.clock or Body.of(rescue).text("sha256") == Body.of(dismissed).text("sha256")
+    if Body.of(edit.rescue).text("sha256") == Body.of(dismissed.rescue).text("sha256"):
+        return True
+    is_repeat = edit.lines == dismissed.lines or edit.rescue.clock > dismissed.rescue.clock
+    return is_repeat and edit.rescue.clock <= dismissal.clock
