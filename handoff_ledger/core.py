@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from handoff_ledger.transaction import Transaction
     from projections.reports.observed import Private
     from projections.reports.said import Flags
+    from projections.views.typed_in import TypedIn
 
 StrPath = str | os.PathLike[str]
 
@@ -232,6 +233,12 @@ class WorkspaceCore:
         from projections.reports.said import Flags
 
         return Flags(state, self._texts(state) if private else lambda capture: Body(None), last=last)
+
+    def _typed_in(self, view: View) -> "list[TypedIn]":
+        """The words typed into generated files that nobody has adopted or dismissed, newest first."""
+        from handoff_ledger.files.typed_in import gather
+
+        return gather(self.layout, view.state, on_disk=not view.is_past)[0]
 
     def _finish_index(self) -> None:
         """Complete the index after a job that is slow anyway, such as a sync, so that the next `resume` is quick."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 from handoff_ledger.actions.history import HistoryActions
 from handoff_ledger.core import View
+from handoff_ledger.files.typed_in import gather
 from handoff_ledger.results import Id, Json
 from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.when import When, looks_like_id
@@ -18,7 +19,9 @@ from projections.ranking.index import Passage, said_in
 from projections.ranking.weighing import Ranked, weigh, why
 from projections.reports.entries import log_entry, standing
 from projections.rules import captures
+from projections.views import typed_in
 from projections.views.branches import PinCheck
+from projections.views.typed_in import TypedIn
 
 _MOST_OBSERVED = 5
 _SHARE_OBSERVED = 6
@@ -69,7 +72,13 @@ class SearchActions(HistoryActions):
                 named = map(state.event, state.store.matching(words.strip().lower()))
                 held = (event for event in named if not view.is_past or state.holds(event))
                 found = [question.hit(event, pins_changed(event.id), "has that id") for event in held]
+            waiting, edits = gather(self.layout, state, on_disk=not view.is_past)
+            question.typed = {edit.id for edit in edits}
             ids = {hit["id"] for hit in found}
+            if not is_filtered:
+                typed = question.typed_in([*waiting, *edits])
+                found += [hit for hit in typed.values() if hit and hit["id"] not in ids]
+                ids.update(typed)
             ranked = SearchIndex(self.layout.search_index).ask(
                 state.store,
                 lambda index: question.entries(index, branch, links=question.partial and not is_filtered),
@@ -116,6 +125,29 @@ class _Question:
         self.view, self.partial = view, partial
         self._scratch, self._text, self._where, self._limit = scratch, text, where, limit
         self._terms: list[str] = []
+        self.typed: set[str | None] = set()
+        """The rescues that hold typed-in words."""
+
+    def typed_in(self, edits: list[TypedIn]) -> dict[str, Json | None]:
+        """The hit for each edit with all the words, or None if it repeats another. The index does not have them all."""
+        terms, told, found = hits.to_terms(self._text, prefix=True), set[str](), dict[str, Json | None]()
+        for edit in edits:
+            passage = Passage(edit.id or "", " · ".join(edit.lines), "", [], "", "", "")
+            if (key := edit.id or edit.path) in found or not hits.holds(self._scratch, passage, " AND ".join(terms)):
+                continue
+            found[key] = None
+            if not told.issuperset(edit.lines):
+                snippet, marks = hits.snippet(self._scratch, passage, terms)
+                hit = self.hit(edit.rescue, None, "has the words") if edit.rescue else self._unrescued(edit)
+                found[key] = hit | {"snippet": snippet, "marks": marks}
+            told.update(edit.lines)
+        return found
+
+    def _unrescued(self, edit: TypedIn) -> Json:
+        hit: Json = {"id": "", "short_id": "(no id)", "type": "edit", "actor": None, "author": None, "imported": False}
+        hit |= {"time": self.view.now, "date": self.view.now, "state": typed_in.UNKNOWN, "shown_state": typed_in.UNKNOWN}
+        hit |= {"flags": [f"still on disk in {edit.path}; to keep it: {edit.remedy}"], "ground": ""}
+        return hit | {"partial": False, "why": "has the words"} if self.partial else hit
 
     def candidates(self, index: sqlite3.Connection) -> Iterator[Candidate]:
         # The starts of the words are tried only when the whole words find nothing.
@@ -148,6 +180,9 @@ class _Question:
         if word == "observed":
             hit["observed"] = event.refs["session"]
         hit |= {"state": word, "flags": flags, "snippet": logged["summary"], "marks": []}
+        if event.id in self.typed:  # the machine signed the rescue, but not for these words
+            word = typed_in.standing(state, event.id)
+            hit |= {"author": None, "state": word, "shown_state": word, "flags": [*flags, "typed in, not an order"]}
         return hit | {"partial": is_partial, "why": reason} if self.partial else hit
 
 
