@@ -130,7 +130,7 @@ class _Question:
 
     def typed_in(self, edits: list[TypedIn]) -> dict[str, Json | None]:
         """The hit for each edit with all the words, or None if it repeats another. The index does not have them all."""
-        terms, told, found = hits.to_terms(self._text, prefix=True), set[str](), dict[str, Json | None]()
+        terms, told, found = hits.to_terms(self._text), set[str](), dict[str, Json | None]()
         for edit in edits:
             passage = Passage(edit.id or "", " · ".join(edit.lines), "", [], "", "", "")
             if (key := edit.id or edit.path) in found or not hits.holds(self._scratch, passage, " AND ".join(terms)):
@@ -145,7 +145,12 @@ class _Question:
 
     def _unrescued(self, edit: TypedIn) -> Json:
         hit: Json = {"id": "", "short_id": "(no id)", "type": "edit", "actor": None, "author": None, "imported": False}
-        hit |= {"time": self.view.now, "date": self.view.now, "state": typed_in.UNKNOWN, "shown_state": typed_in.UNKNOWN}
+        hit |= {
+            "time": self.view.now,
+            "date": self.view.now,
+            "state": typed_in.UNKNOWN,
+            "shown_state": typed_in.UNKNOWN,
+        }
         hit |= {"flags": [f"still on disk in {edit.path}; to keep it: {edit.remedy}"], "ground": ""}
         return hit | {"partial": False, "why": "has the words"} if self.partial else hit
 

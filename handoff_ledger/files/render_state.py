@@ -116,12 +116,6 @@ class RenderState:
         fields = self._file_stamps.get(path, "").split()
         return (int(fields[0]), int(fields[2])) if len(fields) == 3 and all(map(str.isdecimal, fields)) else None
 
-    def changed_files(self) -> list[str]:
-        """The handshake, the index and the files last written, if they were touched since. It opens none of them."""
-        watched = ("HANDSHAKE.md", f"{self._saved.get('folders', {}).get('handoffs', '.')}/INDEX.md")
-        stamps = {path: _stamp(self._layout.root / path) for path in (*watched, *self._file_stamps)}
-        return [path for path, stamp in stamps.items() if stamp and stamp != self._file_stamps.get(path)]
-
     def note(self, path: str, data: bytes) -> None:
         self._file_stamps[path] = _stamp(self._layout.root / path)
         self._written.pop(path, None)

@@ -8,7 +8,7 @@ import orjson
 
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
-from ledger.disk import replace_file
+from ledger.disk import read_or_skip, replace_file
 from ledger.errors import HandoffError
 from ledger.format.events import Event
 from ledger.schemas import FLAG, NUMBER, TEXT, Schema, mapping, record
@@ -79,7 +79,7 @@ def _old_rescues(layout: Layout, state: State) -> Iterator[TypedIn]:
 
 def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
     render_state = RenderState(layout)
-    if not (paths := render_state.changed_files()):
+    if not (paths := [p for p in ["HANDSHAKE.md"] if not render_state.wrote(p, read_or_skip(layout.root / p))]):
         return
     from handoff_ledger.files.compare import Survey
 

@@ -79,7 +79,8 @@ def test_only_the_operator_dismisses_and_an_agent_cannot_get_round_that(file, op
 
 
 def wrapped(text):
-    return "\n".join(part for line in text.split("\n") for part in textwrap.wrap(line.replace("\\", ""), 30) or [""])
+    wrapper = textwrap.TextWrapper(32, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(line.replace("\\", "")) for line in text.split("\n"))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def wrapped(text):
         (lambda text: wrapped(text).encode(), []),
         (lambda text: text.replace("- ", "* ").replace("|", " | ").encode("utf-16"), []),
         (lambda text: text[: text.rindex("<!--")].encode(), []),
-        (lambda text: wrapped(f"{text}\n{WARNING[:26]}").encode(), [WARNING[:26]]),
+        (lambda text: wrapped(f"{text}\n{WARNING}").encode(), [WARNING]),
         (lambda text: f"{text}Café is shut\n".replace("\n", "\r\n").encode("utf-16"), ["Café is shut"]),
         (lambda text: f"{text}not shared\n".encode(), ["not shared"]),
         (lambda text: f"{text}- Ship it [operator | 2026-03-02 | confirmed] `12345678`\n".encode(), ["Ship it"]),
