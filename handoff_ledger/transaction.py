@@ -180,8 +180,9 @@ class Transaction:
                 from projections.views.typed_in import TypedIn
 
                 rescue = self.stored.event(self.writer.store.resolve(event))
+                caller = self.stored.event(self._result.id).actor if self._result else None
                 edit = TypedIn.of(rescue, Body(publisher.typed[path]))
-                self.warnings.append(f"Words were {edit.message}. Next: {edit.remedy}")
+                self.warnings.append(f"Words of {edit.message()} → {edit.command(caller)}")
         try:
             publisher.write()
         except (OSError, Unavailable) as error:

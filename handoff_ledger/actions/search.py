@@ -151,7 +151,7 @@ class _Question:
             "state": typed_in.UNKNOWN,
             "shown_state": typed_in.UNKNOWN,
         }
-        hit |= {"flags": [f"still on disk in {edit.path}; to keep it: {edit.remedy}"], "ground": ""}
+        hit |= {"flags": [f"still on disk in {edit.path}; to keep it: {edit.command(None)}"], "ground": ""}
         return hit | {"partial": False, "why": "has the words"} if self.partial else hit
 
     def candidates(self, index: sqlite3.Connection) -> Iterator[Candidate]:

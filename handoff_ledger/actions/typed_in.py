@@ -20,7 +20,7 @@ class TypedInActions(EvidenceActions):
         with self._reading(at) as view:
             return [
                 {"id": edit.id, "path": edit.path, "time": edit.rescue.time if edit.rescue else None}
-                | {"text": "\n".join(edit.lines), "message": edit.message, "remedy": edit.remedy}
+                | {"text": "\n".join(edit.lines), "message": edit.message(), "remedy": edit.command(self.agent)}
                 for edit in self._typed_in(view)
             ]
 

@@ -31,19 +31,18 @@ class TypedIn(NamedTuple):
     def id(self) -> str | None:
         return self.rescue.id if self.rescue else None
 
-    @property
-    def message(self) -> str:
-        found = f"found {minute(self.rescue.time)}" if self.rescue else "still on disk"
-        words = clip(" / ".join(self.lines), _QUOTED_WORDS)
-        return f'typed into {clip(self.path, 8)} ({UNKNOWN}, not an order; {found}): "{words}"'
+    def message(self, words: int = _QUOTED_WORDS) -> str:
+        where = f"rescued as {self.rescue.id[:8]}, {minute(self.rescue.time)}" if self.rescue else "still on disk"
+        text = clip(" / ".join(self.lines), words)
+        return f'{UNKNOWN}, not an order: "{text}" (typed into {clip(self.path, 8)}; {where})'
 
-    @property
-    def remedy(self) -> str:
+    def command(self, actor: str | None) -> str:
+        """Say what this actor can do about the words."""
         if self.rescue is None:
             return "handoff render"
         short = self.rescue.id[:8]
-        keep = f"handoff confirm {short} adopts it as your claim" if self.is_whole else f"handoff show {short}"
-        return f"{keep}; to dismiss it, ask the operator to run: handoff retract {short}"
+        keep = f"to adopt as your claim: handoff confirm {short}" if self.is_whole else f"handoff show {short}"
+        return f"{keep}; to dismiss{'' if actor == OPERATOR else ', ask the operator to run'}: handoff retract {short}"
 
 
 def answer(state: State, rescue: str) -> Event | None:
