@@ -6,7 +6,7 @@ from cli.framework import TEXT, at_option, command, group, report, report_write,
 from cli.output import remark
 from handoff_ledger import Workspace
 from handoff_ledger.actions.sessions import SessionActions
-from handoff_ledger.display import clip, minute, plural
+from handoff_ledger.display import clip, minute, one_line, plural
 
 REASONS = ["task_completed", "context_limit", "error", "user_interrupt", "died"]
 ALTITUDE = click.Choice(["strategic", "tactical", "operational"])
@@ -159,9 +159,11 @@ def complete(target: str) -> None:
 @click.option("--all", "include_complete", is_flag=True, help="Complete ones too.")
 @at_option
 def list_promotions(**given: Any) -> None:
-    """List the pending promotions of all sessions."""
+    """List the pending promotions of all sessions. With -C ~, every project's too."""
     found = workspace(SessionActions).promotions(**given)
     lines = (
-        f"{p['id'][:8]}  {p['status']}  {p['type']}  {clip(p['item'], 20)} → {clip(p['target'], 10)}" for p in found
+        f"{p['id'][:8]}  {p['status']}  {p['type']}  {clip(p['item'], 20)} → {clip(p['target'], 10)}"
+        + (f"  (from {one_line(p['project'])})" if "project" in p else "")
+        for p in found
     )
     report(found, "\n".join(lines) or "No promotion is pending.")

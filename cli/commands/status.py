@@ -15,17 +15,22 @@ _SHOWN = 5
 _SHOWN_OF_EACH_PROJECT = 2
 
 
-@command("handoff status\nhandoff status --all", "status")
+@command("handoff status\nhandoff status --since yesterday\nhandoff status --all", "status")
+@click.option("--since", metavar="WHEN", help="What was done, decided and disputed since then, by agent and branch.")
 @click.option("--all", "everywhere", is_flag=True, help="What waits in every project on this machine.")
 @at_option
-def status_command(everywhere: bool, at: str | None) -> None:
+def status_command(since: str | None, everywhere: bool, at: str | None) -> None:
     """Say what waits for you, and where things stand, on one screen."""
     if everywhere:
-        if at is not None:
-            raise Refused("--all tells only of the present.", "leave out --at, or --all")
+        if at is not None or since is not None:
+            raise Refused("--all tells only of the present.", "leave out --at and --since, or --all")
         _report_every_project()
         return
     work = workspace(Workspace)
+    if since is not None:
+        digest = work.digest(since, at=at, findings=attention.whole_list(work, at))
+        report(digest.as_json(), digest.text, "yellow" if digest["open"] else None)
+        return
     status, setup = work.status(at=at), None
     if at is None:
         setup = attention.Setup(work)

@@ -212,7 +212,7 @@ TOOLS = {tool.__name__: Tool(tool, read_only=tool in _READ_ONLY) for tool in (*_
 
 
 def _log(work: Workspace, at: str | None, by: str | None, kind: str | None) -> str:
-    events = work.log(by=by, type=kind, at=at, limit=_LOG_LINES + 1)
+    events = work.log(by=by, type=kind, at=at, limit=_LOG_LINES + 1, brief=True)
     lines = [
         f"{one['short_id']} {minute(one['date'])} {speaker(one['author'], one['imported'])} {one['type']} "
         f"{one['summary']}".rstrip()

@@ -1,12 +1,13 @@
 """Who said what and when: the log, blame, the difference between two moments, and replay."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from os.path import isdir, isfile  # unlike pathlib's, these never raise
 from pathlib import Path
+from typing import Any
 
 from handoff_ledger.actions.reading import ReadingActions, find_document, no_such_document
 from handoff_ledger.checkouts import checkout_holding
@@ -17,7 +18,7 @@ from handoff_ledger.roster import unknown_name
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
-from ledger.format.events import OPERATOR, Event
+from ledger.format.events import Event
 from ledger.store.event_filter import EventFilter
 from projections import catalog as kinds
 from projections import history
@@ -68,14 +69,17 @@ class HistoryActions(ReadingActions):
             matching = (entry for entry in listed if _passes(entry, wanted))
             return list(islice(matching, limit and min(limit, state.position)))
 
-    def digest(self, since: When | Id, *, at: When | Id | None = None) -> Shown:
+    def digest(
+        self, since: When | Id, *, at: When | Id | None = None, findings: Sequence[Mapping[str, Any]] | None = None
+    ) -> Shown:
         """What happened from a time or an event on: `groups`, by agent and branch, and all of `audit` as `open`.
 
         Each group has what was `done`, `decided` and `disputed`. It may quote captured prompts.
+        `findings` stands in for `audit`, for a caller that has added to it.
         """
         from projections.reports.digest import MOST_EVENTS, digest, tell
 
-        findings = self.audit(at=at, private=True)
+        findings = self.audit(at=at, private=True) if findings is None else findings
         with self._reading(at) as view:
             state = view.state
             wanted = self._filter(state, None, None, since, None)
@@ -86,7 +90,7 @@ class HistoryActions(ReadingActions):
             recent = (one for one in wanted.candidates(state.store) if isinstance(point, Event) or one.time >= start)
             events = list(islice((one for one in recent if not view.is_past or state.holds(one)), MOST_EVENTS + 1))
             told = digest(state, events[:MOST_EVENTS][::-1], start, view.now, self._private(state), findings)
-            told |= {"reader": self.agent or OPERATOR, "cut": events[-2].time if events[MOST_EVENTS:] else None}
+            told |= {"reader": self.agent, "cut": events[-2].time if events[MOST_EVENTS:] else None}
             return Shown(tell(told), told)
 
     def name_warnings(self, by: str | None) -> list[str]:

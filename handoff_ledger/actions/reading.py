@@ -171,6 +171,7 @@ class ReadingActions(EvidenceActions):
         return Shown(text, told | {"text": text})
 
     def _show_event(self, view: View, event_id: str) -> Shown:
+        from projections.reports import knowledge
         from projections.reports.entries import describe
         from projections.reports.story import tell
 
@@ -179,13 +180,18 @@ class ReadingActions(EvidenceActions):
         if not state.holds(event):
             raise NotFound(f"Event {event_id[:8]} had not happened by then.", f"handoff show {event_id[:8]}")
         described = describe(state, event, view.now, self._pin_check(view)(event_id))
+        if knowledge.is_read(state, event):
+            described["read"] = knowledge.reading(state, event, view.now)
+            return Shown(knowledge.tell_reading(event.actor, described["read"]), described)
+        described["knew"] = knowledge.knew(state, event, view.now)
+        knew = knowledge.tell_knew(described["knew"]) if described["knew"] else []
         if is_in_effect(state, event):
             from projections.reports.observed import tell_capture
 
-            return Shown(tell_capture(state, event, self._texts(state)), described)
+            return Shown("\n".join([tell_capture(state, event, self._texts(state)), *knew]), described)
         if (judge := self._judge(state, last=None)) and (verdicts := judge.about(event)):
             described["checks"] = [verdict.as_json() for verdict in verdicts]
-        return Shown(tell(state, described), described)
+        return Shown("\n".join([tell(state, described), *knew]), described)
 
 
 def find_document(state: State, given: str) -> Document | None:

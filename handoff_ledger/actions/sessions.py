@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.git import position
+from handoff_ledger.layout import Layout
 from handoff_ledger.results import Id, Json, Recorded, Shown, one_or_more
 from handoff_ledger.when import When
-from ledger.errors import NotFound, Refused
+from ledger.errors import HandoffError, NotFound, Refused
 from projections.reports.beacons import compose, named_for_day
 from projections.reports.sessions import describe, tell
 from projections.rules import rollups, session_pages, sessions
@@ -162,10 +165,22 @@ class SessionActions(WorkspaceCore):
         return self._record("promotion-done", ids={"target": target})
 
     def promotions(self, *, include_complete: bool = False, at: When | Id | None = None) -> list[Json]:
-        """The pending promotions of all sessions, oldest first."""
+        """The pending promotions of all sessions, oldest first.
+
+        The personal ledger adds those of every project on this machine, complete or not, each with its `project`.
+        """
         with self._reading(at) as view:
             listed = view.state.oldest("promotions" if include_complete else PENDING)
-            return [promotion(view.state, promotion_id) for promotion_id in listed]
+            own = [promotion(view.state, promotion_id) for promotion_id in listed]
+        return own + self._promoted_from_projects() if self.layout.is_personal and at is None else own
+
+    def _promoted_from_projects(self) -> list[Json]:
+        found: dict[str, Json] = {}  # by id, since two clones hold the same events
+        for folder in sorted({Path(place.path).parent.parent for place in self.home.current_places()} - {self.root}):
+            # `status --all` names the projects that cannot be read.
+            with suppress(HandoffError, OSError), SessionActions(Layout.at(folder), self.home, folder) as work:
+                found |= {one["id"]: one | {"project": str(folder)} for one in work.promotions(include_complete=True)}
+        return list(found.values())
 
     def beacon(self, session: str | None = None, *, at: When | Id | None = None) -> Shown:
         """The footer for an agent's messages, from which `resume` finds the session. It records nothing."""

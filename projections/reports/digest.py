@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ledger.format.events import MACHINE, OPERATOR, Event
-from projections.reports.attention import Finding
 from projections.reports.entries import log_entry
 from projections.reports.knowledge import state_told
 from projections.reports.observed import Private
@@ -52,7 +51,7 @@ _BOOKKEEPING = ("read", "enrol", "chain")
 
 
 def digest(
-    state: State, events: Sequence[Event], since: str, now: str, private: Private, findings: Sequence[Finding]
+    state: State, events: Sequence[Event], since: str, now: str, private: Private, findings: Sequence[Mapping[str, Any]]
 ) -> Json:
     """Sum up `events`, which are oldest first, and the captured turns that ended after `since`."""
     groups: dict[tuple[str, str], Json] = {}
@@ -77,7 +76,6 @@ def digest(
         for branch, work in _captured_work(state, one, since, private, own):
             group(one.key.partition("/")[0], branch)["done"].append(work)
     recent = {event.id for event in events}
-    waiting = [one | {"new": one["id"] in recent} for one in findings]
     return {
         "since": since,
         "until": now,
@@ -85,7 +83,7 @@ def digest(
             groups.values(), key=lambda one: (one["agent"] == OPERATOR, one["agent"], one["branch"] or "")
         ),
         "imported": sum("imported" in event.refs for event in events),
-        "open": sorted(waiting, key=lambda one: (one["who"] != OPERATOR, one["who"] is None, not one["new"])),
+        "open": [{**one, "new": one["id"] in recent} for one in findings],
     }
 
 
@@ -163,12 +161,20 @@ def tell(told: Json) -> str:
         lines.append(f"This covers only the newest {MOST_EVENTS:,} events, from {minute(told['cut'])}.")
     if hidden or len(turns) > _ROWS:
         lines.append(f"For the rest: handoff log --since {told['since'][:16]} [--by NAME]")
-    if found := told["open"]:
-        lines.append("Left open" + f"  ({len(found) - _OPEN} more: handoff audit)" * bool(found[_OPEN:]))
-    for one in found[:_OPEN]:
-        who = "you" if one["who"] == told["reader"] else one["who"] or "notice"
-        lines += [_cut(f"  {who}: {one['message']}"), f"    → {one['command']}"]
-    return "\n".join(lines)
+    return "\n".join([*lines, *_left_open(told["open"], told["reader"] or OPERATOR)])
+
+
+def _left_open(found: list[Json], reader: str) -> Iterator[str]:
+    """Give the reader's items first: one of each topic in turn, and the new before the old."""
+    ranked, seen = [], Counter[tuple[str, str]]()
+    for one in sorted(found, key=lambda one: not one["new"]):
+        seen[one["who"], one["topic"]] += 1
+        ranked.append(((one["who"] != reader, one["who"] is None, seen[one["who"], one["topic"]]), one))
+    if found:
+        yield "Left open" + f"  ({len(found) - _OPEN} more: handoff audit)" * bool(found[_OPEN:])
+    for _, one in sorted(ranked, key=lambda pair: pair[0])[:_OPEN]:
+        yield _cut(f"  for {one['who']}: {one['message']}" if one["who"] else f"  {one['message']}")
+        yield f"    → {one['command']}"
 
 
 def _rows(group: Json) -> list[Json]:
@@ -176,9 +182,10 @@ def _rows(group: Json) -> list[Json]:
 
 
 def _verdict(told: Json) -> str:
-    groups, yours = told["groups"], sum(one["who"] == told["reader"] for one in told["open"])
+    groups, yours = told["groups"], sum(one["who"] == (told["reader"] or OPERATOR) for one in told["open"])
     others = sum(one["who"] is not None for one in told["open"]) - yours
-    waits = f"{plural(yours, 'thing waits', 'things wait')} for you" if yours else "Nothing waits for you"
+    waits = plural(yours, "thing waits", "things wait") if yours else "Nothing waits"
+    waits += " for you" if told["reader"] else " for the operator"
     verbs = Counter(row["verb"] for one in groups for row in _rows(one))
     counts = [
         (len({one["agent"] for one in groups} - {OPERATOR}), "agent worked", "agents worked"),
