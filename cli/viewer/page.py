@@ -15,6 +15,8 @@ STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css")
 _SHARED = (
     "dom.js",
     "route.js",
+    "ids.js",
+    "place.js",
     "moments.js",
     "marks.js",
     "verdict.js",

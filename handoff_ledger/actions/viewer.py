@@ -18,7 +18,7 @@ from projections import history as moments
 from projections.documents import catalog
 from projections.documents.footer import normalise, read_footer
 from projections.ranking.words import STOP_WORDS
-from projections.reports import timeline
+from projections.reports import relations, timeline
 from projections.reports.entries import describe, standing
 from projections.reports.observed import WITHHELD, headline, headlines, story
 from projections.reports.said import Flags
@@ -99,6 +99,11 @@ class ViewerActions(ReadingActions):
         with self._reading(preview=False) as view:
             return self._story(view, self._resolve(view.state, event), self._judge(view.state, last=None))
 
+    def view_ids(self, words: Sequence[str]) -> list[str]:
+        """Those of some words that are the start of exactly one event's id."""
+        with self._reading(preview=False) as view:
+            return [word for word in words if word.isascii() and len(view.state.store.matching(word, 2)) == 1]
+
     def view_sessions(self, skip: int = 0) -> Json:
         """A page of the sessions, newest first, each with its `parent` and those it `merged`.
 
@@ -158,13 +163,16 @@ class ViewerActions(ReadingActions):
             observed = dict.fromkeys(card["observed"] for card in reversed(cards) if card.get("observed"))
             at = state.last_id if is_past else None
             judge = self._judge(state, last=None, private=False)
+            stories = {event_id: _or_error(self._story, view, event_id, judge) for event_id in cited}
+            for file in (told["file"] for told in stories.values() if told.get("file")):
+                file["lines"] = file["lines"] and [lines.setdefault(line, len(lines)) for line in file["lines"]]
             return {
                 "overview": {**_overview(state), "first": first, "began": start, "total": present.state.position},
                 "events": cards,
                 "lines": list(lines),
                 "documents": documents,
                 "stop_words": sorted(STOP_WORDS),
-                "stories": {event_id: _or_error(self._story, view, event_id, judge) for event_id in cited},
+                "stories": stories,
                 "sessions": [_or_error(_session, state, key) for key in sessions],
                 "observed": [_or_error(headline, state, key, WITHHELD) for key in observed],
                 "session_stories": {key: _or_error(story, state, key, WITHHELD, view.now) for key in observed},
@@ -221,6 +229,8 @@ class ViewerActions(ReadingActions):
         def cards(ids: list[str]) -> list[Json]:
             return [timeline.card_of(state, other) for other in ids[:_LISTED]]
 
+        document = relations.document_of(state, event)
+        has_file = event.type == "import" or card.get("original")
         history = cards([other["id"] for other in told.get("history", ())])
         return card | {
             "flags": standing(state, event, view.now, in_effect=told["in_effect"], file_changed=changed)[1],
@@ -234,6 +244,10 @@ class ViewerActions(ReadingActions):
             "based_on": cards(told.get("based_on", [])),
             "dependents": cards(told.get("dependents", [])),
             "more_dependents": len(told.get("dependents", [])[_LISTED:]),
+            "related": {name: cards(ids) for name, ids in relations.related(state, event).items()},
+            "document": document and self._listed(state, document),
+            "delivery": relations.delivery(state, event),
+            "file": relations.stored_file(state, event) if has_file else None,
             "told": told.get("told", []),
             "note": event.note.decode(errors="replace"),
             "overwrite": self._overwrite(state, event_id, card["position"]) if card.get("rescue") else None,

@@ -5,9 +5,10 @@
 const HIDDEN_CODES = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const visible = (text) => text.replace(HIDDEN_CODES, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
+const nodesOf = (children) => children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : new Text(visible(String(child)))));
+
 function fill(node, ...children) {
-  const kept = children.flat(Infinity).filter(Boolean);
-  node.replaceChildren(...kept.map((child) => (child instanceof Node ? child : visible(String(child)))));
+  node.replaceChildren(...nodesOf(children));
   return node;
 }
 
@@ -24,21 +25,15 @@ function el(selector, ...rest) {
   const node = document.createElement(tag);
   node.classList.add(...classes.filter(Boolean));
   if (rest[0]?.constructor === Object) withAttributes(node, rest.shift());
+  if (node.hasAttribute("href") && !source.reaches(node.getAttribute("href"))) {
+    node.removeAttribute("href");
+    node.title = "Not in this export";
+  }
   return fill(node, rest);
 }
 
 function svg(tag, attributes, ...children) {
   return fill(withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
-}
-
-// Drawing again must not lose a keyboard user's place.
-function refill(node, ...children) {
-  const focused = node.contains(document.activeElement) ? document.activeElement : null;
-  const identity = (link) => link.dataset.key ?? link.getAttribute("href");
-  fill(node, children);
-  if (focused && !focused.isConnected) {
-    [...node.querySelectorAll("a")].find((link) => identity(link) === identity(focused))?.focus({ preventScroll: true });
-  }
 }
 
 const byId = (id) => document.getElementById(id);

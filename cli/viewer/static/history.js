@@ -2,6 +2,8 @@
 // The first view: the timeline, the slider, and under them a document and a story. Its controls outlive each drawing.
 
 const SLIDER_REST_MS = 110;
+// How many of a page's events are at or before the one that it was asked for.
+const CARDS_BEHIND = 30;
 
 // Each event and each line's author is a Tab stop, so the keyboard needs a way past them.
 function skipTo(name, find) {
@@ -53,31 +55,39 @@ function createHistoryView() {
     if (!resting) followSlider();
   });
 
-  function showTimeline(page, at, chosen, overview) {
+  function showTimeline(page, at, chosen, overview, { notices, isRedraw }) {
     for (const [link, position] of [[earlier, page.earlier], [later, page.later]]) {
       link.hidden = !position;
       link.href = route.changed({ at: position, event: null });
     }
     const isEmpty = overview.total === 1;
     const further = page.earlier || page.later ? " near this moment. Try Earlier or Later." : ".";
-    fill(
+    refill(
       notice,
       isEmpty && el("p.empty", "Nothing has been recorded yet. Try ", el("code", 'handoff claim "FACT" --as NAME'),
         ", or ", el("code", "handoff connect"), " to set up your agents."),
       !page.events.length && el("p.empty", `No event matches these filters${further}`),
+      notices,
     );
-    drawLanes(names, scroller, page.events, { at, chosen });
+    drawLanes(names, scroller, page.events, { at, chosen }, isRedraw);
     const words = `Event ${number(at)} of ${number(overview.total)}`;
-    fill(readout, el("strong", second(page.at.time)), el("span.muted", words));
+    refill(readout, el("strong", second(page.at.time)), el("span.muted", words));
     slider.setAttribute("aria-valuetext", `${words}, ${second(page.at.time)}: ${page.at.summary}`);
   }
 
   function showPanel(panel, content, isSame) {
-    const scrolled = panel.querySelector(".scroll")?.scrollTop;
-    const wasOpen = panel.querySelector("details")?.open;
+    if (!isSame) panel.querySelector(".scroll")?.remove();
     refill(panel, content);
-    if (isSame && scrolled) panel.querySelector(".scroll")?.scrollTo(0, scrolled);
-    if (isSame && wasOpen) panel.querySelector("details")?.setAttribute("open", "");
+  }
+
+  // New events would push the oldest cards off the page, perhaps from under the reader. So those are asked for too.
+  async function timelinePage(at, query, isRedraw) {
+    const page = await source.timeline({ at, ...filtersOf(query) });
+    const [first, held] = [page.events[0]?.position, isRedraw ? (shown.events ?? []) : []];
+    if (!(held[0]?.position < first)) return page;
+    const old = await source.timeline({ at: (held[CARDS_BEHIND - 1] ?? held.at(-1)).position, ...filtersOf(query) });
+    const isJoined = old.events.at(-1)?.position >= first;
+    return isJoined ? { ...page, earlier: old.earlier, events: [...old.events.filter((event) => event.position < first), ...page.events] } : page;
   }
 
   function revealChosenLine() {
@@ -89,34 +99,33 @@ function createHistoryView() {
   }
 
   async function show(query, { overview, pulse }) {
+    const opened = takeArrival();
+    const isRedraw = !opened;
     const find = (asked) => findMoment(asked, overview).catch((fault) => ({ position: overview.last, time: overview.latest, fault }));
     const [moment, base] = await Promise.all([find(query.at ?? query.until), query.from && find(query.from)]);
     const [at, doc] = [moment.position, query.doc ?? "handshake"];
     goTo.show(query.at ?? query.until, moment);
     compareWith.show(query.from, base || moment);
     compareWith.node.hidden = !base;
-    fill(ends, [overview.began, overview.latest].map((time) => el("span", minute(time))));
+    refill(ends, [overview.began, overview.latest].map((time) => el("span", minute(time))));
     filters.show(overview, query);
     Object.assign(slider, { min: overview.first, max: overview.last }, !hasMoved && { value: at });
     now.href = route.changed({ at: null, event: null, until: null });
-    fill(now, source.isExport ? "End" : "Now");
+    refill(now, source.isExport ? "End" : "Now");
 
-    const page = await source.timeline({ at, ...filtersOf(query) }).catch((error) => error);
-    const event = query.event ?? page.at?.id;
+    const page = await timelinePage(at, query, isRedraw).catch((error) => error);
+    const event = query.event ?? ((isRedraw && shown.event) || page.at?.id);
     const story = event ? await source.story({ event }).catch((error) => error) : page;
     const lines = await (base ? comparisonPanel(doc, base, moment) : documentPanel(doc, moment, story.id)).catch(failure);
     if (page instanceof Error) {
       fill(notice, failure(page));
       [names, scroller].forEach((each) => fill(each));
-    } else {
-      showTimeline(page, at, story.id, overview);
-      notice.append(...momentNotices([moment, base]));
-    }
+    } else showTimeline(page, at, story.id, overview, { notices: momentNotices([moment, base]), isRedraw });
     showPanel(documentNode, lines, shown.doc === query.doc && shown.from === query.from);
     showPanel(storyNode, story instanceof Error ? failure(story) : storyPanel(story, pulse.verdict), shown.event === event);
     if (shown.event !== event) revealChosenLine();
-    if (query.event && shown.event !== event) storyNode.scrollIntoView({ block: "nearest" });
-    shown = { doc: query.doc, from: query.from, event };
+    if (query[opened]) (opened === "doc" ? documentNode : storyNode).scrollIntoView({ block: "nearest" });
+    shown = { doc: query.doc, from: query.from, event, events: page.events };
     node.dataset.at = at;
   }
 

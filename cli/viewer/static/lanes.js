@@ -1,8 +1,8 @@
 "use strict";
 // The timeline's picture: a lane for each agent, with events in replay order. Gaps do not measure time.
 
-const LANE = 62;
-const CARD = 48;
+const LANE = 84;
+const CARD = 72;
 const DOT = 12;
 const MARGIN = 14;
 const BAND = 24;
@@ -35,26 +35,30 @@ function placeEvents(events, lanes, cardWidth) {
 }
 
 // A doubt outranks a tick.
-function cardSign({ state, flags }) {
-  const isDoubted = flags.length > 0 && toneOf(state) !== "bad";
+function cardSign(event) {
+  const state = stateOf(event);
+  const isDoubted = event.flags.length > 0 && toneOf(state) !== "bad";
   return isDoubted ? el("span.sign.warn", "!") : el(`span.sign.${toneOf(state)}`, signOf(state));
 }
 
 function eventNode(event, box, { at, chosen }) {
-  const label = `${laneOf(event)}, ${typeName(event)}${[event.state, ...event.flags].map((word) => (word ? `, ${word}` : "")).join("")}: ${event.summary}`;
+  const facts = [laneOf(event), typeName(event), minute(event.date), standingWords(event), ...event.flags];
+  const label = `${facts.filter(Boolean).join(", ")}: ${event.summary || event.text}`;
+  const standing = event.stage ? event.shown_state : event.ground;
   const alarm = event.rescue || ["contradiction", "unreadable"].includes(event.type);
   const node = el(
     `a.event.${isRoutine(event) ? "dot" : "card"}.${hueOf(event.author)}`,
-    { href: route.changed({ at: event.position, event: null }), title: label, "aria-label": label, "data-key": event.id },
+    { href: route.changed({ at: event.position, event: event.id.slice(0, 16) }), title: label, "aria-label": label, "data-key": event.id },
     !isRoutine(event) && [
-      el("span.kind", el("span.label", event.imported && "imported ", typeName(event), event.to && ` → ${event.to}`),
-        !alarm && event.type !== "seam" && cardSign(event)),
-      el("span.gist", event.text),
+      el("span.kind", el("span.label", event.imported && "imported ", typeName(event)), !alarm && cardSign(event)),
+      el(`span.gist.${standing ? "short" : ""}`, event.text),
+      standing && el(`span.standing.${toneOf(stateOf(event))}`, standing),
+      el("span.when", minute(event.date)),
     ],
   );
   node.classList.toggle("future", event.position > at);
   node.classList.toggle("alarm", alarm);
-  node.classList.toggle("withdrawn", WITHDRAWN.includes(event.state));
+  node.classList.toggle("withdrawn", WITHDRAWN.includes(stateOf(event)));
   node.classList.toggle("chosen", event.id === chosen);
   if (event.position === at) node.setAttribute("aria-current", "step");
   Object.assign(node.style, { left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` });
@@ -123,12 +127,15 @@ function arrowHead(kind) {
   return svg("marker", { id: `head-${kind}`, orient: "auto", ...shape }, svg("path", { d: "M0,0 L8,4 L0,8 z", class: `head ${kind}` }));
 }
 
-function drawLanes(names, scroller, events, marks) {
+// With `isRedraw`, the cards keep their width, and those in sight stay where they are.
+function drawLanes(names, scroller, events, marks, isRedraw) {
   const lanes = laneNames(events);
-  fill(names, lanes.map((name) => el("div.lane-name", { title: name }, nameTag(name))));
+  refill(names, lanes.map((name) => el("div.lane-name", nameTag(name))));
   const room = scroller.clientWidth;
-  const layouts = CARD_WIDTHS.map((width) => placeEvents(events, lanes, width));
-  const { boxes, width } = layouts.find((layout) => layout.width <= room) ?? layouts.at(-3);
+  const drawn = isRedraw && scroller.firstChild?.dataset.room === String(room) && scroller.firstChild.dataset;
+  const fitting = () => CARD_WIDTHS.find((each) => placeEvents(events, lanes, each).width <= room) ?? CARD_WIDTHS.at(-3);
+  const cardWidth = drawn ? Number(drawn.cardWidth) : fitting();
+  const { boxes, width } = placeEvents(events, lanes, cardWidth);
   const hasRollup = events.some((event) => event.type === "rollup" && event.links.length);
   const height = lanes.length * LANE + (hasRollup ? BAND : 0);
   const current = events.findLast((event) => event.position <= marks.at);
@@ -137,6 +144,7 @@ function drawLanes(names, scroller, events, marks) {
   const futureX = next && boxes.get(next.id).x - 3;
   const canvas = el(
     "div.canvas",
+    { "data-room": room, "data-card-width": cardWidth },
     lanes.map(() => el("div.lane")),
     svg("svg", { width: Math.max(width, room), height, "aria-hidden": "true" }, ["handoff", "dispute"].map(arrowHead),
       futureX && svg("rect", { class: "ahead", x: futureX, width: Math.max(width, room) - futureX, height }),
@@ -146,7 +154,9 @@ function drawLanes(names, scroller, events, marks) {
   );
   Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
   const scrolled = scroller.scrollLeft;
+  const inSight = drawn && [...scroller.querySelectorAll(".event")].find((node) => node.offsetLeft >= scrolled && boxes.has(node.dataset.key));
+  const held = inSight && scrolled + boxes.get(inSight.dataset.key).x - inSight.offsetLeft;
   refill(scroller, canvas);
   const isInSight = nowX >= scrolled && nowX + CARD_WIDTHS.at(-3) <= scrolled + room;
-  scroller.scrollLeft = isInSight ? scrolled : nowX - room / 2;
+  scroller.scrollLeft = inSight ? held : isInSight ? scrolled : nowX + CARD_WIDTHS.at(-3) / 2 - room / 2;
 }

@@ -24,16 +24,27 @@ function speaker({ author, imported }) {
 
 const TONES = {
   good: ["✓", "verified", "confirmed", "complete", "completed", "done", "upheld", "filled"],
-  bad: ["✕", "contradicted", "retracted", "overturned", "replaced", "rejected", "abandoned", "no effect", "declined", "stuck", "failed"],
-  warn: ["◷", "open", "pending-ack", "gap", "partly verified", "in_progress"],
+  bad: ["✕", "contradicted", "retracted", "overturned", "replaced", "rejected", "abandoned", "no effect", "declined", "stuck", "failed", "withdrawn"],
+  warn: ["◷", "open", "waiting", "pending-ack", "gap", "partly verified", "in_progress"],
 };
-const WITHDRAWN = ["retracted", "replaced", "overturned", "rejected", "abandoned", "pruned", "merged", "no effect"];
+const WITHDRAWN = ["retracted", "replaced", "overturned", "rejected", "abandoned", "pruned", "merged", "no effect", "withdrawn"];
 const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "plain";
 const signOf = (state) => TONES[toneOf(state)]?.[0];
 
-function stateTag(state) {
-  return state && el(`span.state.${toneOf(state)}`, signOf(state) && `${signOf(state)} `, state.replace("_", " "));
+function stateTag(state, words = state?.replace("_", " ")) {
+  return state && el(`span.state.${toneOf(state)}`, signOf(state) && `${signOf(state)} `, words);
 }
+
+// A handoff goes by its stage, unless it is disputed.
+const stateOf = ({ state, stage, shown_state: shown }) => (stage && shown !== state ? stage : shown === "failed" ? shown : state);
+const standingWords = ({ state, shown_state: shown, ground }) => [shown ?? state, ground].filter(Boolean).join(": ");
+
+// An entry's state never stands without its ground.
+function standingTag(entry) {
+  return [stateTag(stateOf(entry), entry.shown_state ?? undefined), entry.ground && el("span.ground", " ", entry.ground)];
+}
+
+const when = (time) => el("span.muted.when", { title: time?.length > 16 && second(time) }, minute(time));
 
 const flagTags = (flags) => flags.map((flag) => el("span.state.warn", "! ", flag));
 

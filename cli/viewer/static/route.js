@@ -2,8 +2,8 @@
 // All that a view shows is in the address: #/view?name=value. Links are made only here, so each stays on this page.
 
 const route = {
-  read() {
-    const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  read(hash = location.hash) {
+    const [, view, query] = hash.match(/^#?\/?([^?]*)\??(.*)$/s);
     return { view: view || "timeline", query: Object.fromEntries(new URLSearchParams(query)) };
   },
   encode(query) {

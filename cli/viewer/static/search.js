@@ -21,7 +21,7 @@ function hitItem(hit) {
   const link = (text) => (hit.observed ? sessionLink(hit.observed, text) : storyLink(hit.id, text));
   return el(
     "li.hit",
-    el("p", stateTag(hit.state ?? "recorded"), " ", link(marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),
+    el("p", standingTag({ ...hit, state: hit.state ?? "recorded" }), " ", link(marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),
     el("p.muted", speaker(hit), ` ${typeName(hit)}`, hit.observed && ` of ${hit.observed}`, ` · ${minute(hit.date)} · ${hit.short_id}`, hit.partial && ` · ${hit.why}`),
   );
 }

@@ -35,7 +35,7 @@ function recordedItem(entry, actor) {
   return el(
     `li.turn.recorded.${hueOf(actor)}`,
     el("p.muted", `${minute(entry.time)} · recorded by `, nameTag(actor)),
-    el("p", `${typeName(entry)} `, storyLink(entry.id, entry.summary || entry.short_id), " ", stateTag(entry.state)),
+    el("p", `${typeName(entry)} `, storyLink(entry.id, entry.summary || entry.short_id), " ", standingTag(entry)),
   );
 }
 

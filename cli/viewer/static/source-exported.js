@@ -6,6 +6,21 @@ const source = (() => {
   const data = JSON.parse(byId("data").textContent);
   const absent = (what) => orThrow({ error: `${what} is not in this export.`, remedy: "handoff view" });
 
+  const stories = Map.groupBy(Object.keys(data.stories ?? {}), (id) => id.slice(0, 8));
+  const idOf = (prefix) => (stories.get(prefix.slice(0, 8)) ?? [...stories.values()].flat()).find((id) => id.startsWith(prefix));
+
+  // Only what a link changes in the address is judged, so that a mistyped address does not disable every link.
+  function reaches(href) {
+    const [to, here] = [route.read(href), route.read()];
+    const holds = {
+      event: idOf,
+      doc: (name) => Object.hasOwn(data.documents ?? {}, name),
+      key: (key) => Object.hasOwn(data.session_stories ?? {}, key),
+      at: (at) => !(Number(at) < data.overview?.first || Number(at) > data.overview?.last),
+    };
+    return Object.entries(holds).every(([name, isHeld]) => !to.query[name] || to.query[name] === here.query[name] || isHeld(to.query[name]));
+  }
+
   function matches(event, { by, type, since, until }) {
     return (!by || [event.actor, event.author].includes(by)) && (!type || event.type === type)
       && (!since || event.time >= since) && (!until || event.time.slice(0, until.length) <= until);
@@ -20,6 +35,8 @@ const source = (() => {
 
   return {
     isExport: true,
+    reaches,
+    isEvent: (id) => stories.has(id.slice(0, 8)) && Boolean(idOf(id)),
     pulse: async () => ({ stamp: "export", checking: false, verdict: data.verdict }),
     overview: async () => orThrow(data).overview,
     checkpoint: async () => data.checkpoint,
@@ -64,13 +81,13 @@ const source = (() => {
     },
 
     async story({ event }) {
-      const id = Object.keys(data.stories).find((each) => each.startsWith(event));
-      return id ? orThrow(data.stories[id]) : absent(`Event ${event.slice(0, 8)}`);
+      const story = orThrow(data.stories[idOf(event)] ?? absent(`Event ${event.slice(0, 8)}`));
+      return story.file?.lines ? { ...story, file: { ...story.file, lines: story.file.lines.map((line) => data.lines[line]) } } : story;
     },
 
     async search({ q, match, ...filters }) {
-      const stories = Object.values(data.stories).filter((story) => !story.error && matches(story, filters));
-      return searchStories(stories, q, data.stop_words).slice(0, LIST_PAGE);
+      const found = Object.values(data.stories).filter((story) => !story.error && matches(story, filters));
+      return searchStories(found, q, data.stop_words).slice(0, LIST_PAGE);
     },
   };
 })();

@@ -1,0 +1,90 @@
+"use strict";
+// Keeps the reader's place. Drawing again changes only the nodes that differ, so the browser keeps the scroll position,
+// the selection and the focus. Controls that have listeners must be made once, since a new copy may never be shown.
+
+const kindOf = (node) => `${node.nodeName}.${node.classList?.[0] ?? ""} ${node.dataset?.key ?? ""}`;
+const identityOf = (node) => kindOf(node) + (node.dataset?.key ? "" : node.textContent);
+
+// Of some [old, new] pairs of indexes in new order, the most that are in old order too.
+function longestRun(pairs) {
+  const ends = [];
+  for (const pair of pairs) {
+    const length = ends.findLastIndex((end) => end.pair[0] < pair[0]) + 1;
+    ends[length] = { pair, previous: ends[length - 1] };
+  }
+  const run = [];
+  for (let end = ends.at(-1); end; end = end.previous) run.push(end.pair);
+  return run.reverse();
+}
+
+// For each wanted node, the old one that can stand for it without moving: its twin, or else one of its kind nearby.
+function counterparts(old, wanted) {
+  const twins = new Map();
+  old.forEach((node, index) => twins.set(identityOf(node), twins.has(identityOf(node)) ? -1 : index));
+  const pairs = wanted.map((node, index) => [twins.get(identityOf(node)) ?? -1, index]).filter(([twin]) => twin >= 0);
+  const found = [];
+  let [free, next] = [0, 0];
+  for (const [twin, place] of [...longestRun(pairs), [old.length, wanted.length]]) {
+    for (; next < place; next++) {
+      const between = old.slice(free, twin);
+      const same = between.findIndex((node) => identityOf(node) === identityOf(wanted[next]));
+      const isSpare = (node) => !wanted.slice(next + 1, place).some((later) => identityOf(later) === identityOf(node));
+      const like = same >= 0 ? same : between.findIndex((node) => kindOf(node) === kindOf(wanted[next]) && isSpare(node));
+      found[next] = between[like];
+      free += like + 1;
+    }
+    found[next++] = old[twin];
+    free = twin + 1;
+  }
+  return found;
+}
+
+function patch(old, wanted) {
+  if (old === wanted || old.isEqualNode(wanted)) return;
+  if (old instanceof Text) return void (old.data = wanted.data);
+  for (const name of new Set([...old.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "style") old.style.cssText = wanted.style.cssText; // the page's policy forbids setting the attribute
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  patchChildren(old, [...wanted.childNodes]);
+}
+
+function patchChildren(parent, wanted) {
+  const old = [...parent.childNodes];
+  const found = counterparts(old, wanted);
+  const kept = new Set(found.slice(0, wanted.length));
+  for (const node of old) if (!kept.has(node)) node.remove();
+  let previous = null;
+  for (const [index, node] of wanted.entries()) {
+    if (found[index]) patch(found[index], node);
+    else parent.insertBefore(node, previous ? previous.nextSibling : parent.firstChild);
+    previous = found[index] ?? node;
+  }
+}
+
+function refill(node, ...children) {
+  patchChildren(node, nodesOf(children).flatMap(withIdLinks));
+}
+
+// Tells a drawing that the reader asked for from one that a new event caused. Gives what was opened, or null.
+const takeArrival = (() => {
+  let opened = "event";
+  addEventListener("hashchange", ({ oldURL, detail }) => {
+    const [before, now] = [route.read(new URL(oldURL ?? location.href).hash), route.read()];
+    const isNew = (name) => now.query[name] && (before.view !== now.view || before.query[name] !== now.query[name]);
+    opened = detail ?? (before.view === now.view ? ["doc", "event"] : ["event", "doc"]).find(isNew) ?? "moment";
+  });
+  // A link to the present address changes nothing, but whoever follows it still wants to see what it opens.
+  addEventListener("click", ({ target }) => {
+    const link = target.closest("a[href]");
+    if (link?.href === location.href) dispatchEvent(new CustomEvent("hashchange", { detail: link.dataset.opens ?? "event" }));
+  });
+  return () => {
+    const taken = opened;
+    opened = null;
+    return taken;
+  };
+})();
