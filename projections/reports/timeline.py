@@ -101,7 +101,7 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
     kept = ("id", "short_id", "type", "actor", "author", "imported", "time", "date", "summary")
     return {name: logged[name] for name in kept} | {
         "position": position,
-        "text": (gist if logged["in_effect"] else "")[:200] or logged["summary"],
+        "text": (gist if logged["in_effect"] else "").strip()[:200] or logged["summary"].strip() or _told(state, event),
         "state": None if word == "recorded" else word,
         "flags": flags,
         "to": refs.get("to") if event.type == "seam" else None,
@@ -111,6 +111,15 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
         "declined": event.type == "ack" and refs.get("confirmed") is False,
         "links": [{"position": place, "id": other} for place, other in links[:PAGE]],
     }
+
+
+def _told(state: State, event: Event) -> str:
+    """Say something of an event that has no text of its own, so that its card is not blank."""
+    target = event.refs.get("target")
+    if isinstance(target, str) and state.store.find(target):
+        return wording.quote(state, target)
+    found = state.body(event.id).texts("found")
+    return found[0][:200] if found else f"{event.type.replace('-', ' ')}, with no text"
 
 
 def _keeps_the_original(state: State, rescue: Event) -> bool:

@@ -35,12 +35,14 @@ def play(operator, clock):
     clock.advance(days=2)
     (root / "gauge.py").write_text("UNIT = 'm'\n", "utf-8")
     with operator.acting_as(LONG_NAMES[0]) as one, operator.acting_as(LONG_NAMES[1]) as two:
-        ids.pinned = one.claim("The gauge reads in metres", files=["gauge.py"]).id
+        ids.pinned = one.claim("The gauge reads in metres", file="gauge.py").id
         ids.failed = one.claim("The build is green", run="exit 1").id
         ids.first = one.seam(goal="Survey", stopped="At the pier", next="Survey the north bank").id
         ids.brief = one.brief("Mind the sandbar", facts=[ids.pinned]).id
         clock.advance(days=1)
-        ids.seam = one.seam(goal="Survey", stopped="North", next="Survey the south bank", to=LONG_NAMES[1], brief=ids.brief).id
+        ids.seam = one.seam(
+            goal="Survey", stopped="North", next="Survey the south bank", to=LONG_NAMES[1], brief=ids.brief
+        ).id
         two.ack(ids.seam, understood="The south bank is left", first_action="Launch the boat")
         ids.answered = one.message("Is the boat free?", to=LONG_NAMES[1]).id
         two.reply(ids.answered, "From noon")
