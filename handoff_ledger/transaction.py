@@ -38,6 +38,8 @@ class Transaction:
         store = writer.store
         self.stored = state or (None if rebuild else history.stored(store)) or replay.rebuild(store, store.db)
         self.warnings: list[str] = []
+        self.typed_in: list[str] = []
+        """A warning for each rescued file that words had been typed into."""
         self.publisher: Publisher | None = None
         self._result: Recorded | None = None
         self._last_signed: Recorded | None = None
@@ -149,7 +151,7 @@ class Transaction:
         with self._warning_if_committed("compacting the database"):
             self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
-            self._result.warnings += [*self.warnings, *refusal_warnings(self.layout.root)]
+            self._result.warnings += [*self.warnings, *self.typed_in, *refusal_warnings(self.layout.root)]
 
     @contextmanager
     def _warning_if_committed(self, step: str) -> Iterator[None]:
@@ -182,7 +184,7 @@ class Transaction:
                 rescue = self.stored.event(self.writer.store.resolve(event))
                 caller = self.stored.event(self._result.id).actor if self._result else None
                 edit = TypedIn.of(rescue, Body(publisher.typed[path]))
-                self.warnings.append(f"Words of {edit.message()} → {edit.command(caller)}")
+                self.typed_in.append(f"Words of {edit.message()} → {edit.command(caller)}")
         try:
             publisher.write()
         except (OSError, Unavailable) as error:

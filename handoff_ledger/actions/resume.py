@@ -67,6 +67,7 @@ class ResumeActions(EvidenceActions):
         """
         from handoff_ledger.branches.work import changed_files
         from handoff_ledger.personal import orders_part
+        from projections.reports import typed_in
         from projections.reports.resume import compose
         from projections.reports.resume_parts import Reading
         from projections.reports.resume_relevant import Sources
@@ -99,7 +100,8 @@ class ResumeActions(EvidenceActions):
                 partial(self._rank, view), lambda: changed_files(self.root, self.layout.local) if checkout else []
             )
             personal = [] if view.is_past else orders_part(self.layout, self.home)
-            composed = compose(reading, budget, unhanded, sources, about and about.strip(), personal)
+            typed = typed_in.part(self._typed_in(view), self.agent)
+            composed = compose(reading, budget, unhanded, sources, about and about.strip(), [*personal, typed])
             resumption = Resumption(composed["text"], composed)
             if self.agent and not view.is_past:
                 resumption.read = _read_of(view, self.agent, resumption)

@@ -72,6 +72,7 @@ class TrustActions(HistoryActions):
         """Write the generated files again, after rescuing any edit. Gives the paths `written` and `rescued`.
 
         Where documents are ignored, any that were left out of date because git tracks them are given as `tracked`.
+        If words had been typed into a file, `typed_in` quotes them.
         """
         from handoff_ledger.attributes import install_attributes
 
@@ -79,8 +80,9 @@ class TrustActions(HistoryActions):
         with self._writing(render_all=True) as transaction:
             publisher = transaction.watch_files()
         tracked = {"tracked": publisher.passed_over} if publisher.passed_over else {}
+        typed = {"typed_in": transaction.typed_in} if transaction.typed_in else {}
         install_attributes(self.layout)
-        return {"written": publisher.written, "rescued": publisher.rescued, **tracked}
+        return {"written": publisher.written, "rescued": publisher.rescued, **tracked, **typed}
 
     def repair(
         self, backup: StrPath | None = None, *, keep: str | None = None, progress: Progress | None = None
