@@ -151,7 +151,7 @@ class Transaction:
         with self._warning_if_committed("compacting the database"):
             self.writer.store.shrink()  # rebuilt caches can be much smaller than an earlier release's
         if self._result:
-            self._result.warnings += [*self.warnings, *self.typed_in, *refusal_warnings(self.layout.root)]
+            self._result.warnings += [*self.warnings, *refusal_warnings(self.layout.root)]
 
     @contextmanager
     def _warning_if_committed(self, step: str) -> Iterator[None]:
@@ -185,6 +185,7 @@ class Transaction:
                 caller = self.stored.event(self._result.id).actor if self._result else None
                 edit = TypedIn.of(rescue, Body(publisher.typed[path]))
                 self.typed_in.append(f"Words of {edit.message()} → {edit.command(caller)}")
+        self.warnings += self.typed_in
         try:
             publisher.write()
         except (OSError, Unavailable) as error:

@@ -66,11 +66,13 @@ class ReadingActions(EvidenceActions):
         With `private`, a message may quote a captured command, which must stay on this machine.
         """
         from handoff_ledger.capture.checking import changed_transcripts
+        from projections.reports import typed_in
         from projections.reports.attention import Look, needs_attention
 
         with self._reading(at) as view:
             judge = self._judge(view.state, private=private)
-            findings = needs_attention(Look(view.state, view.now, self._pin_check(view), judge))
+            findings = typed_in.findings(self._typed_in(view))
+            findings += needs_attention(Look(view.state, view.now, self._pin_check(view), judge))
             if not view.is_past:
                 findings += changed_transcripts(view.state, self._texts(view.state), self.layout)
                 findings = self._local_findings(view.state) + findings
