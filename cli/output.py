@@ -12,7 +12,7 @@ from typing import Any
 import click
 import orjson
 
-from handoff_ledger.display import minute, speaker, visible
+from handoff_ledger.display import minute, speaker, visible, with_ground
 from handoff_ledger.errors import REFUSES, refusal_warnings
 
 _PROGRESS_FROM = 5000
@@ -87,7 +87,7 @@ def hit_lines(hits: list[dict[str, Any]]) -> str:
                 f"{hit['short_id']} capture [observed | {minute(hit['date'])}] {hit['snippet']} → handoff show {key}"
             )
             continue
-        marks = "; ".join([hit["state"], *hit["flags"]])
+        marks = "; ".join([with_ground(hit.get("shown_state") or hit["state"], hit.get("ground", "")), *hit["flags"]])
         origin = f"{speaker(hit['author'], hit['imported'])} | {minute(hit['date'])} | {marks}"
         why = f" ({hit['why']})" if hit.get("partial") and not hit["marks"] else ""
         lines.append(f"{hit['short_id']} {hit['type']} [{origin}] {hit['snippet']}{why}")

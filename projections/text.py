@@ -81,3 +81,8 @@ def speaker(author: str | None, imported: bool) -> str:
 def labelled(facts: Iterable[tuple[str, Any]]) -> list[str]:
     """Give each fact that has a text one indented line, so that no text can imitate a label."""
     return [f"  {label:<10} {one_line(text)}" for label, text in facts if text]
+
+
+def with_ground(state: str | None, ground: str) -> str:
+    """Join a state and its ground. "its check `make` failed" needs no "failed" before it."""
+    return ground if state == "failed" and ground else ": ".join(filter(None, [state, ground]))

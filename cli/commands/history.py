@@ -6,7 +6,7 @@ import click
 from cli.framework import PATH, at_option, command, report, setting, workspace
 from cli.output import remark, say, say_json
 from handoff_ledger.actions.history import HistoryActions
-from handoff_ledger.display import clip, labelled, minute, one_line, plural, speaker
+from handoff_ledger.display import clip, labelled, minute, one_line, plural, speaker, with_ground
 
 _LOG_LINES = 50
 _ENTRIES = 3
@@ -40,7 +40,9 @@ def log_command(limit: int | None, **given: Any) -> None:
 
 def _log_line(event: dict[str, Any]) -> str:
     when, who = minute(event["date"]), speaker(event["author"], event["imported"])
-    return f"{event['short_id']}  {when:<16}  {who:<8}  {event['type']:<13}  {event['summary']}".rstrip()
+    state = with_ground(event["shown_state"], event["ground"])
+    marks = f"[{state}] " * (state not in ("", "reported", "gap"))
+    return f"{event['short_id']}  {when:<16}  {who:<8}  {event['type']:<13}  {marks}{event['summary']}".rstrip()
 
 
 @command("handoff blame src/cache.py:40\nhandoff blame", "blame")
@@ -71,7 +73,8 @@ def _one_line(line: dict[str, Any]) -> list[str]:
         return [f"{place}: unknown, since {line['why']}.", *labelled([text, ("git", commit)])]
 
     def entry(one: dict[str, Any]) -> str:
-        marks = "; ".join(filter(None, [one["state"], one.get("earlier") and "shown to an earlier session"]))
+        state = with_ground(one["shown_state"] or one["state"], one["ground"])
+        marks = "; ".join(filter(None, [state, one.get("earlier") and "shown to an earlier session"]))
         because = f" Because: {clip(one['because'], 20)}" if one.get("because") else ""
         return f"{one['type']} {one['short_id']} {marks and f'[{marks}] '}{clip(one['summary'], 20)}{because}"
 

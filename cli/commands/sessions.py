@@ -89,7 +89,7 @@ def end(which: str | None, **given: Any) -> None:
 
 
 @session_command.command("list", epilog="handoff session list --all")
-@click.option("--all", "include_ended", is_flag=True, help="Ended ones too.")
+@click.option("--all", "include_ended", is_flag=True, help="Those that have ended, or whose work is done, too.")
 @click.option("--observed", is_flag=True, help="The sessions captured from hosts' transcripts instead.")
 @at_option
 def list_sessions(observed: bool, include_ended: bool, at: str | None) -> None:
@@ -102,7 +102,8 @@ def list_sessions(observed: bool, include_ended: bool, at: str | None) -> None:
         )
         return
     sessions = work.sessions(include_ended=include_ended, at=at)
-    lines = [*map(_line, sessions)] or ["No session is open."]
+    listed = [session for session in sessions if include_ended or not session["handed_on"]]
+    lines = [*map(_line, listed)] or ["No session is open."]
     if not setting("json") and (found := work.observed_sessions(limit=_OBSERVED_LISTED + 1, at=at)):
         more = "; for all: handoff session list --observed" if found[_OBSERVED_LISTED:] else ""
         lines += ["", f"Observed (handoff show SESSION{more}):", *map(_observed_line, found[:_OBSERVED_LISTED])]
@@ -115,8 +116,7 @@ def _observed_line(session: dict[str, Any]) -> str:
 
 
 def _line(session: dict[str, Any]) -> str:
-    state = f"ended: {session['ended']['reason']}" if session["ended"] else "active" if session["active"] else "open"
-    line = f"{session['key']}  {minute(session['started'])} to {minute(session['last'])}  {state}"
+    line = f"{session['key']}  {minute(session['started'])} to {minute(session['last'])}  {session['shown_state']}"
     line += ", waiting for admission" if session["waiting"] else ""
     return line + (f"  {clip(session['goal'], 10)}" if session["goal"] else "")
 

@@ -159,14 +159,14 @@ def record_seam(call: Call, paths: WorkspacePaths, journal: Journal, cause: str)
 
 
 def close(call: Call, paths: WorkspacePaths, journal: Journal, cause: str, *, is_captured: bool) -> None:
-    """Hand off a session that is over, and free its task. Its journal stays while there is more to capture."""
+    """Hand off a session that is over, and end it. Its journal stays while there is more to capture."""
     failed, lines = failure(journal), journal.lines()
     record_seam(call, paths, journal, failed or cause)
     # Writes that name no session may be those of the agent's other conversation.
     is_alone = [other.agent for other in journals(paths.local)].count(journal.agent) == 1
     with _open(call, session_root(paths, journal), journal.agent, journal.session) as work:
         reason = "error" if failed else "user_interrupt" if cause == ENDED else "died"
-        work._free_tasks(reason, failed or cause, work_in(lines, "")["since"] if is_alone else None)
+        work._end_own_sessions(reason, failed or cause, work_in(lines, "")["since"] if is_alone else None)
     if is_captured:
         journal.discard()
 

@@ -8,7 +8,8 @@ from handoff_ledger.results import Recorded, Shown
 from ledger.errors import Refused
 from projections.documents import catalog
 from projections.reports import rollup_draft
-from projections.rules import decisions, entries, handshake_layout, project, rollups, seams, sessions
+from projections.reports.resume_branches import unanswered
+from projections.rules import decisions, entries, project, rollups, seams, sessions
 from projections.rules.entry_records import DECISIONS, ROLLUPS, SEAMS
 from projections.rules.session_records import last_wrote
 from projections.state.state import State
@@ -70,7 +71,8 @@ def _coverage(state: State) -> dict[str, Any]:
     candidates = [*filter(None, (ROLLUPS.of(state, rollup_id)["through"] for rollup_id in earlier)), *covers]
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     own = [seam_id for seam_id in candidates if "importer" not in SEAMS.of(state, seam_id)]
-    still_open = [key for shelf in _OPEN_SHELVES for key in state.newest(f"shelf/{shelf}", _OPEN_CITED)[::-1]]
+    shelves = [unanswered(state) if shelf == "awaiting" else state.oldest(f"shelf/{shelf}") for shelf in _OPEN_SHELVES]
+    still_open = [key for keys in shelves for key in keys[-_OPEN_CITED:]]
     return {
         "covers": covers,
         "rollups": earlier,
@@ -82,7 +84,7 @@ def _coverage(state: State) -> dict[str, Any]:
         ],
         "abandoned": [seam_id for seam_id in covers if SEAMS.of(state, seam_id)["status"] != entries.LIVE],
         "open": still_open,
-        "more_open": sum(handshake_layout.count(state, shelf) for shelf in _OPEN_SHELVES) - len(still_open) or None,
+        "more_open": sum(map(len, shelves)) - len(still_open) or None,
     }
 
 

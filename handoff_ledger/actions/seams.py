@@ -22,7 +22,6 @@ from ledger.format.events import NAME_PATTERN
 from projections.rules import entries, rollups, seams
 from projections.rules.entry_records import CLAIMS, SEAMS, Seam
 from projections.rules.session_records import Session
-from projections.rules.tasks import held_by
 from projections.state.state import State
 
 _PINS_CHECKED = 200
@@ -121,18 +120,18 @@ class SeamActions(WorkspaceCore):
             refs = {"automatic": True, "worked_by": list(dict.fromkeys(names))}
             return transaction.warn_through(transaction.record(actor, "seam", body, refs, session=session, once=once))
 
-    def _free_tasks(self, reason: str, cause: str, since: datetime | None) -> None:
-        """End a session that is over and holds a task, so that another may take it. If it goes on, it opens again."""
+    def _end_own_sessions(self, reason: str, cause: str, since: datetime | None) -> None:
+        """End a session that its host has closed, which also frees its tasks. If it goes on, it opens again."""
 
-        def holding(state: State) -> list[Session]:
+        def still_open(state: State) -> list[Session]:
             own = own_sessions(state, self._actor, self.session, since)
-            return [session for session in own if not session["ended"] and held_by(state, session["key"])]
+            return [session for session in own if not session["ended"]]
 
         with self._reading() as view:
-            if not holding(view.state):
+            if not still_open(view.state):
                 return
         with self._writing() as transaction:
-            for session in holding(transaction.state):
+            for session in still_open(transaction.state):
                 body = {"summary": f"{cause} A hook recorded this."}
                 refs = {"session": session["key"], "reason": reason}
                 transaction.record(self._actor, "session-end", body, refs, session=session["id"])

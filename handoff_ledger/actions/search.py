@@ -185,6 +185,7 @@ class _Question:
         if word == "observed":
             hit["observed"] = event.refs["session"]
         hit |= {"state": word, "flags": flags, "snippet": logged["summary"], "marks": []}
+        hit |= {name: logged[name] for name in ("shown_state", "ground", "stage") if name in logged}
         if event.id in self.typed:  # the machine signed the rescue, but not for these words
             word = typed_in.standing(state, event.id)
             hit |= {"author": None, "state": word, "shown_state": word, "flags": [*flags, "typed in, not an order"]}

@@ -84,6 +84,7 @@ class SessionActions(WorkspaceCore):
                 stream.facts("key", "actor", "id", "started", "last", "active", "ended", "parent", "seam")
                 | {"handoff": stream.name, "status": stream.status, "goal": stream.goal.text or None}
                 | {"waiting": stream.record["first"] in view.state.waiting}
+                | {"shown_state": stream.shown_state, "handed_on": stream.is_handed_on}
                 for stream in (Stream(view.state, key) for key in keys)
             ]
 

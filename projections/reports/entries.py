@@ -12,7 +12,8 @@ from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, POSTS, RESO
 from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip, one_line, plural
-from projections.views import wording
+from projections.views import grounds, handoffs, wording
+from projections.views import tasks as task_views
 from projections.views.branches import PinCheck
 
 _LISTED = 50
@@ -41,7 +42,25 @@ def log_entry(state: State, event: Event) -> dict[str, Any]:
         "date": entries.date_of(event) if imported else committed or event.time,
         "summary": effect or f"({wording.WAITING}) " * is_waiting + _summary(state, event, body),
         "in_effect": not effect and not is_waiting,
+        **({"shown_state": None, "ground": ""} if effect else _shown(state, event)),
     }
+
+
+def _shown(state: State, event: Event) -> dict[str, Any]:
+    """Return the state to print and its ground. `state` and `status` keep the words that programs rely on."""
+    entry, word, ground = ENTRIES.get(state, event.id), None, ""
+    if entry and SEAMS.includes(entry):
+        word = handoffs.plain_state(state, entry) + ", contradicted" * bool(entry.get("disputes"))
+        return {"shown_state": word, "ground": "", "stage": handoffs.stage(state, entry)}
+    if entry and TASKS.includes(entry):
+        word, ground = entry["status"], task_views.ground(state, entry)
+    elif entry and STATEMENTS.includes(entry):
+        word, ground = grounds.shown_state(entry), grounds.ground(state, entry)
+    elif event.type == "confirmation" and event.refs.get("proof") == "failed":
+        word = "failed"
+    elif event.type == "task-done" and (task := TASKS.of(state, event.refs["target"]))["outcome"] == event.id:
+        word, ground = task["status"], task_views.ground(state, task)
+    return {"shown_state": word, "ground": ground}
 
 
 def describe(state: State, event: Event, now: str, file_changed: PinCheck) -> dict[str, Any]:

@@ -8,12 +8,10 @@ from ledger.format.events import MACHINE, OPERATOR, Event
 from projections.history import at_events
 from projections.reports.entries import log_entry, standing
 from projections.rules import captures, entries, project
-from projections.rules.entry_records import ENTRIES, SEAMS
+from projections.rules.entry_records import ENTRIES
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
-from projections.text import clip, minute, plural, speaker
-from projections.views import grounds
-from projections.views.handoffs import plain_state
+from projections.text import clip, minute, plural, speaker, with_ground
 
 Json = dict[str, Any]
 
@@ -71,12 +69,9 @@ def _entry(state: State, then: State, key: str, time: str, now: str) -> Json:
 
 def state_told(state: State, event: Event, now: str) -> str:
     """Give an event's state with its ground and any doubts. Empty if it has none."""
-    word, doubts = standing(state, event, now, in_effect=log_entry(state, event)["in_effect"])
-    if (seam := SEAMS.get(state, event.id)) and not seam.get("disputes"):
-        word = plain_state(state, seam, 6)
-    elif entry := ENTRIES.get(state, event.id):
-        shown = "failed" if grounds.shown_state(entry) == "failed" else word
-        word = ": ".join(filter(None, [shown, grounds.ground(state, entry)]))
+    logged = log_entry(state, event)
+    word, doubts = standing(state, event, now, in_effect=logged["in_effect"])
+    word = with_ground(logged["shown_state"] or word, logged["ground"])
     return "; ".join(([] if word == "recorded" else [word]) + doubts)
 
 

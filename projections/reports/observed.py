@@ -14,7 +14,7 @@ from projections.rules.captures import OBSERVED, of_session
 from projections.rules.entry_records import ENTRIES
 from projections.rules.session_records import SESSIONS, newest_events
 from projections.state.state import State
-from projections.text import clip, labelled, minute, plural
+from projections.text import clip, labelled, minute, plural, with_ground
 from projections.views import wording
 from projections.views.captures import Observed, ObservedTurn, Texts
 from projections.views.sessions import goal_of
@@ -141,7 +141,7 @@ def _recorded(state: State, event_id: str, now: str) -> Json:
     event = state.event(event_id)
     logged = log_entry(state, event)
     word, _ = standing(state, event, now, in_effect=logged["in_effect"])
-    told = {name: logged[name] for name in ("id", "short_id", "type", "time", "summary")}
+    told = {name: logged[name] for name in ("id", "short_id", "type", "time", "summary", "shown_state", "ground")}
     return told | {"state": None if word == "recorded" else word}
 
 
@@ -163,7 +163,7 @@ def tell(told: Json) -> str:
         elif "capture" in item:
             lines += _brief_turn(item, told["goal"], is_last=item is last_turn)
         else:
-            state = f" [{item['state']}]" if item["state"] else ""
+            state = f" [{with_ground(item['shown_state'] or item['state'], item['ground'])}]" if item["state"] else ""
             what = f"{told['actor']} recorded {item['type']} {item['short_id']}{state}"
             lines.append(f"{minute(item['time'])[5:]} {what}: {clip(item['summary'], 20)}")
     return "\n".join(lines).rstrip()

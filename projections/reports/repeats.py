@@ -8,6 +8,7 @@ from projections.rules.entry_records import CLAIMS, Claim
 from projections.state.state import State
 from projections.text import clip, day
 from projections.views import wording
+from projections.views.grounds import state_with_ground
 from projections.views.likeness import Likeness, compare, share, stems
 
 _DIFFERENCES = {
@@ -54,6 +55,6 @@ def tell(state: State, new: Claim, repeat: Repeat) -> str:
             remedies.append(f"If it is right: {keep}")
         else:
             remedies.append(f'To confirm it: handoff confirm {old} --evidence "what you checked" and then: {keep}')
-    label = f"{old} [{wording.who(earlier)} | {day(earlier['date'])} | {entries.state_word(earlier)}]"
+    label = f"{old} [{wording.who(earlier)} | {day(earlier['date'])} | {state_with_ground(state, earlier)}]"
     said = clip(state.body(earlier["id"]).text(), 30)
     return "\n  ".join([f"{_DIFFERENCES[repeat.likeness]} {label} {said}", *remedies])

@@ -1,6 +1,7 @@
 """Which handoff gives a reader its next step, and what `resume` says of other branches and of code that has moved."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading
@@ -9,7 +10,7 @@ from projections.rules.entry_records import SEAMS, Seam
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.text import clip, day, plural
-from projections.views import branches, wording
+from projections.views import branches, handoffs, wording
 from projections.views.sessions import Stream, goal_of
 
 _BRANCHES_SHOWN = 5
@@ -75,8 +76,24 @@ def superseded(reading: Reading) -> Callable[[str], bool]:
 
     Few handoffs are ever acknowledged or completed, so this goes by those of the sessions that began later.
     """
-    state = reading.state
-    newest = [seam for seam in listed(state, "seams") if not seam.get("automatic") and reading.is_here(seam)]
+    return _superseded_among(reading.state, reading.is_here)
+
+
+def unanswered(state: State) -> list[str]:
+    """Return the offers that no `resume` on their own branch would count as superseded, oldest first."""
+
+    def branch(seam: Seam) -> str:
+        return branches.place(state, seam["id"]) if branches.is_placed(state, seam["id"]) else ""
+
+    @cache
+    def test_for(place: str) -> Callable[[str], bool]:
+        return _superseded_among(state, lambda other: not place or branch(other) in (place, ""))
+
+    return [key for key in state.oldest("shelf/awaiting") if not test_for(branch(SEAMS.of(state, key)))(key)]
+
+
+def _superseded_among(state: State, is_here: Callable[[Seam], bool]) -> Callable[[str], bool]:
+    newest = [seam for seam in listed(state, "seams") if not seam.get("automatic") and is_here(seam)]
     began = {
         seam["id"]: state.event(SESSIONS.of(state, seam["session"])["first"] if seam["session"] else seam["id"]).clock
         for seam in newest
@@ -186,7 +203,11 @@ def _most_pressing(reading: Reading, found: list[Seam]) -> Seam | None:
     # An imported handoff counts as older than the ledger's own, whenever it was imported.
     deliberate = sorted(_those_on(state, "seams", live), key=lambda seam: "importer" in seam)
     automatic = [seam for seam in live if seam.get("automatic")]
-    return next(iter([*offered_by_name, *_in_hand(reading, live, deliberate), *offered, *deliberate, *automatic]), None)
+    newest = next(iter([*deliberate, *automatic]), None)
+    if newest and handoffs.stage(state, newest) == "done":  # and older ones are no nearer to the present
+        since = state.event(newest["id"]).clock
+        newest = next((seam for seam in automatic if state.event(seam["id"]).clock > since), None)
+    return next(iter([*offered_by_name, *_in_hand(reading, live, deliberate), *offered]), newest)
 
 
 def _in_hand(reading: Reading, live: list[Seam], deliberate: list[Seam]) -> list[Seam]:

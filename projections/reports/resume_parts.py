@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from projections.rules import entries, handshake_layout, seams
+from projections.rules import handshake_layout, seams
 from projections.rules.entry_records import CONTRADICTIONS, ENTRIES, ROLLUPS, SEAMS, Entry, Seam
 from projections.state.state import State
 from projections.text import clip, count_tokens, day
-from projections.views import branches, wording
+from projections.views import branches, grounds, wording
 
 if TYPE_CHECKING:
     from projections.reports.said import Flags
@@ -182,9 +182,7 @@ class Reading(NamedTuple):
         return wording.flags(self.state, entry, self.now, file_changed=self.pins_changed(entry["id"])) + overstated
 
     def label(self, entry: Entry, *, with_branch: bool = True) -> str:
-        word = entries.state_word(entry)
-        if entry["kind"] in ("seam", "rollup") and word != "contradicted":
-            word = seams.status(entry) if SEAMS.includes(entry) else "rollup"
+        word = "rollup" if entry["kind"] == "rollup" else grounds.state_with_ground(self.state, entry)
         notes = [self.whereabouts(entry["id"])] if with_branch and self.checkout and SEAMS.includes(entry) else []
         if self.checkout and (commit := self.run_commit(entry["id"])):
             moved = branches.tell_distance(self.checkout.distance(commit), commit, "its run")

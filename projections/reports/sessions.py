@@ -105,6 +105,7 @@ def describe(stream: Stream) -> dict[str, Any]:
         "key": stream.key,
         "handoff": stream.name,
         "status": stream.status,
+        "shown_state": stream.shown_state,
         "waiting": stream.record["first"] in state.waiting,
         "title": " | ".join(stream.title),
         "goal": stream.goal.text,
@@ -135,7 +136,7 @@ def describe(stream: Stream) -> dict[str, Any]:
 
 
 def tell(told: dict[str, Any]) -> str:
-    lines = [f"Session {told['key']}, {told['status']}: {told['handoff']}" + f" ({WAITING})" * told["waiting"]]
+    lines = [f"Session {told['key']}, {told['shown_state']}: {told['handoff']}" + f" ({WAITING})" * told["waiting"]]
     facts = {name: told[name] for name in ("title", "goal", "context", "phase", "branch")} | told["phoenix"]
     lines += [f"{name}: {one_line(text)}" for name, text in facts.items() if text]
     lists = {

@@ -8,8 +8,9 @@ from projections.documents import catalog
 from projections.reports.entries import evidence_summary
 from projections.rules.entry_records import ENTRIES, POSTS
 from projections.state.state import State
-from projections.text import clip, minute, one_line, speaker, visible
+from projections.text import clip, minute, one_line, speaker, visible, with_ground
 from projections.views import wording
+from projections.views.grounds import state_with_ground
 
 _LABEL_WIDTH = 12
 _ATTACHMENT_LINES = 200
@@ -24,9 +25,8 @@ def tell(state: State, told: dict[str, Any]) -> str:
         if catalog.exists(state, document):
             page = "\n".join(text for text, _ in catalog.render(state, document).lines).rstrip()
             return f"({told['type']} {short} is {wording.WAITING})\n" * (told["id"] in state.waiting) + page
-    status = told.get("status") if told["type"] == "seam" else None
-    marks = [status or told.get("state"), "contradicted" if status and told["contradictions"] else None]
-    if told.get("state") == "contradicted" and told["status"] not in ("live", status):
+    marks = [with_ground(told["shown_state"] or told.get("state"), told["ground"])]
+    if told.get("state") == "contradicted" and told["status"] != "live" and told["type"] != "seam":
         marks.append(f"and {told['status']}")
     who = speaker(told["author"], told["imported"])
     headline = f"{told['type']} {short} {'' if told['imported'] else 'by '}{who}, {minute(told['date'])}"
@@ -67,7 +67,8 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
     ):
         for key in ids:
             if other := ENTRIES.get(state, key):
-                yield label, f'{key[:8]} [{wording.marked_state(other)}] "{clip(wording.gist(state.body(key)), 16)}"'
+                gist = clip(wording.gist(state.body(key)), 16)
+                yield label, f'{key[:8]} [{state_with_ground(state, other)}] "{gist}"'
     for event in told.get("history", ()):
         who, gist = speaker(event["author"], event["imported"]), _gist(state, event)
         yield "then", f"{minute(event['date'])} {event['type']} {event['short_id']} by {who}{gist and ': ' + gist}"

@@ -3,9 +3,10 @@
 from ledger.format.events import Event
 from projections.bodies import ERASED, Body
 from projections.rules import entries
-from projections.rules.entry_records import Entry
+from projections.rules.entry_records import SEAMS, Entry
 from projections.state.state import State
-from projections.text import clip
+from projections.text import clip, with_ground
+from projections.views import handoffs
 
 _COMMAND_WORDS = 12
 _PINS_NAMED = 2
@@ -17,8 +18,10 @@ def ground(state: State, entry: Entry) -> str:
 
 
 def state_with_ground(state: State, entry: Entry) -> str:
-    """Return the state as it is shown: "reported", "verified: ran `make`" or "failed: its check `make` failed"."""
-    return ": ".join(filter(None, [shown_state(entry), ground(state, entry)]))
+    """Return the state as it is shown: "reported", "verified: ran `make`" or "taken by codex"."""
+    if SEAMS.includes(entry) and not entry.get("disputes"):
+        return handoffs.plain_state(state, entry)
+    return with_ground(shown_state(entry), ground(state, entry))
 
 
 def shown_state(entry: Entry) -> str:

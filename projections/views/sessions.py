@@ -10,7 +10,7 @@ from projections.rules.entry_records import SEAMS, Seam
 from projections.rules.session_lineage import LineageRow
 from projections.rules.session_records import SESSIONS, Session, StreamList
 from projections.state.state import State
-from projections.views import titles
+from projections.views import handoffs, titles
 
 RANKED_EVENTS = 40
 """Titles look at this many of a session's newest events, so that a long session's writes cost no more."""
@@ -61,6 +61,21 @@ class Stream:
     @property
     def status(self) -> str:
         return seams.status(self.seam) if self.seam else "streaming"
+
+    @property
+    def is_handed_on(self) -> bool:
+        """Whether the session's last act was a handoff whose work is done, so that nothing of it is left open."""
+        seam = self.seam
+        is_last = seam and self.last_wrote <= self.state.event(seam.get("complete") or seam.get("ack", seam["id"])).time
+        return bool(seam and is_last and not self.record["active"] and handoffs.stage(self.state, seam) == "done")
+
+    @property
+    def shown_state(self) -> str:
+        """Say whether the session is over, and where its handoff stands. `status` tells only of the handoff."""
+        ended, seam = self.record["ended"], self.seam
+        own = f"ended: {ended['reason']}" if ended else "active" if self.record["active"] else "open"
+        told = f"handoff {handoffs.plain_state(self.state, seam)}" if seam else ""
+        return told if not ended and self.is_handed_on else ", ".join(filter(None, [own, told]))
 
     @property
     def goal(self) -> Told:

@@ -10,7 +10,7 @@ from projections.rules import entries, task_runs, tasks
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.text import clip, one_line
-from projections.views import wording
+from projections.views import grounds, wording
 
 _ANY_COMMAND = '"COMMAND"'
 _LONGEST_COMMAND = 300
@@ -122,6 +122,34 @@ def recommended_fix(state: State, task: Task) -> str | None:
 def standing(state: State, task: Task) -> str:
     """Put a task's status into words. The result holds nothing that a user typed."""
     return "; ".join([_status_in_words(state, task), *wording.waiting_marks(state, task)])
+
+
+def ground(state: State, task: Task) -> str:
+    """Say what a done task rests on, and whether that was not its own check. Empty for any other task."""
+    if task["status"] != tasks.DONE:
+        return ""
+    done = state.event(tasks.outcome(task))
+    evidence = f"ran {grounds.command(state.body(done.id))}" if done.refs["proof"] == "run" else "typed evidence"
+    return ", but ".join(filter(None, [evidence, unchecked(state, task)]))
+
+
+def unchecked(state: State, task: Task) -> str:
+    """Say if a task was finished although its own check failed, or was not run. Otherwise empty."""
+    if task["status"] != tasks.DONE or (done := state.body(tasks.outcome(task))).erased:
+        return ""
+    own, ran = state.body(task["id"]).optional("verify"), _command(done)
+    runs = [body for body in map(state.body, task["attempts"]) if _command(body)]
+    failed = [body for body in runs if body.part("run").number("exit") != 0]
+    if not own:
+        return f"its check {grounds.command(failed[-1])} failed" if failed and not ran else ""
+    if ran == own.split():
+        return ""
+    has_failed = own.split() in map(_command, failed)
+    return f"its own check `{clip(own, 12)}` {'failed' if has_failed else 'was not run'}"
+
+
+def _command(body: Body) -> list[str]:
+    return body.part("run").optional("command").split()
 
 
 def _status_in_words(state: State, task: Task) -> str:
