@@ -42,12 +42,12 @@ class TypedInActions(EvidenceActions):
             edit = self._waiting_edit(target)  # another agent may have been first
             refs = {"section": "manifold", "proof": proof, "pinned": True if offer.files else None}
             claim = self._record("claim", {"text": "\n".join(edit.lines), **evidence}, refs)
-            self._record("adoption", refs={"target": edit.id, "claim": claim.id})
+            self._record("adoption", refs={"target": edit.id, "claim": claim.id}, in_session=False)
             claim.warnings.append(f"The words of {short} are now {self._actor}'s claim {claim.short_id}.")
             return transaction.warn_through(claim)
 
     def _dismiss(self, target: Id, why: str | None) -> Recorded:
-        return self._record("dismissal", {"why": why}, {"target": self._waiting_edit(target).id})
+        return self._record("dismissal", {"why": why}, {"target": self._waiting_edit(target).id}, in_session=False)
 
     def _waiting_edit(self, target: Id) -> "TypedIn":
         from handoff_ledger.files.typed_in import gather

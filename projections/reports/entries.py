@@ -173,6 +173,10 @@ def _summary(state: State, event: Event, body: Body) -> str:
             return f"rescued {gist}, which the events here do not account for"
         case "backup":
             return f"copied to {gist}" if refs["reason"] == "copy" else f"rescued {gist}, changed outside the ledger"
+        case "adoption":
+            return f"adopted the typed-in words of {target[:8]} as claim {refs['claim'][:8]}"
+        case "dismissal":
+            return f"dismissed the typed-in words of {target[:8]}" + (f": {gist}" if gist else "")
         case "enrol" | "admit" | "chain":
             return f"key {short(refs.get('key', refs.get('machine', '')))}"
         case "operator-key" | "credential" | "revocation":

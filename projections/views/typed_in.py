@@ -41,7 +41,7 @@ class TypedIn(NamedTuple):
         if self.rescue is None:
             return "handoff render"
         short = self.rescue.id[:8]
-        keep = f"to adopt as your claim: handoff confirm {short}" if self.is_whole else f"handoff show {short}"
+        keep = f"handoff confirm {short}, which adopts it as your claim" if self.is_whole else f"handoff show {short}"
         return f"{keep}; to dismiss{'' if actor == OPERATOR else ', ask the operator to run'}: handoff retract {short}"
 
 
