@@ -15,6 +15,41 @@ from tests.system.frozen import freeze
 LONG_NAMES = ("claude-code-backend-reviewer-1", "claude-code-backend-reviewer-2")
 NOTES = "# Handoff\n\n## Goal\n\nChart the <b>estuary</b>\n\n## Next steps\n\n- {step}\n"
 
+# Scripts that both browsers run.
+GO = """async (address) => {
+    if (location.hash === `#${address}`) return;
+    location.hash = address;
+    await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    while (document.querySelector("main").ariaBusy === "true") await new Promise((resolve) => setTimeout(resolve, 5));
+}"""
+TAKE_A_PLACE = """() => {
+    const last = (selector) => [...document.querySelectorAll(selector)].at(-1);
+    last("#document a.who, #handoffs li a").focus();
+    last("#story summary")?.click();
+    last("#lanes")?.scrollTo(300, 0);
+    const words = last("#story .lead, #handoffs li p");
+    words.scrollIntoView({ block: "center" });
+    const focused = document.activeElement;
+    getSelection().selectAllChildren(words);
+    window.held = { words, focused, card: [...document.querySelectorAll(".card")].find((card) => card.offsetLeft > 300) };
+}"""
+PLACE = """() => ({
+    selected: getSelection().toString(),
+    focused: document.activeElement === held.focused && held.focused.textContent,
+    scrolled: Math.sign(scrollY),
+    opened: document.querySelectorAll("details[open]").length,
+    boxes: Object.values(held).filter(Boolean).map((node) => node.getBoundingClientRect()).map(({ x, y }) => [x, y].map(Math.round)),
+})"""
+
+
+def add_news(scene):
+    """Records events that add a card, a line above the reader's, and an item that needs attention. Gives their words."""
+    words = f"High water {len(scene.operator.log())}"
+    with scene.operator.acting_as(LONG_NAMES[0]) as agent, agent.batch():
+        agent.claim(words, section="manifold")
+        agent.message(words, to="operator")
+    return words
+
 
 def commit_notes(root, step, date):
     (root / "NEXT_SESSION.md").write_text(NOTES.format(step=step), "utf-8")
