@@ -28,6 +28,8 @@ def related(state: State, event: Event) -> dict[str, list[str]]:
             found[side] = [next(revisions, None)]
     elif BRIEFS.get(state, event.id):
         found["facts"] = event.refs.get("facts", [])
+    elif event.type == "read" and isinstance(shown := event.refs.get("shown"), list):
+        found["shown"] = [key for key in shown if isinstance(key, str)]
     if entry and "importer" in entry:
         found["source"] = [event.refs["imported"].get("source")]
     present = {name: [key for key in ids if key and state.store.find(key)] for name, ids in found.items()}

@@ -8,7 +8,9 @@ function lineRow([text, author, event], { sign, orElse, chosen } = {}) {
   const kind = !text ? "blank" : /^#{1,6} /.test(text) ? "heading" : event ? "" : "frame";
   // The margin has no room for "imported, attributed to codex". The star says that codex did not sign the line.
   const name = author?.split(" ").at(-1);
-  const label = name === author ? name : `${name}*`;
+  // Long names often differ only at the end.
+  const short = name?.length > 11 ? `${name.slice(0, 6)}…${name.slice(-4)}` : name;
+  const label = name === author ? short : `${short}*`;
   const who = event ? el("a.who", { href: route.story(event), title: author, "aria-label": author }, label) : el("span.who", orElse);
   return el(
     `div.line.${kind}.${event ? hueOf(name) : ""}.${event && event === chosen ? "chosen" : ""}`,

@@ -27,8 +27,10 @@ function placeEvents(events, lanes, cardWidth) {
     const answered = event.type === "ack" && boxes.get(event.links[0]?.id);
     const x = Math.max(next, free.get(lane) ?? 0, answered ? answered.x + answered.width - 10 : 0);
     const [width, height] = isDot ? [DOT, DOT] : [cardWidth, CARD];
-    boxes.set(event.id, { x, y: lanes.indexOf(lane) * LANE + (LANE - height) / 2, width, height });
+    boxes.set(event.id, { lane, x, y: lanes.indexOf(lane) * LANE + (LANE - height) / 2, width, height });
     free.set(lane, x + width + (isDot ? 3 : 8));
+    // The arrow to an ACK needs room in the handoff's lane.
+    if (answered) free.set(answered.lane, Math.max(free.get(answered.lane), x + width / 2 + 10));
     next = x + (isDot ? 10 : 26);
   }
   return { boxes, width: Math.max(0, ...free.values()) + MARGIN };
@@ -138,7 +140,7 @@ function drawLanes(names, scroller, events, marks, isRedraw) {
   const { boxes, width } = placeEvents(events, lanes, cardWidth);
   const hasRollup = events.some((event) => event.type === "rollup" && event.links.length);
   const height = lanes.length * LANE + (hasRollup ? BAND : 0);
-  const current = events.findLast((event) => event.position <= marks.at);
+  const current = events.find((event) => event.id === marks.chosen) ?? events.findLast((event) => event.position <= marks.at);
   const nowX = current ? boxes.get(current.id).x : 0;
   const next = events.find((event) => event.position > marks.at);
   const futureX = next && boxes.get(next.id).x - 3;

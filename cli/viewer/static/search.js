@@ -18,7 +18,7 @@ function marked(snippet, marks) {
 }
 
 function hitItem(hit) {
-  const link = (text) => (hit.observed ? sessionLink(hit.observed, text) : storyLink(hit.id, text));
+  const link = (text) => (hit.observed ? sessionLink(hit.observed, text) : hit.id ? storyLink(hit.id, text) : text);
   return el(
     "li.hit",
     el("p", standingTag({ ...hit, state: hit.state ?? "recorded" }), " ", link(marked(hit.snippet, hit.marks)), " ", flagTags(hit.flags)),

@@ -7,6 +7,7 @@ const RELATIONS = {
   seam: { taken: "Taken by", brief: "Brief", before: "Handoff before", after: "Handoff after" },
   import: { before: "Revision before", after: "Revision after" },
   brief: { facts: "Facts" },
+  read: { shown: "Newly shown" },
 };
 const VERBS = { confirmation: "checked it", contradiction: "contradicted it", retraction: "retracted it", ack: "answered it", reply: "replied", completion: "closed it", rollup: "rolled it up" };
 

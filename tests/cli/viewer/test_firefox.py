@@ -69,7 +69,9 @@ def follows_a_handoffs_links(page):
     for link in ("Survey the south bank", "Mind the sandbar", "The gauge reads in metres"):
         page.find("#story .part a", link).click()
         lead = page.find("#story .lead", link)
-        assert page.run("(node) => ((box) => box.top >= 0 && box.bottom <= innerHeight)(node.getBoundingClientRect())", lead)
+        assert page.run(
+            "(node) => ((box) => box.top >= 0 && box.bottom <= innerHeight)(node.getBoundingClientRect())", lead
+        )
     page.find("#story header", "pins gauge.py")
 
 
