@@ -37,7 +37,7 @@ _ROLES = {
     "claim": ("done", "claimed"),
     "confirmation": ("done", "checked"),
     "finding": ("done", "found"),
-    "ack": ("done", "took over"),
+    "ack": ("done", "answered"),
     "gap": ("done", "lacks"),
     "message": ("done", "wrote"),
     "reply": ("done", "replied"),
@@ -47,7 +47,7 @@ _ROLES = {
 _VERBS = [verb for _, verb in _ROLES.values()]
 _VERBS[2:2] = ["declined"]
 _VERBS.insert(_VERBS.index("finished"), "worked")
-_BOOKKEEPING = ("read", "enrol", "chain")
+_BOOKKEEPING = ("read", "init", "enrol", "chain")
 
 
 def digest(
@@ -69,7 +69,10 @@ def digest(
             is_declined = event.type == "ack" and not event.refs["confirmed"]
             name, verb = ("disputed", "declined") if is_declined else _ROLES[event.type]
             told = {name: logged[name] for name in ("id", "short_id", "type", "time", "summary")}
-            group(event.actor, branch)[name].append(told | {"verb": verb, "state": state_told(state, event, now)})
+            if because := state.body(event.id).optional("because"):
+                told["summary"] += f", because {clip(because, 30)}"
+            marks = "; ".join(filter(None, ["automatic" * ("automatic" in event.refs), state_told(state, event, now)]))
+            group(event.actor, branch)[name].append(told | {"verb": verb, "state": marks})
         elif event.actor != MACHINE:
             group(event.actor, branch)["other"][event.type if logged["in_effect"] else "without effect"] += 1
     for one in observed.values():
@@ -83,6 +86,7 @@ def digest(
             groups.values(), key=lambda one: (one["agent"] == OPERATOR, one["agent"], one["branch"] or "")
         ),
         "imported": sum("imported" in event.refs for event in events),
+        "rescues": sum(event.type == "backup" and event.refs.get("reason") != "copy" for event in events),
         "open": [{**one, "new": one["id"] in recent} for one in findings],
     }
 
@@ -142,7 +146,7 @@ def _captured_work(
 def tell(told: Json) -> str:
     """Fit the digest on a screen. Each agent and branch gets a line in turn, so that a busy one hides no other."""
     groups = sorted(told["groups"], key=lambda one: [-len(one[name]) for name in _LISTS])[:_GROUPS]
-    rows = [sorted(_rows(one), key=lambda row: -_VERBS.index(row["verb"]))[::-1] for one in groups]
+    rows = [sorted(_rows(one), key=_weight)[::-1] for one in groups]
     turns = sorted((place, index) for index, own in enumerate(rows) for place in range(min(len(own), _ROWS)))
     room = Counter(index for _, index in turns[:_ROWS])
     lines = [_verdict(told)]
@@ -151,12 +155,16 @@ def tell(told: Json) -> str:
         rest += Counter() if shown else one["other"]
         counts = ", ".join(plural(count, kind.replace("seam", "handoff")) for kind, count in rest.most_common(4))
         place = f" on {clip(one['branch'], 4)}" if one["branch"] else ""
+        if not place and one["agent"] != OPERATOR and any(other["branch"] for other in groups):
+            place = ", branch not recorded"
         lines.append(_cut(f"{one['agent']}{place}" + f"  ({'also ' * bool(shown)}{counts})" * bool(counts)))
         lines += map(_line, shown)
     if hidden := [one["agent"] for one in told["groups"] if one not in groups]:
         lines.append(_cut(f"{len(hidden)} more agents or branches: {', '.join(dict.fromkeys(hidden))}"))
     if told["imported"]:
         lines.append(f"Imported from files: {plural(told['imported'], 'entry', 'entries')}")
+    if told["rescues"]:
+        lines.append(f"Files changed outside the ledger, and rescued: {told['rescues']} (handoff log --type backup)")
     if told["cut"]:
         lines.append(f"This covers only the newest {MOST_EVENTS:,} events, from {minute(told['cut'])}.")
     if hidden or len(turns) > _ROWS:
@@ -177,6 +185,10 @@ def _left_open(found: list[Json], reader: str) -> Iterator[str]:
         yield f"    → {one['command']}"
 
 
+def _weight(row: Json) -> tuple[bool, int]:
+    return row["state"].startswith("failed"), -_VERBS.index(row["verb"])
+
+
 def _rows(group: Json) -> list[Json]:
     return [row for name in _LISTS for row in group[name]]
 
@@ -195,7 +207,7 @@ def _verdict(told: Json) -> str:
         (verbs["disputed"], "dispute", ""),
     ]
     happened = ", ".join(plural(*each) for each in counts if each[0])
-    happened = happened or ("no agent worked" if groups or told["imported"] else "nothing happened")
+    happened = happened or ("no agent worked" if groups or told["imported"] or told["rescues"] else "nothing happened")
     return f"{waits}{f', {others} for others' * bool(others)}. Since {minute(told['since'])} UTC: {happened}."
 
 

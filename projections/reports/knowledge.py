@@ -171,6 +171,6 @@ def _line(one: Json) -> str:
         if one["then"] == one["now"]
         else f"then {one['then'] or 'standing'}; now {one['now'] or 'standing'}"
     )
-    states += ", and already so when it acted" * bool(one.get("outdated"))
+    states += "; that came before this act, unseen" * bool(one.get("outdated"))
     who = speaker(one["author"], one["imported"])
     return f"{one['short_id']} {one['type']} [{who}{f' | {states}' * bool(states)}] {clip(one['summary'], 12)}"

@@ -68,13 +68,19 @@ def test_a_heavy_month_fits_a_screen_and_says_what_it_left_out(operator, agent, 
         assert any(told in line for line in lines)
 
 
+def test_the_digest_tells_of_an_overwrite(operator, claude, root):
+    (root / "HANDSHAKE.md").write_text("")
+    claude.note("Carried on")
+    assert "Files changed outside the ledger, and rescued: 1" in operator.digest("today").text
+
+
 def test_the_commands(operator, claude, handoff):
     claim = claude.claim("The cache is per process")
     for count in (1, 2, 3):
         capture(operator, "codex/s1", *map(turn, range(count)))
         claude.resume()
     assert [line.split()[4] for line in handoff("log", "-n", "2").stdout.splitlines()] == ["capture", "claim"]
-    assert handoff("log", "-n", "1", "--json").stdout.count('"type": "read"') == 1
+    assert handoff("log", "-n", "1", "--json").stdout.count('"type":"read"') == 1
     assert len(operator.log(type="read", brief=True)) == len(operator.log(type="capture", brief=True)) == 3
     assert claim.short_id in handoff("status", "--since", "2026-03-01").stdout
 
