@@ -19,6 +19,7 @@ SLOW = [
     # These need a library or a program beyond the package, pytest and git.
     "cli/connect/test_round_trip.py",
     "cli/viewer/test_page.py",
+    "cli/viewer/test_present.py",
     "ledger/remotes",
     "system/go_verifier",
     "system/speed",

@@ -7,11 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from cli.attention import whole_list
 from cli.output import progress_bar
-from handoff_ledger import Broken, Refused, Unavailable, Workspace
+from handoff_ledger import Broken, HandoffError, Refused, Unavailable, Workspace
 from handoff_ledger.redaction.outputs import EXPORT_DATA, EXPORT_MARK, Output, remember
 
-STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css")
+STYLES = ("theme.css", "frame.css", "timeline.css", "panels.css", "present.css")
 _SHARED = (
     "dom.js",
     "route.js",
@@ -26,6 +27,8 @@ _SHARED = (
     "lanes.js",
     "history.js",
     "lists.js",
+    "sifting.js",
+    "present.js",
     "session.js",
     "search.js",
 )
@@ -35,6 +38,12 @@ _EXPORTED_SCRIPTS = (*_SHARED, "offline-search.js", "source-exported.js", "app.j
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; img-src data:"
 SERVED_POLICY = f"{_POLICY}; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'"
 MOST_BYTES = 25_000_000
+# An export is sent on, and these findings can name this machine's folders and remotes.
+_SETUP_FAULT = {
+    "message": "A host, hook or remote is not working on the machine that made this export.",
+    "remedy": "handoff status",
+    "command": "handoff status",
+}
 
 
 def read(name: str) -> str:
@@ -89,10 +98,35 @@ def write_export(work: Workspace, path: Path, *, since: str | None, until: str |
     }
 
 
+def attention(work: Workspace) -> dict[str, Any]:
+    """Return the list that `audit` prints, and what the banner says."""
+    findings = whole_list(work, private=False)
+    for_operator = sum(found["who"] == "operator" for found in findings)
+    return {
+        "findings": findings,
+        "count": len(findings),
+        "for_operator": for_operator,
+        "overwrite": work.view_overwrite(),
+    }
+
+
+def _add_attention(work: Workspace, data: dict[str, Any]) -> None:
+    """Like the verdict, the banner is of the whole ledger. The list is that of the end of the range."""
+    try:
+        data["attention"] = attention(work)
+    except HandoffError as error:
+        data["attention"] = {"error": error.message, "remedy": error.remedy}
+        return
+    findings = data["attention"].pop("findings")
+    if data["overview"]["last"] == data["overview"]["total"]:
+        data["audit"] = [{**found, **_SETUP_FAULT} if found["kind"] == "setup" else found for found in findings]
+
+
 def _gather(work: Workspace, since: str | None, until: str | None) -> dict[str, Any]:
     """Collect the page's data. A broken ledger is exported as far as it can be read, to serve as an incident report."""
     try:
         data = work.view_excerpt(since=since, until=until)
+        _add_attention(work, data)
     except Broken as error:
         data = {"error": error.message, "remedy": error.remedy}
     try:

@@ -51,6 +51,7 @@ class Watcher:
         self._verified_redactions: int | None = None
         self._redactions: tuple[str, int | None] = "", None
         """The last stamp, and how many redactions there were then."""
+        self._pinned: list[str] = []
         self._is_checking = True
         self._wanted = threading.Event()
         self._stopped = threading.Event()
@@ -61,18 +62,28 @@ class Watcher:
     def pulse(self) -> dict[str, Any]:
         """The newest verdict, whether a newer is on its way, and a `stamp` that changes with the events.
 
+        `pins` also changes with the pinned files.
         A verdict can quote text, so one from before the last of the `redactions` is withheld.
         """
         self._wanted.set()
-        stamp, redactions = self._count_redactions()
+        stamp, redactions = self._catch_up()
         verdict = self._verdict if self._verified_redactions == redactions else None
-        return {"stamp": stamp, "checking": self._is_checking, "verdict": verdict, "redactions": redactions}
+        pins = self._work.view_stamp(pinned=self._pinned)
+        return {
+            "stamp": stamp,
+            "pins": pins,
+            "checking": self._is_checking,
+            "verdict": verdict,
+            "redactions": redactions,
+        }
 
-    def _count_redactions(self) -> tuple[str, int | None]:
+    def _catch_up(self) -> tuple[str, int | None]:
+        """Return the stamp and the number of redactions. If the events have changed, list the pinned files again."""
         stamp, (known, count) = self._work.view_stamp(), self._redactions
         if stamp != known:
             with suppress(HandoffError):  # the verdict reports a ledger that cannot be read
                 count = self._work.redactions()
+                self._pinned = self._work.view_pinned()
             self._redactions = stamp, count
         return stamp, count
 
@@ -95,7 +106,7 @@ class Watcher:
             rest = (time.monotonic() - started) * _REST_AFTER_LOOKING
             if stamp != verified:
                 self._is_checking = True
-                _, redactions = self._count_redactions()
+                _, redactions = self._catch_up()
                 self._verdict = {**self._verify(), "time": datetime.now(UTC).isoformat()}
                 self._verified_redactions, self._is_checking = redactions, False
                 verified = None if self._verdict["status"] == "unknown" else stamp
@@ -169,18 +180,20 @@ def application(work: Workspace, watcher: Watcher) -> Starlette:
     readers: dict[str, Callable[[Query], object]] = {
         "pulse": lambda query: watcher.pulse(),
         "overview": lambda query: work.view_overview(),
+        "present": lambda query: work.view_present(),
+        "attention": lambda query: page.attention(work),
         "timeline": lambda query: work.view_timeline(_number(query, "at"), **_filters(query)),
         "document": lambda query: work.view_document(query.get("doc", "handshake"), _number(query, "at")),
         "moment": lambda query: work.view_moment(_number(query, "at"), time=query.get("time")),
         "comparison": lambda query: work.view_comparison(
             query.get("doc", "handshake"), _number(query, "from"), _number(query, "at")
         ),
-        "documents": lambda query: work.view_documents(_number(query, "skip") or 0),
+        "documents": lambda query: work.view_documents(_number(query, "skip") or 0, kind=query.get("kind")),
         "story": lambda query: work.view_story(query.get("event", "")),
         "ids": lambda query: work.view_ids(query.get("of", "").split()),
         "sessions": lambda query: work.view_sessions(_number(query, "skip") or 0),
         "session": lambda query: work.view_session(query.get("key", "")),
-        "audit": lambda query: work.audit(),
+        "audit": lambda query: page.attention(work)["findings"],
         "tasks": lambda query: work.tasks().data,
         "checkpoint": lambda query: work.checkpoint()["text"],
         "search": lambda query: work.search(

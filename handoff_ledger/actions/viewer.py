@@ -21,10 +21,13 @@ from projections.ranking.words import STOP_WORDS
 from projections.reports import relations, timeline
 from projections.reports.entries import describe, standing
 from projections.reports.observed import WITHHELD, headline, headlines, story
+from projections.reports.present import present as present_work
+from projections.reports.present import undone_overwrite
 from projections.reports.said import Flags
 from projections.reports.tasks import overview
 from projections.rules import entries, project, session_records
 from projections.rules.captures import OBSERVED
+from projections.rules.entry_records import CLAIMS
 from projections.state.state import DOCUMENTS, State
 from projections.views import wording
 from projections.views.sessions import Stream
@@ -42,6 +45,22 @@ class ViewerActions(ReadingActions):
         """The project's `name`, its `first` and `last` positions, and the `agents` and `types` to filter by."""
         with self._reading(preview=False) as view:
             return _overview(view.state)
+
+    def view_present(self) -> Json:
+        """The tasks, handoffs and sessions that agents are `working` on, and the latest `handoffs`."""
+        with self._reading(preview=False) as view:
+            return present_work(view.state, view.now)
+
+    def view_overwrite(self) -> Json | None:
+        """The newest overwrite of a generated file that was undone in the last week, and the `count` of them."""
+        with self._reading(preview=False) as view:
+            return undone_overwrite(view.state, view.now)
+
+    def view_pinned(self) -> list[str]:
+        """The paths of the files that current claims pin."""
+        with self._reading(preview=False) as view:
+            claims = (CLAIMS.of(view.state, key) for key in view.state.newest("pinned"))
+            return sorted({pin.text("path") for claim in claims for pin in wording.pins(view.state, claim)})
 
     def view_timeline(
         self,
@@ -87,11 +106,12 @@ class ViewerActions(ReadingActions):
         changes = _changes(old["lines"], new["lines"])
         return {"path": new["path"] or old["path"], "before": old["lines"], "after": new["lines"], "changes": changes}
 
-    def view_documents(self, skip: int = 0) -> Json:
-        """A page of the documents, with the handshake first and then the newest, and whether there are `more`."""
+    def view_documents(self, skip: int = 0, *, kind: str | None = None) -> Json:
+        """A page of the documents, or those of a `kind` such as "seam", newest first, and whether there are `more`."""
         with self._reading(preview=False) as view:
-            newest = view.state.newest("documents", skip + _LISTED + 1)
-            names = ["handshake", *(name for name in newest if name != "handshake")][skip:]
+            newest = view.state.newest("documents", None if kind else skip + _LISTED + 1)
+            names = ["handshake", *(name for name in newest if name != "handshake")]
+            names = [name for name in names if kind in (None, name.partition("/")[0])][skip:]
             return {"items": [self._listed(view.state, name) for name in names[:_LISTED]], "more": len(names) > _LISTED}
 
     def view_story(self, event: Id) -> Json:
@@ -123,9 +143,10 @@ class ViewerActions(ReadingActions):
                 raise NotFound(f'There is no session "{key[:80]}".', "handoff session list --observed")
             return story(state, key, self._private(state), view.now)
 
-    def view_stamp(self, *, files: bool = False) -> str:
-        """A value that changes when the database does, and with `files` when a generated file does. It opens none."""
+    def view_stamp(self, *, files: bool = False, pinned: Sequence[str] = ()) -> str:
+        """A value that changes with the database, the `pinned` paths and, with `files`, the generated files."""
         paths = [str(self.layout.database), f"{self.layout.database}-wal"]
+        paths += [str(path) for name in pinned if (path := self.root / name).is_relative_to(self.root)]
         if files:
             paths.append(str(self.root / "HANDSHAKE.md"))
             for role in ("sections", "handoffs", "tasks"):
@@ -133,7 +154,7 @@ class ViewerActions(ReadingActions):
                     paths += sorted(entry.path for entry in found if entry.is_file())
         digest = sha256()
         for path in paths:
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 # A reader leaves an empty WAL behind, which is no change.
                 if (status := os.stat(path)).st_size or not path.endswith("-wal"):
                     # ctime shows an edit that kept the mtime, except on Windows, where it is the time of creation.
@@ -177,6 +198,7 @@ class ViewerActions(ReadingActions):
                 "observed": [_or_error(headline, state, key, WITHHELD) for key in observed],
                 "session_stories": {key: _or_error(story, state, key, WITHHELD, view.now) for key in observed},
                 "audit": _or_error(lambda: self.audit(at=at)),
+                "present": _or_error(present_work, state, view.now),
                 "tasks": _or_error(lambda: overview(state, view.now, include_earlier=False)[1]),
             }
 

@@ -80,7 +80,7 @@ def measure(browser, urls):
         for url in urls:
             page = browser.new_page()
             page.add_init_script(FIRST_SCREEN)
-            page.goto(url)
+            page.goto(f"{url}#/timeline")
             times[url]["first screen"].append(page.evaluate("window.firstScreen"))
             times[url]["slider move"].append(page.evaluate(SLIDE, fraction))
             times[url]["search"].append(page.evaluate(SEARCH, words))

@@ -4,18 +4,20 @@
 (() => {
   const POLL_MS = 1000;
   const TYPING_MS = 150;
-  const TABS = { timeline: "Timeline", documents: "Documents", audit: "Audit", tasks: "Tasks", sessions: "Sessions" };
+  const REFRESH_MS = 60_000;
+  const TABS = { now: "Now", timeline: "Timeline", documents: "Documents", audit: "Audit", tasks: "Tasks", sessions: "Sessions" };
   const views = new Map(Object.entries({
+    now: siftedView("div.present", presentView),
     timeline: createHistoryView(),
     documents: listView(documentsView),
-    audit: listView(auditView),
-    tasks: listView(tasksView),
+    audit: siftedView("section.panel.sheet", auditView),
+    tasks: siftedView("section.panel.sheet", tasksView),
     sessions: listView(sessionsView),
     session: listView(sessionView),
     verdict: listView(verdictView),
     search: createSearchView(),
   }));
-  const context = { overview: null, pulse: {} };
+  const context = { overview: null, pulse: {}, attention: null };
   const words = byId("words");
   let fault = null;
   let isDrawing = false;
@@ -23,7 +25,7 @@
 
   async function drawOnce() {
     const { view: asked, query } = route.read();
-    const name = views.has(asked) ? asked : "timeline";
+    const name = views.has(asked) ? asked : "now";
     refill(byId("tabs"), Object.entries(TABS).map(([tab, title]) =>
       el("a", { href: route.to(tab), "aria-current": tab === name && "page" }, title)));
     if (document.activeElement !== words) words.value = query.q ?? "";
@@ -62,6 +64,22 @@
     document.title = `${visible(context.overview.name)} · Handoff Ledger`;
   }
 
+  // The list grows with the ledger, so no other view waits for it, and a slow reading is not repeated at once.
+  const listing = { isWanted: false, isBusy: false, time: 0 };
+  async function readAttention() {
+    listing.isWanted = true;
+    if (listing.isBusy) return;
+    listing.isBusy = true;
+    while (listing.isWanted) {
+      Object.assign(listing, { isWanted: false, time: Date.now() });
+      context.attention = await source.attention().catch((error) => error);
+      showVerdict(context);
+      if (["now", "audit"].some((name) => views.get(name).node.isConnected)) draw();
+      await new Promise((resolve) => setTimeout(resolve, Date.now() - listing.time));
+    }
+    listing.isBusy = false;
+  }
+
   async function poll() {
     const before = context.pulse;
     const pulse = await source.pulse().catch(() => ({ ...before, lost: true }));
@@ -70,8 +88,11 @@
     const hasNews = pulse.stamp !== before.stamp;
     if (hasNews) await readOverview();
     context.pulse = pulse;
-    if (JSON.stringify(pulse) !== JSON.stringify(before)) showVerdict(pulse, context.overview);
-    if (hasNews || pulse.verdict?.time !== before.verdict?.time) draw();
+    if (JSON.stringify(pulse) !== JSON.stringify(before)) showVerdict(context);
+    const hasChanged = hasNews || pulse.pins !== before.pins || pulse.verdict?.time !== before.verdict?.time;
+    if (hasChanged) draw();
+    // Time alone makes a claim stale, or a session silent.
+    if (!pulse.lost && (hasChanged || Date.now() - listing.time > REFRESH_MS)) readAttention();
   }
 
   async function keepPolling() {

@@ -1,5 +1,5 @@
 "use strict";
-// The first view: the timeline, the slider, and under them a document and a story. Its controls outlive each drawing.
+// The timeline, the slider, and under them a document and a story. Its controls outlive each drawing.
 
 const SLIDER_REST_MS = 110;
 // How many of a page's events are at or before the one that it was asked for.
@@ -64,8 +64,7 @@ function createHistoryView() {
     const further = page.earlier || page.later ? " near this moment. Try Earlier or Later." : ".";
     refill(
       notice,
-      isEmpty && el("p.empty", "Nothing has been recorded yet. Try ", el("code", 'handoff claim "FACT" --as NAME'),
-        ", or ", el("code", "handoff connect"), " to set up your agents."),
+      isEmpty && firstSteps(),
       !page.events.length && el("p.empty", `No event matches these filters${further}`),
       notices,
     );

@@ -1,5 +1,5 @@
 "use strict";
-// The views that are lists: documents, audit, tasks and sessions.
+// The views that are lists: documents, tasks and sessions.
 
 const LIST_PAGE = 50;
 
@@ -11,25 +11,23 @@ function pager(skip, hasMore) {
   return el("p.paging", skip > 0 && link("‹ Previous", Math.max(0, skip - LIST_PAGE)), hasMore && link("Next ›", skip + LIST_PAGE));
 }
 
+const DOCUMENT_KINDS = {
+  handshake: "Handshake", seam: "Handoffs", session: "Sessions", stream: "Streams", tasks: "Tasks", thread: "Threads", brief: "Briefs",
+  rollup: "Rollups", index: "Index", chronicle: "Chronicle", page: "Overflow pages", roster: "Roster",
+};
+const documentKind = (name) => name.split("/")[0];
+
 async function documentsView(query) {
-  const { items, more } = await source.documents({ skip: skipOf(query) });
+  const { items, more } = await source.documents({ skip: skipOf(query), kind: query.kind });
+  const choice = ([kind, title]) => el("a.button", { href: route.to("documents", { kind }), "aria-current": kind === (query.kind ?? "") && "true" }, title);
+  const row = ({ name, path, changed }) =>
+    el("li.spread", el("a", { href: route.to("timeline", { doc: name }) }, path), el("span.muted", `changed ${minute(changed)}`));
   return [
     el("h2", "Documents"),
     el("p.muted", "Open one to see it under the time slider."),
-    el("ul.rows", items.map(({ name, path, changed }) =>
-      el("li.spread", el("a", { href: route.to("timeline", { doc: name }) }, path), el("span.muted", `changed ${minute(changed)}`)))),
-    pager(skipOf(query), more),
-  ];
-}
-
-async function auditView(query) {
-  const findings = await source.audit();
-  const { items, more } = pageOf(findings, skipOf(query));
-  return [
-    el("h2", "Needs attention", el("span.muted", ` ${number(findings.length)}`)),
-    !findings.length && el("p.empty", "Nothing needs attention."),
-    el("ul.rows", items.map(({ kind, id, message, remedy }) =>
-      el("li", el("p", el("span.state.warn", "! ", kind), " ", id ? storyLink(id, message) : message), el("p", el("code", remedy))))),
+    el("p.choices", [["", "All"], ...Object.entries(DOCUMENT_KINDS)].map(choice)),
+    !items.length && el("p.empty", "There is none of this kind."),
+    groupsOf(items, ({ name }) => documentKind(name)).map(([kind, own]) => [el("h3", DOCUMENT_KINDS[kind] ?? kind), el("ul.rows", own.map(row))]),
     pager(skipOf(query), more),
   ];
 }
@@ -52,11 +50,19 @@ function taskItem(task) {
 
 async function tasksView(query) {
   const { feature, progress, tasks } = await source.tasks();
-  const { items, more } = pageOf(tasks, skipOf(query));
+  const order = ["stuck", "in_progress", "pending", "done", "skipped"];
+  const wanted = tasks
+    .filter((task) => concerns(query, task.agent) && mentions(query, task.id, task.name, task.description, task.status, task.agent, ...task.files))
+    .sort((a, b) => order.indexOf(a.status) - order.indexOf(b.status));
+  const { items, more } = pageOf(wanted, skipOf(query));
   return [
     el("h2", feature ? `Tasks: ${feature}` : "Tasks"),
     tasks.length ? el("p.muted", progress) : el("p.empty", "There are no tasks. To add one: ", el("code", 'handoff task add "NAME"')),
-    el("ul.rows", items.map(taskItem)),
+    tasks.length > 0 && !wanted.length && nothingToList(query),
+    groupsOf(items, ({ status }) => status).map(([status, own]) => [
+      el("h3.capital", status.replace("_", " "), counted(wanted.filter((task) => task.status === status).length)),
+      el("ul.rows", own.map(taskItem)),
+    ]),
     pager(skipOf(query), more),
   ];
 }

@@ -4,7 +4,7 @@
 const route = {
   read(hash = location.hash) {
     const [, view, query] = hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-    return { view: view || "timeline", query: Object.fromEntries(new URLSearchParams(query)) };
+    return { view: view || (query ? "timeline" : "now"), query: Object.fromEntries(new URLSearchParams(query)) };
   },
   encode(query) {
     const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined && value !== "");

@@ -40,10 +40,11 @@ const source = (() => {
     pulse: async () => ({ stamp: "export", checking: false, verdict: data.verdict }),
     overview: async () => orThrow(data).overview,
     checkpoint: async () => data.checkpoint,
-    audit: async () => orThrow(data.audit),
+    present: async () => orThrow(data.present),
+    attention: async () => ({ ...orThrow(orThrow(data).attention), findings: orThrow(data.audit) }),
     tasks: async () => orThrow(data.tasks),
     session: async ({ key }) => (Object.hasOwn(data.session_stories, key) ? orThrow(data.session_stories[key]) : absent("That session")),
-    documents: async ({ skip }) => pageOf(Object.values(data.documents), skip),
+    documents: async ({ skip, kind }) => pageOf(Object.values(data.documents).filter(({ name }) => !kind || documentKind(name) === kind), skip),
 
     async sessions({ skip }) {
       const [recorded, observed] = [data.sessions, data.observed].map((all) => pageOf(all.map(orThrow), skip));

@@ -17,7 +17,7 @@ async function learnIds(answer) {
   return answer;
 }
 
-for (const name of ["pulse", "overview", "timeline", "moment", "document", "comparison", "documents", "story", "sessions", "session", "audit", "tasks", "checkpoint", "search"]) {
+for (const name of ["pulse", "overview", "present", "attention", "timeline", "moment", "document", "comparison", "documents", "story", "sessions", "session", "tasks", "checkpoint", "search"]) {
   source[name] = async (query = {}) => {
     const response = await fetch(`/api/${name}?${route.encode(query)}`).catch(() => null);
     if (!response) return orThrow({ error: "The viewer has stopped.", remedy: "handoff view" });

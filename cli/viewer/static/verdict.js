@@ -14,8 +14,24 @@ function remedyOf({ remedy }) {
   return remedy && el("p.remedy", words, " ", command && el("code", command));
 }
 
-function showVerdict({ verdict, checking, lost }, overview) {
-  const [tone, sign, word] = verdict ? VERDICTS[verdict.status] : ["plain", "…", "Verifying"];
+function waitingLine(attention) {
+  if (attention instanceof Error) return el("p.waiting", "What needs attention could not be listed. To see why: ", el("code", "handoff audit"));
+  if (!attention?.count) return null;
+  const { count, for_operator: yours } = attention;
+  const words = `${plural(count, "thing")} ${count === 1 ? "needs" : "need"} attention`;
+  return el("p.waiting", el("a", { href: route.to("now") }, words), yours ? `, ${number(yours)} from you.` : ", none from you.");
+}
+
+function overwriteLine({ id, path, time, count }) {
+  const words = `${path} was overwritten, and restored ${minute(time)} UTC${count > 1 ? `: the latest of ${number(count)} overwrites in a week` : ""}. `;
+  return el("p.undone", words, el("a", { href: route.to("timeline", { event: id.slice(0, 16) }) }, "See what it changed"));
+}
+
+// An intact ledger is green only once it is known that nothing waits.
+function showVerdict({ pulse: { verdict, checking, lost }, overview, attention }) {
+  let [tone, sign, word] = verdict ? VERDICTS[verdict.status] : ["plain", "…", "Verifying"];
+  const waiting = verdict?.status !== "broken" && waitingLine(attention);
+  if (tone === "good" && (waiting || !attention)) [tone, sign] = waiting ? ["warn", "!"] : ["plain", "…"];
   const headline = verdict?.headline.replace(/^(Intact:|The ledger is broken\.) /, "") ?? "Checking every signature. You can look around meanwhile.";
   const isPart = overview && overview.last - overview.first + 1 < overview.total;
   const facts = [
@@ -32,6 +48,8 @@ function showVerdict({ verdict, checking, lost }, overview) {
       "div.said",
       el("p", el("strong", lost ? `Was: ${word}` : word), " ", headline),
       verdict && remedyOf(verdict),
+      waiting,
+      attention?.overwrite && overwriteLine(attention.overwrite),
       lost && el("p.remedy", "The viewer has stopped, so this is out of date. To start it: ", el("code", "handoff view")),
     ),
     el("p.when", facts.filter(Boolean).join(" · "), " ", el("a", { href: route.to("verdict") }, "Details")),

@@ -50,7 +50,7 @@ def visit(browser, driving, root, tmp_path):
             page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
             page.on("pageerror", lambda error: page.errors.append(str(error)))
             page.on("request", lambda request: page.requests.append(request.url))
-            page.goto(url)
+            page.goto(f"{url}#/timeline")
             return page
 
         yield open_page
