@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from ledger.format.events import OPERATOR
 from projections.history import at_events, position_of
-from projections.reports import races, resume_branches, resume_relevant, resume_rollup, resume_unhanded, sessions, tasks
+from projections.reports import (
+    races,
+    resume_attention,
+    resume_branches,
+    resume_relevant,
+    resume_rollup,
+    resume_unhanded,
+    sessions,
+    tasks,
+)
+from projections.reports.attention import Finding, Look, needs_attention
 from projections.reports.resume_branches import listed, may_take
 from projections.reports.resume_parts import LOOKED_AT, Item, Part, Reading, fit
 from projections.rules import entries, handshake_layout, project, reads, rollups, seams
@@ -43,7 +53,11 @@ def compose(
     flags = reading.judge.recent(reading.now) if reading.judge else []
     overstated = _overstated(flags)
     relevant = resume_relevant.part(reading, step, about, sources, budget)
-    parts = _parts(reading, step, resume_unhanded.part(reading, unhanded, budget), overstated, relevant, budget)
+    mine = (
+        needs_attention(Look(state, reading.now, reading.pins_changed, reader=reading.reader)) if reading.reader else []
+    )
+    parts = _parts(reading, step, mine, resume_unhanded.part(reading, unhanded, budget), overstated, relevant, budget)
+    resume_attention.add(parts, mine)
     after_orders = [part.name for part in parts].index("orders") + 1
     parts[after_orders:after_orders] = personal
     title = f"{clip(project.about(state, 'name')[0], 6)}, as of {minute(reading.now)} UTC."
@@ -74,6 +88,7 @@ def compose(
         "budget": budget,
         "shown": shown,
         "check": to_check,
+        "attention": mine,
         **resume_branches.facts(reading, step, shown),
         "parts": {
             part.name: {
@@ -88,7 +103,13 @@ def compose(
 
 
 def _parts(
-    reading: Reading, step: Seam | None, unhanded: Part, overstated: Part, relevant: Part, budget: int
+    reading: Reading,
+    step: Seam | None,
+    mine: list[Finding],
+    unhanded: Part,
+    overstated: Part,
+    relevant: Part,
+    budget: int,
 ) -> list[Part]:
     state = reading.state
     is_superseded = resume_branches.superseded(reading)
@@ -101,9 +122,9 @@ def _parts(
         _next_step(reading, step) if step or reading.resumed or not others.total else _no_step(reading),
         reading.shelf("orders", "Standing orders", urgent=True),
         *(sessions.recorded_part(reading, stream) for stream in resumed),
-        *_overruled(reading),
-        *_awaiting(reading, is_superseded),
-        *_messages(reading),
+        *_overruled(reading, mine),
+        *_awaiting(reading, mine, is_superseded),
+        *_messages(reading, mine),
         *tasks.awaiting(reading),
         unhanded,
         unfinished,
@@ -203,12 +224,16 @@ def _without_repeated_flags(blocks: list[str], parts: list[Part], own: Part, fla
     return list(filter(None, ("\n".join(own.lines()) if block == before else block for block in blocks)))
 
 
-def _overruled(reading: Reading) -> Iterator[Part]:
+def _ids(mine: list[Finding], topic: str) -> list[str]:
+    return [one["id"] for one in mine if one["topic"] == topic and one["id"]]
+
+
+def _overruled(reading: Reading, mine: list[Finding]) -> Iterator[Part]:
     """Yield what others did to the reader's sessions and tasks. The operator is told of every agent's."""
     state, reader = reading.state, reading.reader
     if reader is None:
         return
-    keys = overruling.for_operator(state) if reader == OPERATOR else state.oldest(untold(reader))
+    keys = _ids(mine, "overruled") if reader == OPERATOR else state.oldest(untold(reader))
     if reading.session:  # another session of the same agent may have been shown these already
         keys += [key for key in overruling.since_last_write(state, reading.session) if OVERRULED.get(state, key)]
 
@@ -219,7 +244,7 @@ def _overruled(reading: Reading) -> Iterator[Part]:
     yield Part("overruled", title, list(dict.fromkeys(keys)), show, fetch="handoff resume", urgent=True)
 
 
-def _awaiting(reading: Reading, is_superseded: Callable[[str], bool]) -> Iterator[Part]:
+def _awaiting(reading: Reading, mine: list[Finding], is_superseded: Callable[[str], bool]) -> Iterator[Part]:
     state, reader = reading.state, reading.reader
     if reader is None:
         return
@@ -249,11 +274,11 @@ def _awaiting(reading: Reading, is_superseded: Callable[[str], bool]) -> Iterato
             return Item(f"- {seam['taker']} took your handoff {short}{on} → handoff complete {short}", key)
         why = clip(state.body(seam["declined"][-1]).text("understood"), words)
         decliner = state.event(seam["declined"][-1]).actor
-        return Item(f"- {decliner} could not take your handoff {short}{on}: {why}", key)
+        command = next(one["command"] for one in mine if one["id"] == entry_id)
+        return Item(f"- {decliner} could not take your handoff {short}{on}: {why} → {command}", key)
 
-    waiting = listed(state, "shelf/awaiting")
     keys = [seam["id"] for seam in resume_branches.offers(reading) if not is_superseded(seam["id"])]
-    keys += [f"own/{seam['id']}" for seam in waiting if seam["author"] == reader and seam.get("declined")]
+    keys += [f"own/{key}" for key in reversed(_ids(mine, "declined"))]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
     keys += [
         f"own/{seam['id']}" for seam in listed(state, f"to-complete/{reader}", 3) if seam["status"] == entries.LIVE
@@ -306,7 +331,7 @@ def _sample(state: State, keys: list[str], budget: int) -> list[str]:
     return [key for kind in kinds for key in (kind if len(kind) <= _FEW or budget >= _AMPLE else kind[:_SAMPLED])]
 
 
-def _messages(reading: Reading) -> Iterator[Part]:
+def _messages(reading: Reading, mine: list[Finding]) -> Iterator[Part]:
     """Yield the messages that the reader has not answered, and the briefs and replies that are new to it."""
     state, reader = reading.state, reading.reader
 
@@ -327,7 +352,7 @@ def _messages(reading: Reading) -> Iterator[Part]:
         whose = "your " * (ENTRIES.of(state, answered)["author"] == reader)
         return Item(f"{opening(entry, f'to {whose}{answered[:8]}')} {text}", reply_id)
 
-    direct = state.newest(f"inbox/{reader}", LOOKED_AT)
+    direct = _ids(mine, "question")[::-1]
     recent = state.newest(f"inbox/{project.ANYONE}", LOOKED_AT)
     keys = direct + [key for key in recent if not reading.is_own(MESSAGES.of(state, key)["session"])]
     total = len(keys) + state.count(f"inbox/{reader}") - len(direct)
