@@ -30,6 +30,7 @@ SUBJECTS = {
     "keys": ("operator-key", "credential", "revocation"),
     "streaming": ("session-update", "session-merge", "promotion", "promotion-done"),
     "tasks": ("task", "task-start", "task-done", "task-fail", "task-skip", "task-reopen", "task-dependency"),
+    "overrides": ("task-undo", "replacement"),
 }
 TYPES = {event_type: subject for subject, types in SUBJECTS.items() for event_type in types}
 VERSION = 1

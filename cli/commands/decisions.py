@@ -18,7 +18,7 @@ from handoff_ledger.actions.claims import ClaimActions
     help="An alternative, and why you rejected it.",
 )
 @click.option("--witness", "witnesses", multiple=True, metavar="NAME", help="Who witnessed the decision.")
-@click.option("--replaces", metavar="ID", help="Your earlier decision that this one replaces.")
+@click.option("--replaces", metavar="ID", help="The decision that this replaces: yours, or as operator anyone's.")
 def decide_command(**given: Any) -> None:
     """Record a decision and its reason."""
     report_write(workspace(ClaimActions, writes=True).decide(**given))

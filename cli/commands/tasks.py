@@ -75,7 +75,7 @@ def skip(**given: Any) -> None:
 @click.argument("task")
 @click.option("--why", type=TEXT, help="What has changed.")
 def reopen(**given: Any) -> None:
-    """Make a stuck or skipped task pending, or hand back yours."""
+    """Make a stuck or skipped task pending, or hand back yours. The operator may reopen a done one."""
     _report(workspace(TaskActions, writes=True).reopen_task(**given))
 
 

@@ -13,7 +13,7 @@ from handoff_ledger.when import When
 from ledger.errors import HandoffError, Refused
 from ledger.format.events import OPERATOR
 from projections.rules import entries, handshake_layout
-from projections.rules.entry_records import CLAIMS, ENTRIES, GAPS, Entry, Gap
+from projections.rules.entry_records import CLAIMS, DECISIONS, ENTRIES, GAPS, Entry, Gap
 from projections.views import wording
 
 CLAIM_SECTIONS = {
@@ -192,7 +192,14 @@ class ClaimActions(TypedInActions):
             "rejected": [{"alternative": alternative, "why": why} for alternative, why in rejected],
             "witnesses": one_or_more(witnesses),
         }
-        return self._record("decision", body, ids={"replaces": replaces})
+        with self._writing() as transaction:
+            old = DECISIONS.get(transaction.state, self._resolve(transaction.state, replaces)) if replaces else None
+            if old is None or self._actor != OPERATOR or (old["author"] or old["importer"]) == OPERATOR:
+                return self._record("decision", body, ids={"replaces": replaces})
+            recorded = self._record("decision", body)
+            if not recorded.repeated:
+                transaction.record(OPERATOR, "replacement", {}, {"target": old["id"], "by": recorded.id})
+            return recorded
 
     def gap(self, text: str, *, source: str) -> Recorded:
         """Say what is missing and where it could be recovered from. It stands until a claim fills it."""

@@ -20,7 +20,7 @@ from projections.state.state import State
 from projections.text import clip
 from projections.views.overruling import news
 from projections.views.task_names import Asker, meaning
-from projections.views.tasks import describe, done_command
+from projections.views.tasks import describe, done_command, unchecked
 
 _LABEL = re.compile("(?:task[-_ ]?)?#?([1-9][0-9]{0,8})")
 _CHANGED_KEPT = 50
@@ -100,12 +100,8 @@ class TaskActions(EvidenceActions):
                 if run is None and evidence is None:
                     remedy = f'{done_command(view.state, found)}  (or, where nothing can be run: --evidence "…")'
                     raise Refused(f"{found['label']} is done only with evidence.", remedy)
-                planned = view.state.body(found["id"]).optional("verify")
             offer = Offer(evidence, file, run, timeout)
-            recorded = self._attempt("task-done", found["id"], {"text": note}, offer, told)
-        if planned and planned != run and not recorded.failed:
-            recorded.warnings.append(f"Its own verification was not what you ran: {clip(planned, 30)}")
-        return recorded
+            return self._attempt("task-done", found["id"], {"text": note}, offer, told)
 
     def fail_task(
         self,
@@ -139,12 +135,16 @@ class TaskActions(EvidenceActions):
             return self._record_task("task-skip", {"text": why}, {"target": found["id"]}, told)
 
     def reopen_task(self, task: Id, *, why: str | None = None) -> TaskRecorded:
-        """Make a stuck or skipped task pending, with three new attempts; or hand back a task that one holds."""
+        """Make a stuck or skipped task pending, with three new attempts; or hand back a task that one holds.
+
+        The operator may also reopen one that is done.
+        """
         with self._telling() as told, self._writing() as transaction:
             found = self._find_task(transaction.state, task, told)
             if found["status"] == tasks.PENDING:
                 raise Refused(f"{found['label']} is already pending.", f"handoff task start {command_name(found)}")
-            tasks.require_not_done(found)
+            if found["status"] == tasks.DONE:
+                return self._record_task("task-undo", {"text": why}, {"target": found["id"]}, told)
             refs = {"target": found["id"], "was": found["status"]}
             return self._record_task("task-reopen", {"text": why}, refs, told)
 
@@ -212,6 +212,8 @@ class TaskActions(EvidenceActions):
             recorded, state = self._record(event_type, body, refs), transaction.state
             recorded.warnings += told
             task = TASKS.of(state, refs.get("target", recorded.id))
+            if flag := unchecked(state, task):
+                recorded.warnings.append(f"The operator will see {task['label']} flagged: {flag}.")
             return TaskRecorded(recorded, describe(state, task), reports.outcome(state, task, recorded.id))
 
     @contextmanager

@@ -15,9 +15,9 @@ from projections.rules.project import ANYONE
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
 from projections.text import clip, minute, plural
-from projections.views import overruling, wording
+from projections.views import grounds, overruling, wording
 from projections.views.branches import PinCheck
-from projections.views.tasks import stuck_reason, title
+from projections.views.tasks import stuck_reason, title, unchecked
 from projections.views.wording import quote
 
 if TYPE_CHECKING:
@@ -125,6 +125,27 @@ def _stuck_tasks(look: Look) -> Iterator[Finding]:
             message = f"{title(look.state, task)} is stuck: {stuck_reason(look.state, task)}"
             command = f'handoff task reopen {name}, or: handoff task skip {name} --why "…"'
             yield finding("stuck", task["id"], OPERATOR, message, command)
+
+
+def _unchecked_tasks(look: Look) -> Iterator[Finding]:
+    for task in tasks.of_run(look.state):
+        if flag := unchecked(look.state, task):
+            done = look.state.event(tasks.outcome(task))
+            if done.actor != OPERATOR and "imported" not in done.refs:
+                message = f"{done.actor} finished {title(look.state, task)}, but {flag}"
+                command = f"handoff task reopen {tasks.command_name(task)}"
+                yield finding("unchecked-task", task["id"], OPERATOR, message, command)
+
+
+def _failed_checks(look: Look) -> Iterator[Finding]:
+    state = look.state
+    for key in look.keys(entries.FAILED):
+        entry, short = ENTRIES.of(state, key), key[:8]
+        if not entry.get("disputes"):  # then its contradiction is listed
+            message = f"{quote(state, key)}: {grounds.failure(state, entry)}"
+            withdraw = "section prune" if "importer" in entry else "retract"
+            command = f'handoff confirm {short} --run "COMMAND", or if it is wrong: handoff {withdraw} {short}'
+            yield finding("failed-check", key, _owner(entry), message, command)
 
 
 def _handoffs(look: Look) -> Iterator[Finding]:
@@ -301,6 +322,8 @@ _SOURCES: tuple[Source, ...] = (
     _only_for(OPERATOR, _contradictions),
     _questions,
     _only_for(OPERATOR, _stuck_tasks),
+    _only_for(OPERATOR, _unchecked_tasks),
+    _failed_checks,
     _handoffs,
     _declined_steps,
     _only_for(OPERATOR, _trust),

@@ -161,6 +161,8 @@ def _summary(state: State, event: Event, body: Body) -> str:
             return f"{target[:8]}: upholds {refs.get('uphold', 'as imported')}" + (f". {gist}" if gist else "")
         case "contradiction" if about:
             return f"{about} vs {gist}"
+        case "replacement":
+            return f"{about}, by {refs['by'][:8]}"
         case "rollup":
             through = wording.through(state, refs.get("through"))
             return f"{gist}: covers {len(refs.get('covers', ())) + len(refs.get('rollups', ()))}{through}"

@@ -98,9 +98,10 @@ def _card(state: State, position: int, event_id: str) -> dict[str, Any]:
     links = sorted((history.position_of(state, key), key) for key in linked if key and ENTRIES.get(state, key))
     body = state.body(event_id)
     gist = (body.optional("next") if event.type == "seam" else "") or wording.gist(body)
-    kept = ("id", "short_id", "type", "actor", "author", "imported", "time", "date", "summary")
+    kept = ("id", "short_id", "type", "actor", "author", "imported", "time", "date", "summary", "shown_state", "ground")
     return {name: logged[name] for name in kept} | {
         "position": position,
+        "stage": logged.get("stage"),
         "text": (gist if logged["in_effect"] else "").strip()[:200] or logged["summary"].strip() or _told(state, event),
         "state": None if word == "recorded" else word,
         "flags": flags,

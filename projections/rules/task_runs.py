@@ -94,6 +94,13 @@ def note_task_event(state: State, event: Event, session_key: str | None, *, unfi
     RUN.put(state, "", RUN.of(state) | {"latest": session_key})
 
 
+def forget_completion(state: State, task_id: str, session_key: str | None) -> None:
+    """Take a reopened task out of what a session has completed in the current run."""
+    run = RUN.of(state)
+    if joined := member(state, run, session_key):
+        _save_member(state, run, joined | {"completed": [key for key in joined["completed"] if key != task_id]})
+
+
 def note_activity(state: State, event: Event, session_key: str) -> None:
     """Record in the current run an event of a session, or one that ends it. Call this before the event's rule."""
     run = current(state)

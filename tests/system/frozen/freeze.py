@@ -31,7 +31,7 @@ def play(operator):
     with operator.acting_as("claude") as claude, operator.acting_as("codex") as codex:
         knowledge(operator, claude, codex)
         sessions(claude, codex)
-        tasks(claude)
+        tasks(operator, claude)
         (operator.root / "HANDOFF.md").write_text(HANDOFF.format(n=1, text="Measure at 潮位"), encoding="utf-8")
         claude.import_files("HANDOFF.md")
     captures(operator)
@@ -66,7 +66,7 @@ def sessions(claude, codex):
     codex.seam(goal="Write it up", stopped="A draft", next="Send it")
 
 
-def tasks(claude):
+def tasks(operator, claude):
     one, two = (claude.add_task(title).task["id"] for title in ("Fit the curve", "Plot it"))
     claude.add_task_dependency(two, on=one)
     claude.start_task(one)
@@ -74,6 +74,9 @@ def tasks(claude):
     claude.finish_task(one, run="exit 0")
     claude.skip_task(two, why="Not needed")
     claude.reopen_task(two, why="Needed after all")
+    operator.reopen_task(one, why="The fit is poor")
+    cubic = claude.decide("Fit a cubic", because="It is simple")
+    operator.decide("Fit harmonics", because="Tides are periodic", replaces=cubic)
 
 
 def captures(operator):

@@ -87,7 +87,7 @@ def test_a_stored_command_is_never_run_unless_it_is_spelled_out_again(claude, ro
     with pytest.raises(Refused) as refusal:
         claude.finish_task()
     assert "--run 'echo x > ran'" in refusal.value.remedy
-    assert "not what you ran" in claude.finish_task(evidence="Looked at it").warnings[0]
+    assert "its own check `echo x > ran` was not run" in claude.finish_task(evidence="Looked at it").warnings[0]
     assert not (root / "ran").exists()
 
 
@@ -134,10 +134,9 @@ def test_handing_a_task_back_keeps_its_failures(plan, claude, codex):
     assert codex.fail_task("task-1", why="Three").task["status"] == "stuck"
 
 
-def test_a_done_task_stays_done(plan, claude, operator):
+def test_a_done_task_takes_no_more_work(plan, claude, operator):
     claude.finish_task("task-1", evidence="Seen")
     for action in (
-        lambda: operator.reopen_task("task-1"),
         lambda: operator.skip_task("task-1", why="No"),
         lambda: claude.fail_task("task-1", why="No"),
         lambda: claude.start_task("task-1"),

@@ -13,6 +13,12 @@ def decide(history):
     )
 
 
+@action(1)
+def replace_anothers_decision(history):
+    replaces = history.pick("decision")[0]
+    return history.usually("operator").decide(history.text(), because=history.text(), replaces=replaces)
+
+
 @action(2)
 def gap(history):
     return history.anyone().gap(history.text(), source=history.text())

@@ -61,6 +61,11 @@ def reopen_task(history):
     return _worker(history, task).reopen_task(task["id"], why=history.maybe_text())
 
 
+@action(2)
+def reopen_a_done_task(history):
+    return history.usually("operator").reopen_task(_a_task(history, "done")["id"], why=history.maybe_text())
+
+
 @action(1)
 def add_task_dependency(history):
     return history.anyone().add_task_dependency(_a_task(history, "pending")["id"], on=_a_task(history)["id"])
