@@ -18,7 +18,9 @@ HOST_PREFIXES = ("HANDOFF_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_
 SLOW = [
     # These need a library or a program beyond the package, pytest and git.
     "cli/connect/test_round_trip.py",
+    "cli/viewer/test_firefox.py",
     "cli/viewer/test_page.py",
+    "cli/viewer/test_stories.py",
     "cli/viewer/test_present.py",
     "ledger/remotes",
     "system/go_verifier",

@@ -31,24 +31,31 @@ TAKE_A_PLACE = """() => {
     words.scrollIntoView({ block: "center" });
     const focused = document.activeElement;
     getSelection().selectAllChildren(words);
-    window.held = { words, focused, card: [...document.querySelectorAll(".card")].find((card) => card.offsetLeft > 300) };
+    const card = [...document.querySelectorAll(".card")].find((card) => card.offsetLeft > 300);
+    window.held = { words, focused, card };
 }"""
 PLACE = """() => ({
     selected: getSelection().toString(),
     focused: document.activeElement === held.focused && held.focused.textContent,
     scrolled: Math.sign(scrollY),
     opened: document.querySelectorAll("details[open]").length,
-    boxes: Object.values(held).filter(Boolean).map((node) => node.getBoundingClientRect()).map(({ x, y }) => [x, y].map(Math.round)),
+    boxes: Object.values(held).filter(Boolean).map((node) => node.getBoundingClientRect()).flatMap(({ x, y }) => [x, y]),
 })"""
 
 
 def add_news(scene):
-    """Records events that add a card, a line above the reader's, and an item that needs attention. Gives their words."""
+    """Adds cards, a line above the reader's, and an item that needs attention. Gives their words."""
     words = f"High water {len(scene.operator.log())}"
     with scene.operator.acting_as(LONG_NAMES[0]) as agent, agent.batch():
         agent.claim(words, section="manifold")
         agent.message(words, to="operator")
     return words
+
+
+def assert_same_place(before, after):
+    assert before["selected"] and before["focused"] and before["scrolled"]
+    # A browser scrolls by whole pixels to make up for what was added above.
+    assert after == before | {"boxes": pytest.approx(before["boxes"], abs=1)}
 
 
 def commit_notes(root, step, date):

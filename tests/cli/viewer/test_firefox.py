@@ -23,7 +23,7 @@ class Page:
 
     def find(self, selector, words=""):
         """Waits for an element that holds the words."""
-        script = "(selector, words) => [...document.querySelectorAll(selector)].find((node) => node.textContent.includes(words))"
+        script = "(css, words) => [...document.querySelectorAll(css)].find((node) => node.textContent.includes(words))"
         return Wait(self.client, timeout=30).until(
             lambda _: self.run(script, selector, words), message=f"no {selector} holds {words!r}"
         )
@@ -85,7 +85,9 @@ def goes_to_a_date_and_compares(page, scene):
     page.find("#document a", "Compare from here").click()
     page.find("#document", "Now move the slider")
     page.choose_date("Go to", "2026-03-06T00:00")
-    changed = scene.operator.diff(scene.ids.brief).text.splitlines()
+    (changed,) = (
+        each["diff"].splitlines() for each in scene.operator.diff(scene.ids.brief) if each["path"] == "HANDSHAKE.md"
+    )
     removed, added = (sum(line.startswith(sign) and line[:3] != sign * 3 for line in changed) for sign in "-+")
     page.find("#document .tally", f"{removed} lines removed, {added} added")
 
@@ -94,6 +96,5 @@ def keeps_the_place(page, scene):
     page.run(scenes.GO, "/timeline")
     page.run(scenes.TAKE_A_PLACE)
     place = page.run(scenes.PLACE)
-    assert place["selected"] and place["focused"] and place["scrolled"] > 0
     page.find("main", scenes.add_news(scene))
-    assert page.run(scenes.PLACE) == place
+    scenes.assert_same_place(place, page.run(scenes.PLACE))

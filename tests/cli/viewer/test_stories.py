@@ -121,8 +121,10 @@ def test_every_type_of_event_has_a_story_and_no_card_is_blank(show, scene):
     cards = {}
     for position in (*range(1, len(events), 25), len(events)):
         cards |= show("exported", f"/timeline?at={position}").evaluate(
-            """() => Object.fromEntries([...document.querySelectorAll(".event")].map((card) =>
-                [card.dataset.key, [card.querySelector(".gist")?.innerText ?? card.title.split(": ")[1], card.title]]))"""
+            """() => Object.fromEntries([...document.querySelectorAll(".event")].map((card) => [
+                card.dataset.key,
+                [card.querySelector(".gist")?.innerText ?? card.title.split(": ").at(-1), card.title],
+            ]))"""
         )
     assert len(cards) > 80
     for words, title in cards.values():
@@ -177,11 +179,13 @@ def test_in_an_export_of_a_range_no_link_leads_nowhere(show, scene):
             for (const address of waiting) {
                 location.hash = address;
                 await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
-                while (document.querySelector("main").ariaBusy === "true") await new Promise(requestAnimationFrame);
-                for (const failure of document.querySelectorAll(".failure")) faults.push([address, failure.textContent]);
+                while (document.querySelector("main").ariaBusy === "true") await new Promise((go) => setTimeout(go));
+                for (const node of document.querySelectorAll(".failure")) faults.push([address, node.textContent]);
                 for (const link of document.querySelectorAll("a[href]:not([hidden])")) {
                     const [view, query] = link.hash.split("?");
-                    for (const [name, value] of new URLSearchParams(query)) waiting.add(`${view}?${name}=${name === "event" ? value.slice(0, 8) : value}`);
+                    for (const [name, value] of new URLSearchParams(query)) {
+                        waiting.add(`${view}?${name}=${name === "event" ? value.slice(0, 8) : value}`);
+                    }
                     waiting.add(view);
                 }
             }
@@ -196,7 +200,6 @@ def test_a_new_event_moves_neither_the_scroll_position_nor_the_selection_nor_the
     page = show("served", address, {"width": 1000, "height": 500})
     page.evaluate(scenes.TAKE_A_PLACE)
     place = page.evaluate(scenes.PLACE)
-    assert place["selected"] and place["focused"] and place["scrolled"] > 0
     added = scenes.add_news(scene)
     expect(page.locator("main")).to_contain_text(added)
-    assert page.evaluate(scenes.PLACE) == place
+    scenes.assert_same_place(place, page.evaluate(scenes.PLACE))
