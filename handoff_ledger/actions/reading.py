@@ -193,7 +193,7 @@ class ReadingActions(EvidenceActions):
             return Shown("\n".join([tell_capture(state, event, self._texts(state)), *knew]), described)
         if (judge := self._judge(state, last=None)) and (verdicts := judge.about(event)):
             described["checks"] = [verdict.as_json() for verdict in verdicts]
-        return Shown("\n".join([tell(state, described), *knew]), described)
+        return Shown(tell(state, described, knew), described)
 
 
 def find_document(state: State, given: str) -> Document | None:

@@ -57,7 +57,7 @@ def digest(
     groups: dict[tuple[str, str], Json] = {}
 
     def group(agent: str, branch: str) -> Json:
-        empty = {"agent": agent, "branch": branch or None, **{name: [] for name in _LISTS}, "other": Counter()}
+        empty: Json = {"agent": agent, "branch": branch or None, **{name: [] for name in _LISTS}, "other": Counter()}
         return groups.setdefault((agent, branch), empty)
 
     keys = dict.fromkeys(event.refs["session"] for event in events if captures.is_in_effect(state, event))

@@ -1,6 +1,6 @@
 """The text of `show ID`. Every line that an agent wrote is indented, so that none can imitate one of our labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from projections.bodies import Body
@@ -17,7 +17,8 @@ _ATTACHMENT_LINES = 200
 _TITLES = {"stopped": "stopped at", "first_action": "first action", "source": "recover from", "evidence": "typed"}
 
 
-def tell(state: State, told: dict[str, Any]) -> str:
+def tell(state: State, told: dict[str, Any], after: Sequence[str] = ()) -> str:
+    """Return the story and then the lines `after`, or else the document that the event is part of."""
     short = told["short_id"]
     post = POSTS.get(state, told["id"])
     thread = post and post["thread"]
@@ -34,7 +35,7 @@ def tell(state: State, told: dict[str, Any]) -> str:
     for label, text in _facts(state, told):
         first, *rest = visible(text).strip().split("\n")
         lines += [f"  {label:<{_LABEL_WIDTH}} {first}", *(f"  {'':<{_LABEL_WIDTH}} {line}".rstrip() for line in rest)]
-    return "\n".join(lines)
+    return "\n".join([*lines, *after])
 
 
 def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
