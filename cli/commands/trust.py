@@ -75,7 +75,7 @@ def _file_lines(result: dict[str, Any]) -> list[str]:
         if (paths := result.get(key))
     ]
     rescued = [f"What {path} held is on record: handoff show {event}" for path, event in result["rescued"].items()]
-    return lines + rescued + result.get("typed_in", [])
+    return [*lines, *rescued, *result.get("typed_in", ())]
 
 
 @command("handoff repair", "repair")

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from handoff_ledger.files.render_state import RenderState
+from handoff_ledger.files.render_state import REMEMBERED, RenderState
 from handoff_ledger.layout import Layout
-from ledger.disk import read_or_skip, replace_file
+from ledger.disk import MAX_DOCUMENT_BYTES, read_or_skip, replace_file
 from ledger.errors import HandoffError
 from ledger.format.events import Event
 from ledger.schemas import FLAG, NUMBER, TEXT, Schema, mapping, record
 from projections import history
 from projections.bodies import Body
+from projections.documents.footer import normalise, read_footer
 from projections.rules import keys, project
 from projections.state.state import State
 from projections.views.typed_in import TypedIn, waiting
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _OLD_READ, _OLD_LISTED = 50, 5
 """Of the rescues that name no words, how many of the newest are read, and how many with words wait for an answer."""
 _IMPORTS_COMPARED = 5
+_FIXED_NAMES = {"HANDSHAKE.md": "handshake", "INDEX.md": "index"}
 _SPAN: Any = {"type": "list", "items_schema": NUMBER, "min_length": 2, "max_length": 2}
 _PLACES = Schema(mapping(TEXT, record(spans={"type": "list", "items_schema": _SPAN}, whole=FLAG)))
 _EDITS = """WHERE type = 'backup' AND instr(note, '"reason":"edited"') AND """
@@ -67,9 +69,8 @@ def _old_rescues(layout: Layout, state: State) -> Iterator[TypedIn]:
         text = _text(b"".join(filter(None, data)))
         if rescue.id not in places:
             before = State(state.store, state.caches, history.position_of(state, rescue.id) - 1, newest=False)
-            name = _document_at(before, path) if "kept_at" in Body.of(rescue).fields else None
-            is_withheld = text.startswith("(withheld: ")
-            places[rescue.id] = _find(before, name, path, "" if is_withheld or not name else text, [])
+            name = _document_at(before, path, text.encode()) if text and not text.startswith("(withheld: ") else None
+            places[rescue.id] = _find(before, name, path, text, [])
         if (edit := TypedIn.of(rescue, Body({"path": path, **_fields(text, places[rescue.id])}))).lines:
             yield edit
     if places != remembered:
@@ -78,23 +79,33 @@ def _old_rescues(layout: Layout, state: State) -> Iterator[TypedIn]:
 
 
 def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
-    render_state = RenderState(layout)
-    if not (paths := [p for p in ["HANDSHAKE.md"] if not render_state.wrote(p, read_or_skip(layout.root / p))]):
+    render_state, names = RenderState(layout), []
+    for path in ["HANDSHAKE.md"]:
+        data = normalise(read_or_skip(layout.root / path, MAX_DOCUMENT_BYTES))
+        # A file that matches its footer is some rendering, as git's own writes are, and needs no closer look.
+        if data and not ((footer := read_footer(data)) and footer.matches_text):
+            names += filter(None, [_document_at(state, path, data)])
+    if not names:
         return
     from handoff_ledger.files.compare import Survey
 
-    names = filter(None, (_document_at(state, path) for path in paths))
-    for report in Survey(layout, state, render_state).examine(names):
+    for report in Survey(layout, state, render_state).examine(dict.fromkeys(names)):
         fields = fields_for(state, report) if report.is_alarming and not report.may_quote_erased else {}
         if (edit := TypedIn.of(None, Body({"path": report.path, **fields}))).lines:
             yield edit
 
 
-def _document_at(state: State, path: str) -> str | None:
-    from handoff_ledger.actions.reading import find_document
+def _document_at(state: State, path: str, data: bytes) -> str | None:
+    """A file's name is known only once it is rendered. So try what its footer's events changed, and then the newest."""
+    from projections.documents import catalog
 
-    document = find_document(state, path)
-    return document.name if document else None
+    filename, footer = path.rpartition("/")[2], read_footer(data)
+    names = [_FIXED_NAMES.get(filename, "")]
+    for key in (key for prefix in (footer.events if footer else ()) for key in state.store.matching(prefix, 1)):
+        names += State(state.store, state.caches, history.position_of(state, key), newest=False).touched_last()
+    names += state.newest("documents", 2 * REMEMBERED)
+    known = (name for name in dict.fromkeys(names) if catalog.exists(state, name))
+    return next((name for name in known if catalog.render(state, name).filename == filename), None)
 
 
 def _text(data: bytes) -> str:

@@ -154,6 +154,7 @@ def test_words_typed_into_a_conflict_are_rescued(project):
     project.page.write_text(project.page.read_text().replace("=======\n", "My own words\n=======\n", 1))
     assert project.problems() == ["edited"]
     assert list(project.work.render()["rescued"]) == ["HANDSHAKE.md"]
+    assert [edit["text"] for edit in project.work.typed_in()] == ["My own words"]
 
 
 def test_a_conflict_that_was_settled_by_keeping_both_sides_is_no_alarm(project):
