@@ -191,7 +191,7 @@ def application(work: Workspace, watcher: Watcher) -> Starlette:
         "documents": lambda query: work.view_documents(_number(query, "skip") or 0, kind=query.get("kind")),
         "story": lambda query: work.view_story(query.get("event", "")),
         "ids": lambda query: work.view_ids(query.get("of", "").split()),
-        "sessions": lambda query: work.view_sessions(_number(query, "skip") or 0),
+        "sessions": lambda query: work.view_sessions(_number(query, "skip") or 0, by=query.get("by")),
         "session": lambda query: work.view_session(query.get("key", "")),
         "audit": lambda query: page.attention(work)["findings"],
         "tasks": lambda query: work.tasks().data,

@@ -124,14 +124,15 @@ class ViewerActions(ReadingActions):
         with self._reading(preview=False) as view:
             return [word for word in words if word.isascii() and len(view.state.store.matching(word, 2)) == 1]
 
-    def view_sessions(self, skip: int = 0) -> Json:
-        """A page of the sessions, newest first, each with its `parent` and those it `merged`.
+    def view_sessions(self, skip: int = 0, *, by: str | None = None) -> Json:
+        """A page of the sessions, or those `by` one agent, newest first, each with its `parent` and those it `merged`.
 
         `observed` is the same page of the captured sessions.
         """
         with self._reading(preview=False) as view:
-            keys = view.state.newest("sessions", skip + _LISTED + 1)[skip:]
-            observed = headlines(view.state, self._private(view.state), skip + _LISTED + 1)[skip:]
+            end, prefix = skip + _LISTED + 1, f"{by}/" if by else ""
+            keys = [key for key in view.state.newest("sessions", None if by else end) if key.startswith(prefix)][skip:]
+            observed = headlines(view.state, self._private(view.state), end, prefix)[skip:]
             items = [_session(view.state, key) for key in keys[:_LISTED]]
             return {"items": items, "observed": observed[:_LISTED], "more": bool(keys[_LISTED:] or observed[_LISTED:])}
 
@@ -344,6 +345,7 @@ def _session(state: State, key: str) -> Json:
     stream = Stream(state, key)
     ended, first = stream.record["ended"], state.event(stream.record["first"])
     return stream.facts("key", "actor", "started", "last", "parent", "first", "seam") | {
+        "shown_state": stream.shown_state,
         "imported": "imported" in first.refs,
         "author": entries.author_of(first) if "imported" in first.refs else stream.record["actor"],
         "status": f"ended: {ended['reason'].replace('_', ' ')}" if ended and not stream.seam else stream.status,

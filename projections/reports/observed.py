@@ -85,7 +85,7 @@ def story(state: State, key: str, private: Private, now: str) -> Json:
     }
 
 
-def headlines(state: State, private: Private, limit: int | None) -> list[Json]:
+def headlines(state: State, private: Private, limit: int | None, prefix: str = "") -> list[Json]:
     """List the captured sessions that worked last, newest first. An import brings them in any order."""
 
     def last_worked(key: str) -> str:
@@ -93,7 +93,9 @@ def headlines(state: State, private: Private, limit: int | None) -> list[Json]:
         ends = (turn.optional("ended") for turn in state.body(capture).parts("turns"))
         return max(ends, default="") or state.event(capture).time
 
-    keys = sorted(state.newest(OBSERVED), key=last_worked, reverse=True)[:limit]
+    keys = sorted((key for key in state.newest(OBSERVED) if key.startswith(prefix)), key=last_worked, reverse=True)[
+        :limit
+    ]
     return [headline(state, key, private) for key in keys]
 
 

@@ -14,6 +14,7 @@ from projections.views.sessions import Stream
 
 _HANDOFFS = 50
 _SESSIONS = 200
+_RECENT = 20
 _BACKUPS = 50
 _WORDS = 60
 _OVERWRITE_TOLD_FOR = timedelta(days=7)
@@ -65,12 +66,15 @@ def _open_sessions(state: State, now: str) -> Iterator[dict[str, Any]]:
         has_work = record["active"] or (record.get("goals") and not stream.seam)
         if record["ended"] or not has_work or silence >= sessions.IDLE:
             continue
-        action = next(iter(session_records.newest_actions(state, stream.key, 1)), None)
+        recent = session_records.newest_events(state, stream.key, _RECENT)
+        action = next((key for key in recent if state.event(key).type in ("note", "claim", "decision")), None)
+        # A session with no goal of its own takes its handoff's, but that work has been handed off.
+        goal = "" if stream.goal.source == record.get("seam") else stream.goal.text
         yield _work(
             "session",
             record["actor"],
-            session_records.newest_events(state, stream.key, 1)[0],
-            stream.goal.text or "No goal stated",
+            action or recent[0],
+            goal or "No goal stated",
             stream.last_wrote,
             key=stream.key,
             branch=stream.branch.text,

@@ -7,7 +7,7 @@
   const REFRESH_MS = 60_000;
   const TABS = { now: "Now", timeline: "Timeline", documents: "Documents", audit: "Audit", tasks: "Tasks", sessions: "Sessions" };
   const views = new Map(Object.entries({
-    now: siftedView("div.present", presentView),
+    now: createPresentView(),
     timeline: createHistoryView(),
     documents: listView(documentsView),
     audit: siftedView("section.panel.sheet", auditView),

@@ -19,13 +19,12 @@ const documentKind = (name) => name.split("/")[0];
 
 async function documentsView(query) {
   const { items, more } = await source.documents({ skip: skipOf(query), kind: query.kind });
-  const choice = ([kind, title]) => el("a.button", { href: route.to("documents", { kind }), "aria-current": kind === (query.kind ?? "") && "true" }, title);
   const row = ({ name, path, changed }) =>
     el("li.spread", el("a", { href: route.to("timeline", { doc: name }) }, path), el("span.muted", `changed ${minute(changed)}`));
   return [
     el("h2", "Documents"),
     el("p.muted", "Open one to see it under the time slider."),
-    el("p.choices", [["", "All"], ...Object.entries(DOCUMENT_KINDS)].map(choice)),
+    choices("kind", query, Object.entries(DOCUMENT_KINDS)),
     !items.length && el("p.empty", "There is none of this kind."),
     groupsOf(items, ({ name }) => documentKind(name)).map(([kind, own]) => [el("h3", DOCUMENT_KINDS[kind] ?? kind), el("ul.rows", own.map(row))]),
     pager(skipOf(query), more),
@@ -41,7 +40,8 @@ function taskItem(task) {
   return el(
     "li",
     el("p", el("code", task.id), " ", storyLink(task.event, task.name), " ",
-      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), " ", task.agent && nameTag(task.agent)),
+      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), task.ground && el("span.ground", " ", task.ground), " ",
+      task.unchecked && flagTags([task.unchecked]), " ", task.agent && nameTag(task.agent)),
     task.description && el("p.words", task.description),
     el("p.muted", facts.filter(Boolean).join(" · ")),
     task.evidence && evidenceList([{ kind: task.evidence_kind, text: task.evidence }]),
@@ -67,8 +67,8 @@ async function tasksView(query) {
   ];
 }
 
-async function sessionsView(query) {
-  const { items, observed, more } = await source.sessions({ skip: skipOf(query) });
+async function sessionsView(query, { overview }) {
+  const { items, observed, more } = await source.sessions({ skip: skipOf(query), by: query.who });
   const sessions = items.toReversed();
   const drawn = new Set();
 
@@ -79,7 +79,7 @@ async function sessionsView(query) {
     const successors = sessions.filter((other) => other.parent === session.key);
     const item = el(
       `li.session.${hueOf(session.author)}`,
-      el("p", speaker(session), " ", storyLink(session.seam ?? session.first, session.goal || "no goal stated"), " ", stateTag(session.status)),
+      el("p", speaker(session), " ", storyLink(session.seam ?? session.first, session.goal || "no goal stated"), " ", stateTag(session.shown_state)),
       el("p.muted", `${session.key} · ${minute(session.started)} to ${minute(session.last)}`,
         session.parent && ` · follows ${session.parent}`, session.merged.length > 0 && ` · merged ${session.merged.join(", ")}`),
       successors.length > 1 && successors.map((other) => el("ol.lineage", lineage(other))),
@@ -91,7 +91,8 @@ async function sessionsView(query) {
   const lines = [...sessions.filter(isRoot), ...sessions].map(lineage).filter((line) => line.length);
   return [
     el("h2", "Session lineage"),
-    !items.length && el("p.empty", "No session has written anything yet."),
+    choices("who", query, overview.agents.filter((name) => name !== "machine").map((name) => [name, name])),
+    !items.length && nothingToList(query, "No session has written anything yet."),
     lines.reverse().map((line) => el("ol.lineage", line)),
     observed.length > 0 && [el("h3", "Observed in hosts' transcripts"), el("ul.rows", observed.map(observedItem))],
     pager(skipOf(query), more),

@@ -20,9 +20,10 @@ function whoHeading(who, count) {
 }
 
 function findingItem(found) {
+  const tag = `${found.id ? "a" : "span"}.state.${found.who ? "warn" : "plain"}`;
   return el(
     "li.finding",
-    el("p", el(`span.state.${found.who ? "warn" : "plain"}`, topicName(found)), " ", found.id ? storyLink(found.id, found.message) : found.message),
+    el("p", el(tag, { href: found.id ? route.story(found.id) : null }, topicName(found)), " ", found.message),
     el("p", el("code.command", found.command)),
   );
 }
@@ -56,7 +57,7 @@ function workLists(working, query) {
     el("h2", "Who is working on what"),
     !items.length && nothingToList(query, "Nobody has work under way."),
     groupsOf(items, ({ agent }) => agent).map(([agent, own]) =>
-      el("div.group", el("h3", nameTag(agent)), folded(own, 3, workItem, `of ${agent}'s`, el("a", { href: route.to("sessions") }, "All sessions")))),
+      el("div.group", el("h3", nameTag(agent)), folded(own, 3, workItem, `of ${agent}'s`, el("a", { href: route.to("sessions", { who: agent }) }, "All sessions")))),
   ];
 }
 
@@ -102,6 +103,17 @@ async function presentView(query, { overview, attention }) {
       panel("working", "Who is working on what", orFailure(workLists, "working")),
       panel("handoffs", "Latest handoffs", orFailure(handoffLists, "handoffs"))),
   ];
+}
+
+// On a phone the lists are one below another, and the first may be long.
+function createPresentView() {
+  const view = siftedView("div.present", presentView);
+  view.node.prepend(el("p.jumps", [["working", "Who is working"], ["handoffs", "Latest handoffs"]].map(([id, words]) => {
+    const button = el("button.button", `${words} ↓`);
+    button.addEventListener("click", () => byId(id)?.scrollIntoView());
+    return button;
+  })));
+  return view;
 }
 
 async function auditView(query, { attention }) {

@@ -27,6 +27,10 @@ function folded(items, few, show, words, beyond) {
   ];
 }
 
+// A row of links, each of which sets one parameter of the address.
+const choices = (name, query, titles) => el("p.choices", [["", "All"], ...titles].map(([value, title]) =>
+  el("a.button", { href: route.changed({ [name]: value, skip: null }), "aria-current": value === (query[name] ?? "") && "true" }, title)));
+
 // A view whose lists go by `who` and `filter` in the address. The fields outlive each drawing.
 function siftedView(selector, draw) {
   const who = el("select", { "aria-label": "Who" });

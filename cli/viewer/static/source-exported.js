@@ -46,8 +46,8 @@ const source = (() => {
     session: async ({ key }) => (Object.hasOwn(data.session_stories, key) ? orThrow(data.session_stories[key]) : absent("That session")),
     documents: async ({ skip, kind }) => pageOf(Object.values(data.documents).filter(({ name }) => !kind || documentKind(name) === kind), skip),
 
-    async sessions({ skip }) {
-      const [recorded, observed] = [data.sessions, data.observed].map((all) => pageOf(all.map(orThrow), skip));
+    async sessions({ skip, by }) {
+      const [recorded, observed] = [data.sessions, data.observed].map((all) => pageOf(all.map(orThrow).filter(({ key }) => !by || key.startsWith(`${by}/`)), skip));
       return { items: recorded.items, observed: observed.items, more: recorded.more || observed.more };
     },
 

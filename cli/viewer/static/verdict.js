@@ -19,7 +19,7 @@ function waitingLine(attention) {
   if (!attention?.count) return null;
   const { count, for_operator: yours } = attention;
   const words = `${plural(count, "thing")} ${count === 1 ? "needs" : "need"} attention`;
-  return el("p.waiting", el("a", { href: route.to("now") }, words), yours ? `, ${number(yours)} from you.` : ", none from you.");
+  return el("p.waiting", el("a", { href: route.to("now") }, words), ` ${yours ? number(yours) : "none"} for you, the operator`);
 }
 
 function overwriteLine({ id, path, time, count }) {
@@ -31,8 +31,10 @@ function overwriteLine({ id, path, time, count }) {
 function showVerdict({ pulse: { verdict, checking, lost }, overview, attention }) {
   let [tone, sign, word] = verdict ? VERDICTS[verdict.status] : ["plain", "…", "Verifying"];
   const waiting = verdict?.status !== "broken" && waitingLine(attention);
-  if (tone === "good" && (waiting || !attention)) [tone, sign] = waiting ? ["warn", "!"] : ["plain", "…"];
-  const headline = verdict?.headline.replace(/^(Intact:|The ledger is broken\.) /, "") ?? "Checking every signature. You can look around meanwhile.";
+  const isIntact = tone === "good";
+  if (isIntact && (waiting || !attention)) [tone, sign] = waiting ? ["warn", "!"] : ["plain", "…"];
+  const headline = verdict?.headline.replace(/^(Intact:|The ledger is broken\.) /, "").replace("no generated file was changed", "the generated files match the ledger")
+    ?? "Checking every signature. You can look around meanwhile.";
   const isPart = overview && overview.last - overview.first + 1 < overview.total;
   const facts = [
     verdict && `Verified ${second(verdict.time)}`,
@@ -46,9 +48,10 @@ function showVerdict({ pulse: { verdict, checking, lost }, overview, attention }
     el("span.seal", { "aria-hidden": "true" }, lost ? "?" : sign),
     el(
       "div.said",
-      el("p", el("strong", lost ? `Was: ${word}` : word), " ", headline),
+      isIntact && waiting,
+      el(`p.${isIntact && waiting && !lost ? "second" : ""}`, el("strong", lost ? `Was: ${word}` : word), " ", headline),
       verdict && remedyOf(verdict),
-      waiting,
+      !isIntact && waiting,
       attention?.overwrite && overwriteLine(attention.overwrite),
       lost && el("p.remedy", "The viewer has stopped, so this is out of date. To start it: ", el("code", "handoff view")),
     ),

@@ -115,6 +115,8 @@ def test_long_lists_are_grouped_and_can_be_filtered(tab, go):
     expect(tab.locator(".finding")).to_have_count(1)
     go("#/tasks?filter=gauge")
     expect(tab.locator("main h3")).to_have_text(["in progress 1"])
+    go("#/sessions?who=gemini")
+    expect(tab.locator(".session .name")).to_have_text(["gemini"] * 2)
     go("#/documents?kind=seam")
     expect(tab.locator("main h3")).to_have_text(["Handoffs"])
     expect(tab.locator("main li")).to_have_count(2)
@@ -185,3 +187,12 @@ def test_an_open_page_notices_a_pinned_file_that_changes(ledger, tab):
     for unit, count in (("feet", 1), ("metres", 0)):
         (ledger.root / "tides.py").write_text(f"UNIT = '{unit}'\n")
         expect(stale).to_have_count(count)
+
+
+def test_the_banner_is_green_only_while_nothing_waits(operator, claude, tab, tmp_path):
+    for tone in ("good", "warn"):
+        write_export(operator, tmp_path / f"{tone}.html", since=None, until=None)
+        tab.goto((tmp_path / f"{tone}.html").as_uri())
+        expect(tab.locator("#verdict")).to_have_class(tone)
+        expect(tab.locator("#attention .finding")).to_have_count(int(tone == "warn"))
+        claude.gap("The depth is unknown", source="The chart")
