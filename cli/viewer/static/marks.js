@@ -25,6 +25,7 @@ function speaker({ author, imported }) {
 const TONES = {
   good: ["✓", "verified", "confirmed", "complete", "completed", "done", "upheld", "filled"],
   bad: ["✕", "contradicted", "retracted", "overturned", "replaced", "rejected", "abandoned", "no effect", "declined", "stuck", "failed", "withdrawn"],
+  busy: ["→", "taken"],
   warn: ["◷", "open", "waiting", "pending-ack", "gap", "partly verified", "in_progress"],
 };
 const WITHDRAWN = ["retracted", "replaced", "overturned", "rejected", "abandoned", "pruned", "merged", "no effect", "withdrawn"];
@@ -36,12 +37,12 @@ function stateTag(state, words = state?.replace("_", " ")) {
 }
 
 // A handoff goes by its stage, unless it is disputed.
-const stateOf = ({ state, stage, shown_state: shown }) => (stage && shown !== state ? stage : shown === "failed" ? shown : state);
+const stateOf = ({ state, stage, shown_state: shown }) => (state === "contradicted" ? state : (stage ?? shown ?? state));
 const standingWords = ({ state, shown_state: shown, ground }) => [shown ?? state, ground].filter(Boolean).join(": ");
 
 // An entry's state never stands without its ground.
 function standingTag(entry) {
-  return [stateTag(stateOf(entry), entry.shown_state ?? undefined), entry.ground && el("span.ground", " ", entry.ground)];
+  return [stateTag(stateOf(entry), entry.stage ? entry.shown_state : undefined), entry.ground && el("span.ground", " ", entry.ground)];
 }
 
 const when = (time) => el("span.muted.when", { title: time?.length > 16 && second(time) }, minute(time));

@@ -3,7 +3,8 @@
 // the selection and the focus. Controls that have listeners must be made once, since a new copy may never be shown.
 
 const kindOf = (node) => `${node.nodeName}.${node.classList?.[0] ?? ""} ${node.dataset?.key ?? ""}`;
-const identityOf = (node) => kindOf(node) + (node.dataset?.key ? "" : node.textContent);
+// Ways to know a node again, surest first: by all its text, by how that begins, and by its kind alone.
+const LIKENESSES = [Infinity, 16, 0].map((length) => (node) => kindOf(node) + (node.dataset?.key ? "" : node.textContent.slice(0, length)));
 
 // Of some [old, new] pairs of indexes in new order, the most that are in old order too.
 function longestRun(pairs) {
@@ -17,26 +18,21 @@ function longestRun(pairs) {
   return run.reverse();
 }
 
-// For each wanted node, the old one that can stand for it without moving: its twin, or else one of its kind nearby.
-function counterparts(old, wanted) {
-  const twins = new Map();
-  old.forEach((node, index) => twins.set(identityOf(node), twins.has(identityOf(node)) ? -1 : index));
-  const pairs = wanted.map((node, index) => [twins.get(identityOf(node)) ?? -1, index]).filter(([twin]) => twin >= 0);
-  const found = [];
-  let [free, next] = [0, 0];
-  for (const [twin, place] of [...longestRun(pairs), [old.length, wanted.length]]) {
-    for (; next < place; next++) {
-      const between = old.slice(free, twin);
-      const same = between.findIndex((node) => identityOf(node) === identityOf(wanted[next]));
-      const isSpare = (node) => !wanted.slice(next + 1, place).some((later) => identityOf(later) === identityOf(node));
-      const like = same >= 0 ? same : between.findIndex((node) => kindOf(node) === kindOf(wanted[next]) && isSpare(node));
-      found[next] = between[like];
-      free += like + 1;
-    }
-    found[next++] = old[twin];
-    free = twin + 1;
-  }
-  return found;
+// For each wanted node, the old one that can stand for it without moving, if there is one.
+function counterparts(old, wanted, [likeness, ...weaker] = LIKENESSES) {
+  if (!likeness || !old.length || !wanted.length) return wanted.map(() => null);
+  const alike = new Map(groupsOf(old.keys(), (index) => likeness(old[index])));
+  const pairs = wanted.flatMap((node, index) => {
+    const places = alike.get(likeness(node)) ?? [];
+    // Until the last resort, a likeness that several nodes share proves nothing.
+    return places.length === 1 || (places.length && !weaker.length) ? [[places.shift(), index]] : [];
+  });
+  let [from, start] = [0, 0];
+  return [...longestRun(pairs), [old.length, wanted.length]].flatMap(([place, index]) => {
+    const between = counterparts(old.slice(from, place), wanted.slice(start, index), weaker);
+    [from, start] = [place + 1, index + 1];
+    return [...between, ...old.slice(place, place + 1)];
+  });
 }
 
 function patch(old, wanted) {
@@ -55,7 +51,7 @@ function patch(old, wanted) {
 function patchChildren(parent, wanted) {
   const old = [...parent.childNodes];
   const found = counterparts(old, wanted);
-  const kept = new Set(found.slice(0, wanted.length));
+  const kept = new Set(found);
   for (const node of old) if (!kept.has(node)) node.remove();
   let previous = null;
   for (const [index, node] of wanted.entries()) {

@@ -6,7 +6,7 @@ const source = (() => {
   const data = JSON.parse(byId("data").textContent);
   const absent = (what) => orThrow({ error: `${what} is not in this export.`, remedy: "handoff view" });
 
-  const stories = Map.groupBy(Object.keys(data.stories ?? {}), (id) => id.slice(0, 8));
+  const stories = new Map(groupsOf(Object.keys(data.stories ?? {}), (id) => id.slice(0, 8)));
   const idOf = (prefix) => (stories.get(prefix.slice(0, 8)) ?? [...stories.values()].flat()).find((id) => id.startsWith(prefix));
 
   // Only what a link changes in the address is judged, so that a mistyped address does not disable every link.

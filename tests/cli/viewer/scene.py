@@ -39,7 +39,8 @@ PLACE = """() => ({
     focused: document.activeElement === held.focused && held.focused.textContent,
     scrolled: Math.sign(scrollY),
     opened: document.querySelectorAll("details[open]").length,
-    boxes: Object.values(held).filter(Boolean).map((node) => node.getBoundingClientRect()).flatMap(({ x, y }) => [x, y]),
+    boxes: Object.values(held).filter(Boolean).map((node) => node.getBoundingClientRect())
+        .flatMap(({ x, y }) => [x, y]),
 })"""
 
 
