@@ -1,5 +1,6 @@
 """Compares the generated files on disk with what the ledger says that they should hold."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
@@ -13,8 +14,9 @@ from ledger.format.events import Event
 from projections import history
 from projections.documents import catalog
 from projections.documents.catalog import Document
-from projections.documents.footer import FIRST_RENDERER, RENDERER, UNREADABLE, Footer, normalise, read_footer, upgraded
-from projections.rules.captures import OBSERVED
+from projections.documents.footer import FIRST_RENDERER, RENDERER, UNREADABLE, Footer, normalise, read_footer
+from projections.rules import handshake_layout
+from projections.rules.handshake_layout import HANDSHAKE
 from projections.rules.project import ledger_id
 from projections.state.state import DOCUMENTS, State
 
@@ -113,6 +115,8 @@ class Survey:
         names = names | {former.name for former in self._before_merge.values()}
         if self._before_merge and self._as_rendered:  # a revocation changes what came before its own place
             names |= history.documents_changed_after(self.state, self._as_rendered.base)
+        if HANDSHAKE in names:
+            names |= self._pages_linked_or_unlinked()
         present = [name for name in sorted(names) if catalog.exists(self.state, name)]
         if len(present) > _HELD:  # those that changed together show the same events, which are then read once
             present.sort(key=lambda name: DOCUMENTS.of(self.state, name)["time"])
@@ -147,6 +151,37 @@ class Survey:
         except Unavailable:  # a write reports this, and changes no file
             return self.render_state.was_tracked
 
+    @cached_property
+    def _handshake(self) -> bytes:
+        return self._render(HANDSHAKE).data
+
+    @cached_property
+    def _former_handshake(self) -> bytes:
+        rendered = self._as_rendered
+        return catalog.render(rendered, HANDSHAKE).data if rendered and catalog.exists(rendered, HANDSHAKE) else b""
+
+    def _has_file(self, name: str) -> bool:
+        return not name.startswith("page/") or catalog.has_file(self.state, self._handshake, name)
+
+    def _had_file(self, name: str) -> bool:
+        rendered = self._as_rendered
+        if rendered is None or not catalog.exists(rendered, name):
+            return False
+        return not name.startswith("page/") or catalog.has_file(rendered, self._former_handshake, name)
+
+    def _pages_linked_or_unlinked(self) -> set[str]:
+        """The pages of each shelf that has gained or lost its link. No rule can touch them, as rules see no text."""
+        pages: set[str] = set()
+        for shelf in self.state.oldest("shelves"):
+            if catalog.exists(self.state, first := f"page/{shelf}/1"):
+                is_wanted, count = self._has_file(first), handshake_layout.page_count(self.state, shelf)
+                ends = (self.layout.relative("sections", handshake_layout.page_file(shelf, n)) for n in {1, count})
+                # The files are asked first, since that spares nearly every write a second rendering.
+                differs = any(os.path.exists(self.layout.root / path) != is_wanted for path in ends)
+                if differs and self._had_file(first) != is_wanted:
+                    pages |= {f"page/{shelf}/{number}" for number in range(1, count + 1)}
+        return pages
+
     def _lightened(self, report: FileReport, held: int) -> FileReport:
         """Once many reports are held, drop the document of a file that only needs writing, to bound memory."""
         if held >= _HELD and (report.found is None or report.condition in ("behind", "tracked")):
@@ -167,7 +202,6 @@ class Survey:
 
     def _once_wrote(self, path: str, found: bytes) -> bool:
         """Whether the ledger once rendered these bytes at this path, here or in the state that their footer names."""
-        found = upgraded(found)
         if path in self._before_merge and self._before_merge[path].data == found:
             return True
         footer = read_footer(found)
@@ -176,8 +210,14 @@ class Survey:
             return False
         # A footer leaves out the concurrent events that did not change its file, though they may have caused it.
         merged = State(then.store, then.caches, history.position_of(self.state, then.last_id), newest=False)
-        documents = (catalog.render(state, name) for state in (then, merged) for name in state.touched_last())
+        renderer = self._renderer_of(footer)
+        documents = (catalog.render(state, name, renderer) for state in (then, merged) for name in state.touched_last())
         return any(document.data == found and self._path(document) == path for document in documents)
+
+    def _renderer_of(self, footer: Footer | None) -> int:
+        """The renderer in whose words to compare a file. One that has lost its footer is taken for our last writing."""
+        named = footer.renderer if footer else self.render_state.renderer
+        return FIRST_RENDERER if named == FIRST_RENDERER else RENDERER
 
     def _path(self, document: Document) -> str:
         return self.layout.relative(document.folder, document.filename)
@@ -197,6 +237,8 @@ class Survey:
             found = read_file(self.layout, path, document.data)
         except TooLarge:
             return FileReport(path, document, None, "tracked" if path in self._tracked else "oversize")
+        if not self._has_file(name):
+            return self._unlinked(name, FileReport(path, None, found, "current"))
         report = FileReport(path, document, found, "current")
         if found is not None and normalise(found) == document.data:
             return report
@@ -205,8 +247,7 @@ class Survey:
         elif found is None and self.layout.ignores_documents:
             report.condition = "behind"
         elif found is None:
-            rendered = self._as_rendered
-            was_there = rendered and catalog.exists(rendered, name) and self.render_state.same_folders
+            was_there = self._had_file(name) and self.render_state.same_folders
             renamed = any(former.name == name and old != path for old, former in self._before_merge.items())
             report.condition = "missing" if was_there and not renamed else "behind"
         else:
@@ -214,6 +255,13 @@ class Survey:
             report.condition = "behind" if vouched and trusting else self._compare(report, name, normalise(found))
             if vouched and report.condition == "older":
                 report.condition = "behind"
+        return report
+
+    def _unlinked(self, name: str, report: FileReport) -> FileReport:
+        """Report on a page that should have no file. Any rendering of it is removed, and an edit is rescued first."""
+        if report.found is not None:
+            condition = self._compare(report, name, normalise(report.found))
+            report.condition = "behind" if condition == "older" else condition
         return report
 
     def _allow_for_erasure(self, report: FileReport, redaction: Event) -> None:
@@ -224,7 +272,7 @@ class Survey:
             if is_due and report.condition == "missing":
                 report.condition = "behind"  # the redaction may have renamed it
             return
-        found = upgraded(normalise(report.found))
+        found = normalise(report.found)
         footer = read_footer(found)
         then = self._state_in(footer) if footer and report.condition != "current" else None
         if footer is None or then is None or then.holds(redaction):
@@ -235,31 +283,27 @@ class Survey:
         report.is_unedited = footer.matches_text
         if footer.matches_text and report.condition in ("edited", "stray"):
             report.condition, report.excuse = ("foreign", ERASED_SINCE) if is_due else ("older", None)
+            report.basis = None
 
     def _compare(self, report: FileReport, name: str, found: bytes) -> Condition:
-        found = upgraded(found)
         footer, rendered = read_footer(found), self._as_rendered
         then = self._state_in(footer) if footer else None
+        renderer = self._renderer_of(footer)
         was_rendered = rendered is not None and catalog.exists(rendered, name)
         if rendered and was_rendered:
-            report.basis = catalog.render(rendered, name)
+            report.basis = catalog.render(rendered, name, renderer)
             if report.basis.data == found:
                 return "behind"
         if then and catalog.exists(then, name):
-            report.started_from = catalog.render(then, name)
+            report.started_from = catalog.render(then, name, renderer)
         if footer is None or not footer.matches_text:
             return "edited"
         if then is None:
             return "foreign"
-        if (
-            report.started_from
-            and name.startswith("rollup/")
-            and found == catalog.render(then, name, drafts=False).data
-        ):
-            return "behind"  # a teammate's release 0.1.0 wrote it
-        lacks_captures = UNREADABLE.encode() in found and then.oldest(OBSERVED, 1) and not then.count("unreadable")
-        if lacks_captures or not FIRST_RENDERER <= footer.renderer <= RENDERER:
-            if self.render_state.renderer == (FIRST_RENDERER if lacks_captures else footer.renderer):
+        # Release 0.1.0 counts the types of event that came after it as unreadable.
+        lacks_newer_events = renderer == FIRST_RENDERER and UNREADABLE.encode() in found and not then.count("unreadable")
+        if lacks_newer_events or not FIRST_RENDERER <= footer.renderer <= RENDERER:
+            if self.render_state.renderer == (FIRST_RENDERER if lacks_newer_events else footer.renderer):
                 report.excuse = "another release rendered it"
             return "foreign"
         if report.started_from is None or report.started_from.data != found:
@@ -269,8 +313,11 @@ class Survey:
                 return "behind"
         if rendered is None or not was_rendered:
             return "behind"
-        last_written = (self._event_named(prefix) for prefix in DOCUMENTS.of(rendered, name)["events"].values())
-        return "behind" if all(then.holds(self.state.event(event_id or "")) for event_id in last_written) else "older"
+        last_written = map(self._event_named, catalog.last_change(rendered, name, renderer)["events"].values())
+        if all(then.holds(self.state.event(event_id or "")) for event_id in last_written):
+            return "behind"
+        report.basis = catalog.render(self.state, name, renderer)
+        return "older"
 
     def _state_in(self, footer: Footer) -> State | None:
         """The state that a footer names, if this ledger has its events."""
@@ -345,7 +392,8 @@ class Survey:
 
         def rendering_named(line: bytes) -> bytes:
             then = self._state_in(footer) if (footer := read_footer(line)) else None
-            return catalog.render(then, name).data if then and catalog.exists(then, name) else b""
+            is_known = then and catalog.exists(then, name)
+            return catalog.render(then, name, self._renderer_of(footer)).data if then and is_known else b""
 
         found = report.found or b""
         return is_conflict(self.layout.root, self.render_state, path, found, is_rendering, rendering_named)

@@ -23,6 +23,7 @@ _SAVED = Schema(
         heads=TEXTS,
         renderer=NUMBER,
         folders=_BY_NAME,
+        document_folders=_BY_NAME,
         written=_BY_NAME,
         file_stamps=_BY_NAME,
         owed=TEXTS,
@@ -62,7 +63,8 @@ class RenderState:
 
     @property
     def same_folders(self) -> bool:
-        return bool(self._saved.get("folders", self._layout.folders) == self._layout.folders)
+        saved, folders = self._saved, self._layout.folders
+        return bool(saved.get("document_folders", saved.get("folders", folders)) == folders)
 
     def known_heads(self, state: State) -> list[str]:
         """The newest events at the last rendering. Empty if there was none, or if the ledger no longer has them."""
@@ -132,7 +134,9 @@ class RenderState:
         saved = {
             "heads": heads,
             "renderer": RENDERER,
-            "folders": layout.folders,
+            "document_folders": layout.folders,
+            # Release 0.1.0 expects a file for every overflow page. Told that the folders differ, it misses none.
+            "folders": {},
             "written": written,
             "file_stamps": {path: stamp for path, stamp in self._file_stamps.items() if path in written},
             "owed": self.owed,

@@ -227,7 +227,7 @@ def _found_lines(report: FileReport) -> list[str]:
 
 def _removed(state: State, report: FileReport) -> list[Json]:
     """The lines that the file should have and lacks, gathered by the event that each comes from."""
-    version = report.document if report.condition == "older" else report.basis or report.document
+    version = report.basis or report.document
     present = Counter(_found_lines(report))
     lost: dict[str | None, list[str]] = {}
     for text, source in version.lines if version else ():

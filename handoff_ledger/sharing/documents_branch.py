@@ -108,10 +108,12 @@ class DocumentsBranch:
     def _replace(self, old: _Published | None, then: State | None) -> None:
         """Push the documents. Given the state that `old` shows, render only those that have changed since."""
         now, cache = self._state, self.cache
-        names, former, paths = catalog.names(now) if then is None else [], [], ["README.md"]
+        names, former, paths = catalog.with_files(now), [], ["README.md"]
         if then is not None:
-            changed = sorted(history.documents_changed_after(now, then.base) | then.touched_in_memory())
-            names = [name for name in changed if catalog.exists(now, name)]
+            # An overflow page comes and goes with its link.
+            relinked = set(names).symmetric_difference(catalog.with_files(then))
+            changed = sorted(history.documents_changed_after(now, then.base) | then.touched_in_memory() | relinked)
+            names = sorted(set(names).intersection(changed))
             # A late event can rename or remove a document.
             former = [self._path(catalog.render(then, name)) for name in changed if catalog.exists(then, name)]
 

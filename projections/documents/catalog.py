@@ -1,14 +1,16 @@
 """Every kind of document. A document's name is `kind` or `kind/which`, and it exists once a rule has touched it."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
+from contextvars import Context
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
 from projections.documents.footer import FIRST_RENDERER, RENDERER, seal, without_trailing_space
-from projections.documents.page import Folder, Line, Page
-from projections.rules import captures, project
-from projections.state.state import DOCUMENTS, State
+from projections.documents.page import USED, WANTED, Folder, Line, Page, revised
+from projections.rules import handshake_layout, project
+from projections.state.state import DOCUMENTS, LastChange, State
 
 RENDERERS = {
     "handshake": ("handshake", "render_handshake"),
@@ -43,34 +45,49 @@ def exists(state: State, name: str) -> bool:
     return DOCUMENTS.get(state, name) is not None
 
 
-def render(state: State, name: str, *, drafts: bool = True) -> Document:
+def has_file(state: State, handshake: bytes, name: str) -> bool:
+    """Whether a document is written out. An overflow page is only if the handshake or the roster links to its shelf."""
+    if not name.startswith("page/"):
+        return True
+    shelf = name.split("/")[1]
+    if shelf.startswith(handshake_layout.own("")) and exists(state, handshake_layout.ROSTER):
+        return True
+    return re.search(rb"\]\(\.handoff/sections/%b-\d+\.md\)" % re.escape(shelf.encode()), handshake) is not None
+
+
+def with_files(state: State) -> list[str]:
+    handshake = render(state, handshake_layout.HANDSHAKE).data if exists(state, handshake_layout.HANDSHAKE) else b""
+    return [name for name in names(state) if has_file(state, handshake, name)]
+
+
+def last_change(state: State, name: str, renderer: int) -> LastChange:
+    changed = DOCUMENTS.of(state, name)
+    return changed.get("first", changed) if renderer == FIRST_RENDERER else changed
+
+
+def render(state: State, name: str, renderer: int = RENDERER) -> Document:
     """Render a document as of the last event that changed it, so that the same events always give the same bytes.
 
-    Without `drafts`, a rollup comes out as release 0.1.0 writes it, which cannot read a draft.
+    With `FIRST_RENDERER` it comes out as release 0.1.0 writes it, so that such a file can still be checked.
     """
-    changed = DOCUMENTS.of(state, name)
+    return Context().run(_render, state, name, renderer)
+
+
+def _render(state: State, name: str, renderer: int) -> Document:
+    WANTED.set(renderer)
+    changed = last_change(state, name, renderer)
+    if "first" in changed:
+        USED.set(RENDERER)  # the footer itself differs
     kind, _, which = name.partition("/")
-    is_drafted = drafts and kind == "rollup" and "draft" in state.body(which).fields
-    page = _renderer(kind)(state, which, changed["time"], **({"is_drafted": True} if is_drafted else {}))
+    page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):
         page.gap()
-    lines, renderer = page.lines, FIRST_RENDERER
+    lines = page.lines
     if " \n" in (text := _joined(lines)):
         lines = [(part, source if part else None) for line, source in lines for part in without_trailing_space(line)]
-        text, renderer = _joined(lines), RENDERER
-    if is_drafted or (name == "handshake" and _follows_a_capture(state, changed["events"].values())):
-        renderer = RENDERER
-    data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), renderer)
+        text = _joined(lines) if revised() else text
+    data = seal(text, page.filename, project.ledger_id(state), sorted(changed["events"].values()), USED.get())
     return Document(name, page.folder, page.filename, lines, data)
-
-
-def _follows_a_capture(state: State, prefixes: Iterable[str]) -> bool:
-    """Whether a capture precedes one of these events. A later one must not count, as it touches no document."""
-    for session in state.oldest(captures.OBSERVED, 1):
-        first = state.event(state.oldest(captures.of_session(session), 1)[0])
-        events = (state.event(found) for prefix in prefixes for found in state.store.matching(prefix, 1))
-        return any((first.clock, first.id) < (event.clock, event.id) for event in events)
-    return False
 
 
 def _joined(lines: list[Line]) -> str:
@@ -78,7 +95,7 @@ def _joined(lines: list[Line]) -> str:
 
 
 @cache
-def _renderer(kind: str) -> Callable[..., Page]:
+def _renderer(kind: str) -> Callable[[State, str, str], Page]:
     module, function = RENDERERS[kind]
-    found: Callable[..., Page] = getattr(import_module(f"projections.documents.{module}"), function)
+    found: Callable[[State, str, str], Page] = getattr(import_module(f"projections.documents.{module}"), function)
     return found

@@ -2,7 +2,7 @@
 
 from projections.bodies import Body
 from projections.documents.markdown import code, inline
-from projections.documents.page import Line
+from projections.documents.page import Line, revised
 from projections.rules import entries, project, seams
 from projections.rules.entry_records import (
     CLAIMS,
@@ -16,17 +16,19 @@ from projections.rules.entry_records import (
 )
 from projections.state.state import State
 from projections.text import day
-from projections.views import wording
+from projections.views import grounds, handoffs, wording
 
 _BREAK = "  "  # asks for a line break, which `without_trailing_space` spells; Markdown would run the lines together
 _UPHELD = {"claim": "the claim stands", "contradiction": "the contradiction stands", "neither": "neither stands"}
 _REJECTED_SHOWN = 2
+_ROUND = str.maketrans("[]", "()")
 
 
 def entry_lines(state: State, entry: Entry, now: str, words: int | None) -> list[Line]:
     """Return a list item, or a paragraph with an empty line after it."""
     body = state.body(entry["id"])
-    signed = wording.attribution(entry) + "".join(f" ⚠ {flag}" for flag in wording.flags(state, entry, now))
+    flags = "".join(f" ⚠ {flag}" for flag in wording.flags(state, entry, now))
+    signed = signature(state, entry, words, has_evidence=_shows_its_ground(state, entry)) + flags
     if entry["kind"] == "decision":
         return _paragraph(_decision(entry, body, signed, words))
     if CONTRADICTIONS.includes(entry):
@@ -35,8 +37,35 @@ def entry_lines(state: State, entry: Entry, now: str, words: int | None) -> list
         heading = f"[GAP — needs recovery from {inline(body.text('source'), words and 12)}]"
         return _paragraph([(heading, entry["id"]), (f"{inline(body.text(), words)} {signed}", entry["id"])])
     if SEAMS.includes(entry):
-        return _seam(entry, body, signed, words)
+        return _seam(state, entry, body, signed, words)
     return [(f"- {_statement(state, entry, body, words)} {signed}", entry["id"])]
+
+
+def signature(state: State, entry: Entry, words: int | None = None, *, has_evidence: bool = False) -> str:
+    """Return an entry's attribution, then what verified it, unless its line `has_evidence`, and any failed check."""
+    signed = wording.attribution(entry)
+    marked = shown = wording.marked_state(entry)
+    if grounds.shown_state(entry) == "failed":
+        shown = "check failed"
+    elif SEAMS.includes(entry) and not entry.get("disputes"):
+        shown = handoff_state(state, entry).partition(":")[0]  # an attribution holds nothing that a user typed
+    notes = {"—": "" if has_evidence else grounds.support(state, entry), "⚠": grounds.failure(state, entry)}
+    # A square bracket after the attribution would make it ambiguous which is the true one.
+    told = "".join(f" {mark} {inline(note.translate(_ROUND), words)}" for mark, note in notes.items() if note)
+    return signed.replace(f"| {marked}]", f"| {shown}]") + told if (told or shown != marked) and revised() else signed
+
+
+def handoff_state(state: State, seam: Seam) -> str:
+    if seam["status"] != entries.LIVE:
+        return seams.status(seam)
+    return handoffs.plain_state(state, seam, in_file=True)
+
+
+def _shows_its_ground(state: State, entry: Entry) -> bool:
+    """Whether `_statement` gives the evidence that set an entry's state."""
+    source = entry.get("check") or entry["id"]
+    is_statement = entry["kind"] != "decision" and not SEAMS.includes(entry)
+    return is_statement and "importer" not in entry and bool(evidence(state.body(source), 1))
 
 
 def cited_claim(state: State, claim_id: str) -> Line:
@@ -44,7 +73,7 @@ def cited_claim(state: State, claim_id: str) -> Line:
     claim = CLAIMS.of(state, claim_id)
     doubts = {"its pinned file has changed": claim.get("changed"), "it rests on a claim in doubt": claim.get("shaky")}
     flags = "".join(f" ⚠ {doubt}" for doubt, holds in doubts.items() if holds)
-    return f"- {inline(state.body(claim_id).text())} {wording.attribution(claim)}{flags}", claim_id
+    return f"- {inline(state.body(claim_id).text())} {signature(state, claim)}{flags}", claim_id
 
 
 def rejected_option(option: Body, words: int | None) -> str:
@@ -119,7 +148,7 @@ def _contradiction(state: State, entry: Contradiction, body: Body, signed: str, 
     return lines
 
 
-def _seam(entry: Seam, body: Body, signed: str, words: int | None) -> list[Line]:
+def _seam(state: State, entry: Seam, body: Body, signed: str, words: int | None) -> list[Line]:
     owner = seams.next_owner(entry) or "nobody yet"
     if entry["shelf"] == "awaiting":
         label = "Awaits an ACK from " + ("anyone" if owner == project.ANYONE else owner)
@@ -127,6 +156,9 @@ def _seam(entry: Seam, body: Body, signed: str, words: int | None) -> list[Line]
         label = f"Next step for {owner}" + (", who has taken it" if entry.get("ack") else "")
     brief = words and words // 2
     context = [(title, body.optional(name)) for title, name in (("Goal", "goal"), ("Stopped at", "stopped"))]
+    if (standing := handoff_state(state, entry)).startswith("declined") and revised():
+        who, _, reason = standing.partition(": ")
+        context.insert(0, (f"D{who[1:]}", reason))
     lines = [f"- **{label}:** {inline(body.text('next') or 'none stated', words)} {signed}"]
     if told := " · ".join(f"{title}: {inline(text, brief)}" for title, text in context if text):
         lines.append(f"  - {told}")

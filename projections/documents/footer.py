@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 # Raise this whenever the same events would give other bytes than before.
 RENDERER = 2
-# Renderer 2 ends no line in whitespace, reads a rollup's `draft`, and reads captures, which renderer 1's handshake
-# counts as `UNREADABLE`.
-# A file that this leaves as it was still names renderer 1, so that an upgrade does not change it, and an earlier
-# release can still check it. A later renderer must name itself in every file whose bytes it changes.
+# A file names renderer 1 if renderer 2 gives it the same bytes, so that an upgrade does not change it, and an earlier
+# release can still check it. `page.revised` guards each difference between the two.
 FIRST_RENDERER = 1
 UNREADABLE = "of a newer kind: upgrade to read"
 
@@ -44,16 +42,6 @@ def without_trailing_space(line: str) -> list[str]:
         return [text, ""]
     ends_in_link = re.search(r"://|www\.", text.rpartition(" ")[2])
     return [f"{text} \\" if ends_in_link else f"{text}\\"]
-
-
-def upgraded(data: bytes) -> bytes:
-    """A normalised file as it is rendered now, if it is renderer 1's and unedited. Any other is returned as it is."""
-    footer = read_footer(data) if b" \n" in data else None
-    if footer is None or footer.renderer != FIRST_RENDERER or not footer.matches_text:
-        return data
-    lines = data.decode(errors="replace").split("\n")[:-2]
-    text = "".join(f"{part}\n" for line in lines for part in without_trailing_space(line))
-    return seal(text, ".md", footer.ledger, footer.events, RENDERER)  # no JSON or YAML line ever ended in a space
 
 
 def normalise(data: bytes) -> bytes:

@@ -3,14 +3,17 @@
 The handshake has at most 30 lines a section and 2,000 words in all, however large the ledger is.
 """
 
+from operator import ne
+
 from ledger.format.events import OPERATOR
 from projections.documents.entries import entry_lines
 from projections.documents.footer import UNREADABLE
 from projections.documents.markdown import inline
-from projections.documents.page import Line, Page
+from projections.documents.page import Line, Page, revised
+from projections.documents.summary import summary
 from projections.rules import handshake_layout, project, rollups
 from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry
-from projections.rules.handshake_layout import MAX_LINES
+from projections.rules.handshake_layout import MAX_LINES, page_file
 from projections.state.state import State
 from projections.text import count_words, day, minute, plural
 
@@ -37,6 +40,18 @@ This file is built from a signed ledger, so do not edit it. Run `handoff resume`
 
 An entry ends with its author, date, state and id; `handoff show ID` gives all of it. The states: Σ.⊤ confirmed by the
 operator, Σ.✓ verified against evidence, Σ.◐ partly verified, Σ.▷ reported, Σ.⊠ contradicted and unresolved, ◌ gap."""
+_GLOSSES = {
+    "§ HANDSHAKE PROTOCOL": "How to use this file",
+    "§ LX PRIMER": "The team's shorthand",
+    "§ SHIP STATE": "Who works here",
+    "§ ACTIVE MANIFOLD": "Work under way",
+    "§ STANDING ORDERS": "The operator's rules",
+    "§ REASONING ARCHIVE": "Decisions and their reasons",
+    "§ CONTRADICTION LOG": "Disputed claims",
+    "§ RECOVERY GAPS": "Knowledge that is missing",
+    "§ GENESIS RECORD": "Milestones",
+    "§ FILE MANIFEST": "Key files",
+}
 SECTIONS_FOLDER = ".handoff/sections"
 ROSTER_FILE = "ship-state.md"
 SHELF_TITLES = {
@@ -62,8 +77,8 @@ class _Shelf:
         self.candidates = state.newest(f"shelf/{name}", min(self.total, MAX_LINES + 1)) if self.total else []
         self.shown: list[list[Line]] = []
 
-    def next_entry(self, state: State) -> Entry:
-        return ENTRIES.of(state, self.candidates[len(self.shown)])
+    def next_entry(self, state: State, place: int | None = None) -> Entry:
+        return ENTRIES.of(state, self.candidates[len(self.shown) if place is None else place])
 
 
 def render_handshake(state: State, which: str, now: str) -> Page:
@@ -79,10 +94,12 @@ def render_handshake(state: State, which: str, now: str) -> Page:
         "§ SHIP STATE": _roster(state, agents),
         "§ ACTIVE MANIFOLD": _rollup_pointer(state),
     }
+    opening = summary(state) if revised() else []
+    glosses = {section: _gloss(section) for section in layout} if revised() else {}
     name, source = project.about(state, "name")
     title = f"# HANDSHAKE — {inline(name, 12)}" if name else "# HANDSHAKE"
 
-    fixed = [title, *layout, *(text for lines in preambles.values() for text, _ in lines)]
+    fixed = [title, *opening, *layout, *glosses.values(), *(text for lines in preambles.values() for text, _ in lines)]
     # Each section may need its heading's mark and either a pointer for each shelf or a line to say that it is empty.
     reserve = _FOOTER_WORDS + 6 * len(layout) + _POINTER_WORDS * sum(bool(shelf.total) for shelf in stock.values())
     words = MAX_WORDS - reserve - sum(map(count_words, fixed))
@@ -94,8 +111,10 @@ def render_handshake(state: State, which: str, now: str) -> Page:
 
     page = Page("root", "HANDSHAKE.md")
     page.heading(title, source)
+    page.extend(opening)
     for section, names in layout.items():
         page.heading(f"## {section}")
+        page.extend([glosses[section], ""] if glosses else [])
         start = len(page.lines)
         page.lines += preambles.get(section, ())
         for shelf in (stock[name] for name in names):
@@ -104,9 +123,15 @@ def render_handshake(state: State, which: str, now: str) -> Page:
             page.lines += [line for entry in reversed(shelf.shown) for line in entry]
             if len(shelf.shown) < shelf.total:
                 page.paragraph(_pointer(state, shelf))
+            elif shelf.spilled and _is_shortened(state, shelf, now) and revised():
+                page.paragraph(f"Shortened here. In full: {_link(shelf.name, shelf.next_entry(state, 0))}")
         if len(page.lines) == start:
             page.add(_NOTHING.get(section, "None."))
     return page
+
+
+def _gloss(section: str) -> str:
+    return f"*{_GLOSSES.get(section) or 'Claims by ' + section.removeprefix('APPEND — ')}.*"
 
 
 def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: dict[str, int]) -> None:
@@ -138,11 +163,18 @@ def _share_out(state: State, now: str, stock: list[_Shelf], words: int, lines: d
             return
 
 
+def _is_shortened(state: State, shelf: _Shelf, now: str) -> bool:
+    whole = (entry_lines(state, ENTRIES.of(state, entry_id), now, None) for entry_id in shelf.candidates)
+    return any(map(ne, shelf.shown, whole))
+
+
+def _link(shelf: str, entry: Entry) -> str:
+    filename = page_file(shelf, entry["page"])
+    return f"[{filename}]({SECTIONS_FOLDER}/{filename})"
+
+
 def _pointer(state: State, shelf: _Shelf) -> str:
-    where = f"`handoff show {shelf.name}`"
-    if shelf.spilled:
-        filename = page_file(shelf.name, shelf.next_entry(state)["page"])
-        where = f"[{filename}]({SECTIONS_FOLDER}/{filename})"
+    where = _link(shelf.name, shelf.next_entry(state)) if shelf.spilled else f"`handoff show {shelf.name}`"
     title = SHELF_TITLES.get(shelf.name, "entries")
     return f"{title[0].upper()}{title[1:]} not shown here: {shelf.total - len(shelf.shown)}, in {where}"
 
@@ -182,10 +214,6 @@ def _rollup_pointer(state: State) -> list[Line]:
         through = f", through {minute(SEAMS.of(state, last)['date'])}" if last else ""
         return [(f"The work so far is rolled up{through}: `handoff show {rollup_id[:8]}`", rollup_id)]
     return []
-
-
-def page_file(shelf: str, number: int) -> str:
-    return f"{shelf}-{number}.md"
 
 
 def render_page(state: State, which: str, now: str) -> Page:

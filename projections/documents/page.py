@@ -1,12 +1,23 @@
 """A document being built: its place, and its lines, each with the event that it comes from."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Literal
 
+from projections.documents.footer import FIRST_RENDERER, RENDERER
 from projections.documents.markdown import block, inline
 
 Folder = Literal["root", "sections", "handoffs", "tasks"]
 Line = tuple[str, str | None]
+
+WANTED = ContextVar("the renderer whose text is wanted", default=RENDERER)
+USED = ContextVar("the newest renderer whose text has been used", default=FIRST_RENDERER)
+
+
+def revised() -> bool:
+    """Whether to write renderer 2's text. Ask only where it differs from renderer 1's: the footer then names it."""
+    USED.set(WANTED.get())
+    return WANTED.get() > FIRST_RENDERER
 
 
 class Page:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from projections.documents.entries import rejected_option
+from projections.documents.entries import signature
 from projections.documents.markdown import block, inline, yaml_value
-from projections.documents.page import Line, Page
+from projections.documents.page import Line, Page, revised
 from projections.documents.seams import add_other_sections, rollup_filename, series_page
 from projections.rules import paged_documents
 from projections.rules.entry_records import ENTRIES, ROLLUPS, SEAMS, Entry, Seam
@@ -25,7 +26,7 @@ _OPEN = {"order": "Standing order", "contradiction": "Open contradiction", "gap"
 _Draft = Callable[[State, str], Iterator[Line]]
 
 
-def render_rollup(state: State, rollup_id: str, now: str, *, is_drafted: bool = False) -> Page:
+def render_rollup(state: State, rollup_id: str, now: str) -> Page:
     rollup, refs, body = ROLLUPS.of(state, rollup_id), state.event(rollup_id).refs, state.body(rollup_id)
     last = SEAMS.of(state, refs["through"]) if "through" in refs else None
     through = minute(last["date"]) if last else inline(body.optional("through"), 8) or "unknown"
@@ -39,7 +40,7 @@ def render_rollup(state: State, rollup_id: str, now: str, *, is_drafted: bool = 
     page.extend(["status: ACTIVE", "---"])
     page.heading(f"# Handoff Rollup — {inline(body.text('slug'), 12)}", rollup_id)
     page.add(f"[{wording.who(rollup)} | {day(rollup['date'])} | rollup] `{rollup_id[:8]}`", rollup_id)
-    if is_drafted:
+    if "draft" in body.fields and revised():
         built, abandoned, stands, step = (_section(state, rollup_id, name) for name in rollups.SECTIONS)
     else:
         built = _cumulative(state, rollup_id, "built", _built)
@@ -67,9 +68,9 @@ def render_chronicle(state: State, which: str, now: str) -> Page:
             text = f"**Rollup:** [{inline(body.text('slug'), 12)}]({rollup_filename(state, entry)}) {_cite(entry)}"
         elif entry["kind"] == "decision":
             said = f"{inline(body.text(), _WORDS)}, because {inline(body.text('because'), _WORDS)}"
-            text = f"**Decision:** {said} {wording.attribution(entry)}"
+            text = f"**Decision:** {said} {signature(state, entry)}"
         else:
-            text = f"**Milestone:** {inline(body.text(), _WORDS)} {wording.attribution(entry)}"
+            text = f"**Milestone:** {inline(body.text(), _WORDS)} {signature(state, entry)}"
         page.add(f"- {day(entry['date'])} {text}", entry["id"])
     return page
 

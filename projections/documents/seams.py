@@ -1,6 +1,7 @@
 """A file for each seam, and INDEX.md."""
 
 from projections.bodies import Body
+from projections.documents.entries import signature
 from projections.documents.markdown import inline, yaml_value
 from projections.documents.page import Page
 from projections.rules import paged_documents, seams
@@ -41,7 +42,7 @@ def render_seam(state: State, seam_id: str, now: str) -> Page:
         page.add(f"rolled_up_into: {yaml_value(rollup_filename(state, ROLLUPS.of(state, rollup)))}", rollup)
     page.add("---")
     page.heading(f"# Session Handoff — {minute(seam['date'])}", seam_id)
-    page.add(wording.attribution(seam), seam_id)
+    page.add(signature(state, seam), seam_id)
     for heading, name in (
         ("Goal", "goal"),
         ("Done", "done"),

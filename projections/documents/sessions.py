@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from projections.documents.entries import handoff_state, signature
 from projections.documents.markdown import code, inline, yaml_value
-from projections.documents.page import Page
+from projections.documents.page import Page, revised
 from projections.documents.seams import add_answers
 from projections.rules import session_lineage, session_pages, session_records
 from projections.rules.session_records import Session, StreamList
@@ -54,7 +55,7 @@ def render_session(state: State, which: str, now: str) -> Page:
     page.section("## Session Goal", *stream.goal)
     if seam := stream.seam:
         page.section("## Current Seam", state.body(seam["id"]).text("stopped"), seam["id"])
-        page.paragraph(wording.attribution(seam), seam["id"])
+        page.paragraph(signature(state, seam), seam["id"])
         page.section("## Next Steps", state.body(seam["id"]).text("next"), seam["id"])
     if last_page := session_records.action_pages(state, stream.key):
         _add_actions(page, stream, last_page)
@@ -83,6 +84,8 @@ def render_stream(state: State, key: str, now: str) -> Page:
     page.add(f"branch:: {inline(stream.branch.text) or 'none'}", stream.branch.source)
     page.add(f"updated:: {now[:19]}Z")
     page.add(f"status:: {stream.status}", stream.seam["id"] if stream.seam else None)
+    if stream.seam and revised():  # `status` has only the protocol's three words
+        page.add(f"standing:: {inline(handoff_state(state, stream.seam))}", stream.seam["id"])
     page.add(f"session:: {key}", session["first"])
     for name, told in (("goal", stream.goal), ("phase", stream.told("phase"))):
         if told.text:
@@ -107,6 +110,8 @@ def render_stream(state: State, key: str, now: str) -> Page:
 def _add_lists(page: Page, stream: Stream) -> None:
     threads, seam = stream.threads(_THREADS), stream.seam
     step = stream.state.body(seam["id"]).optional("next") if seam and not seam.get("complete") else ""
+    if seam and step and handoff_state(stream.state, seam).startswith("done") and revised():
+        step = ""
     if seam and "importer" in seam and threads:
         step = ""  # it was made of these threads
     if threads or step:

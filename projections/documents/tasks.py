@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from projections.documents.entries import signature
 from projections.documents.markdown import block, code, fenced, inline, yaml_value
 from projections.documents.page import Line, Page
 from projections.rules import entries, session_records, tasks
@@ -313,7 +314,7 @@ def _entry_line(run: Run, entry: Entry) -> Line:
     body = run.state.body(entry["id"])
     because = f", because {inline(body.text('because'), 40)}" if entry["kind"] == "decision" else ""
     doubt = " ⚠ rests on an entry in doubt" if entry.get("shaky") else ""
-    return f"{inline(body.text(), 40)}{because} {wording.attribution(entry)}{doubt}", entry["id"]
+    return f"{inline(body.text(), 40)}{because} {signature(run.state, entry)}{doubt}", entry["id"]
 
 
 def _learnings(run: Run) -> list[Line]:
@@ -340,7 +341,7 @@ def _modified(run: Run, event_ids: list[str]) -> list[Line]:
 def _next_steps(run: Run) -> list[Line]:
     state = run.state
     steps: list[Line] = [
-        (f"{inline(state.body(seam['id']).text('next'), 80)} {wording.attribution(seam)}", seam["id"])
+        (f"{inline(state.body(seam['id']).text('next'), 80)} {signature(state, seam)}", seam["id"])
         for seam in _live(run, "seam")[-1:]
         if SEAMS.includes(seam) and seam["session"] == run.record["latest"] and not seam.get("complete")
     ]

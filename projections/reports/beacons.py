@@ -12,6 +12,7 @@ from projections.views import titles
 from projections.views.sessions import RANKED_EVENTS, Stream
 
 _LINK = re.compile(r"handoff::\s{0,20}\\?\[\\?\[([^\]\n]{0,200})(\]?)", re.IGNORECASE)
+_KEY = re.compile(r"handoff::\s{0,20}session ([\w.\\-]{1,80}/\S{1,200})", re.IGNORECASE)
 _NAME = re.compile(r"HANDOFF-(\d{4}-\d\d-\d\d)(-[0-9a-f]{8})?(?:\.md)?\\?", re.IGNORECASE | re.ASCII)
 _EVENTS_TRIED = 500
 _WITHOUT_IT = "handoff session list --all, or go on without it: handoff resume"
@@ -21,13 +22,15 @@ def compose(stream: Stream, branch: str) -> str:
     link = stream.name
     if stream.record.get("name") == stream.record["day"] and named_for_day(stream.state, stream.record["day"])[1:]:
         link += f"|HANDOFF-{session_pages.full_name(stream.record)}"
+    # A session has no file until it records a note, a goal or an update.
+    where = f"[[{link}]]" if stream.record.get("published") else f"session {stream.key}"
     lines = [
         "---",
         "- **what**",
         f"  - current:: {_title_line(stream.title)}",
         f"  - focus:: {' | '.join(inline(titles.as_mark(side)) for side in stream.title)}",
         "- **where**",
-        f"  - handoff:: [[{link}]]",
+        f"  - handoff:: {where}",
         f"  - branch:: {inline(branch) or 'none'}",
     ]
     return "\n".join(lines)
@@ -36,6 +39,10 @@ def compose(stream: Stream, branch: str) -> str:
 def resolve(state: State, pasted: str) -> str:
     """Return the key of the session that the last beacon in a text names."""
     links = list(_LINK.finditer(pasted))
+    for named_by_key in list(_KEY.finditer(pasted, links[-1].end() if links else 0))[-1:]:
+        if SESSIONS.get(state, key := named_by_key[1].replace("\\", "")):
+            return key
+        raise NotFound(_no_such(key if key.isprintable() else "of that name"), _WITHOUT_IT)
     if not links:
         raise Refused(
             "That text holds no beacon: it has no line like handoff:: [[HANDOFF-2026-03-04]].",
@@ -49,12 +56,15 @@ def resolve(state: State, pasted: str) -> str:
     named = session_pages.BY_FULL_NAME.get(state, date + suffix)
     keys = [named] if named else [] if suffix else named_for_day(state, date)
     if not keys:
-        message = f"This ledger has no session HANDOFF-{date}{suffix}. It may be another project's, or not yet synced."
-        raise NotFound(message, _WITHOUT_IT)
+        raise NotFound(_no_such(f"HANDOFF-{date}{suffix}"), _WITHOUT_IT)
     if len(keys) == 1:
         return keys[0]
     above = pasted[links[-2].end() if links[1:] else 0 : link.start()]
     return _tell_apart([Stream(state, key) for key in keys], above, pasted[link.end() :])
+
+
+def _no_such(name: str) -> str:
+    return f"This ledger has no session {name}. It may be another project's, or not yet synced."
 
 
 def _title_line(title: tuple[str, str]) -> str:

@@ -135,11 +135,13 @@ def _apply_confirmation(state: State, event: Event) -> None:
 
 
 def _note_failure(state: State, entry_id: str, failed: str | None) -> None:
-    """Record or clear an entry's failed check. This touches no document, and no rule's check depends on it."""
+    """Record or clear an entry's failed check. No rule's check depends on it."""
     entry = ENTRIES.of(state, entry_id)
     if entry.get("failed") != failed and entry["kind"] in _BASES.kinds:
         ENTRIES.put(state, entry_id, entry | {"failed": failed})
         (state.move_to_end if failed else state.remove)(entries.FAILED, entry_id)
+        state.touch_revised(handshake_layout.HANDSHAKE)
+        entries.touch_revised(state, entry)
 
 
 def _confirm(state: State, entry_id: str, event: Event) -> None:

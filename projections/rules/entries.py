@@ -117,12 +117,19 @@ def change(state: State, entry: Entry, cause: Event | None) -> None:
             handshake_layout.touch(state, ENTRIES.of(state, dependent_id))  # its flag names this entry's state
 
 
+def touch_revised(state: State, entry: Entry) -> None:
+    """Touch the documents that show an entry's state, for a change that renderer 1 does not show."""
+    page = [f"page/{entry['shelf']}/{entry['page']}"] if entry.get("shelf") else []
+    for document in [*page, *entry.get("documents", ()), *paged_documents.showing(state, entry)]:
+        state.touch_revised(document)
+
+
 def withdraw(state: State, entry: Entry, cause: Event) -> None:
     """Store an entry's new status, and take it out of the handshake. Its contradictions stay open."""
     change(state, entry, cause)
     handshake_layout.place(state, entry["id"], None)
     if entry.get("failed"):
-        state.remove(FAILED, entry["id"])
+        handshake_layout.set_counted(state, FAILED, entry["id"], False)
     if CLAIMS.includes(entry) and entry.get("pins"):
         state.remove("pinned", entry["id"])
     for gap in _gaps_filled_by(state, entry):
@@ -243,8 +250,7 @@ def _dependents(state: State, entry_id: str) -> list[str]:
 
 def _touch(state: State, entry: Entry) -> None:
     handshake_layout.touch(state, entry)
-    paged_documents.touch(state, entry)
-    for document in entry.get("documents", ()):
+    for document in [*paged_documents.showing(state, entry), *entry.get("documents", ())]:
         state.touch(document)
     # A contradiction says what has become of the entry that it disputes.
     for contradiction in entry.get("disputes", ()):

@@ -90,6 +90,7 @@ class Seam(Entry):
     worked_by: list[str]
     automatic: NotRequired[bool]
     brief: NotRequired[str]
+    passed: NotRequired[str | None]  # the later handoff that took it off the under-way shelf
     declined: NotRequired[list[str]]  # the ACKs that said no
     ack: NotRequired[str]  # the ACK that took it
     taker: NotRequired[str | None]

@@ -104,6 +104,17 @@ def page_count(state: State, shelf: str) -> int:
     return -(-info(state, shelf)["added"] // PAGE_SIZE)
 
 
+def page_file(shelf: str, number: int) -> str:
+    return f"{shelf}-{number}.md"
+
+
+def set_counted(state: State, listing: str, key: str, is_listed: bool) -> None:
+    """Add a key to one of the lists that the handshake's opening lines count, or remove it."""
+    if state.has(listing, key) != is_listed:
+        (state.add if is_listed else state.remove)(listing, key)
+        state.touch_revised(HANDSHAKE)
+
+
 def place(state: State, entry_id: str, shelf: str | None) -> None:
     """Put an entry at the end of a shelf, or with None take it out of the handshake."""
     entry = ENTRIES.of(state, entry_id)

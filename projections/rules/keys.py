@@ -6,7 +6,7 @@ from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
-from projections.rules import entries, project
+from projections.rules import handshake_layout, entries, project
 from projections.state.records import RecordKind
 from projections.state.state import State
 
@@ -111,7 +111,7 @@ def _apply_revocation(state: State, event: Event) -> None:
     REVOKED.put(state, key, event.id)
     state.add("revoked", key)
     if state.has("machines/waiting", key):  # turned away, so nobody is asked about it again
-        state.remove("machines/waiting", key)
+        handshake_layout.set_counted(state, project.NOT_ADMITTED, key, False)
         for event_id in state.oldest(f"waiting/{key}"):
             project.stop_waiting(state, event_id)
 

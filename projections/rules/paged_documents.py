@@ -28,6 +28,6 @@ def last_part(state: State, series: str) -> int:
     return (_LENGTHS.of(state, series) - 1) // PART_SIZE + 1
 
 
-def touch(state: State, entry: Entry) -> None:
-    for series, part in entry.get("parts", {}).items():
-        state.touch(series if part == last_part(state, series) else f"{series}/{part}")
+def showing(state: State, entry: Entry) -> list[str]:
+    parts = entry.get("parts", {}).items()
+    return [series if part == last_part(state, series) else f"{series}/{part}" for series, part in parts]

@@ -9,6 +9,7 @@ from projections.rules import entries, handshake_layout
 from projections.state.records import RecordKind
 from projections.state.state import State
 
+NOT_ADMITTED = "machines/waiting"
 ANYONE = "anyone"
 NOT_AGENTS = (OPERATOR, MACHINE, ANYONE)
 
@@ -88,7 +89,7 @@ def hold_back(state: State, event: Event, machine: str) -> None:
     if MACHINES.get(state, machine) is None:
         MACHINES.put(state, machine, {"admitted": False, "since": event.time})
         state.add("machines", machine)
-        state.add("machines/waiting", machine)
+        handshake_layout.set_counted(state, NOT_ADMITTED, machine, True)
     state.add(f"waiting/{machine}", event.id)
     if event.actor != MACHINE and event.type != "read":
         state.add("waiting", event.id)
@@ -153,7 +154,7 @@ def _apply_admit(state: State, event: Event) -> None:
     if known is None:
         state.add("machines", machine)
     MACHINES.put(state, machine, {"admitted": True, "since": known["since"] if known else event.time})
-    state.remove("machines/waiting", machine)
+    handshake_layout.set_counted(state, NOT_ADMITTED, machine, False)
 
 
 def _check_setting(state: State, event: Event) -> None:

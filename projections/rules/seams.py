@@ -66,6 +66,7 @@ def set_live(state: State, seam: Seam, is_live: bool) -> None:
     for name in ("seams", "seams/history", UNCOVERED, f"work/{seam.get('worker')}"):
         state.remove(name, seam_id)
     handshake_layout.place(state, seam_id, None)
+    SEAMS.put(state, seam_id, SEAMS.of(state, seam_id) | {"passed": None})
     state.add("seams" if is_live else "seams/history", seam_id)
     if is_live and not seam.get("rolled_up_into"):
         state.add(UNCOVERED, seam_id)
@@ -123,7 +124,7 @@ def _apply_seam(state: State, event: Event) -> None:
         session_pages.show_seam(state, seam["session"])
     if is_live and not seam.get("automatic"):
         state.add("seams", event.id)
-        _stop_work(state, worker)
+        _stop_work(state, worker, event.id)
         _place_unfinished(state, seam, worker)
     for key, changed in (("changed", True), ("unchanged", False)):
         for claim_id in event.refs.get(key, ()):
@@ -149,26 +150,33 @@ def _place_automatic(state: State, event: Event, agent: str, session: str | None
             session_lineage.announce(state, session)
     if standing_step(state, agent, session) is None:
         state.add("seams", event.id)
-    _drop_automatic(state, agent)
+    _drop_automatic(state, agent, event.id)
     _AUTOMATIC.put(state, agent, event.id)
     handshake_layout.place(state, event.id, "under-way")
 
 
-def _drop_automatic(state: State, agent: str) -> None:
+def _drop_automatic(state: State, agent: str, later: str) -> None:
     if last := _AUTOMATIC.get(state, agent):
         _AUTOMATIC.put(state, agent, None)
         seam = SEAMS.of(state, last)
         if seam.get("shelf") == "under-way" and not seam.get("ack"):
-            handshake_layout.place(state, last, None)
+            _pass(state, last, later)
 
 
-def _stop_work(state: State, agent: str) -> None:
+def _stop_work(state: State, agent: str, later: str) -> None:
     """Take an agent's steps off the under-way shelf, because its new seam says where it now stands."""
-    _drop_automatic(state, agent)
+    _drop_automatic(state, agent, later)
     for seam_id in state.oldest(f"work/{agent}"):
         state.remove(f"work/{agent}", seam_id)
         if SEAMS.of(state, seam_id).get("shelf") == "under-way":
-            handshake_layout.place(state, seam_id, None)
+            _pass(state, seam_id, later)
+
+
+def _pass(state: State, seam_id: str, later: str) -> None:
+    handshake_layout.place(state, seam_id, None)
+    seam = SEAMS.put(state, seam_id, SEAMS.of(state, seam_id) | {"passed": later})
+    for document in seam.get("documents", ()):
+        state.touch_revised(document)
 
 
 def _start_work(state: State, seam_id: str, agent: str) -> None:
@@ -212,7 +220,7 @@ def _apply_ack(state: State, event: Event) -> None:
 
 def _take(state: State, seam: Seam, ack: Event) -> None:
     taker = entries.author_of(ack)
-    entries.change(state, seam | {"ack": ack.id, "taker": taker}, ack)
+    entries.change(state, seam | {"ack": ack.id, "taker": taker, "passed": None}, ack)
     if seam.get("complete") or entries.is_history(ack):
         return
     _start_work(state, seam["id"], taker or ack.actor)

@@ -10,7 +10,7 @@ from typing import Final, NotRequired
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, overruling, session_records, sessions, task_runs
+from projections.rules import handshake_layout, entries, overruling, session_records, sessions, task_runs
 from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
@@ -160,12 +160,19 @@ def _target(state: State, event: Event) -> Task:
     return task
 
 
+def with_status(status: str) -> str:
+    """Name the list of the tasks that are in progress, or of those that are stuck."""
+    return f"tasks/with-status/{status}"
+
+
 def _change(state: State, task: Task, event: Event) -> None:
     before = TASKS.of(state, task["id"])
     TASKS.put(state, task["id"], task | {"taken_up": "imported" not in event.refs})
     state.add(f"history/{task['id']}", event.id)
     if before["status"] == IN_PROGRESS and before["session"]:
         overruling.note(state, event, before["session"])
+    for status in (IN_PROGRESS, STUCK):
+        handshake_layout.set_counted(state, with_status(status), task["id"], task["status"] == status)
     if STUCK in (before["status"], task["status"]):
         state.touch(task_runs.STUCK_REPORT)
     unfinished = (before["status"] in FINISHED) - (task["status"] in FINISHED)

@@ -7,9 +7,11 @@ A brief cites claims as its facts, so that it shows when one has since been cont
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import entries, project, sessions
+from projections.rules import entries, handshake_layout, project, sessions
 from projections.rules.entry_records import CLAIMS, MESSAGES, POSTS, Brief, Claim, Entry, Message, Post
 from projections.state.state import State
+
+UNANSWERED = "unanswered"
 
 
 def _require_joinable(target: Entry, event: Event) -> None:
@@ -44,6 +46,7 @@ def _apply_message(state: State, event: Event) -> None:
     if "imported" not in refs:
         state.add(f"inbox/{to}", event.id)
         state.add(f"unanswered/{thread}", event.id)
+        handshake_layout.set_counted(state, UNANSWERED, event.id, True)
 
 
 def _check_reply(state: State, event: Event) -> None:
@@ -60,6 +63,7 @@ def _apply_reply(state: State, event: Event) -> None:
     if message["to"] in (event.actor, project.ANYONE) or message["author"] == event.actor:
         state.remove(f"inbox/{message['to']}", message["id"])
         state.remove(f"unanswered/{message['thread']}", message["id"])
+        handshake_layout.set_counted(state, UNANSWERED, message["id"], False)
     # Whoever has had a part in the exchange hears of the reply, so that a follow-up is not lost.
     repliers = message.get("repliers", [])
     parties = dict.fromkeys(repliers if message["to"] == project.ANYONE else [*repliers, message["to"]])

@@ -6,7 +6,7 @@ Changes gather in memory, on top of the cache tables. A write flushes them to th
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from ledger.format.events import Event
 from ledger.store.database import Store
@@ -24,6 +24,8 @@ class LastChange(TypedDict):
     events: dict[str, str]
     """The start of each such event's id, by the start of its chain's id."""
     time: str
+    first: NotRequired["LastChange"]
+    """The same for renderer 1, where it differs: fewer events change what that renderer shows."""
 
 
 class _Order(TypedDict):
@@ -76,7 +78,8 @@ class State:
         self.last_id: str | None = row[0] if row else None
         self.latest: str = row[1] if row else ""
         """The greatest time of any event so far."""
-        self._touched: set[str] = set()
+        self._touched: dict[str, bool] = {}
+        """The documents that the current event changes, and whether it does so for renderer 1 too."""
         self._replay_rows: list[ReplayRow] = []
 
         self.records = records.Records(caches, position)
@@ -120,13 +123,18 @@ class State:
 
     def touch(self, document: str) -> None:
         """Say that the current event changes a document. A rule must do so whenever the rendering would differ."""
-        self._touched.add(document)
+        self._touched[document] = True
+
+    def touch_revised(self, document: str) -> None:
+        """Like `touch`, for a change that renderer 1 does not show. Its footer must stay as release 0.1.0 wrote it."""
+        if DOCUMENTS.get(self, document):
+            self._touched.setdefault(document, False)
 
     def end(self, event: Event) -> None:
         """Note what the event changed, after its rule has been applied."""
         touched = sorted(self._touched)
-        self._touched.clear()
         self._note_last_change(touched, event)
+        self._touched.clear()
         self.records.end_event(self.position)
         late = int(event.time < self.latest)
         self.last_id, self.latest = event.id, max(self.latest, event.time)
@@ -181,14 +189,21 @@ class State:
     def _note_last_change(self, documents: list[str], event: Event) -> None:
         merged = self._is_merged()
         change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
+
+        def after(earlier: LastChange | None) -> LastChange:
+            # Until an event descends from all that came before it, each chain has its own last change.
+            return change if merged or not earlier else change | {"events": earlier["events"] | change["events"]}
+
         for document in documents:
             earlier = DOCUMENTS.get(self, document)
+            latest = after(earlier)
             if earlier is None:
                 self.add("documents", document)
-            if merged or earlier is None:
-                DOCUMENTS.put(self, document, change)
-            else:  # until an event descends from all that came before it, each chain has its own last change
-                DOCUMENTS.put(self, document, change | {"events": earlier["events"] | change["events"]})
+            else:
+                first = earlier.get("first", earlier)
+                first = after(first) if self._touched[document] else first
+                latest = latest if first == latest else latest | {"first": first}
+            DOCUMENTS.put(self, document, latest)
 
 
 def rewind(store: Store, position: int) -> State:

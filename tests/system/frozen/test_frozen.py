@@ -9,7 +9,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from projections import catalog
-from projections.documents.footer import upgraded
+from projections.documents import catalog as documents
 from tests.system.frozen.freeze import LEDGERS, answers
 from tests.system.histories.driver import generated_files
 
@@ -52,10 +52,12 @@ def test_it_verifies_and_means_what_it_meant(frozen, thawed):
 
 
 def test_it_replays_to_its_documents(frozen, thawed):
-    replayed, documents = generated_files(thawed.root), generated_files(frozen / "documents")
-    assert "HANDSHAKE.md" in replayed.keys() & documents.keys()
-    advice = "The same events now give other bytes: raise RENDERER, and teach `upgraded` the change."
-    assert replayed == {path: upgraded(data) for path, data in documents.items()}, advice
+    with thawed._reading() as view:
+        names, renderer = documents.names(view.state), expected(frozen)["renderer"]
+        rendered = [documents.render(view.state, name, renderer) for name in names]
+    replayed = {thawed.layout.relative(one.folder, one.filename): one.data for one in rendered}
+    advice = "The same events now give other bytes: raise RENDERER, and guard the change with `revised`."
+    assert replayed == generated_files(frozen / "documents"), advice
 
 
 def test_its_own_documents_verify_and_are_replaced_without_a_rescue(frozen, thawed):

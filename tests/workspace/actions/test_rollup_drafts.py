@@ -143,7 +143,7 @@ def test_a_rollup_as_release_0_1_0_writes_it_is_no_edit_but_a_resealed_one_is(ro
     rollup = claude.rollup()
     (file,) = root.glob(".handoff/handoffs/*_rollup_*.md")
     with claude._reading() as view:
-        released = catalog.render(view.state, f"rollup/{rollup.id}", drafts=False).data
+        released = catalog.render(view.state, f"rollup/{rollup.id}", 1).data
     assert b"From the last handoff" in released and released != file.read_bytes()
     footer, text = read_footer(released), released.decode().rpartition("<!--")[0]
     forged = seal(text.replace("March", "April"), file.name, footer.ledger, footer.events, footer.renderer)
