@@ -301,9 +301,11 @@ class Survey:
         if then is None:
             return "foreign"
         # Release 0.1.0 counts the types of event that came after it as unreadable.
-        lacks_newer_events = renderer == FIRST_RENDERER and UNREADABLE.encode() in found and not then.count("unreadable")
-        if lacks_newer_events or not FIRST_RENDERER <= footer.renderer <= RENDERER:
-            if self.render_state.renderer == (FIRST_RENDERER if lacks_newer_events else footer.renderer):
+        lacks_events = (
+            renderer == FIRST_RENDERER and UNREADABLE.encode() in found and not then.count("unreadable")
+        )
+        if lacks_events or not FIRST_RENDERER <= footer.renderer <= RENDERER:
+            if self.render_state.renderer == (FIRST_RENDERER if lacks_events else footer.renderer):
                 report.excuse = "another release rendered it"
             return "foreign"
         if report.started_from is None or report.started_from.data != found:

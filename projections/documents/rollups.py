@@ -8,8 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from projections.documents.entries import rejected_option
-from projections.documents.entries import signature
+from projections.documents.entries import rejected_option, signature
 from projections.documents.markdown import block, inline, yaml_value
 from projections.documents.page import Line, Page, revised
 from projections.documents.seams import add_other_sections, rollup_filename, series_page

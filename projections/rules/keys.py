@@ -6,7 +6,7 @@ from ledger.errors import Malformed, Refused
 from ledger.format.events import OPERATOR, Event
 from ledger.format.notes import VerifierKey
 from projections.catalog import Rule
-from projections.rules import handshake_layout, entries, project
+from projections.rules import entries, handshake_layout, project
 from projections.state.records import RecordKind
 from projections.state.state import State
 

@@ -10,7 +10,7 @@ from typing import Final, NotRequired
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
 from projections.catalog import Rule
-from projections.rules import handshake_layout, entries, overruling, session_records, sessions, task_runs
+from projections.rules import entries, handshake_layout, overruling, session_records, sessions, task_runs
 from projections.rules.entry_records import Entry, EntryKind
 from projections.rules.session_records import SESSIONS
 from projections.state.records import RecordKind
