@@ -188,12 +188,12 @@ class HistoryActions(ReadingActions):
                     f"{folder} is not an empty folder, and replay overwrites nothing.", "give --out a new folder"
                 )
             written, heads = list(self._write_documents(view.state, folder)), view.state.heads()
-            named = zip(written, catalog.names(view.state), strict=True)
+            named = zip(written, catalog.with_files(view.state), strict=True)
             remember(self.layout, [Output.of(file, file.read_bytes(), name, heads) for file, name in named])
             return written
 
     def _write_documents(self, state: State, folder: Path) -> Iterator[Path]:
-        for name in catalog.names(state):
+        for name in catalog.with_files(state):
             document = catalog.render(state, name)
             path = folder / self.layout.relative(document.folder, document.filename)
             replace_file(path, document.data)
