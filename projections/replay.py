@@ -12,9 +12,11 @@ from ledger.store.database import Store
 from projections import catalog
 from projections.rules import keys, project, sessions
 from projections.state import tables
-from projections.state.state import FLUSH_EVERY, State
+from projections.state.state import BEYOND_FIRST, FLUSH_EVERY, State
 
 _PAGE_CACHE_KIB = 32_000
+_SINCE_FIRST_RELEASE = ("adoption", "dismissal", "replacement", "task-undo")
+"""The types of event that can change a document, and that release 0.1.0 passes over."""
 
 
 def rebuild(store: Store, caches: sqlite3.Connection, progress: Callable[[int], None] | None = None) -> State:
@@ -102,6 +104,8 @@ def _take_effect(state: State, event: Event) -> None:
     except Refused as refusal:
         project.note_ignored(state, event, refusal.message)
         return
+    if event.type in _SINCE_FIRST_RELEASE:
+        BEYOND_FIRST.put(state, "", True)
     sessions.note_activity(state, event)
     rule.apply(state, event)
     if event.type == "admit":

@@ -18,7 +18,7 @@ from projections.documents.footer import FIRST_RENDERER, RENDERER, UNREADABLE, F
 from projections.rules import handshake_layout
 from projections.rules.handshake_layout import HANDSHAKE
 from projections.rules.project import ledger_id
-from projections.state.state import DOCUMENTS, State
+from projections.state.state import BEYOND_FIRST, DOCUMENTS, State
 
 Condition = Literal["current", "behind", "missing", "older", "edited", "foreign", "stray", "tracked", "oversize"]
 """A `foreign` file has a valid footer that this copy cannot check. A `stray` has our footer, but is no document.
@@ -300,15 +300,15 @@ class Survey:
             return "edited"
         if then is None:
             return "foreign"
-        # Release 0.1.0 counts the types of event that came after it as unreadable.
-        lacks_events = (
-            renderer == FIRST_RENDERER and UNREADABLE.encode() in found and not then.count("unreadable")
-        )
+        is_exact = report.started_from is not None and report.started_from.data == found
+        # Release 0.1.0 passes over the types of event that came after it, and its handshake counts them.
+        lacks_events = renderer == FIRST_RENDERER and not is_exact
+        lacks_events &= bool(BEYOND_FIRST.get(then)) or (UNREADABLE.encode() in found and not then.count("unreadable"))
         if lacks_events or not FIRST_RENDERER <= footer.renderer <= RENDERER:
             if self.render_state.renderer == (FIRST_RENDERER if lacks_events else footer.renderer):
                 report.excuse = "another release rendered it"
             return "foreign"
-        if report.started_from is None or report.started_from.data != found:
+        if not is_exact:
             if not self._once_wrote(report.path, found):
                 return "edited"
             if report.path in self._before_merge and self._before_merge[report.path].name != name:

@@ -76,8 +76,8 @@ def render(state: State, name: str, renderer: int = RENDERER) -> Document:
 def _render(state: State, name: str, renderer: int) -> Document:
     WANTED.set(renderer)
     changed = last_change(state, name, renderer)
-    if "first" in changed:
-        USED.set(RENDERER)  # the footer itself differs
+    if "first" in changed or "is_beyond_first" in changed:
+        USED.set(renderer)  # release 0.1.0 would name other events, or has another state
     kind, _, which = name.partition("/")
     page = _renderer(kind)(state, which, changed["time"])
     if page.filename.endswith(".md"):

@@ -26,6 +26,8 @@ class LastChange(TypedDict):
     time: str
     first: NotRequired["LastChange"]
     """The same for renderer 1, where it differs: fewer events change what that renderer shows."""
+    is_beyond_first: NotRequired[bool]
+    """Whether it follows an event that release 0.1.0 cannot read, so that its state differs from ours."""
 
 
 class _Order(TypedDict):
@@ -34,6 +36,7 @@ class _Order(TypedDict):
 
 
 DOCUMENTS = RecordKind[LastChange]("document/")
+BEYOND_FIRST = RecordKind[bool]("beyond-first-release")
 _ORDER = RecordKind[_Order]("order")
 _CONCURRENT = "concurrent"
 """The list of earlier events that neither the current event nor any other descends from."""
@@ -189,6 +192,9 @@ class State:
     def _note_last_change(self, documents: list[str], event: Event) -> None:
         merged = self._is_merged()
         change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
+
+        if documents and BEYOND_FIRST.get(self):
+            change["is_beyond_first"] = True
 
         def after(earlier: LastChange | None) -> LastChange:
             # Until an event descends from all that came before it, each chain has its own last change.

@@ -20,12 +20,14 @@ def check(work):
     text = handshake.read_text(encoding="utf-8")
     assert count_words(text) <= 2000
     for section in text.rpartition("<!--")[0].split("\n## ")[1:]:
-        assert len(section.partition("\n")[2].strip().split("\n")) <= 30, section
+        _heading, gloss, content = section.split("\n\n", 2)
+        assert re.fullmatch(r"\*[^\n]+\.\*", gloss) and len(content.strip().split("\n")) <= 30, section
     reached, queue = {}, [handshake]
     while queue:
         if (path := queue.pop().resolve()) not in reached:
             reached[path] = path.read_text(encoding="utf-8")
             queue += [path.parent / link for link in re.findall(r"(?<!\\)\]\((\S+?\.md)\)", reached[path])]
+    assert {page.resolve() for page in work.root.glob(".handoff/sections/*")} <= reached.keys()
     everywhere = "".join(reached.values())
     marks = [f"] `{entry[:8]}`" for shelf in work.sections() for entry in entries_of(work, shelf["name"])]
     assert not [mark for mark in marks if mark not in everywhere]
