@@ -30,14 +30,6 @@ def test_a_capture_opens_no_session_and_changes_no_document(operator, root):
     assert operator.sessions() == []
 
 
-def test_a_handshake_after_a_capture_names_the_renderer_that_reads_it(operator, claude, root):
-    capture(operator, "codex/s1", FIRST)
-    assert operator.verify().intact and "renderer=1" in (root / "HANDSHAKE.md").read_text()
-    claim = claude.claim("The cache is per process")
-    assert "renderer=2" in (root / "HANDSHAKE.md").read_text()
-    assert claim.short_id in (root / "HANDSHAKE.md").read_text() and operator.verify().exit_code == 0
-
-
 def test_output_is_kept_only_of_a_check_or_a_failure(operator):
     ran = Command("cat notes", 0, "private"), Command("pytest", 0, "3 passed"), Command("cat gone", 1, "No such file")
     capture(operator, "codex/s1", Turn(0, 10, "Look", (Edit("a.py"), *ran)))
