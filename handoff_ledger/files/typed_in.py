@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _OLD_READ, _OLD_LISTED = 50, 5
 """Of the rescues that name no words, how many of the newest are read, and how many with words wait for an answer."""
 _IMPORTS_COMPARED = 5
+_MOST_READ = 500_000
 _FIXED_NAMES = {"HANDSHAKE.md": "handshake", "INDEX.md": "index"}
 _SPAN: Any = {"type": "list", "items_schema": NUMBER, "min_length": 2, "max_length": 2}
 _PLACES = Schema(mapping(TEXT, record(spans={"type": "list", "items_schema": _SPAN}, whole=FLAG)))
@@ -116,7 +117,9 @@ def _text(data: bytes) -> str:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = decode(data).text
-    return "" if is_binary(text) else masked(text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Mask beyond the cut, since half a credential would be missed.
+    return "" if is_binary(text) else masked(text[: _MOST_READ + _MOST_READ // 10])[:_MOST_READ]
 
 
 def _find(state: State, name: str | None, path: str, text: str, also: list[str]) -> dict[str, Any]:
@@ -129,7 +132,7 @@ def _find(state: State, name: str | None, path: str, text: str, also: list[str])
     for event in state.store.select(same_file, f'"path":{orjson.dumps(path).decode()}', _IMPORTS_COMPARED):
         also = [*also, *(_text(state.store.attachment(one).data or b"") for one in event.attachments)]
     spans, whole = added(text, [*also, *our_versions(state, name, text)])
-    return {"spans": spans, "whole": whole}
+    return {"spans": spans, "whole": whole and len(text) < _MOST_READ}
 
 
 def _fields(text: str, place: dict[str, Any]) -> dict[str, Any]:
