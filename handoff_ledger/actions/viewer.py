@@ -33,8 +33,8 @@ from projections.views import wording
 from projections.views.sessions import Stream
 
 MOST_EXPORTED = 2000
-_MOST_COMPARISONS = 6000
-"""An export holds about this many between near versions, since every pair of a long history would make it huge."""
+_MOST_COMPARISONS = 10_000
+"""An export holds about this many between near versions of the handshake, and as many of the other documents."""
 _LISTED = 50
 _RESCUED_LINES = 3000
 _END_OF_TIME = "9999"
@@ -177,7 +177,9 @@ class ViewerActions(ReadingActions):
             lines: dict[tuple[Any, ...], int] = {}
             changed = timeline.document_changes(state, first)
             documents = {name: self._versions(state, name, positions, lines) for name, positions in changed.items()}
-            _add_comparisons(list(documents.values()), [line[0] for line in lines])
+            handshake, *others = documents.values()
+            for group in filter(None, ([handshake], others)):
+                _add_comparisons(group, [line[0] for line in lines])
             cited = dict.fromkeys([*(card["id"] for card in cards), *(line[2] for line in lines if line[2])])
             start = cards[0]["time"]
             sessions = state.newest("sessions", MOST_EXPORTED)
@@ -306,7 +308,7 @@ def _changes(old: Sequence[Sequence[Any]], new: Sequence[Sequence[Any]]) -> Sequ
 
 
 def _add_comparisons(documents: list[Json], texts: list[str]) -> None:
-    """Give each version its `changes` since earlier ones, by their numbers."""
+    """Give each version its `changes` since earlier ones, by their numbers. Every pair would make an export huge."""
     from projections.documents.comparison import between_versions
 
     reach = max(1, _MOST_COMPARISONS // sum(len(document["versions"]) for document in documents))
