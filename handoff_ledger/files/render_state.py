@@ -118,6 +118,13 @@ class RenderState:
         fields = self._file_stamps.get(path, "").split()
         return (int(fields[0]), int(fields[2])) if len(fields) == 3 and all(map(str.isdecimal, fields)) else None
 
+    def changed_files(self) -> list[str]:
+        """The handshake, the index and the files last written, if they were touched since. It opens none of them."""
+        folders = self._saved.get("document_folders") or self._saved.get("folders", {})
+        watched = ("HANDSHAKE.md", f"{folders.get('handoffs', '.')}/INDEX.md")
+        stamps = {path: _stamp(self._layout.root / path) for path in (*watched, *self._file_stamps)}
+        return [path for path, stamp in stamps.items() if stamp and stamp != self._file_stamps.get(path)]
+
     def note(self, path: str, data: bytes) -> None:
         self._file_stamps[path] = _stamp(self._layout.root / path)
         self._written.pop(path, None)

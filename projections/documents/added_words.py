@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from projections import history
 from projections.documents import catalog
 from projections.documents.entries import entry_lines
-from projections.documents.footer import read_footer
+from projections.documents.footer import FIRST_RENDERER, RENDERER, read_footer
 from projections.rules.entry_records import ENTRIES
 from projections.state.state import State
 
@@ -39,7 +39,7 @@ def our_versions(state: State, name: str, text: str) -> Iterator[str]:
             moments.append(history.at_events(state, events))
     for moment in moments:
         if catalog.exists(moment, name):
-            yield catalog.render(moment, name).data.decode()
+            yield from (catalog.render(moment, name, one).data.decode() for one in (RENDERER, FIRST_RENDERER))
     for prefix in list(dict.fromkeys(re.findall(_ATTRIBUTION, text)))[:_MOST_CITED]:
         for key in state.store.matching(prefix, 1):
             if entry := ENTRIES.get(state, key):
