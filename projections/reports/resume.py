@@ -24,6 +24,7 @@ from projections.rules.overruling import OVERRULED, untold
 from projections.state.state import State
 from projections.text import clip, count_tokens, day, minute
 from projections.views import branches, overruling, wording
+from projections.views.handoffs import stage
 from projections.views.reads import last_resume
 from projections.views.sessions import Stream
 
@@ -280,9 +281,7 @@ def _awaiting(reading: Reading, mine: list[Finding], is_superseded: Callable[[st
     keys = [seam["id"] for seam in resume_branches.offers(reading) if not is_superseded(seam["id"])]
     keys += [f"own/{key}" for key in reversed(_ids(mine, "declined"))]
     keys += [f"own/{key}" for key in _newly_lost(reading, reader)]
-    keys += [
-        f"own/{seam['id']}" for seam in listed(state, f"to-complete/{reader}", 3) if seam["status"] == entries.LIVE
-    ]
+    keys += [f"own/{seam['id']}" for seam in listed(state, f"to-complete/{reader}", 3) if stage(state, seam) == "taken"]
     yield Part("awaiting-you", "Awaiting you", keys, duty, fetch="handoff audit", urgent=True)
 
 

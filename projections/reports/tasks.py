@@ -8,6 +8,7 @@ from projections.rules import task_runs, tasks
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.text import clip
+from projections.views import tasks as views
 from projections.views import wording
 from projections.views.tasks import Run, attempt_summary, describe, done_command, standing, stuck_reason, title
 
@@ -46,10 +47,12 @@ def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dic
     for task in listed:
         gone = "; its session is gone" * tasks.is_abandoned(state, task, now)
         marks = standing(state, task) + gone + (f"; made as {task['made_as']}" if "made_as" in task else "")
+        marks += f"; {flag}" if (flag := views.unchecked(state, task)) else ""
         marks += f"; call it {tasks.command_name(task)}" * task.get("contested", False)
         lines.append(f"{task['label']} [{marks}] {clip(state.body(task['id']).text(), 20)}")
     described = [
         {**describe(state, task), "ready": task["id"] in free, "waiting": bool(wording.waiting_marks(state, task))}
+        | {"ground": views.ground(state, task), "unchecked": views.unchecked(state, task)}
         for task in listed
     ]
     facts = {"feature": run.feature, "status": run.status, "progress": run.progress, "tasks": described}
