@@ -7,7 +7,7 @@ import orjson
 
 from projections.documents.entries import signature
 from projections.documents.markdown import block, code, fenced, inline, yaml_value
-from projections.documents.page import Line, Page
+from projections.documents.page import Line, Page, revised
 from projections.rules import entries, session_records, tasks
 from projections.rules.entry_records import ENTRIES, SEAMS, Entry
 from projections.rules.task_runs import Member
@@ -26,6 +26,7 @@ from projections.views.tasks import (
     standing,
     stuck_reason,
     title,
+    unchecked,
 )
 
 _SESSIONS_SHOWN = 50
@@ -139,7 +140,8 @@ def _completed_line(state: State, task: Task) -> Line:
     done = state.event(tasks.outcome(task))
     mark = "VERIFIED" if done.refs["proof"] == "run" else "REPORTED"
     evidence = inline(check_summary(state.body(done.id), 12))
-    return f"{_named(state, task)} [{mark}, {evidence}] ({wording.who_said(done)})", done.id
+    flag = f" ⚠ {inline(doubt)}" if (doubt := unchecked(state, task)) and revised() else ""
+    return f"{_named(state, task)} [{mark}, {evidence}] ({wording.who_said(done)}){flag}", done.id
 
 
 def _render_progress(run: Run) -> Page:

@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from handoff_ledger import Workspace
+from handoff_ledger.just_in_time.telling import Teller
 from handoff_ledger.transcripts.turns import Command, Commit, Edit, Turn
 from projections import catalog
 from projections.documents.footer import RENDERER
@@ -34,6 +35,7 @@ def play(operator):
         tasks(operator, claude)
         (operator.root / "HANDOFF.md").write_text(HANDOFF.format(n=1, text="Measure at 潮位"), encoding="utf-8")
         claude.import_files("HANDOFF.md")
+        typed_in(operator, claude)
     captures(operator)
     a_second_machine(operator)
     keys_and_repairs(operator)
@@ -46,6 +48,9 @@ def knowledge(operator, claude, codex):
     codex.confirm(metres, evidence="The manual")
     operator.resolve(codex.contradict(wrong, "Twice daily"), uphold="contradiction")
     claude.retract(claude.claim("A slip"))
+    claude.claim("The tables build", run="exit 1")
+    with Teller.open(operator.root, agent="codex", home=operator.home, clock=codex.clock) as hook:
+        assert hook.record("prompt", [metres.id])
     operator.merge(metres, same)
     operator.move(metres, "manifold")
     operator.prune(claude.gap("Which datum?", source="The harbour office"))
@@ -77,6 +82,13 @@ def tasks(operator, claude):
     operator.reopen_task(one, why="The fit is poor")
     cubic = claude.decide("Fit a cubic", because="It is simple")
     operator.decide("Fit harmonics", because="Tides are periodic", replaces=cubic)
+
+
+def typed_in(operator, claude):
+    for words, answer in (("Mind the spring tide", claude.confirm), ("A stray line", operator.retract)):
+        with (operator.root / "HANDSHAKE.md").open("a", encoding="utf-8") as handshake:
+            handshake.write(f"{words}\n")
+        answer(operator.render()["rescued"]["HANDSHAKE.md"])
 
 
 def captures(operator):

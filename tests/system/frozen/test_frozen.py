@@ -53,7 +53,8 @@ def test_it_verifies_and_means_what_it_meant(frozen, thawed):
 
 def test_it_replays_to_its_documents(frozen, thawed):
     with thawed._reading() as view:
-        names, renderer = documents.names(view.state), expected(frozen)["renderer"]
+        renderer = expected(frozen)["renderer"]
+        names = (documents.names if frozen == FROZEN[0] else documents.with_files)(view.state)
         rendered = [documents.render(view.state, name, renderer) for name in names]
     replayed = {thawed.layout.relative(one.folder, one.filename): one.data for one in rendered}
     advice = "The same events now give other bytes: raise RENDERER, and guard the change with `revised`."
