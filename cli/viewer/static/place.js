@@ -61,8 +61,24 @@ function patchChildren(parent, wanted) {
   }
 }
 
+// What the reader has selected or focused in a node, if it is in sight.
+function heldIn(node) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && (selection.anchorNode instanceof Element ? selection.anchorNode : selection.anchorNode.parentElement);
+  const isInSight = ({ top, bottom }) => bottom > 0 && top < innerHeight;
+  return [selected, document.activeElement].find((held) => held && node.contains(held) && isInSight(held.getBoundingClientRect()));
+}
+
+// A browser holds still whatever is at the top, which may be in another column than what the reader is using.
 function refill(node, ...children) {
+  const held = heldIn(node);
+  const top = held?.getBoundingClientRect().top;
   patchChildren(node, nodesOf(children).flatMap(withIdLinks));
+  const scroller = held?.isConnected && (held.closest(".scroll") ?? document.scrollingElement);
+  if (scroller?.scrollTop) {
+    const moved = held.getBoundingClientRect().top - top;
+    if (Math.abs(moved) >= 1) scroller.scrollTop += moved;
+  }
 }
 
 // Tells a drawing that the reader asked for from one that a new event caused. Gives what was opened, or null.

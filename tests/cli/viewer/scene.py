@@ -54,9 +54,9 @@ def add_news(scene):
 
 
 def assert_same_place(before, after):
-    assert before["selected"] and before["focused"] and before["scrolled"]
+    assert before["selected"] and before["focused"] and before["scrolled"], before
     # A browser scrolls by whole pixels to make up for what was added above.
-    assert after == before | {"boxes": pytest.approx(before["boxes"], abs=1)}
+    assert after == before | {"boxes": pytest.approx(before["boxes"], abs=1)}, (before, after)
 
 
 def commit_notes(root, step, date):
@@ -80,6 +80,9 @@ def play(operator, clock):
     with operator.acting_as(LONG_NAMES[0]) as one, operator.acting_as(LONG_NAMES[1]) as two:
         ids.pinned = one.claim("The gauge reads in metres", file="gauge.py").id
         ids.failed = one.claim("The build is green", run="exit 1").id
+        task = one.add_task("Level the gauge").task["id"]
+        one.start_task(task)
+        one.finish_task(task, run="exit 0")
         ids.first = one.seam(goal="Survey", stopped="At the pier", next="Survey the north bank").id
         ids.brief = one.brief("Mind the sandbar", facts=[ids.pinned]).id
         clock.advance(days=1)

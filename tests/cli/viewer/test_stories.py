@@ -112,7 +112,7 @@ def test_a_state_is_shown_with_its_ground(way, show, scene):
         expect(page.locator("#story header")).to_contain_text(words)
         show(way, f"/search?q={search}")
         expect(page.locator(".hit", has_text=event[:8])).to_contain_text(words)
-    expect(show(way, "/tasks").locator("li", has_text="Fit the curve")).to_contain_text("ran `exit 0`")
+    expect(show(way, "/tasks").locator("li", has_text="Level the gauge")).to_contain_text("ran `exit 0`")
 
 
 def test_every_type_of_event_has_a_story_and_no_card_is_blank(show, scene):
