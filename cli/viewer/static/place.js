@@ -61,15 +61,19 @@ function patchChildren(parent, wanted) {
   }
 }
 
-// What the reader has selected or focused in a node, if it is in sight.
+// What must stay still in a node: the selection or the focus if it is in sight, or else a document's first line in sight.
 function heldIn(node) {
   const selection = getSelection();
   const selected = !selection.isCollapsed && (selection.anchorNode instanceof Element ? selection.anchorNode : selection.anchorNode.parentElement);
-  const isInSight = ({ top, bottom }) => bottom > 0 && top < innerHeight;
-  return [selected, document.activeElement].find((held) => held && node.contains(held) && isInSight(held.getBoundingClientRect()));
+  function isInSight(held) {
+    const [box, frame] = [held, held.closest(".scroll")].map((each) => each?.getBoundingClientRect());
+    return box.bottom > (frame?.top ?? 0) && box.top < (frame?.bottom ?? innerHeight);
+  }
+  const lines = node.querySelectorAll(".scroll .line:not(.blank)");
+  return [selected, document.activeElement, ...lines].find((held) => held && node.contains(held) && !held.matches(".scroll") && isInSight(held));
 }
 
-// A browser holds still whatever is at the top, which may be in another column than what the reader is using.
+// Browsers differ in what they hold still, and may choose another column than the one that the reader is using.
 function refill(node, ...children) {
   const held = heldIn(node);
   const top = held?.getBoundingClientRect().top;

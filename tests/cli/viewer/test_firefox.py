@@ -10,8 +10,12 @@ marionette = pytest.importorskip("marionette_driver.marionette")
 Wait = pytest.importorskip("marionette_driver").Wait
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
-# Marionette's own profile turns off telemetry, updates and the like. With no DNS, nothing else can be reached by name.
-PREFERENCES = {"network.dns.disabled": True, "gfx.webrender.software": True, "dom.ipc.processPrelaunch.enabled": False}
+# Marionette's own profile turns off telemetry and updates. With no DNS, no other service can be reached by name.
+PREFERENCES = {
+    "network.dns.disabled": True,
+    "app.shield.optoutstudies.enabled": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+}
 
 
 class Page:
@@ -37,7 +41,12 @@ class Page:
 def page(tmp_path):
     if FIREFOX is None:
         pytest.skip("neither firefox-esr nor firefox is on PATH")
-    options = {"headless": True, "prefs": PREFERENCES, "gecko_log": str(tmp_path / "firefox.log")}
+    options = {
+        "headless": True,
+        "prefs": PREFERENCES,
+        "workspace": str(tmp_path),
+        "gecko_log": str(tmp_path / "firefox.log"),
+    }
     client = marionette.Marionette(bin=FIREFOX, app="fxdesktop", port=0, **options)
     try:
         client.start_session()
