@@ -186,7 +186,7 @@ def _left_open(found: list[Json], reader: str) -> Iterator[str]:
 
 
 def _weight(row: Json) -> tuple[bool, int]:
-    return row["state"].startswith("failed"), -_VERBS.index(row["verb"])
+    return "failed" in row["state"], -_VERBS.index(row["verb"])
 
 
 def _rows(group: Json) -> list[Json]:

@@ -70,6 +70,7 @@ def _entry(state: State, then: State, key: str, time: str, now: str) -> Json:
 def state_told(state: State, event: Event, now: str) -> str:
     """Give an event's state with its ground and any doubts. Empty if it has none."""
     logged = log_entry(state, event)
+    logged = log_entry(state, event)
     word, doubts = standing(state, event, now, in_effect=logged["in_effect"])
     word = with_ground(logged["shown_state"] or word, logged["ground"])
     return "; ".join(([] if word == "recorded" else [word]) + doubts)
@@ -89,7 +90,7 @@ def knew(state: State, event: Event, now: str) -> Json | None:
     for key, one in shown.items():
         cause = entry.get("discredited_by") if (entry := ENTRIES.get(state, key)) else None
         is_earlier = cause and state.event(cause).clock < event.clock and state.event(cause).actor != agent
-        one["outdated"] = bool(is_earlier and not one["was_discredited"])
+        one["outdated"] = bool(is_earlier and cause not in shown and not one["was_discredited"])
     return {
         "agent": agent,
         "reads": [{name: read[name] for name in ("id", "time", "moment", "exact")} for read in told],
