@@ -135,6 +135,8 @@ class ClaimActions(TypedInActions):
     def _what_a_check_left(self, view: View, target: Id, *, partly: bool) -> Iterator[str]:
         """Yield a warning for each way in which a confirmation left its entry in doubt."""
         from projections.reports.entries import pin_again
+        from projections.rules import entries
+        from projections.views import grounds
 
         state = view.state
         entry = ENTRIES.of(state, self._resolve(state, target))
@@ -142,8 +144,12 @@ class ClaimActions(TypedInActions):
         if disputes := entry.get("disputes"):
             command = f"handoff resolve {disputes[0][:8]} --uphold claim"
             yield f"{short} stays contradicted until the operator resolves it: {command}"
+        elif entry.get("failed"):
+            if entry["failed"] != entries.last_change(state, entry["id"]):  # a new failure has its own warning
+                remedy = f'handoff confirm {short} --run "COMMAND"'
+                yield f"{short} stays flagged, since {grounds.failure(state, entry)}. To clear that: {remedy}"
         elif partly and entry["level"] != "partly":
-            yield f'{short} stays {entry["level"]}. If some of it is wrong: handoff contradict {short} "…"'
+            yield f'{short} stays {grounds.state_with_ground(state, entry)}. If some of it is wrong: handoff contradict {short} "…"'
         if self._pin_check(view)(entry["id"]) is True:
             yield f"{short} stays stale, since its pinned file has changed. To pin it again: {pin_again(state, entry)}"
 

@@ -40,7 +40,7 @@ function taskItem(task) {
   return el(
     "li",
     el("p", el("code", task.id), " ", storyLink(task.event, task.name), " ",
-      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), task.ground && el("span.ground", " ", task.ground), " ",
+      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), !task.unchecked && task.ground && el("span.ground", " ", task.ground), " ",
       task.unchecked && flagTags([task.unchecked]), " ", task.agent && nameTag(task.agent)),
     task.description && el("p.words", task.description),
     el("p.muted", facts.filter(Boolean).join(" · ")),

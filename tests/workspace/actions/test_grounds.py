@@ -37,7 +37,7 @@ def test_a_failed_check_stands_until_a_command_passes(root, operator, claude):
     claim = claude.claim("All tests pass", run=FAILS)
     assert operator.show(claim)["state"] == "reported"
     assert not any("reported" in text for text in views(operator, claim, "tests"))
-    claude.confirm(claim, file="test_a.py")
+    assert "stays flagged" in claude.confirm(claim, file="test_a.py").warnings[0]
     assert all("its check `exit 1` failed" in text for text in views(operator, claim, "tests"))
     assert waiting(operator, "failed-check") == [(claim.id, "claude")]
     claude.confirm(claim, run=PASSES)
@@ -68,7 +68,7 @@ def test_a_task_finished_without_its_check_is_flagged_until_reopened(operator, c
         claude.reopen_task(task)
     assert operator.reopen_task(task, why="It never passed").task["status"] == "pending"
     assert waiting(operator, "unchecked-task") == []
-    assert "Fit the curve" not in claude.closing(f"claude/{task.session}").text
+    assert "Fit the curve" not in (claude.closing(f"claude/{task.session}")["commit_message"] or "")
     assert operator.verify().status == "intact"
 
 
