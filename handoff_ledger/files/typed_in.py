@@ -80,7 +80,7 @@ def _old_rescues(layout: Layout, state: State) -> Iterator[TypedIn]:
 
 
 def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
-    render_state, names = RenderState(layout), []
+    render_state, names = RenderState(layout), list[str]()
     for path in render_state.changed_files():
         data = normalise(read_or_skip(layout.root / path, MAX_DOCUMENT_BYTES))
         # A file that matches its footer is some rendering, as git's own writes are, and needs no closer look.
