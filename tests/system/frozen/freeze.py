@@ -49,7 +49,7 @@ def knowledge(operator, claude, codex):
     operator.resolve(codex.contradict(wrong, "Twice daily"), uphold="contradiction")
     claude.retract(claude.claim("A slip"))
     claude.claim("The tables build", run="exit 1")
-    with Teller.open(operator.root, agent="codex", home=operator.home, clock=codex.clock) as hook:
+    with Teller(codex.layout, codex.home, codex.folder, "codex", None, codex.clock) as hook:
         assert hook.record("prompt", [metres.id])
     operator.merge(metres, same)
     operator.move(metres, "manifold")
