@@ -181,6 +181,15 @@ def in_every_worktree(folder: str) -> list[str]:
     return list(filter(os.path.isdir, found))
 
 
+def project_of(main: str) -> str:
+    """The folder to work in, given the one that keeps the ledger, which in a bare repository is inside git's own."""
+    for folder in folders_upward(main):
+        if os.path.basename(folder) == IN_GIT_FOLDER:
+            for top in filter(os.path.isdir, _linked_worktrees(os.path.dirname(folder))):
+                return os.path.normpath(os.path.join(top, os.path.relpath(main, folder)))
+    return main
+
+
 def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
     """A file's bytes, or none if it is unreadable or over the limit. For hooks, which cannot import `ledger.disk`."""
     try:

@@ -1,15 +1,15 @@
 """The projects on this machine, as HANDOFF_HOME knows them, and a way to read one that changes no file."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from handoff_ledger.branches import caches
+from handoff_ledger.checkouts import project_of
 from handoff_ledger.layout import Layout
 from handoff_ledger.workspace import Workspace
 from ledger.disk import translate_errors
-from ledger.errors import NotFound, Unavailable
+from ledger.errors import Unavailable
 from ledger.home import Home
 from ledger.store.database import Store
 
@@ -23,7 +23,7 @@ def project_folders(home: Home | None = None) -> list[Path]:
     home = home or Home()
     if home.is_hidden():
         raise Unavailable(f"{home.folder}, which lists the projects, cannot be read.", "run this outside the sandbox")
-    return sorted(Path(place.path).parent.parent for place in home.current_places())
+    return sorted(Path(project_of(str(Path(place.path).parent.parent))) for place in home.current_places())
 
 
 @contextmanager
@@ -31,8 +31,6 @@ def looking_at(folder: Path, agent: str | None = None) -> Iterator[Workspace]:
     """Open the project in that very folder, for reading only."""
     home = Home()
     with translate_errors(folder), caches.unsaved():
-        if not os.path.isdir(folder):
-            raise NotFound("It was moved or deleted.", "if it was moved, its next write there updates this list")
         layout = Layout.at(folder)
         with _Untouched(layout, home, layout.root, agent) as work:
             yield work

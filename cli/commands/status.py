@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from handoff_ledger import HandoffError, Refused, Workspace
 from handoff_ledger.display import clip, minute, one_line, plural
 from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
 
+_FOUND_AGAIN = "a project that was moved is listed again after its next write"
 _SHOWN = 5
 _SHOWN_OF_EACH_PROJECT = 2
 
@@ -59,18 +61,25 @@ def _report_every_project() -> None:
     verdict += f"; {unread} could not be read." if unread else "."
     lines = [verdict.capitalize() if projects else "This machine has no projects yet. To start one: handoff setup"]
     for one in projects:
+        if one["gone"]:
+            continue
         if error := one["error"]:
             lines.append(one_line(f"{one['root']}: {error['message']} Next: {error['remedy']}"))
         else:
             name = f"{clip(one['name'], 8)} ({one_line(one['root'])})"
             lines += attention.in_brief(name, one["attention"], reader, _SHOWN_OF_EACH_PROJECT, folder=one["root"])
+    if gone := [one_line(one["root"]) for one in projects if one["gone"]]:
+        more = f" and {len(gone) - _SHOWN} more" if gone[_SHOWN:] else ""
+        lines.append(f"Moved or deleted: {', '.join(gone[:_SHOWN])}{more}. {_FOUND_AGAIN.capitalize()}.")
     report({"agent": reader, "projects": projects}, "\n".join(lines), "yellow" if others or unread else None)
 
 
 def _project(folder: Path, reader: str | None) -> dict[str, Any]:
     from handoff_ledger.machine import looking_at
 
-    told: dict[str, Any] = {"root": str(folder), "name": None, "attention": [], "error": None}
+    told: dict[str, Any] = {"root": str(folder), "name": None, "attention": [], "error": None, "gone": False}
+    if not os.path.isdir(folder):
+        return told | {"gone": True, "error": {"message": "It was moved or deleted.", "remedy": _FOUND_AGAIN}}
     try:
         with looking_at(folder, reader) as work:
             return told | {"name": work.status()["name"], "attention": attention.whole_list(work)}

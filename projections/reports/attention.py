@@ -249,7 +249,8 @@ def _overruled(look: Look) -> Iterator[Finding]:
 
 def _upkeep(look: Look) -> Iterator[Finding]:
     if reason := rollups.due(look.state):
-        yield finding("rollup-due", None, ANYONE, f"a rollup is due: {reason}", "handoff rollup")
+        command = "once no other session is active: " * bool(look.state.newest(sessions.ACTIVE, 1)) + "handoff rollup"
+        yield finding("rollup-due", None, ANYONE, f"a rollup is due: {reason}", command, remedy="handoff rollup")
     tally = entries.TALLY.get(look.state) or {}
     if tally.get("claims", 0) >= _UNCHECKED_CLAIMS and not tally.get("cross_checked"):
         message = f"no agent has ever checked another's claim, in {plural(tally['claims'], 'claim')}"
