@@ -84,10 +84,10 @@ def _project(folder: Path, reader: str | None) -> dict[str, Any]:
         with looking_at(folder, reader) as work:
             return told | {"name": work.status()["name"], "attention": attention.whole_list(work)}
     except HandoffError as error:
-        return told | {"error": {"message": error.message, "remedy": attention.in_folder(error.remedy, str(folder))}}
+        message, remedy = error.message, error.remedy or "handoff verify"
     except Exception as error:  # damaged rows can fail in any way, and must not hide the other projects
-        remedy = attention.in_folder("handoff verify", str(folder))
-        return told | {"error": {"message": f"It cannot be read ({type(error).__name__}).", "remedy": remedy}}
+        message, remedy = f"It cannot be read ({type(error).__name__}).", "handoff verify"
+    return told | {"error": {"message": message, "remedy": attention.in_folder(remedy, str(folder))}}
 
 
 def _facts(status: dict[str, Any]) -> str:

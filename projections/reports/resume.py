@@ -268,7 +268,7 @@ def _awaiting(reading: Reading, mine: list[Finding], is_superseded: Callable[[st
             return Item(f"- your {state.event(entry_id).type} {entry_id[:8]} {why_lost}", key)
         seam, short = SEAMS.of(state, entry_id), entry_id[:8]
         if key == entry_id:
-            return Item(f"{reading.line(entry_id, words).text} → handoff ack {short}", entry_id)
+            return Item(f"{reading.line(entry_id, words).text} → {wording.ack_command(entry_id)}", entry_id)
         is_apart = branches.is_placed(state, entry_id) and not reading.is_here(seam)
         on = f" on {branches.place(state, entry_id)}" if is_apart else ""
         if seam.get("ack"):

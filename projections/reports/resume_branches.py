@@ -54,7 +54,8 @@ def listed(state: State, listing: str, limit: int = LOOKED_AT) -> list[Seam]:
 
 
 def may_take(reading: Reading, seam: Seam) -> bool:
-    is_open = not seam.get("ack") and not seam.get("complete")
+    decliners = [reading.state.event(key).actor for key in seam.get("declined", ())]
+    is_open = not seam.get("ack") and not seam.get("complete") and reading.reader not in decliners
     return is_open and not reading.is_own(seam["session"]) and seam["to"] in (None, project.ANYONE, reading.reader)
 
 

@@ -87,7 +87,7 @@ def test_all_tells_of_every_project_whatever_became_of_it_and_writes_nothing(pro
     moved = project("moved", "Where am I?").rename(tmp_path / "elsewhere")
     (project("broken") / ".handoff/ledger.db").write_bytes(b"not a database" * 100)
     with closing(sqlite3.connect(project("garbled") / ".handoff/ledger.db", isolation_level=None)) as db:
-        db.execute("UPDATE records SET value = x'00'")
+        db.execute("UPDATE records SET value = x'00' WHERE number > (SELECT min(number) FROM records)")
 
     before = files_under(tmp_path, home)
     lines = run("-C", tmp_path, "--as", "operator", "status", "--all").splitlines()

@@ -53,7 +53,11 @@ def offers_again(operator, seam, resumed):
 
 def check_the_readers(operator, run, reader):
     listed = json.loads(run(reader, "audit", "--json"))
-    assert json.loads(run(reader, "status", "--json"))["attention"] == page.attention(operator)["findings"] == listed
+    assert json.loads(run(reader, "status", "--json"))["attention"] == listed
+    # The viewer words a captured command differently, since it withholds private text.
+    assert [one | {"message": ""} for one in page.attention(operator)["findings"]] == [
+        one | {"message": ""} for one in listed
+    ]
     mine, screen = [one for one in listed if one["who"] == reader], run(reader, "status").splitlines()
     assert len(screen) <= 24 and ("nothing is waiting" in screen[0]) == (not listed)
     assert re.search(f": {len(mine) or 'nothing'} (things? )?(waits? for you|is waiting)", screen[0])
@@ -98,7 +102,7 @@ def test_the_list_holds_what_is_open_and_each_command_clears_its_item(operator, 
             check_the_readers(operator, run, history.random.choice([*AGENTS, "operator"]))
         check_the_readers(operator, run, "operator")
         check_the_grounds(operator)
-    followed = {"overlong", "no-cross-checks"}  # their commands leave the choice of an id to the reader
+    followed = {"overlong", "no-cross-checks", "overstated"}  # their commands leave the id or the check to the reader
     while finding := next((one for one in operator.audit() if one["who"] and one["topic"] not in followed), None):
         follow(operator, run, finding)
         followed.add(finding["topic"])
