@@ -149,7 +149,8 @@ class ClaimActions(TypedInActions):
                 remedy = f'handoff confirm {short} --run "COMMAND"'
                 yield f"{short} stays flagged, since {grounds.failure(state, entry)}. To clear that: {remedy}"
         elif partly and entry["level"] != "partly":
-            yield f'{short} stays {grounds.state_with_ground(state, entry)}. If some of it is wrong: handoff contradict {short} "…"'
+            told = grounds.state_with_ground(state, entry)
+            yield f'{short} stays {told}. If some of it is wrong: handoff contradict {short} "…"'
         if self._pin_check(view)(entry["id"]) is True:
             yield f"{short} stays stale, since its pinned file has changed. To pin it again: {pin_again(state, entry)}"
 

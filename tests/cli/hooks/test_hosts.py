@@ -45,6 +45,7 @@ def test_work_gets_one_reminder_and_one_seam_though_hooks_fire_twice(host, work,
     assert "handoff seam" in words and answer == ({"followup_message": words} if host.name == "cursor" else blocking)
     for event in ("stop", "pre-compact", "pre-compact", "end", "end"):
         assert host.fire(event) == {}
+    assert work.sessions() == [] and work.sessions(include_ended=True)[0]["ended"]
     assert f"{host.name}, automatic" in host.start()
     (seam,) = seams()
     assert "src/cache.py" in seam and "no.py" not in seam and f"{host.name}.code-reviewer" in seam

@@ -68,7 +68,9 @@ def test_a_task_finished_without_its_check_is_flagged_until_reopened(operator, c
         claude.reopen_task(task)
     assert operator.reopen_task(task, why="It never passed").task["status"] == "pending"
     assert waiting(operator, "unchecked-task") == []
-    assert "Fit the curve" not in (claude.closing(f"claude/{task.session}")["commit_message"] or "")
+    assert "0/1 tasks complete" in operator.tasks().text
+    assert claude.finish_task(task, evidence="Fitted by hand").task["status"] == "done"
+    assert claude.closing(f"claude/{task.session}")["commit_message"].count("task-1") == 1
     assert operator.verify().status == "intact"
 
 
