@@ -32,7 +32,7 @@ def related(state: State, event: Event) -> dict[str, list[str]]:
         found["shown"] = [key for key in shown if isinstance(key, str)]
     if entry and "importer" in entry:
         found["source"] = [event.refs["imported"].get("source")]
-    present = {name: [key for key in ids if key and state.store.find(key)] for name, ids in found.items()}
+    present = {name: [key for key in ids if key and state.store.matching(key, 1)] for name, ids in found.items()}
     return {name: ids for name, ids in present.items() if ids}
 
 
