@@ -91,13 +91,16 @@ class ReadingActions(EvidenceActions):
         problems = []
         survey = Survey(self.layout, state, RenderState(self.layout))
         if self._lacks_own_events(state):
-            problems.append(("The database lacks events that this machine recorded.", "handoff verify"))
+            problems.append(("The database lacks events that this machine recorded.", "handoff verify", "repair"))
         elif survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))[0].is_alarming:
-            problems.append(("HANDSHAKE.md was changed outside the ledger.", "handoff verify"))
+            problems.append(("HANDSHAKE.md was changed outside the ledger.", "handoff verify", "render"))
         if project.previewed_writes(state):
             remedy = admission.remedy(self.layout, self.home, state)
-            problems.append(("Writes made here are waiting to be admitted.", remedy))
-        return [finding("this-copy", None, OPERATOR, message, command) for message, command in problems]
+            problems.append(("Writes made here are waiting to be admitted.", remedy, ""))
+        return [
+            finding("this-copy", None, OPERATOR, message, first + (then and f", then: handoff {then}"), remedy=first)
+            for message, first, then in problems
+        ]
 
     def _lacks_own_events(self, state: State) -> bool:
         from ledger.format.checkpoints import parse_checkpoint

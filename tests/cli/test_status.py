@@ -60,7 +60,10 @@ def test_audit_does_not_call_an_edited_handshake_fine(project):
     shop = project("shop")
     assert run("-C", shop, "status").startswith("shop: nothing is waiting.")
     (shop / "HANDSHAKE.md").write_text("")
-    assert "HANDSHAKE.md was changed outside the ledger." in run("-C", shop, "audit")
+    told = run("-C", shop, "audit")
+    assert "HANDSHAKE.md was changed outside the ledger." in told and "then: handoff render" in told
+    run("-C", shop, "--as", "operator", "render")
+    assert run("-C", shop, "audit") == "Nothing needs attention.\n"
 
 
 def test_a_machine_waits_for_the_operator_until_it_is_admitted(operator, root, tmp_path):
