@@ -107,6 +107,11 @@ def render_handshake(state: State, which: str, now: str) -> Page:
         section: MAX_LINES - len(preambles.get(section, ())) - 1 - 2 * sum(bool(stock[name].total) for name in names)
         for section, names in layout.items()
     }
+    for section in list(glosses):
+        if lines[section] < 1:  # only a full roster leaves no room
+            del glosses[section]
+        elif any(stock[name].spilled for name in layout[section]):  # otherwise it takes the lines kept for a pointer
+            lines[section] -= 2
     _share_out(state, now, list(stock.values()), words, lines)
 
     page = Page("root", "HANDSHAKE.md")
@@ -114,7 +119,7 @@ def render_handshake(state: State, which: str, now: str) -> Page:
     page.extend(opening)
     for section, names in layout.items():
         page.heading(f"## {section}")
-        page.extend([glosses[section], ""] if glosses else [])
+        page.extend([glosses[section], ""] if section in glosses else [])
         start = len(page.lines)
         page.lines += preambles.get(section, ())
         for shelf in (stock[name] for name in names):

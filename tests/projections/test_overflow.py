@@ -20,8 +20,7 @@ def check(work):
     text = handshake.read_text(encoding="utf-8")
     assert count_words(text) <= 2000
     for section in text.rpartition("<!--")[0].split("\n## ")[1:]:
-        _heading, gloss, content = section.split("\n\n", 2)
-        assert re.fullmatch(r"\*[^\n]+\.\*", gloss) and len(content.strip().split("\n")) <= 30, section
+        assert len(section.partition("\n")[2].strip().split("\n")) <= 30, section
     reached, queue = {}, [handshake]
     while queue:
         if (path := queue.pop().resolve()) not in reached:

@@ -5,11 +5,11 @@ import pytest
 
 @pytest.fixture
 def section(root):
-    """The text under one heading of HANDSHAKE.md."""
+    """The text under one heading of HANDSHAKE.md, after its gloss."""
 
     def read(heading):
         text = (root / "HANDSHAKE.md").read_text("utf-8")
-        return re.search(rf"^## {re.escape(heading)}\n(.*?)(?=^## |^<!--)", text, re.S | re.M)[1].strip()
+        return re.search(rf"^## {re.escape(heading)}\n\n\*[^\n]+\*\n(.*?)(?=^## |^<!--)", text, re.S | re.M)[1].strip()
 
     return read
 

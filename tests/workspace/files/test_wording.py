@@ -36,6 +36,7 @@ def write_as_first_release(work):
 
 
 def test_the_opening_lines_say_what_is_active_and_what_waits(operator, claude):
+    assert len(re.findall(r"\n## .*\n\n\*.+\.\*\n\n", handshake(claude))) == handshake(claude).count("\n## ") >= 10
     assert handshake(claude).split("\n")[2] == "**Active:** nothing.\\"
     claude.start_task(claude.add_task("Fit the curve").task["id"])
     question = claude.message("Metres or feet?", to="operator")
@@ -99,7 +100,8 @@ def test_a_handoff_reads_as_what_it_is(root, claude, codex):
 def test_a_page_comes_and_goes_with_its_link(claude):
     gaps = [claude.gap(f"Datum {number}", source="The office") for number in range(10)]
     assert pages(claude) == ["gaps-1.md"] and "(.handoff/sections/gaps-1.md)" in handshake(claude)
-    claude.retract(gaps[0])
+    for gap in gaps[:2]:
+        claude.retract(gap)
     assert pages(claude) == [] and claude.verify().problems == []
     claude.gap("Another", source="The office")
     assert pages(claude) == ["gaps-1.md"] and not claude.log(type="backup")
@@ -108,7 +110,8 @@ def test_a_page_comes_and_goes_with_its_link(claude):
 @pytest.mark.parametrize("typed", ["", "Mind the datum\n"])
 def test_the_first_releases_unlinked_page_is_cleared_away_and_an_edit_of_it_is_kept(root, claude, typed):
     gaps = [claude.gap(f"Datum {number}", source="The office") for number in range(10)]
-    claude.retract(gaps[0])
+    for gap in gaps[:2]:
+        claude.retract(gap)
     claude.message("Which datum?", to="operator")
     current = generated_files(root)
     write_as_first_release(claude)
