@@ -1,8 +1,9 @@
 "use strict";
 // One event's story: who said it, on what evidence, who checked it, what rests on it, who was told, and its signature.
 
+const EVIDENCE_FIELDS = ["pins", "run", "evidence"];
 // Other parts of the story tell of these fields of a body.
-const TOLD_ELSEWHERE = ["text", "pins", "run", "evidence", "draft", "commit_author", "commit_date"];
+const TOLD_ELSEWHERE = [...EVIDENCE_FIELDS, "text", "draft", "commit_author", "commit_date"];
 const RELATIONS = {
   seam: { taken: "Taken by", brief: "Brief", before: "Handoff before", after: "Handoff after" },
   import: { before: "Revision before", after: "Revision after" },
