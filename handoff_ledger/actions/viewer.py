@@ -16,7 +16,7 @@ from ledger.format.events import Event
 from projections import catalog as kinds
 from projections import history as moments
 from projections.documents import catalog
-from projections.documents.footer import normalise, read_footer
+from projections.documents.footer import FIRST_RENDERER, RENDERER, normalise, read_footer
 from projections.ranking.words import STOP_WORDS
 from projections.reports import relations, timeline
 from projections.reports.entries import describe, standing
@@ -147,7 +147,7 @@ class ViewerActions(ReadingActions):
     def view_stamp(self, *, files: bool = False, pinned: Sequence[str] = ()) -> str:
         """A value that changes with the database, the `pinned` paths and, with `files`, the generated files."""
         paths = [str(self.layout.database), f"{self.layout.database}-wal"]
-        paths += [str(path) for name in pinned if (path := self.root / name).is_relative_to(self.root)]
+        paths += [str(file) for name in pinned if (file := self.root / name).is_relative_to(self.root)]
         if files:
             paths.append(str(self.root / "HANDSHAKE.md"))
             for role in ("sections", "handoffs", "tasks"):
@@ -226,10 +226,10 @@ class ViewerActions(ReadingActions):
             )
         return first, last
 
-    def _document(self, state: State, name: str) -> Json:
+    def _document(self, state: State, name: str, renderer: int = RENDERER) -> Json:
         if not catalog.exists(state, name):
             return {"path": None, "lines": []}
-        document = catalog.render(state, name)
+        document = catalog.render(state, name, renderer)
         lines = [(text, source and wording.who_said(state.event(source)), source) for text, source in document.lines]
         return {"path": self.layout.relative(document.folder, document.filename), "lines": lines}
 
@@ -285,7 +285,10 @@ class ViewerActions(ReadingActions):
         data = next((state.store.attachment(each).data for each in state.event(event_id).attachments), None)
         lines = normalise(data or b"").decode(errors="replace").removesuffix("\n").split("\n")
         found = [(line[:2000], None, None) for line in lines[:_RESCUED_LINES] if not read_footer(line.encode())]
-        expected = self._document(before, document.name)["lines"] if document else []
+        # An edit of an earlier release's file did not remove the lines that only this release writes.
+        footer = read_footer(normalise(data or b""))
+        renderer = max(FIRST_RENDERER, min(footer.renderer, RENDERER)) if footer else RENDERER
+        expected = self._document(before, document.name, renderer)["lines"] if document else []
         return {
             "path": path,
             "expected": expected,

@@ -40,8 +40,8 @@ function taskItem(task) {
   return el(
     "li",
     el("p", el("code", task.id), " ", storyLink(task.event, task.name), " ",
-      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), !task.unchecked && task.ground && el("span.ground", " ", task.ground), " ",
-      task.unchecked && flagTags([task.unchecked]), " ", task.agent && nameTag(task.agent)),
+      stateTag(task.ready && task.status === "pending" ? "ready" : task.status), !task.unchecked && " ",
+      task.ground && (task.unchecked ? flagTags([task.ground]) : el("span.ground", task.ground)), " ", task.agent && nameTag(task.agent)),
     task.description && el("p.words", task.description),
     el("p.muted", facts.filter(Boolean).join(" · ")),
     task.evidence && evidenceList([{ kind: task.evidence_kind, text: task.evidence }]),

@@ -11,6 +11,8 @@ import pytest
 from cli.viewer import page
 from handoff_ledger import Refused
 from handoff_ledger.actions import viewer
+from projections.documents import catalog
+from projections.documents.footer import FIRST_RENDERER
 from projections.reports import timeline
 
 
@@ -98,3 +100,12 @@ def test_a_document_at_a_position_is_what_blame_gives_at_that_event(demo, root):
             assert work.view_document("handshake", position)["lines"] == blamed
             *_, held = (each for each in excerpt["documents"]["handshake"]["versions"] if each["position"] <= position)
             assert [excerpt["lines"][number] for number in held["lines"]] == blamed
+
+
+def test_an_edit_of_an_earlier_releases_file_is_compared_with_what_that_release_wrote(operator, claude, root):
+    claude.claim("The cache is per process")
+    with operator._reading() as view:
+        written = catalog.render(view.state, "handshake", FIRST_RENDERER).data
+    (root / "HANDSHAKE.md").write_bytes(b"Do not deploy\n" + written)
+    rescue = operator.render()["rescued"]["HANDSHAKE.md"]
+    assert operator.view_story(rescue)["overwrite"]["changes"] == [(0, 0, 0, 1)]
