@@ -70,7 +70,7 @@ def test_a_task_finished_without_its_check_is_flagged_until_reopened(operator, c
     assert waiting(operator, "unchecked-task") == []
     assert "0/1 tasks complete" in operator.tasks().text
     assert claude.finish_task(task, evidence="Fitted by hand").task["status"] == "done"
-    assert claude.closing(f"claude/{task.session}")["commit_message"].count("task-1") == 1
+    assert claude.closing(f"claude/{task.session}")["commit_message"].startswith("Fit the curve\n")
     assert operator.verify().status == "intact"
 
 
