@@ -215,7 +215,7 @@ def _doubtful_entries(look: Look) -> Iterator[Finding]:
 
 def _doubts(look: Look, entry: Entry) -> Iterator[Finding]:
     state, key, short = look.state, entry["id"], entry["id"][:8]
-    changed = look.pins_changed(key) if look.wants(ANYONE) and state.has("pinned", key) else None
+    changed = look.pins_changed(key) if look.wants(ANYONE) and entry.get("pins") else None
     for flag in wording.flags(state, entry, look.now, file_changed=changed):
         if flag.startswith("stale") and look.wants(ANYONE):
             from projections.reports.entries import pin_again
