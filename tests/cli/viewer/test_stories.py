@@ -129,9 +129,12 @@ def test_every_type_of_event_has_a_story_and_no_card_is_blank(show, scene):
     assert len(cards) > 80
     for words, title in cards.values():
         assert words.strip() and (DATE_AND_TIME.search(title) or title.startswith("unknown")), title
-    for event in {event["type"]: event for event in events}.values():
-        page = show("exported", f"/timeline?event={event['id']}")
-        assert page.locator("#story .lead").inner_text().strip(), event["type"]
+    leads = show("exported", "/timeline").evaluate(
+        """(ids) => Promise.all(ids.map(async (event) =>
+            el("div", storyPanel(await source.story({ event }))).querySelector(".lead").textContent.trim()))""",
+        [event["id"] for event in events if event["id"] in cards],
+    )
+    assert len(leads) == len(cards) and all(leads)
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
