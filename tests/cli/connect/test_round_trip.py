@@ -123,6 +123,14 @@ def test_agents_md_keeps_its_block_until_codex_and_cursor_have_both_gone(root, c
     assert not (root / "AGENTS.md").exists()
 
 
+def test_claude_md_imports_agents_md_only_once_there_is_one(root, connect, write):
+    connect("claude")
+    assert ".md" not in (root / "CLAUDE.md").read_text()
+    write("AGENTS.md", "Rules\n")
+    connect("claude")
+    assert "@AGENTS.md" in (root / "CLAUDE.md").read_text()
+
+
 def test_a_new_claude_md_does_not_hide_agents_md(root, connect, write):
     write("AGENTS.md", "Rules\n")
     connect("claude")
