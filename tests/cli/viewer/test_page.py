@@ -72,8 +72,10 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
     claim.locator(".who").press("Enter")
     page.reload()
     expect(story.locator("header")).to_contain_text("contradicted")
-    expect(story).to_contain_text("codex contradicted it: All workers share one Redispinned cache.py:3-5")
-    expect(story).to_contain_text("gemini before it was contradicted ! not yet corrected")
+    expect(story).to_contain_text(
+        re.compile(r"codex contradicted it: All workers share one Redis [\d :-]+pinned cache.py:3-5")
+    )
+    expect(story).to_contain_text(re.compile(r"gemini [\d :-]+, before it was contradicted ! not yet corrected"))
     expect(story.locator("summary")).to_contain_text("valid")
     expect(story.locator("details pre")).to_contain_text("— claude ")
 
@@ -112,7 +114,7 @@ def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit,
     hit = search(page, "caching processes").filter(has_text="claude claim")
     expect(hit).to_contain_text("contradicted")
     expect(hit.locator("mark")).to_have_text(["cache", "process"])
-    hit.get_by_role("link").click()
+    hit.get_by_role("link").first.click()
     expect(story.locator(".lead")).to_have_text("The cache is per process")
     assert page.errors == []
 
@@ -256,7 +258,7 @@ def test_a_sessions_story_has_its_text_only_when_served(way, operator, agent, vi
     for fact in ("observed", "src/cache.py", "says tests pass, but", "usage limit", "The cache is per process"):
         expect(page.locator("main")).to_contain_text(fact)
     if way == "served":
-        search(page, "quokka").get_by_role("link").click()
+        search(page, "quokka").get_by_role("link").first.click()
         expect(page.locator(".facts")).to_contain_text(f"Fix the wombat {MARKUP}")
         assert inspect(page, "#/session?key=codex/s1&skip=0")[1] == []
     else:
