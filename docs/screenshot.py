@@ -15,9 +15,10 @@ def main() -> None:
         os.environ["HANDOFF_HOME"] = str(Path(scratch, "home"))
         demo = play(Path(scratch, "tidewatch"))
         with serving(demo["root"]) as url, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1360, "height": 972})
-            page.goto(f"{url}#/timeline?event={demo['claim']}")
-            page.locator("#story .state", has_text="valid").wait_for()
+            page = browser.new_page(viewport={"width": 1360, "height": 668})
+            page.goto(url)
+            page.locator("#verdict", has_text="Verified").wait_for()
+            page.wait_for_load_state("networkidle")
             page.screenshot(path=PICTURE)
     print(f"Wrote {PICTURE}, {PICTURE.stat().st_size // 1000} KB")
 
