@@ -58,7 +58,8 @@ def signature(state: State, entry: Entry, words: int | None = None, *, has_evide
 def handoff_state(state: State, seam: Seam) -> str:
     if seam["status"] != entries.LIVE:
         return seams.status(seam)
-    return handoffs.plain_state(state, seam, in_file=True)
+    told = handoffs.plain_state(state, seam, in_file=True)
+    return "no receiver named" if told == "open" else told  # which stays true once it is superseded
 
 
 def _shows_its_ground(state: State, entry: Entry) -> bool:

@@ -150,22 +150,22 @@ def _place_automatic(state: State, event: Event, agent: str, session: str | None
             session_lineage.announce(state, session)
     if standing_step(state, agent, session) is None:
         state.add("seams", event.id)
-    _drop_automatic(state, agent, event.id)
+    _drop_automatic(state, agent)
     _AUTOMATIC.put(state, agent, event.id)
     handshake_layout.place(state, event.id, "under-way")
 
 
-def _drop_automatic(state: State, agent: str, later: str) -> None:
+def _drop_automatic(state: State, agent: str) -> None:
     if last := _AUTOMATIC.get(state, agent):
         _AUTOMATIC.put(state, agent, None)
         seam = SEAMS.of(state, last)
         if seam.get("shelf") == "under-way" and not seam.get("ack"):
-            _pass(state, last, later)
+            handshake_layout.place(state, last, None)
 
 
 def _stop_work(state: State, agent: str, later: str) -> None:
     """Take an agent's steps off the under-way shelf, because its new seam says where it now stands."""
-    _drop_automatic(state, agent, later)
+    _drop_automatic(state, agent)
     for seam_id in state.oldest(f"work/{agent}"):
         state.remove(f"work/{agent}", seam_id)
         if SEAMS.of(state, seam_id).get("shelf") == "under-way":
@@ -174,9 +174,11 @@ def _stop_work(state: State, agent: str, later: str) -> None:
 
 def _pass(state: State, seam_id: str, later: str) -> None:
     handshake_layout.place(state, seam_id, None)
-    seam = SEAMS.put(state, seam_id, SEAMS.of(state, seam_id) | {"passed": later})
-    for document in seam.get("documents", ()):
-        state.touch_revised(document)
+    # One that nobody took keeps its file as it is, or every handoff would rewrite the one before.
+    if (seam := SEAMS.of(state, seam_id)).get("ack"):
+        SEAMS.put(state, seam_id, seam | {"passed": later})
+        for document in seam.get("documents", ()):
+            state.touch_revised(document)
 
 
 def _start_work(state: State, seam_id: str, agent: str) -> None:
@@ -220,7 +222,7 @@ def _apply_ack(state: State, event: Event) -> None:
 
 def _take(state: State, seam: Seam, ack: Event) -> None:
     taker = entries.author_of(ack)
-    entries.change(state, seam | {"ack": ack.id, "taker": taker, "passed": None}, ack)
+    entries.change(state, seam | {"ack": ack.id, "taker": taker}, ack)
     if seam.get("complete") or entries.is_history(ack):
         return
     _start_work(state, seam["id"], taker or ack.actor)
