@@ -19,6 +19,7 @@ from projections.views.verdicts import Done
 Json = dict[str, Any]
 
 MOST_EVENTS = 5000
+_NOUNS = {"seam": "handoff", "agent": "profile update"}
 _CAPTURES_READ = 200
 _GROUPS, _ROWS, _OPEN, _WIDTH = 6, 18, 4, 118
 _LISTS = ("disputed", "decided", "done")
@@ -153,7 +154,7 @@ def tell(told: Json) -> str:
     for index, one in sorted(enumerate(groups), key=lambda pair: told["groups"].index(pair[1])):
         shown, rest = rows[index][: room[index]], Counter(row["type"] for row in rows[index][room[index] :])
         rest += Counter() if shown else one["other"]
-        counts = ", ".join(plural(count, kind.replace("seam", "handoff")) for kind, count in rest.most_common(4))
+        counts = ", ".join(plural(count, _NOUNS.get(kind, kind)) for kind, count in rest.most_common(4))
         place = f" on {clip(one['branch'], 4)}" if one["branch"] else ""
         if not place and one["agent"] != OPERATOR and any(other["branch"] for other in groups):
             place = ", branch not recorded"

@@ -38,8 +38,8 @@ def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams,
     told = handoff("resume", "--as", "codex").stdout.partition("Other sessions")[2]
     assert "src/later.py" in told and "usage limit" not in told
     claude.fire("end")
-    (later,) = set(seams()) - {seam}
-    assert "src/later.py" in later and "usage limit" not in later
+    found = sorted(("src/later.py" in text, "usage limit" in text) for text in seams())
+    assert found == [(False, True), (True, False)]
 
 
 def test_cursor_reports_a_failed_turn_at_its_stop(host_named, seams):
