@@ -70,7 +70,7 @@ def own_sessions(state: State, actor: str, session: str | None, since: datetime 
     own = [named] if named else []
     if (last := sessions.LAST_SESSIONS.get(state, actor)) and (latest := SESSIONS.of(state, last["key"])) != named:
         is_recent = since and session_records.last_wrote(state, latest["key"]) >= format_time(since)
-        unnamed = is_recent and re.fullmatch("[0-9a-f]{8}", latest["id"])
+        unnamed = is_recent and sessions.is_generated(latest["id"])
         if unnamed or (session is None and not latest["ended"]):
             own.insert(0, latest)
     return own

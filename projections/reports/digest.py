@@ -1,6 +1,5 @@
 """`status --since`: what each agent did, decided and disputed on each branch, and what is left open."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -121,8 +120,7 @@ def _captured_work(
     began = turns[0].facts.optional("began") or turns[0].time
 
     def is_its_own(event: Event) -> bool:
-        # Some hosts do not tell their shell the session's id, and its commands then write under a generated one.
-        is_meanwhile = re.fullmatch("[0-9a-f]{8}", event.session or "") and began <= event.time <= turns[-1].time
+        is_meanwhile = sessions.is_generated(event.session) and began <= event.time <= turns[-1].time
         return event.actor == agent and "automatic" not in event.refs and bool(event.session == session or is_meanwhile)
 
     is_silent, done = not any(map(is_its_own, events)), Done(state, observed)

@@ -1,13 +1,12 @@
 """What a recorded read showed its reader, and what an agent had been shown when it did something."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from ledger.format.events import MACHINE, OPERATOR, Event
 from projections.history import at_events
 from projections.reports.entries import log_entry, standing
-from projections.rules import captures, entries, project
+from projections.rules import captures, entries, project, sessions
 from projections.rules.entry_records import ENTRIES
 from projections.rules.session_records import SESSIONS
 from projections.state.state import State
@@ -70,7 +69,6 @@ def _entry(state: State, then: State, key: str, time: str, now: str) -> Json:
 def state_told(state: State, event: Event, now: str) -> str:
     """Give an event's state with its ground and any doubts. Empty if it has none."""
     logged = log_entry(state, event)
-    logged = log_entry(state, event)
     word, doubts = standing(state, event, now, in_effect=logged["in_effect"])
     word = with_ground(logged["shown_state"] or word, logged["ground"])
     return "; ".join(([] if word == "recorded" else [word]) + doubts)
@@ -105,7 +103,7 @@ def _reads_before(state: State, event: Event, agent: str, session: str) -> Itera
     late = [*state.store.select(sql.format(">", "ASC"), agent, event.clock, _LATE_READS)][::-1]
     record = SESSIONS.get(state, f"{agent}/{session}")
     began = state.event(record["first"]).clock if record else event.clock
-    is_generated = re.fullmatch("[0-9a-f]{8}", session)  # some hosts do not tell their shell the session's id
+    is_generated = sessions.is_generated(session)
     has_own = False
     for read in [*late, *state.store.select(sql.format("<", "DESC"), agent, event.clock, _READS_SEARCHED)]:
         if not (state.holds(read) and is_read(state, read)):

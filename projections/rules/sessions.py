@@ -1,5 +1,6 @@
 """The rules that open and end sessions, and decide which session a write joins."""
 
+import re
 from datetime import datetime, timedelta
 from typing import TypedDict
 
@@ -42,6 +43,11 @@ LAST_SESSIONS = RecordKind[LastSession]("last-session/")
 def key_of(event: Event) -> str | None:
     session = event.session
     return f"{event.actor}/{session}" if session else None
+
+
+def is_generated(session_id: str | None) -> bool:
+    """Whether we made this id up, as we do where a host does not tell its shell the session's own."""
+    return re.fullmatch("[0-9a-f]{8}", session_id or "") is not None
 
 
 def find(state: State, key: str) -> Session:

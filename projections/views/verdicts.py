@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from ledger.format.events import Event
 from projections.bodies import Body
-from projections.rules import captures, session_records
+from projections.rules import captures, session_records, sessions
 from projections.state.state import State
 from projections.text import clip
 from projections.views.captures import Observed, ObservedTurn, Texts
@@ -242,7 +242,7 @@ class Judge:
         keys = dict.fromkeys(one.refs["session"] for one in ours)
         if renamed := [other for other in keys if other.partition("/")[2] == event.session and other != key]:
             return named or self.done(renamed[0])
-        if not (named or re.fullmatch("[0-9a-f]{8}", event.session or "")):
+        if not (named or sessions.is_generated(event.session)):
             return None
         own = [self.done(other) for other in keys if other.startswith(f"{event.actor}/")]
         at_work = [done for done in own if _was_at_work(done, event)]
