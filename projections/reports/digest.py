@@ -30,6 +30,7 @@ _ROLES = {
     "resolution": ("decided", "resolved"),
     "task-skip": ("decided", "skipped"),
     "task-reopen": ("decided", "reopened"),
+    "task-undo": ("decided", "reopened"),
     "task-done": ("done", "finished"),
     "task-fail": ("done", "failed"),
     "seam": ("done", "handed off"),
@@ -172,11 +173,12 @@ def tell(told: Json) -> str:
 
 
 def _left_open(found: list[Json], reader: str) -> Iterator[str]:
-    """Give the reader's items first: one of each topic in turn, and the new before the old."""
+    """Give a fault of this copy first, then the reader's items: one of each topic in turn, the new before the old."""
     ranked, seen = [], Counter[tuple[str, str]]()
     for one in sorted(found, key=lambda one: not one["new"]):
         seen[one["who"], one["topic"]] += 1
-        ranked.append(((one["who"] != reader, one["who"] is None, seen[one["who"], one["topic"]]), one))
+        place = one["kind"] != "this-copy", one["who"] != reader, one["who"] is None, seen[one["who"], one["topic"]]
+        ranked.append((place, one))
     if found:
         yield "Left open" + f"  ({len(found) - _OPEN} more: handoff audit)" * bool(found[_OPEN:])
     for _, one in sorted(ranked, key=lambda pair: pair[0])[:_OPEN]:
