@@ -18,14 +18,17 @@ _TITLES = {"stopped": "stopped at", "first_action": "first action", "source": "r
 
 
 def tell(state: State, told: dict[str, Any], after: Sequence[str] = ()) -> str:
-    """Return the story and then the lines `after`, or else the document that the event is part of."""
+    """Return the story, or else the document that the event is part of, and then the lines `after`."""
     short = told["short_id"]
     post = POSTS.get(state, told["id"])
     thread = post and post["thread"]
     for document in (f"rollup/{told['id']}", f"brief/{told['id']}", f"thread/{thread}"):
         if catalog.exists(state, document):
             page = "\n".join(text for text, _ in catalog.render(state, document).lines).rstrip()
-            return f"({told['type']} {short} is {wording.WAITING})\n" * (told["id"] in state.waiting) + page
+            waiting = [f"({told['type']} {short} is {wording.WAITING})"] * (told["id"] in state.waiting)
+            # A thread has several posts, so this says which one the lines are about.
+            about = ["", f"About {told['type']} {short}:", *after] if after else []
+            return "\n".join([*waiting, page, *about])
     marks = [with_ground(told["shown_state"] or told.get("state"), told["ground"])]
     if told.get("state") == "contradicted" and told["status"] != "live" and told["type"] != "seam":
         marks.append(f"and {told['status']}")

@@ -131,3 +131,15 @@ def test_an_act_shows_what_its_own_session_had_been_shown(operator, claude, agen
     assert "codex had been shown 1 entry in this session" in shown.text and unseen.short_id not in shown.text
     (captured,) = capture(operator, "codex/second", turn(0))
     assert unseen.short_id in operator.show(captured).text
+
+
+def test_an_act_that_is_shown_as_a_document_also_says_what_its_agent_knew(operator, codex):
+    fact = operator.claim("The cache is per process")
+    asked = operator.message("Which database?", to="codex")
+    codex.resume()
+    acts = [codex.reply(asked, "SQLite"), codex.message("Why?"), codex.brief("Fix the cache")]
+    codex.seam(goal="Fix the cache", stopped="Reads work", next="Fix warmup.py")
+    for act in (*acts, codex.rollup(slug="cache")):
+        document, _, knew = operator.show(act).text.partition(f"\n\nAbout {act.type} {act.short_id}:\n")
+        assert act.short_id in document and knew.startswith("Before this, codex had") and fact.short_id in knew
+    assert "Before this" not in operator.show(asked).text

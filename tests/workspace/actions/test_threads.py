@@ -15,7 +15,7 @@ def test_a_thread_shows_as_message_reply_and_joint_findings(claude, codex, hando
     claude.finding(reply, "One row for each loan status")
     text = handoffs("*_thread_*_barcodes.md")
     assert headings(text) == ["[Claude] Message", "[Codex] Reply", "Joint Findings"]
-    assert "\n- on loan\n" in text and text.startswith(claude.show(reply).text)
+    assert "\n- on loan\n" in text and text.startswith(claude.show(reply).text.partition("\nAbout reply")[0])
 
 
 def test_an_unanswered_message_reaches_its_addressee_in_resume(claude, codex, agent):
