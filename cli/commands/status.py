@@ -20,13 +20,14 @@ _SHOWN_OF_EACH_PROJECT = 2
 @command("handoff status\nhandoff status --since yesterday\nhandoff status --all", "status")
 @click.option("--since", metavar="WHEN", help="What was done, decided and disputed since then, by agent and branch.")
 @click.option("--all", "everywhere", is_flag=True, help="What waits in every project on this machine.")
+@click.option("--forget-missing", is_flag=True, help="As --all, but first stop listing the projects that are gone.")
 @at_option
-def status_command(since: str | None, everywhere: bool, at: str | None) -> None:
+def status_command(since: str | None, everywhere: bool, at: str | None, forget_missing: bool = False) -> None:
     """Say what waits for you, and where things stand, on one screen."""
-    if everywhere:
+    if everywhere or forget_missing:
         if at is not None or since is not None:
             raise Refused("--all tells only of the present.", "leave out --at and --since, or --all")
-        _report_every_project()
+        _report_every_project(forget=forget_missing)
         return
     work = workspace(Workspace)
     if since is not None:
@@ -46,9 +47,10 @@ def status_command(since: str | None, everywhere: bool, at: str | None) -> None:
     report(status, "\n".join([*lines, *[""] * bool(lines[1:]), _facts(status)]), "yellow" if lines[1:] else None)
 
 
-def _report_every_project() -> None:
-    from handoff_ledger.machine import project_folders
+def _report_every_project(*, forget: bool) -> None:
+    from handoff_ledger.machine import forget_missing, project_folders
 
+    forgotten = [str(folder) for folder in forget_missing()] if forget else []
     reader = identity(required=False)["agent"]
     projects = [_project(folder, reader) for folder in project_folders()]
     projects.sort(key=lambda one: (not attention.waiting_for(one["attention"], reader), not one["attention"]))
@@ -71,7 +73,10 @@ def _report_every_project() -> None:
     if gone := [one_line(one["root"]) for one in projects if one["gone"]]:
         more = f" and {len(gone) - _SHOWN} more" if gone[_SHOWN:] else ""
         lines.append(f"Moved or deleted: {', '.join(gone[:_SHOWN])}{more}. {_FOUND_AGAIN.capitalize()}.")
-    report({"agent": reader, "projects": projects}, "\n".join(lines), "yellow" if others or unread else None)
+        lines.append("To stop listing them: handoff status --all --forget-missing")
+    lines += [f"No longer listed: {one_line(folder)}. Its spare copy is kept." for folder in forgotten]
+    told = {"agent": reader, "projects": projects, "forgotten": forgotten}
+    report(told, "\n".join(lines), "yellow" if others or unread else None)
 
 
 def _project(folder: Path, reader: str | None) -> dict[str, Any]:

@@ -106,6 +106,17 @@ def test_all_tells_of_every_project_whatever_became_of_it_and_writes_nothing(pro
     assert str(shop) in [one["root"] for one in projects]
 
 
+def test_a_missing_project_can_be_forgotten_until_it_comes_back(project, tmp_path):
+    project("quiet")
+    shop = project("shop", "Which database?")
+    away = shop.rename(tmp_path / "unplugged")
+    remedy = run("-C", tmp_path, "status", "--all").rpartition(": handoff ")[2].split()
+    assert f"No longer listed: {shop.resolve()}" in run("-C", tmp_path, *remedy)
+    assert run("-C", tmp_path, "status", "--all").startswith("Nothing waits for the operator in 1 project.\n")
+    away.rename(shop)
+    assert "Which database?" in run("-C", tmp_path, "status", "--all")
+
+
 def test_all_reads_a_ledger_that_is_kept_in_a_bare_repository(project, tmp_path):
     git(tmp_path, "init", "-q", "seed"), git(tmp_path / "seed", "commit", "-q", "--allow-empty", "-m", "Start")
     git(tmp_path, "clone", "-q", "--bare", "seed", "shop.git"), git(tmp_path / "shop.git", "worktree", "add", "../tree")
