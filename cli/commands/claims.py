@@ -31,7 +31,8 @@ def confirm_command(**given: Any) -> None:
     Typed evidence verifies only another agent's claim: your own needs --run or --file. The operator needs none, and
     by confirming an import puts its orders and resolutions into effect.
 
-    Given a rescue's id, it adopts the words that were typed into a generated file, as a claim of your own.
+    Given a rescue's id, it adopts the words that were typed into a generated file, as a claim of your own. Given a
+    task that was finished without its own check, the operator accepts it.
     """
     report_write(workspace(ClaimActions, writes=True).confirm(**given))
 

@@ -113,8 +113,13 @@ class ClaimActions(TypedInActions):
     ) -> Recorded:
         """As an agent, verify an entry against evidence. As the operator, confirm it, or a whole import.
 
-        Given a rescue, it adopts the words that were typed into that file, as a claim of one's own.
+        Given a rescue, it adopts the words that were typed into that file, as a claim of one's own. Given a task that
+        was finished without its own check, the operator accepts it.
         """
+        if task := self._task_named(target):
+            if file or run is not None or partly:
+                raise Refused("A task is accepted as it is, or reopened.", f"handoff confirm {task[:8]}")
+            return self._accept_task(task, evidence)
         if self._is_rescue(target):
             return self._adopt(target, Offer(evidence, file, run, timeout), partly=partly)
         offer, kept_pins = Offer(evidence, file, run, timeout), self._others_pins(target) if file else ()
@@ -123,6 +128,32 @@ class ClaimActions(TypedInActions):
         with self._reading() as view:
             recorded.warnings += self._what_a_check_left(view, target, partly=partly)
         return recorded
+
+    def _task_named(self, target: Id) -> str | None:
+        with self._reading() as view:
+            state = view.state
+            if isinstance(target, str) and target.isascii() and target.lower().startswith("task-"):
+                from projections.rules import tasks
+
+                task = tasks.labelled(state, target.lower())
+                if task is None or task.get("contested"):
+                    raise Refused(f"{target[:20]} does not name one task.", "give the id from: handoff task list")
+                return task["id"]
+            event = state.event(self._resolve(state, target))
+            return event.id if event.type == "task" else None
+
+    def _accept_task(self, key: str, why: str | None) -> Recorded:
+        from projections.rules import tasks
+        from projections.views.tasks import is_accepted, unchecked
+
+        with self._writing() as transaction:
+            task = tasks.find(transaction.state, key)
+            if not unchecked(transaction.state, task) or is_accepted(transaction.state, task):
+                raise Refused(f"{task['label']} has no flag that waits to be accepted.", f"handoff show {key[:8]}")
+            if self._actor != OPERATOR:
+                remedy = f"ask the operator to run: handoff confirm {tasks.command_name(task)}"
+                raise Refused("Only the operator can accept a task without its own check.", remedy)
+            return self._record("dismissal", {"why": why}, {"target": tasks.outcome(task)}, in_session=False)
 
     def _others_pins(self, target: Id) -> list[Json]:
         """Return the unchanged pins of another's claim. A new pin that replaced them would hide a change to them."""

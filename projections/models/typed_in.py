@@ -6,7 +6,8 @@ MODELS = {
         fields(target=ID, claim=ID),
     ),
     "dismissal": Model(
-        "The operator dismisses the words typed into a rescued file. `target` is the `backup` event.",
+        "The operator dismisses the words typed into a rescued file, or the flag on a task that was finished without "
+        "its own check. `target` is the `backup` or the `task-done` event.",
         fields(target=ID),
         fields(why=Optional(TEXT)),
     ),

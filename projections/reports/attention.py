@@ -17,7 +17,7 @@ from projections.state.state import State
 from projections.text import clip, minute, plural
 from projections.views import grounds, overruling, wording
 from projections.views.branches import PinCheck
-from projections.views.tasks import stuck_reason, title, unchecked
+from projections.views.tasks import is_accepted, stuck_reason, title, unchecked
 from projections.views.wording import quote
 
 if TYPE_CHECKING:
@@ -128,13 +128,16 @@ def _stuck_tasks(look: Look) -> Iterator[Finding]:
 
 
 def _unchecked_tasks(look: Look) -> Iterator[Finding]:
-    for task in tasks.of_run(look.state):
-        if flag := unchecked(look.state, task):
-            done = look.state.event(tasks.outcome(task))
+    """Earlier runs count too, or an agent could clear its own flag by naming a new feature."""
+    state = look.state
+    for key in look.keys("tasks") if look.wants(OPERATOR) else ():
+        task = tasks.TASKS.of(state, key)
+        if (flag := unchecked(state, task)) and not is_accepted(state, task):
+            done, name = state.event(tasks.outcome(task)), tasks.command_name(task)
             if done.actor != OPERATOR and "imported" not in done.refs:
-                message = f"{done.actor} finished {title(look.state, task)}, but {flag}"
-                command = f"handoff task reopen {tasks.command_name(task)}"
-                yield finding("unchecked-task", task["id"], OPERATOR, message, command)
+                message = f"{done.actor} finished {title(state, task)}, but {flag}"
+                command = f"handoff task reopen {name}, or to accept it: handoff confirm {name}"
+                yield finding("unchecked-task", key, OPERATOR, message, command)
 
 
 def _failed_checks(look: Look) -> Iterator[Finding]:

@@ -177,6 +177,9 @@ def _summary(state: State, event: Event, body: Body) -> str:
             return f"copied to {gist}" if refs["reason"] == "copy" else f"rescued {gist}, changed outside the ledger"
         case "adoption":
             return f"adopted the typed-in words of {target[:8]} as claim {refs['claim'][:8]}"
+        case "dismissal" if (done := state.store.find(target)) and done.type == "task-done":
+            task = wording.quote(state, done.refs["target"])
+            return f"accepted {task} without its own check" + (f": {gist}" if gist else "")
         case "dismissal":
             return f"dismissed the typed-in words of {target[:8]}" + (f": {gist}" if gist else "")
         case "enrol" | "admit" | "chain":

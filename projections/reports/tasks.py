@@ -47,7 +47,7 @@ def overview(state: State, now: str, *, include_earlier: bool) -> tuple[str, dic
     for task in listed:
         gone = "; its session is gone" * tasks.is_abandoned(state, task, now)
         marks = standing(state, task) + gone + (f"; made as {task['made_as']}" if "made_as" in task else "")
-        marks += f"; {flag}" if (flag := views.unchecked(state, task)) else ""
+        marks += f"; {flag}{views.acceptance(state, task)}" if (flag := views.unchecked(state, task)) else ""
         marks += f"; call it {tasks.command_name(task)}" * task.get("contested", False)
         lines.append(f"{task['label']} [{marks}] {clip(state.body(task['id']).text(), 20)}")
     described = [

@@ -11,7 +11,7 @@ from projections.state.state import State
 
 
 def answers(rescue: str) -> str:
-    """Name the list of a rescue's adoptions and dismissals."""
+    """Name the list of a rescue's adoptions and dismissals, or of the dismissals of a finished task's flag."""
     return f"typed-in/{rescue}"
 
 

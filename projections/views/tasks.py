@@ -6,7 +6,7 @@ from typing import Any
 
 from projections.bodies import Body
 from projections.quoting import quote_argument
-from projections.rules import entries, task_runs, tasks
+from projections.rules import entries, task_runs, tasks, typed_in
 from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.text import clip, one_line
@@ -130,7 +130,17 @@ def ground(state: State, task: Task) -> str:
         return ""
     done = state.event(tasks.outcome(task))
     evidence = f"ran {grounds.command(state.body(done.id))}" if done.refs["proof"] == "run" else "typed evidence"
-    return ", but ".join(filter(None, [evidence, unchecked(state, task)]))
+    return ", but ".join(filter(None, [evidence, unchecked(state, task)])) + acceptance(state, task)
+
+
+def is_accepted(state: State, task: Task) -> bool:
+    """Whether the operator has dismissed a task's flag. That does not carry over if it is reopened and done again."""
+    answers = state.oldest(typed_in.answers(tasks.outcome(task))) if task["status"] == tasks.DONE else []
+    return any(state.event(key).type == "dismissal" for key in answers)
+
+
+def acceptance(state: State, task: Task) -> str:
+    return "; accepted by the operator" * is_accepted(state, task)
 
 
 def unchecked(state: State, task: Task) -> str:

@@ -74,6 +74,31 @@ def test_a_task_finished_without_its_check_is_flagged_until_reopened(operator, c
     assert operator.verify().status == "intact"
 
 
+def test_a_flag_outlives_its_run_until_the_operator_accepts_that_completion(operator, claude):
+    task = claude.add_task("Fit the curve", verify=FAILS)
+    with pytest.raises(Refused, match="no flag"):
+        operator.confirm(task)
+    claude.finish_task(task, evidence="It looks right")
+    claude.add_task("Plot it", feature="Plots")
+    assert waiting(operator, "unchecked-task") == [(task.id, "operator")]
+    assert "handoff confirm task-1" in operator.resume().text
+    with pytest.raises(Refused, match="Only the operator"):
+        claude.confirm("task-1")
+    with pytest.raises(Refused, match="as it is"):
+        operator.confirm("task-1", run=PASSES)
+    accepted = operator.confirm("task-1", evidence="The check is obsolete")
+    assert waiting(operator, "unchecked-task") == []
+    assert "without its own check: The check is obsolete" in operator.show(accepted).text
+    for text in (operator.show(task).text, operator.tasks(include_earlier=True).text):
+        assert "was not run; accepted by the operator" in text
+    with pytest.raises(Refused, match="no flag"):
+        operator.confirm(task)
+    operator.reopen_task(task)
+    claude.finish_task(task, evidence="It still looks right")
+    assert waiting(operator, "unchecked-task") == [(task.id, "operator")]
+    assert operator.verify().status == "intact"
+
+
 def test_a_task_finished_with_its_check_is_not_flagged(operator, claude):
     assert claude.finish_task(claude.add_task("Fit the curve", verify=PASSES), run=PASSES).warnings == []
     assert waiting(operator, "unchecked-task") == []
