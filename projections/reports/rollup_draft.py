@@ -18,6 +18,7 @@ from projections.rules.tasks import TASKS, Task
 from projections.state.state import State
 from projections.views import branches, rollups
 from projections.views.likeness import compare, share, stems
+from projections.views.tasks import is_accepted, unchecked
 
 Citation = dict[str, Any]
 
@@ -128,7 +129,7 @@ class _Draft:
             if (section == "abandoned" and role != "rejected") or entry["status"] in (entries.LIVE, tasks.DONE):
                 undone = [mark for mark in cited.texts("marks") if mark == "undone"]
                 by = self._successor(entry) if role == "replaced" else cited.optional("by")
-                again = _cite(entry, role, *undone, by=by, spans=rollups.spans(cited))
+                again = _cite(entry, role, *undone, *self._flag(entry, role), by=by, spans=rollups.spans(cited))
                 kinds[entry["kind"] == "decision"].append(again)
         kept = [cited for kind in kinds.values() for cited in kind[-_CARRIED:]]
         if len(kept) == len(kinds[False]) + len(kinds[True]):
@@ -148,7 +149,14 @@ class _Draft:
             elif entry["status"] == entries.LIVE:
                 yield _cite(entry, "decision")
         yield from (_cite(entry, "milestone") for entry in self._news if entry.get("shelf") == "genesis")
-        yield from (_cite(task, "task-done") for task in self._tasks if task["status"] == tasks.DONE)
+        done = (task for task in self._tasks if task["status"] == tasks.DONE)
+        yield from (_cite(task, "task-done", *self._flag(task, "task-done")) for task in done)
+
+    def _flag(self, entry: Entry, role: str) -> list[str]:
+        """Mark a task that was finished without its own check."""
+        if role != "task-done" or not unchecked(self._state, task := TASKS.of(self._state, entry["id"])):
+            return []
+        return ["unchecked", *["accepted"] * is_accepted(self._state, task)]
 
     def _abandoned(self) -> Iterator[Citation]:
         state = self._state

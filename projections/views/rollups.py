@@ -23,6 +23,8 @@ _LABELS = {
 _MARKS = {
     "disputed": "disputed",
     "undone": "some of this was later abandoned or withdrawn",
+    "unchecked": "finished without its own check",
+    "accepted": "accepted by the operator",
     "merged": "since merged",
     "left": "as of {day}; no later handoff follows it up",
 }

@@ -158,3 +158,15 @@ def test_different_goals_that_ended_in_the_same_few_words_were_all_built(claude)
         hand_off(claude, goal, "Done and merged", "Nothing")
     built = sections(claude)[0]
     assert [goal for goal in goals if goal in built] == goals
+
+
+def test_a_task_done_without_its_check_is_marked_in_each_rollup(operator, claude):
+    task = claude.add_task("Draw the profile", verify="exit 1")
+    claude.finish_task(task, evidence="It looks right")
+    claude.finish_task(claude.add_task("Add a legend"), evidence="Seen")
+    hand_off(claude, "Plot tracks", "Plots work", "Smooth stats.py")
+    built = sections(claude)[0]
+    assert "- (finished without its own check) Task done: Draw" in built and "- Task done: Add a legend" in built
+    operator.confirm(task)
+    hand_off(claude, "Smooth tracks", "Smoothing works", "Export in gpx.py")
+    assert "(finished without its own check; accepted by the operator) Task done: Draw" in sections(claude)[0]
