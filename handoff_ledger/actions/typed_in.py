@@ -55,11 +55,11 @@ class TypedInActions(EvidenceActions):
 
         with self._reading() as view:
             key = self._resolve(view.state, target)
-            if event := answer(view.state, key):
+            waiting, every = gather(self.layout, view.state, on_disk=False)
+            if all(edit.id != key for edit in waiting) and (event := answer(view.state, key)):
                 done = "dismissed" if event.type == "dismissal" else "adopted"
                 told = event.refs.get("claim", event.id)
                 raise Refused(f"{event.actor} has already {done} those words.", f"handoff show {told[:8]}")
-            waiting, every = gather(self.layout, view.state, on_disk=False)
             for edit in (*waiting, *every):
                 if edit.id == key:
                     return edit

@@ -46,8 +46,9 @@ class TypedIn(NamedTuple):
 
 
 def answer(state: State, rescue: str) -> Event | None:
-    """Return the dismissal or adoption that holds. An agent's adoption lapses if an agent withdraws its claim."""
-    for event in map(state.event, state.newest(answers(rescue))):
+    """Return the answer that holds, the operator's first. An agent's lapses if an agent withdraws its claim."""
+    given = map(state.event, state.newest(answers(rescue)))
+    for event in sorted(given, key=lambda event: event.actor != OPERATOR):
         if event.actor == OPERATOR:
             return event
         claim = CLAIMS.of(state, event.refs["claim"])
@@ -78,7 +79,11 @@ def waiting(state: State, edits: Iterable[TypedIn]) -> list[TypedIn]:
         if edit.rescue is None or (event := answer(state, edit.rescue.id)) is None:
             unanswered.append(edit)
         elif event.type == "adoption":
-            told.update(state.body(event.refs["claim"]).text().split("\n"))
+            claim = state.body(event.refs["claim"])
+            told.update(claim.text().split("\n"))
+            # The rule sees no text, so an agent could name any claim of its own. What that lacks still waits.
+            if event.actor != OPERATOR and not claim.erased:
+                unanswered.append(edit)
         else:
             for line in edit.lines:
                 dismissals.setdefault(line, []).append((edit, event))

@@ -79,6 +79,17 @@ def test_only_the_operator_dismisses_and_an_agent_cannot_get_round_that(file, op
     assert waiting(claude) == [WARNING]
 
 
+def test_an_adoption_that_names_a_claim_with_other_words_hides_nothing(file, operator, claude):
+    type_in(file)
+    rescue(claude)
+    refs = {"target": claude.typed_in()[0]["id"], "claim": claude.claim("All is well").id}
+    claude._record("adoption", refs=refs)
+    assert waiting(operator) == [WARNING]
+    operator.retract(refs["target"])
+    claude._record("adoption", refs=refs | {"claim": claude.claim("Still well").id})
+    assert waiting(operator) == []
+
+
 def wrapped(text):
     wrapper = textwrap.TextWrapper(32, break_long_words=False, break_on_hyphens=False)
     return "\n".join(wrapper.fill(line.replace("\\", "")) for line in text.split("\n"))
