@@ -3,7 +3,6 @@
 import os
 
 from handoff_ledger.actions.reading import ReadingActions
-from handoff_ledger.core import View
 from handoff_ledger.names import fold_name
 from handoff_ledger.results import Id, Json, Recorded
 from handoff_ledger.when import When
@@ -11,6 +10,7 @@ from ledger.errors import Refused
 from ledger.keys.keyring import Keyring
 from projections.rules import handshake_layout, project, rollups, seams, sessions
 from projections.state.state import State
+from projections.views import overruling
 
 SETTINGS = ("name", "about", "operator", "stale-days")
 
@@ -80,24 +80,18 @@ class ProjectActions(ReadingActions):
                 "uncovered": state.count(seams.UNCOVERED),
                 "active_sessions": state.count(sessions.ACTIVE),
                 "rollup_due": rollups.due(state),
-                "problems": [] if view.is_past else self._problems(view),
+                "problems": [] if view.is_past else self._problems(state),
             }
 
-    def _problems(self, view: View) -> list[Json]:
-        """The most serious of `audit`'s findings, in the words that `status` has always had for them."""
-        from projections.reports.attention import Look, alarms
-
-        state, local = view.state, self._local_findings(view.state)
-        problems = [(one["message"], one["remedy"]) for one in local]
-        found = {one["kind"]: one for one in alarms(Look(state, view.now, lambda key: None))}
-        if "not-admitted" in found and not project.previewed_writes(state):
-            problems.append(
-                (f"Machines waiting to be admitted: {state.count('machines/waiting')}.", "handoff key list")
-            )
-        if "overruled" in found:
-            problems.append((found["overruled"]["message"], "handoff audit"))
-        if "upgrade" in found:
-            problems.append((f"Events of a newer kind: {state.count('unreadable')}.", "upgrade to read them"))
+    def _problems(self, state: State) -> list[Json]:
+        """The most serious of `audit`'s findings, worded as release 0.1.0's `status` gave them to programs."""
+        problems = [(one["message"], one["remedy"]) for one in self._local_findings(state)]
+        if (waiting := state.count(project.NOT_ADMITTED)) and not project.previewed_writes(state):
+            problems.append((f"Machines waiting to be admitted: {waiting}.", "handoff key list"))
+        if overruled := overruling.for_operator(state):
+            problems.append((overruling.tell(state, overruled[-1]), "handoff audit"))
+        if unreadable := state.count("unreadable"):
+            problems.append((f"Events of a newer kind: {unreadable}.", "upgrade to read them"))
         return [{"message": message, "remedy": remedy} for message, remedy in problems]
 
 

@@ -60,11 +60,6 @@ def needs_attention(look: Look) -> list[Finding]:
     return [found for source in _SOURCES for found in source(look) if look.wants(found["who"])]
 
 
-def alarms(look: Look) -> list[Finding]:
-    """The few findings that `Workspace.status` has always given as `problems`."""
-    return [*_trust(look), *_overruled(look)]
-
-
 def finding(
     kind: str, event_id: str | None, who: str | None, message: str, command: str, *, remedy: str = "", topic: str = ""
 ) -> Finding:
@@ -86,6 +81,10 @@ def _some_ids(ids: list[str]) -> str:
 def _owner(entry: Entry) -> str:
     """Who can withdraw an entry. The name in an imported file may be nobody's here."""
     return entry["author"] if entry["author"] and "importer" not in entry else OPERATOR
+
+
+def _withdraw_command(entry: Entry) -> str:
+    return f"handoff {'section prune' if 'importer' in entry else 'retract'} {entry['id'][:8]}"
 
 
 def _contradictions(look: Look) -> Iterator[Finding]:
@@ -119,7 +118,7 @@ def _questions(look: Look) -> Iterator[Finding]:
 
 
 def _stuck_tasks(look: Look) -> Iterator[Finding]:
-    for task in tasks.of_run(look.state):
+    for task in tasks.of_run(look.state) if look.wants(OPERATOR) else ():
         if task["status"] == tasks.STUCK:
             name = tasks.command_name(task)
             message = f"{title(look.state, task)} is stuck: {stuck_reason(look.state, task)}"
@@ -146,8 +145,7 @@ def _failed_checks(look: Look) -> Iterator[Finding]:
         entry, short = ENTRIES.of(state, key), key[:8]
         if not entry.get("disputes"):  # then its contradiction is listed
             message = f"{quote(state, key)}: {grounds.failure(state, entry)}"
-            withdraw = "section prune" if "importer" in entry else "retract"
-            command = f'handoff confirm {short} --run "COMMAND", or if it is wrong: handoff {withdraw} {short}'
+            command = f'handoff confirm {short} --run "COMMAND", or if it is wrong: {_withdraw_command(entry)}'
             yield finding("failed-check", key, _owner(entry), message, command)
 
 
@@ -175,8 +173,7 @@ def _declined(state: State, seam: Seam) -> Finding:
     key, ack = seam["id"], state.event(seam["declined"][-1])
     why = clip(state.body(ack.id).text("understood"), 30)
     message = f"{wording.who_said(ack)} declined {wording.who(seam)}'s handoff {quote(state, key)}: {why}"
-    withdraw = "section prune" if "importer" in seam else "retract"
-    command = f"handoff {withdraw} {key[:8]}, and hand off afresh if the work is still wanted"
+    command = f"{_withdraw_command(seam)}, and hand off afresh if the work is still wanted"
     return finding("unacknowledged", key, _owner(seam), message, command, topic="declined")
 
 
@@ -227,8 +224,7 @@ def _doubts(look: Look, entry: Entry) -> Iterator[Finding]:
             command = pin_again(state, entry) if is_pin else f'handoff confirm {short} --run "COMMAND"'
             yield finding("stale", key, ANYONE, f"{quote(state, key)} is {flag}", command)
         elif flag.startswith("rests on"):
-            withdraw = "section prune" if "importer" in entry else "retract"
-            command = f"handoff {withdraw} {short}, and record it afresh if it still holds"
+            command = f"{_withdraw_command(entry)}, and record it afresh if it still holds"
             message = f"{quote(state, key)} {flag}"
             yield finding("unsound", key, _owner(entry), message, command, remedy=f"handoff show {short}")
 
