@@ -74,6 +74,20 @@ def test_the_digest_tells_of_an_overwrite(operator, claude, root):
     assert "Files changed outside the ledger, and rescued: 1" in operator.digest("today").text
 
 
+def test_newer_items_do_not_push_a_changed_handshake_out_of_the_digest(operator, claude, codex, root):
+    task = claude.add_task("Fit the curve")
+    claude.finish_task(task, run="exit 0")
+    operator.reopen_task(task, why="The fit is poor")
+    claude.message("Postgres or SQLite?", to="operator")
+    codex.contradict(claude.claim("The cache is per process"), "It is shared")
+    claude.finish_task(claude.add_task("Plot it", verify="exit 1"), evidence="It looks right")
+    operator.claim("The tables build", run="exit 1")
+    (root / "HANDSHAKE.md").write_text("")
+    told = operator.digest("today")
+    assert "Left open" in told.text and "HANDSHAKE.md was changed outside the ledger." in told.text
+    assert [row["verb"] for row in told["groups"][-1]["decided"]] == ["reopened"]
+
+
 def test_the_commands(operator, claude, handoff):
     claim = claude.claim("The cache is per process")
     for count in (1, 2, 3):
