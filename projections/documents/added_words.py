@@ -82,15 +82,17 @@ def quoted(text: str, spans: list[Span]) -> list[dict[str, str]]:
 
 
 def _new_part(line: re.Match[str], words: tuple[str, ...], gone: list[tuple[str, ...]]) -> Span | None:
-    """The whole line, or if it is one of ours that was changed, what was put into that. None if it only lost words."""
-    head = tail = 0
+    """The whole line, or if it is one of ours with words put in, those words. None if it only lost words."""
+    head = tail = lost = 0
     for ours in (ours for ours in gone if ours[0] == words[0] or ours[-1] == words[-1]):
         first = _shared(ours, words)
         last = _shared(ours[first:][::-1], words[first:][::-1])
         if first + last > head + tail and first + last >= max(2, _LEAST_KEPT * len(ours)):
-            head, tail = first, last
+            head, tail, lost = first, last, len(ours) - first - last
     if head + tail == len(words):
         return None
+    if lost:  # words that replace ours make no sense without the rest
+        head = tail = 0
     places = [match.span() for match in re.finditer(_WORD, line[0])]
     start = places[head][0] if head else 0
     end = places[-tail - 1][1] if tail else len(line[0].rstrip())

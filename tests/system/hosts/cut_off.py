@@ -5,7 +5,7 @@ import json
 from tests.system.hosts import limits
 from tests.system.hosts.project import Project
 
-GOAL = "Move Ada to the late shift in the rota"
+GOAL = "Move baking to the late shift in the rota"
 CHECK = "python -m unittest test_rota"
 _TEST = """import unittest
 import rota

@@ -39,7 +39,7 @@ def _switch_at_a_limit(connected, name, attended):
     if not hasattr(host, "USAGE_LIMIT"):
         return
     project = Project(connected.folder / f"limit-{'window' if attended else 'headless'}", host, connected.program)
-    (rota := project.root / "rota.txt").write_text("early: Ada\n")
+    (rota := project.root / "rota.txt").write_text("early: baking\n")
     project.run("git", "init", "--quiet")
     project.run("handoff", "init", "--as", "operator")
     # This outranks an automatic handoff as the next step, and must not hide it.
@@ -53,7 +53,7 @@ def _switch_at_a_limit(connected, name, attended):
         told.append(project.run("handoff", "resume", "--as", "reader"))
         told.append(json.dumps(following(project, name).session("successor", {})[0].turns[0]))
 
-    steps = {"read": host.read(rota), "edit": host.replace_line(rota, "early: Ada", "late: Ada")}
+    steps = {"read": host.read(rota), "edit": host.replace_line(rota, "early: baking", "late: baking")}
     steps["edit"].says = SAID
     project.session("limit", steps | {"limit": host.USAGE_LIMIT}, attended=attended, while_stopped=switch)
     has_work = all("Edited: rota.txt" in text and f"Its last message: {SAID}" in text for text in told)

@@ -27,7 +27,7 @@ class Project:
 
     def git(self, *arguments, hour=0):
         dates = {"GIT_AUTHOR_DATE": at(hour), "GIT_COMMITTER_DATE": at(hour)}
-        command = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com", *arguments]
+        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
         return subprocess.check_output(command, cwd=self.root, env=os.environ | dates, text=True).strip()
 
     def save(self, lines, path=PATH):

@@ -103,11 +103,15 @@ def wrapped(text):
         (lambda text: text[: text.rindex("<!--")].encode(), []),
         (lambda text: wrapped(f"{text}\n{WARNING}").encode(), [WARNING]),
         (lambda text: f"{text}Café is shut\n".replace("\n", "\r\n").encode("utf-16"), ["Café is shut"]),
+        (
+            lambda text: text.replace("per process", "per host").encode(),
+            ["The cache is per host, and a_b is &lt;not> shared between the workers of one machine"],
+        ),
         (lambda text: f"{text}not shared\n".encode(), ["not shared"]),
         (lambda text: f"{text}- Ship it [operator | 2026-03-02 | confirmed] `12345678`\n".encode(), ["Ship it"]),
         (
-            lambda text: text.replace("process,", "process WRONG see Ada,").encode(),
-            ['WRONG see Ada (in the line "The cache is per process…")'],
+            lambda text: text.replace("process,", "process WRONG see the log,").encode(),
+            ['WRONG see the log (in the line "The cache is per process…")'],
         ),
     ],
 )
