@@ -79,21 +79,27 @@ class ReadingActions(EvidenceActions):
             return findings
 
     def _local_findings(self, state: State) -> "list[Finding]":
-        """Take a quick look at this copy's database, anchor and HANDSHAKE.md. `verify` is the full check."""
+        """Take a quick look at this copy's database, anchor and newest files. `verify` is the full check."""
         from handoff_ledger import admission
         from handoff_ledger.files.compare import Survey
         from handoff_ledger.files.render_state import RenderState
+        from handoff_ledger.files.typed_in import changed_documents
         from handoff_ledger.identity import dispute
         from projections.reports.attention import finding
 
         if found := dispute(self.layout, self.home, state.store, state.store.ledger_id()):
             return [finding("this-copy", None, OPERATOR, found.message, found.remedy)]
         problems = []
-        survey = Survey(self.layout, state, RenderState(self.layout))
         if self._lacks_own_events(state):
             problems.append(("The database lacks events that this machine recorded.", "handoff verify", "repair"))
-        elif survey.mark_tracked_edits(survey.examine([handshake_layout.HANDSHAKE]))[0].is_alarming:
-            problems.append(("HANDSHAKE.md was changed outside the ledger.", "handoff verify", "render"))
+        else:
+            render_state = RenderState(self.layout)
+            survey = Survey(self.layout, state, render_state)
+            names = [handshake_layout.HANDSHAKE, *changed_documents(self.layout, state.in_effect, render_state)]
+            reports = survey.mark_tracked_edits(survey.examine(dict.fromkeys(names)))
+            if paths := [report.path for report in reports if report.is_alarming]:
+                files = f"{paths[0]} and {len(paths) - 1} more were" if paths[1:] else f"{paths[0]} was"
+                problems.append((f"{files} changed outside the ledger.", "handoff verify", "render"))
         if project.previewed_writes(state):
             remedy = admission.remedy(self.layout, self.home, state)
             problems.append(("Writes made here are waiting to be admitted.", remedy, ""))

@@ -96,6 +96,13 @@ def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
             yield edit
 
 
+def changed_documents(layout: Layout, state: State, render_state: RenderState) -> Iterator[str]:
+    """Name the recently written documents whose files have changed since, with or without words being added."""
+    for path in render_state.changed_files():
+        if name := _document_at(state, path, normalise(read_or_skip(layout.root / path, MAX_DOCUMENT_BYTES))):
+            yield name
+
+
 def _document_at(state: State, path: str, data: bytes) -> str | None:
     """A file's name is known only once it is rendered. So try what its footer's events changed, and then the newest."""
     from projections.documents import catalog

@@ -66,6 +66,19 @@ def test_audit_does_not_call_an_edited_handshake_fine(project):
     assert run("-C", shop, "audit") == "Nothing needs attention.\n"
 
 
+@pytest.mark.parametrize("kept", [0, 3])
+@pytest.mark.parametrize("name", ["progress.md", "*_thread_*"])
+def test_audit_does_not_call_a_file_fine_that_has_only_lost_lines(project, name, kept):
+    shop = project("shop")
+    run("-C", shop, "--as", "codex", "task", "add", "Fit the curve")
+    run("-C", shop, "--as", "operator", "reply", run("-C", shop, "--as", "codex", "message", "Why?").strip(), "So")
+    (file,) = shop.glob(f".handoff/*/{name}")
+    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:kept]))
+    assert f"{file.name} was changed outside the ledger." in run("-C", shop, "audit")
+    run("-C", shop, "--as", "operator", "render")
+    assert run("-C", shop, "audit") == "Nothing needs attention.\n"
+
+
 def test_a_machine_waits_for_the_operator_until_it_is_admitted(operator, root, tmp_path):
     with copy_of(operator, "laptop", home=tmp_path / "other-home") as there, there.acting_as("codex") as codex:
         codex.claim("Written on the laptop")
