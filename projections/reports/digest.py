@@ -10,6 +10,7 @@ from projections.reports.knowledge import state_told
 from projections.reports.observed import Private
 from projections.rules import captures, session_records, sessions
 from projections.rules.session_records import SESSIONS
+from projections.rules.tasks import TASKS
 from projections.state.state import State
 from projections.text import clip, minute, one_line, plural
 from projections.views.captures import Observed
@@ -70,6 +71,8 @@ def digest(
             is_declined = event.type == "ack" and not event.refs["confirmed"]
             name, verb = ("disputed", "declined") if is_declined else _ROLES[event.type]
             told = {name: logged[name] for name in ("id", "short_id", "type", "time", "summary")}
+            if event.type == "task-done":
+                told["stands"] = TASKS.of(state, event.refs["target"])["outcome"] == event.id
             if because := state.body(event.id).optional("because"):
                 told["summary"] += f", because {clip(because, 30)}"
             marks = "; ".join(filter(None, ["automatic" * ("automatic" in event.refs), state_told(state, event, now)]))
@@ -199,7 +202,7 @@ def _verdict(told: Json) -> str:
     others = sum(one["who"] is not None for one in told["open"]) - yours
     waits = plural(yours, "thing waits", "things wait") if yours else "Nothing waits"
     waits += " for you" if told["reader"] else " for the operator"
-    verbs = Counter(row["verb"] for one in groups for row in _rows(one))
+    verbs = Counter(row["verb"] for one in groups for row in _rows(one) if row.get("stands", True))
     counts = [
         (len({one["agent"] for one in groups} - {OPERATOR}), "agent worked", "agents worked"),
         (verbs["finished"], "task done", "tasks done"),

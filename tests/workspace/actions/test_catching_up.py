@@ -157,3 +157,11 @@ def test_an_act_that_is_shown_as_a_document_also_says_what_its_agent_knew(operat
         document, _, knew = operator.show(act).text.partition(f"\n\nAbout {act.type} {act.short_id}:\n")
         assert act.short_id in document and knew.startswith("Before this, codex had") and fact.short_id in knew
     assert "Before this" not in operator.show(asked).text
+
+
+def test_the_digest_does_not_count_a_reopened_task_as_done(operator, claude):
+    tasks = [claude.add_task(name) for name in ("Fit the curve", "Plot it")]
+    for task in tasks:
+        claude.finish_task(task, evidence="Seen")
+    operator.reopen_task(tasks[0])
+    assert ", 1 task done." in operator.digest("yesterday").text.splitlines()[0]
