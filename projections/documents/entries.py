@@ -160,6 +160,8 @@ def _seam(state: State, entry: Seam, body: Body, signed: str, words: int | None)
     if (standing := handoff_state(state, entry)).startswith("declined") and revised():
         who, _, reason = standing.partition(": ")
         context.insert(0, (f"D{who[1:]}", reason))
+        if entry["shelf"] == "awaiting" and owner != project.ANYONE:
+            label = f"Next step for {entry['author'] or 'nobody yet'}, whose offer was declined"
     lines = [f"- **{label}:** {inline(body.text('next') or 'none stated', words)} {signed}"]
     if told := " · ".join(f"{title}: {inline(text, brief)}" for title, text in context if text):
         lines.append(f"  - {told}")

@@ -91,6 +91,7 @@ def test_a_handoff_reads_as_what_it_is(root, claude, codex):
     assert reads_as("waiting for codex")
     codex.ack(seam, understood="No data [yet]", no=True)
     assert reads_as("declined by codex", ": No data \\[yet\\]") and "Declined by codex: No data" in handshake(claude)
+    assert "Next step for claude, whose offer was declined" in handshake(claude)
     codex.ack(seam, understood="April", first_action="Read")
     assert reads_as("taken by codex")
     codex.seam(goal="Tides", stopped="April", next="Do May")
