@@ -32,6 +32,7 @@ from projections.views.tasks import (
 _SESSIONS_SHOWN = 50
 # JSON lets these stand as they are. A terminal would obey some, and YAML forbids others.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
+_TAG = re.compile("[\U000e0000-\U000e007f]")  # a model reads these, and a person cannot see them
 _CHECKS_SHOWN = 30
 _OUTPUT_KEPT = 4200
 _SHOWN = 10
@@ -115,6 +116,8 @@ def _yaml(value: object) -> str:
 
 
 def _escape_unsafe(quoted: str) -> str:
+    if _TAG.search(quoted) and revised():
+        quoted = _TAG.sub(lambda match: f"\\udb40\\udc{ord(match[0]) & 0x7F:02x}", quoted)  # as a surrogate pair
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
 
 
