@@ -50,12 +50,13 @@ class Month:
     def session(self, number):
         """Yields after each step. One session in five dies without a word. The agent's part is one batch, for speed."""
         with self.operator.acting_as(self.random.choice(AGENTS), f"s{number}") as work, work.batch():
-            work.resume()
-            yield work
+            if number % 10 == 0:  # ranking is at its slowest here, where every entry has the same few words
+                work.resume()
+                yield work
             if self.open["awaiting"] and self.random.random() < 0.5:
                 work.ack(self.open["awaiting"].pop(), understood=self.text(), first_action=self.text())
                 yield work
-            for _ in range(23):
+            for _ in range(24):
                 self.step(work)
                 yield work
             if number % 5:
