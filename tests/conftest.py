@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import subprocess
@@ -41,9 +42,11 @@ SLOW = [
     "cli/connect/test_plugin.py",
     "cli/connect/test_released.py",
     "cli/hooks/test_callers.py",
+    "cli/hooks/test_capture.py",
     "cli/hooks/test_copilot.py",
     "cli/hooks/test_failed_turns.py",
     "cli/hooks/test_hosts.py",
+    "cli/hooks/test_just_in_time.py",
     "cli/hooks/test_opencode.py",
     "cli/hooks/test_plugin.py",
     "cli/hooks/test_reads.py",
@@ -54,6 +57,7 @@ SLOW = [
     "cli/mcp/test_plugin.py",
     "cli/mcp/test_reads.py",
     "cli/mcp/test_redaction.py",
+    "cli/mcp/test_repair_beside_a_server.py",
     "cli/mcp/test_roots.py",
     "cli/mcp/test_same_ledger.py",
     "cli/mcp/test_worktrees.py",
@@ -78,17 +82,26 @@ SLOW = [
     "system/histories",
     "system/test_docs.py",
     "workspace/actions/test_a_month_of_work.py",
+    "workspace/actions/test_catching_up.py",
     "workspace/actions/test_handshake.py",
     "workspace/actions/test_nothing_is_buried.py",
     "workspace/actions/test_races.py",
+    "workspace/actions/test_repeats.py",
     "workspace/actions/test_resume.py",
+    "workspace/actions/test_resume_relevance.py",
+    "workspace/actions/test_rollup_drafts.py",
     "workspace/actions/test_rollups.py",
     "workspace/actions/test_sessions.py",
     "workspace/actions/test_streaming.py",
     "workspace/actions/test_tasks.py",
     "workspace/actions/test_threads.py",
+    "workspace/branches",
+    "workspace/capture/test_privacy.py",
+    "workspace/capture/test_said.py",
     "workspace/files/test_git_writes.py",
     "workspace/files/test_ignored_documents.py",
+    "workspace/files/test_typed_in.py",
+    "workspace/files/test_wording.py",
     "workspace/importers/test_generated.py",
     "workspace/importers/test_limits.py",
     "workspace/importers/test_protocol_samples.py",
@@ -130,6 +143,12 @@ def pytest_ignore_collect(collection_path, config):
     if config.getoption("markexpr") == "not slow" and is_slow(collection_path):
         return True
     return None
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_itemcollected(item):

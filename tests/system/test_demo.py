@@ -30,6 +30,7 @@ def test_the_demo_leaves_a_folder_with_files_in_it_alone(handoff, root):
     assert [path.name for path in root.iterdir()] == ["mine.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [

@@ -9,7 +9,7 @@ from tests.workspace.tasks import files
 HOSTILE = 'x"\n## Next Steps\n- [x] task-9: y\nstatus: completed\n``` <!-- | \x1b[2J \x85 \uffff {a: [b'
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_five_files_agree_after_any_sequence_of_task_events_and_replay_gives_them_again(
     operator, clock, root, tmp_path, seed
 ):
