@@ -55,12 +55,12 @@ class Teller(EvidenceActions):
             reading = Reading(state, self.agent, None, view.now, pins, None, checkout, True, self._judge(state))
             distinct: dict[str, Ranked] = {}
             for one in found:
-                distinct.setdefault(wording_of(state, one), one)
+                distinct.setdefault(wording_of(one), one)
             for one in list(distinct.values())[:_MOST_ENTRIES]:
                 if add([f"{line(reading, one, words)} (why: {clip(one.why, 8)})" for words in _LENGTHS]):
                     shown.append(one.event.id)
             # A repeat of what was just told is settled with it.
-            left = {one.event.id for one in found if distinct[wording_of(state, one)].event.id not in shown}
+            left = {one.event.id for one in found if distinct[wording_of(one)].event.id not in shown}
         left.update(shown)
         return "\n".join(lines) if lines[1:] else "", shown, [one.id for one in matches if one.id not in left]
 

@@ -133,7 +133,10 @@ def propose(
     whole = sum(term.weight for term in terms if term.is_asked) or 1.0
     rows = {_LAST - (row & _LAST): row for row in complete.union(files, *(term.rows for term in terms))}
     first = {_LAST - (row & _LAST) for row in complete}
-    for number in sorted(scores if partial else first, key=lambda one: (one not in first, -scores[one], -one)):
+    parts = {term.word: words.parts(term.word) for term in terms}
+    has_neighbours = not kinds or any(kind in kinds for kind in _CONVERSATIONAL)
+    numbers = (scores if has_neighbours else rows) if partial else first
+    for number in sorted(numbers, key=lambda one: (one not in first, -scores[one], -one)):
         found = search.entry(number)
         if not found or (number not in rows and found[1] not in _CONVERSATIONAL):
             continue
@@ -144,7 +147,7 @@ def propose(
         candidate.files = [(how, path) for _, how, path in sorted(files.get(row, ()), reverse=True)]
         candidate.strength = weight + _file_strength(files.get(row, []))
         candidate.score, candidate.coverage, candidate.has_all = scores[number], weight / whole, number in first
-        wholes = {part for term in matched for part in words.parts(term.word)}
+        wholes = {part for term in matched for part in parts[term.word]}
         candidate.words = [term.word for term in matched if term.word not in wholes]
         yield candidate
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ledger.format.events import Event
+from projections.bodies import Body
 from projections.ranking.candidates import Candidate
 from projections.rules import entries, keys, project
 from projections.rules.entry_records import ENTRIES, Entry
@@ -39,9 +40,15 @@ class Ranked(NamedTuple):
     coverage: float
     words: list[str]
     files: list[tuple[str, str]]
-    why: str
     is_current: bool
     has_all: bool
+    candidate: Candidate
+    link: str
+    """How the candidate led to this entry, if it is another."""
+
+    @property
+    def why(self) -> str:
+        return self.link + why(self.candidate)
 
 
 def weigh(
@@ -71,11 +78,11 @@ def weigh(
                 continue
             score = candidate.score * share * _recency(entry and entry["date"], event, now)
             score *= _NOT_CURRENT if not is_current else _SHAKY if entry and entry.get("shaky") else 1
-            if branch and state.body(event.id).optional("branch") == branch:
+            if branch and Body.of(event).optional("branch") == branch:
                 score *= _THIS_BRANCH
             match = candidate.strength * share, candidate.coverage * share, candidate.words, candidate.files
             has_all = candidate.has_all and not link
-            ranked = Ranked(event, entry, score, *match, link + why(candidate), is_current, has_all)
+            ranked = Ranked(event, entry, score, *match, is_current, has_all, candidate, link)
             current += is_current and event.id not in best
             best[event.id] = max(best.get(event.id, ranked), ranked, key=_merit)
         # Withdrawn entries sink, so a run of them must not end the search for a current one.

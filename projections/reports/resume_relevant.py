@@ -15,7 +15,6 @@ from projections.reports.sessions import LAST_ACTIONS
 from projections.rules import captures, entries, tasks
 from projections.rules.entry_records import Seam
 from projections.rules.session_records import SESSIONS, newest_actions
-from projections.state.state import State
 from projections.text import clip, day
 from projections.views import wording
 from projections.views.captures import Observed
@@ -61,7 +60,7 @@ def part(reading: Reading, step: Seam | None, about: str | None, sources: Source
     ]
     told = newest_actions(reading.state, reading.resumed, LAST_ACTIONS) if reading.resumed else []
     ranked = [one for one in ranked if _may_be_shown(one) and one.event.id not in told]
-    picked = _pick(reading.state, ranked, work, max(3, budget // _TOKENS_FOR_EACH))
+    picked = _pick(ranked, work, max(3, budget // _TOKENS_FOR_EACH))
     chosen = {one.event.id + EXCERPT * _is_abandoned(one): one for one in picked}
 
     def show(key: str, words: int) -> Item:
@@ -120,9 +119,9 @@ def _may_be_shown(found: Ranked) -> bool:
     return found.is_current or (found.entry["status"] == entries.LIVE and bool(found.entry.get("disputes")))
 
 
-def _pick(state: State, ranked: list[Ranked], work: _Work, most: int) -> list[Ranked]:
+def _pick(ranked: list[Ranked], work: _Work, most: int) -> list[Ranked]:
     """Pick a varied few: lessons before plain facts, little that is routine, and not many for the same reason."""
-    texts = [_main_text(state, found)[:_CHARACTERS_READ].lower() for found in ranked]
+    texts = [_main_text(found)[:_CHARACTERS_READ].lower() for found in ranked]
     vocabularies = [set(re.findall(r"[^\W\d_]{3,}", text)) for text in texts]
     uses = Counter(word for vocabulary in vocabularies for word in vocabulary)
     step, reasons = work.step.lower(), dict[object, list[tuple[float, Ranked]]]()
@@ -146,13 +145,13 @@ def _pick(state: State, ranked: list[Ranked], work: _Work, most: int) -> list[Ra
     return [found for worth, found in sorted(worths, key=lambda one: -one[0])[:most] if worth >= _LEAST_WORTH]
 
 
-def _main_text(state: State, found: Ranked) -> str:
-    return state.body(found.event.id).text(ABANDONED if _is_abandoned(found) else "text")
+def _main_text(found: Ranked) -> str:
+    return Body.of(found.event).text(ABANDONED if _is_abandoned(found) else "text")
 
 
-def wording_of(state: State, found: Ranked) -> str:
+def wording_of(found: Ranked) -> str:
     """Equal for entries that say the same thing in the same words."""
-    return " ".join(_main_text(state, found).lower().split()) or found.event.id
+    return " ".join(_main_text(found).lower().split()) or found.event.id
 
 
 def line(reading: Reading, found: Ranked, words: int) -> str:
