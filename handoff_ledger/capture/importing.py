@@ -11,6 +11,7 @@ from typing import NamedTuple
 from handoff_ledger.capture import record
 from handoff_ledger.capture.facts import masked_name
 from handoff_ledger.capture.places import in_project, is_within
+from handoff_ledger.checkouts import WorkspacePaths, folders_upward, repository_under
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.evidence.secrets import mask_path, masked
 from handoff_ledger.names import session_id
@@ -71,7 +72,9 @@ class TranscriptImport:
         return bool(transcripts or fault)
 
     def add_sessions(self) -> None:
-        self._add(find.of_project(self._roots))
+        found = find.of_project(self._roots)
+        others = {(one.host, one.session) for one in found if not one.subagent and self._is_anothers(one.folder)}
+        self._add([one for one in found if (one.host, one.session) not in others])
 
     def run(self, progress: Progress | None = None) -> list[Json]:
         """Import what was added, and return a report on each file."""
@@ -89,6 +92,15 @@ class TranscriptImport:
                 session["files"] = [masked_name(path) for path in session["files"]]
                 session["goal"] = session["goal"] and masked(session["goal"])[:_LONGEST_GOAL]
         return list(self._reports.values())
+
+    def _is_anothers(self, folder: str) -> bool:
+        """Whether a folder inside this project is another project's, so that the hooks would not record it here."""
+        layout, real = self._work.layout, os.path.realpath(folder)
+        if layout.is_personal and repository_under(str(layout.root), real):
+            return True
+        above = map(WorkspacePaths.at, folders_upward(real))
+        nearest = next((paths for paths in above if paths.root in self._roots or paths.exists()), None)
+        return bool(nearest and Path(nearest.database) != layout.database)
 
     def _add(self, transcripts: list[Transcript]) -> None:
         """A sub-agent's transcript is reported with its session's, if that is among `transcripts`."""

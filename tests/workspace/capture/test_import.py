@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -121,3 +122,25 @@ def test_a_turn_of_any_size_fits_in_an_event(operator):
     first, second = (body["turns"] for body in bodies(operator))
     assert (len(first[0]["files"]), first[0]["commands"], second[0]["start"]) == (60, 200, 10)
     assert operator.verify().intact
+
+
+def test_a_project_inside_another_keeps_its_own_sessions(operator, root):
+    for name in ("plain", "inner"):
+        (root / name / "src").mkdir(parents=True)
+        Written(root / name / "src", name).prompt(f"Work in {name}").say("Done.")
+    with Workspace.init(root / "inner", agent="operator") as inner:
+        assert sessions_found(inner) == ["inner"]
+    assert sessions_found(operator) == ["plain"]
+
+
+def test_the_personal_ledger_takes_no_repositorys_sessions():
+    user = Path.home().resolve()
+    subprocess.run(["git", "init", "-q", user / "shop"], check=True)
+    Written(user / "shop", "shop").prompt("Fix the till").say("Done.")
+    Written(user, "personal").prompt("Tidy my notes").say("Done.")
+    with Workspace.init(user, agent="operator") as personal:
+        assert sessions_found(personal) == ["personal"]
+
+
+def sessions_found(work):
+    return [session["id"] for file in work.import_files(sessions=True)["files"] for session in file["sessions"]]
