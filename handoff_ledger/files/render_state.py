@@ -125,6 +125,10 @@ class RenderState:
         stamps = {path: _stamp(self._layout.root / path) for path in (*watched, *self._file_stamps)}
         return [path for path, stamp in stamps.items() if stamp and stamp != self._file_stamps.get(path)]
 
+    def any_was_deleted(self) -> bool:
+        """Whether one of the files last written is gone."""
+        return not all(_stamp(self._layout.root / path) for path in self._file_stamps)
+
     def note(self, path: str, data: bytes) -> None:
         self._file_stamps[path] = _stamp(self._layout.root / path)
         self._written.pop(path, None)

@@ -97,10 +97,14 @@ def _on_disk(layout: Layout, state: State) -> Iterator[TypedIn]:
 
 
 def changed_documents(layout: Layout, state: State, render_state: RenderState) -> Iterator[str]:
-    """Name the recently written documents whose files have changed since, with or without words being added."""
+    """Name the recently written documents whose files may have changed since, with or without words being added."""
+    from projections.documents import catalog
+
     for path in render_state.changed_files():
         if name := _document_at(state, path, normalise(read_or_skip(layout.root / path, MAX_DOCUMENT_BYTES))):
             yield name
+    if render_state.any_was_deleted():  # there is no footer left to say which document it was
+        yield from (name for name in state.newest("documents", REMEMBERED) if catalog.exists(state, name))
 
 
 def _document_at(state: State, path: str, data: bytes) -> str | None:

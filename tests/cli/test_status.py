@@ -66,14 +66,17 @@ def test_audit_does_not_call_an_edited_handshake_fine(project):
     assert run("-C", shop, "audit") == "Nothing needs attention.\n"
 
 
-@pytest.mark.parametrize("kept", [0, 3])
+@pytest.mark.parametrize("kept", [None, 0, 3])
 @pytest.mark.parametrize("name", ["progress.md", "*_thread_*"])
-def test_audit_does_not_call_a_file_fine_that_has_only_lost_lines(project, name, kept):
+def test_audit_does_not_call_a_file_fine_that_has_lost_lines_or_is_gone(project, name, kept):
     shop = project("shop")
     run("-C", shop, "--as", "codex", "task", "add", "Fit the curve")
     run("-C", shop, "--as", "operator", "reply", run("-C", shop, "--as", "codex", "message", "Why?").strip(), "So")
     (file,) = shop.glob(f".handoff/*/{name}")
-    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:kept]))
+    if kept is None:
+        file.unlink()
+    else:
+        file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:kept]))
     assert f"{file.name} was changed outside the ledger." in run("-C", shop, "audit")
     run("-C", shop, "--as", "operator", "render")
     assert run("-C", shop, "audit") == "Nothing needs attention.\n"
