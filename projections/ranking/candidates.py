@@ -85,6 +85,7 @@ def peek(
     try:
         index = sqlite3.connect(f"file:{'//' * file.startswith('/')}{escaped}?mode=ro", uri=True, timeout=0.1)
         try:
+            index.execute("BEGIN")  # one snapshot, and one round of file locks, for all the statements
             if index.execute("PRAGMA user_version").fetchone()[0] != INDEX_VERSION:
                 return []
             return [
@@ -218,13 +219,14 @@ class _Search:
             folder, _, name = asked.rpartition("/")
             named = self._files_under(name)
             namesakes = len({its for _, its, _ in named if "/" in its}) or 1
+            rarity = self._rarity(len(named))
             for row, its, pinned in named:
                 is_end = f"/{asked}".endswith(f"/{its}") or f"/{its}".endswith(f"/{asked}")
                 if its == asked if pinned and path in paths else is_end:
                     how = "pins" if pinned else "names"
                     # A bare name says less where several files have it, and any name where many entries have it.
                     sureness = 1 if (folder and "/" in its) or (pinned and its == asked) else 1 / namesakes
-                    strength = _FILE_STRENGTHS[how] * sureness * (1 + self._rarity(len(named))) / 2
+                    strength = _FILE_STRENGTHS[how] * sureness * (1 + rarity) / 2
                     found.setdefault(row, {})[path] = strength, how, path
             for around in filter(None, (folder, asked)):
                 near = self._files_under(f"{around}/")
