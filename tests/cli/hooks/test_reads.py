@@ -3,8 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from handoff_ledger import Workspace
 
 ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
 
@@ -58,3 +61,10 @@ def test_output_that_a_hosts_shell_would_cut_does_not_count(handoff, work, reade
     assert readers() == []
     handoff("resume", env={"GEMINI_CLI": "1"})
     assert readers() == ["gemini"]
+
+
+def test_a_start_brings_the_personal_orders_and_copies_none(work, host_named):
+    with Workspace.init(Path.home(), agent="operator", personal=True) as personal:
+        personal.order("Never push to main")
+    assert "[personal] Never push to main" in host_named("codex").start()
+    assert work.log(type="read") and "Never push" not in str(work.log())

@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from cli.hooks.journal import Journal
+from handoff_ledger import Workspace
 
 
 @pytest.mark.slow
@@ -22,3 +24,10 @@ def test_resume_tells_of_open_sessions_and_records_only_the_pages_that_were_fetc
     assert claims > recorded() == {key for key in claims if f"- {key[:8]} [" in first} != set()
     claude("show", what=re.search(r'show\(what="(.+)"\)\]$', first)[1])
     assert recorded() == claims
+
+
+def test_resume_brings_the_personal_orders_and_copies_none(project, connect):
+    with Workspace.init(Path.home(), agent="operator", personal=True) as personal:
+        personal.order("Never push to main")
+    assert "[personal] Never push to main" in connect("claude")("resume")
+    assert project.log(type="read") and "Never push" not in str(project.log())
