@@ -60,16 +60,16 @@ def check_stretch(
     """Check one stretch of a ledger of `events` events. If an earlier stretch is wrong, it may raise any error.
 
     Now and then it yields the state so far, with the documents that no later event changes. They are quickest to render
-    then, while their events are in memory.
+    then, while their events and lists are in memory. They count only if the rest of the stretch raises nothing.
     """
     state = State(store, store.db, positions.start - 1, newest=False)
     for event in islice(replay.events_after(state), len(positions)):
         replay.advance(state, event, void)
         if state.position % FLUSH_EVERY == 0 or state.position == positions[-1]:
-            replayed, touched = range(state.base + 1, state.position + 1), sorted(state.touched_in_memory())
-            _require_stored(store.db, state.take_changes(), replayed)
-            later = range(replayed.stop, events + 1)
+            replayed, later = range(state.base + 1, state.position + 1), range(state.position + 1, events + 1)
+            touched = sorted(state.touched_in_memory())
             yield state, [name for name in touched if not records.changes_in(store.db, DOCUMENTS.prefix + name, later)]
+            _require_stored(store.db, state.take_changes(), replayed)
     if state.base != positions[-1]:
         raise Disagreement("replay")
 

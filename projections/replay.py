@@ -1,7 +1,9 @@
 """Applies events to the state, in replay order."""
 
+import gc
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from ledger.errors import Refused
 from ledger.format.events import OPERATOR, Event
@@ -15,6 +17,7 @@ from projections.state import tables
 from projections.state.state import BEYOND_FIRST, FLUSH_EVERY, State
 
 _PAGE_CACHE_KIB = 32_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SINCE_FIRST_RELEASE = ("adoption", "dismissal", "replacement", "task-undo")
 """The types of event that can change a document, and that release 0.1.0 passes over."""
 
@@ -24,8 +27,21 @@ def rebuild(store: Store, caches: sqlite3.Connection, progress: Callable[[int], 
     caches.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
     tables.create(caches)
     state = State(store, caches, 0, newest=True)
-    catch_up(state, voiding.voided(store), progress)
+    with seldom_collecting():
+        catch_up(state, voiding.voided(store), progress)
     return state
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Wrap a long replay. It makes few cycles, and Python's usual search for them would take a tenth of its time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:  # else another thread's replay raised it, and will lower it
+            gc.set_threshold(*usual)
 
 
 def catch_up(state: State, void: Mapping[str, str], progress: Callable[[int], None] | None = None) -> None:

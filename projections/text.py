@@ -26,7 +26,7 @@ def one_line(text: str) -> str:
 def count_words(text: str) -> int:
     """Overestimate the words: in a script without spaces each character is a word, and a very long word is several."""
     words = max(len(text.split()), len(text) // _CHARACTERS_PER_WORD)
-    return words + len(_NARROW.sub("", text))
+    return words if text.isascii() else words + len(_NARROW.sub("", text))
 
 
 def count_tokens(text: str) -> int:

@@ -77,6 +77,14 @@ def read_file(layout: Layout, path: str, expected: bytes = b"") -> bytes | None:
         return None
 
 
+def page_path(layout: Layout, name: str) -> str | None:
+    """Return the path of an overflow page, which takes no rendering to find, or None for any other document."""
+    if not name.startswith("page/"):
+        return None
+    _, shelf, number = name.split("/")
+    return layout.relative("sections", handshake_layout.page_file(shelf, int(number)))
+
+
 def _found_or_expected(report: FileReport) -> bytes:
     return report.found if report.found is not None else document.data if (document := report.document) else b""
 
@@ -231,6 +239,9 @@ class Survey:
 
     def _examine(self, name: str, *, trusting: bool) -> FileReport:
         """Report on one document. `trusting` believes the render state, which anyone who can edit a file can forge."""
+        page = page_path(self.layout, name)
+        if page and not self._has_file(name) and not os.path.lexists(self.layout.root / page):
+            return FileReport(page, None, None, "current")
         document = self._render(name)
         path = self._path(document)
         try:

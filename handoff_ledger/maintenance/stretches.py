@@ -1,6 +1,6 @@
 """Checks a ledger's cache tables and generated files, a stretch of events at a time, in several processes."""
 
-import gc
+import os
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,15 +8,16 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from handoff_ledger.files.compare import read_file
+from handoff_ledger.files.compare import page_path, read_file
 from handoff_ledger.layout import Layout
 from ledger.errors import TooLarge
 from ledger.store import voiding
 from ledger.store.database import Store
 from ledger.workers import Worker, cores
-from projections import checking
+from projections import checking, replay
 from projections.documents import catalog
 from projections.documents.footer import normalise
+from projections.state.state import State
 
 WORTH_PROCESSES = 3000
 """With fewer events, starting processes takes longer than it saves."""
@@ -26,8 +27,6 @@ _MOST_WORKERS = 2
 
 _SHORTEST = 2048
 _REPORT_EVERY = 0.2
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""A replay makes few cycles, and Python's usual search for them would take a tenth of its time."""
 
 
 class Files(NamedTuple):
@@ -90,26 +89,32 @@ class Stretches:
 
 def _check(layout: Layout, store: Store, events: int, void: Mapping[str, str], positions: range) -> Files:
     files = Files([], [])
-    for state, names in checking.check_stretch(store, positions, events, void):
-        for name in names:
-            document = catalog.render(state, name)
-            path = layout.relative(document.folder, document.filename)
-            try:
-                found = read_file(layout, path, document.data)
-            except TooLarge:
-                found = None
-            if found is not None and normalise(found) == document.data:
-                files.current.append(path)
-            else:
-                files.doubtful.append(name)
+    with replay.seldom_collecting():
+        for state, names in checking.check_stretch(store, positions, events, void):
+            for name in names:
+                if path := _path_if_current(layout, state, name):
+                    files.current.append(path)
+                else:
+                    files.doubtful.append(name)
     return files
+
+
+def _path_if_current(layout: Layout, state: State, name: str) -> str | None:
+    if (page := page_path(layout, name)) and not os.path.lexists(layout.root / page):
+        return None  # many pages rightly have no file, which only the last state can tell
+    document = catalog.render(state, name)
+    path = layout.relative(document.folder, document.filename)
+    try:
+        found = read_file(layout, path, document.data)
+    except TooLarge:
+        return None
+    return path if found is not None and normalise(found) == document.data else None
 
 
 def _check_own_snapshot(
     layout: Layout, events: int, last_id: str | None, void: Mapping[str, str], positions: range
 ) -> Files | None:
     """Check a stretch in a worker. If writes since the caller's snapshot changed its rows, the caller must do it."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with closing(Store.for_reading(layout.database)) as store:
         store.db.execute("PRAGMA cache_size = -8000")
         is_as_it_was = store.value("SELECT id FROM replay WHERE position = ?", events) == last_id

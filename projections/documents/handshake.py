@@ -231,9 +231,9 @@ def render_page(state: State, which: str, now: str) -> Page:
     links += [f"[newer]({page_file(shelf, number + 1)})"] if number < handshake_layout.page_count(state, shelf) else []
     page.add(" · ".join(links))
     page.gap()
-    held = state.oldest(f"page/{shelf}/{number}")
-    for entry_id in held:
-        page.lines += entry_lines(state, ENTRIES.of(state, entry_id), now, None)
+    held = handshake_layout.on_page(state, shelf, number)
+    for entry in held:
+        page.lines += entry_lines(state, entry, now, None)
     if not held:
         page.add("No entry on this page still stands.")
     return page

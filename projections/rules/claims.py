@@ -114,7 +114,7 @@ def _check_confirmation(state: State, event: Event) -> None:
 def _apply_confirmation(state: State, event: Event) -> None:
     entry, refs = ENTRIES.of(state, event.refs["target"]), event.refs
     if refs.get("proof") == "failed":
-        state.add(f"history/{entry['id']}", event.id)
+        state.append(f"history/{entry['id']}", event.id)
         _note_failure(state, entry["id"], event.id)
     elif entry["kind"] == "import":
         for held in state.oldest(f"held/{entry['id']}"):

@@ -85,7 +85,8 @@ def create(state: State, entry: Entry, shelf: str | None = None, *, news: bool =
 
 
 def note_cross_check(state: State) -> None:
-    TALLY.put(state, "", (TALLY.get(state) or Tally()) | {"cross_checked": True})
+    if "cross_checked" not in (tally := TALLY.get(state) or Tally()):
+        TALLY.put(state, "", tally | {"cross_checked": True})
 
 
 def show_in(state: State, entry_id: str, document: str) -> None:
@@ -104,7 +105,7 @@ def change(state: State, entry: Entry, cause: Event | None) -> None:
     before = ENTRIES.of(state, entry_id)
     ENTRIES.put(state, entry_id, entry)
     if cause:
-        state.add(f"history/{entry_id}", cause.id)
+        state.append(f"history/{entry_id}", cause.id)
         if not is_history(cause):
             state.move_to_end(NEWS, entry_id)
     _touch(state, entry)

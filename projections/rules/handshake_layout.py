@@ -59,6 +59,8 @@ class Load(TypedDict):
 
 SHELVES = RecordKind[Shelf]("shelf/")
 _LOAD = RecordKind[Load]("shelves/load")
+_PAGE_STARTS = RecordKind[int]("page-start/")
+"""By `{shelf}/{page}`, the position at which a page took its first entry."""
 
 
 def own(agent: str) -> str:
@@ -100,6 +102,13 @@ def newest(state: State, shelf: str, limit: int | None = None) -> list[Entry]:
     return [ENTRIES.of(state, key) for key in state.newest(f"shelf/{shelf}", limit)] if count(state, shelf) else []
 
 
+def on_page(state: State, shelf: str, page: int) -> list[Entry]:
+    """Return the entries of an overflow page that still stand, oldest first."""
+    first, last = _PAGE_STARTS.of(state, f"{shelf}/{page}"), _PAGE_STARTS.get(state, f"{shelf}/{page + 1}")
+    near = (ENTRIES.of(state, key) for key in state.between(f"shelf/{shelf}", first, last))
+    return [entry for entry in near if entry["page"] == page]
+
+
 def page_count(state: State, shelf: str) -> int:
     return -(-info(state, shelf)["added"] // PAGE_SIZE)
 
@@ -121,8 +130,8 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
     if old := entry.get("shelf"):
         touch(state, entry)
         state.remove(f"shelf/{old}", entry_id)
-        state.remove(f"page/{old}/{entry['page']}", entry_id)
-        SHELVES.put(state, old, info(state, old) | {"count": count(state, old) - 1})
+        before = info(state, old)
+        SHELVES.put(state, old, before | {"count": before["count"] - 1})
         ENTRIES.put(state, entry_id, entry | {"shelf": None, "former_shelf": old})
         _weigh(state, old, -1)
     if shelf:
@@ -133,12 +142,14 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
         page = before["added"] // PAGE_SIZE + 1
         SHELVES.put(state, shelf, before | {"count": before["count"] + 1, "added": before["added"] + 1})
         state.add(f"shelf/{shelf}", entry_id)
-        state.add(f"page/{shelf}/{page}", entry_id)
         touch(state, ENTRIES.put(state, entry_id, entry | {"shelf": shelf, "page": page}))
         _weigh(state, shelf, 1)
         _spill_what_may_not_fit(state)
-        if before["spilled"] and before["added"] % PAGE_SIZE == 0:
-            state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
+        if before["added"] % PAGE_SIZE == 0:
+            # A preview dates its changes in the past, but they come after all that is stored.
+            _PAGE_STARTS.put(state, f"{shelf}/{page}", max(state.position, state.base + 1))
+            if before["spilled"]:
+                state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
 
 
 def touch(state: State, entry: Entry) -> None:

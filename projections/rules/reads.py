@@ -58,7 +58,7 @@ def _had_seen(state: State, newest_id: str, other_id: str) -> bool:
 
 
 def _check_read(state: State, event: Event) -> None:
-    newest = state.store.find(event.refs["through"])
+    newest = state.find_event(event.refs["through"])
     if newest is None or newest.clock >= event.clock:
         raise Refused("A read names an event that its reader had seen.")
 

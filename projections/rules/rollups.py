@@ -72,7 +72,7 @@ def _cover(state: State, entry: Seam | Rollup, rollup: Event, uncovered: str) ->
         covered = entry.copy()
         covered["rolled_up_into"] = rollup.id
         entries.change(state, covered, None)
-        state.add(f"history/{entry['id']}", rollup.id)
+        state.append(f"history/{entry['id']}", rollup.id)
         state.remove(uncovered, entry["id"])
         if "imported" in rollup.refs and entry.get("shelf") == "under-way":
             handshake_layout.place(state, entry["id"], None)

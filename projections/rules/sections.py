@@ -39,7 +39,7 @@ def _check_merge(state: State, event: Event) -> None:
 def _apply_merge(state: State, event: Event) -> None:
     for entry_id in dict.fromkeys(event.refs["targets"]):
         entries.absorb(state, event.refs["into"], decisions.stop_awaiting(state, entry_id), event)
-    state.add(f"history/{event.refs['into']}", event.id)
+    state.append(f"history/{event.refs['into']}", event.id)
 
 
 def _check_prune(state: State, event: Event) -> None:

@@ -77,7 +77,7 @@ def add_action(state: State, key: str, note_id: str) -> None:
     """Add a note to a session's log. A full page becomes a document of its own, so that a write's cost stays flat."""
     earlier = session_records.add_to_count(state, key, "actions") - 1
     full_pages, on_this_page = divmod(earlier, session_records.ACTIONS_A_PAGE)
-    state.add(f"actions/{key}/{full_pages + 1}", note_id)
+    state.append(f"actions/{key}/{full_pages + 1}", note_id)
     if full_pages and not on_this_page:
         state.touch(f"session/{key}/{full_pages}")
 

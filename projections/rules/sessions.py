@@ -98,12 +98,12 @@ def note_activity(state: State, event: Event) -> None:
     active = event.type != "seam" and (is_work or was_unhanded or session["active"])
     if active != session["active"]:
         (state.add if active else state.remove)(ACTIVE, key)
-    session = session | {"active": active, "ended": None}
+    if opens or active != session["active"]:
+        session = SESSIONS.put(state, key, session | {"active": active, "ended": None})
     if event.type in _WITH_GIT:
         last_git = None if event.type == "note" else event.id
-        session = session | {"first_git": session.get("first_git", event.id), "last_git": last_git}
-    save(state, session)
-    state.add(f"session-events/{key}", event.id)
+        session = save(state, session | {"first_git": session.get("first_git", event.id), "last_git": last_git})
+    state.append(f"session-events/{key}", event.id)
     session_pages.note_activity(state, event, session, reopened=opens)
     _note_handoff(state, event, key)
     task_runs.note_activity(state, event, key)

@@ -168,7 +168,7 @@ def with_status(status: str) -> str:
 def _change(state: State, task: Task, event: Event) -> None:
     before = TASKS.of(state, task["id"])
     TASKS.put(state, task["id"], task | {"taken_up": "imported" not in event.refs})
-    state.add(f"history/{task['id']}", event.id)
+    state.append(f"history/{task['id']}", event.id)
     if before["status"] == IN_PROGRESS and before["session"]:
         overruling.note(state, event, before["session"])
     for status in (IN_PROGRESS, STUCK):

@@ -56,7 +56,7 @@ def _check_reply(state: State, event: Event) -> None:
 def _apply_reply(state: State, event: Event) -> None:
     message = MESSAGES.of(state, event.refs["target"])
     _add_post(state, {**entries.new_entry(event, "reply"), "thread": message["thread"]})
-    state.add(f"history/{message['id']}", event.id)
+    state.append(f"history/{message['id']}", event.id)
     if "imported" in event.refs:
         return
     # Anyone may add a reply. Only the addressee's answers the message, or the sender's, who may no longer need one.

@@ -36,6 +36,10 @@ class EventCache:
     def event(self, event_id: str) -> Event:
         return self._newer.get(event_id) or self._older.get(event_id) or self.keep(self._store.event(event_id))
 
+    def find(self, event_id: str) -> Event | None:
+        """Like `event`, for an id that may name none."""
+        return self._newer.get(event_id) or self._older.get(event_id) or self._store.find(event_id)
+
     def body(self, event_id: str) -> Body:
         body = self._bodies.get(event_id)
         if body is None:

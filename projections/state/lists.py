@@ -2,6 +2,7 @@
 
 A row of the table `lists` puts a key in a list, from the position in the row's number `until` a later one, or for good.
 Most keys are the id of the event that added them. The column `key` is then empty, and the id is read from `replay`.
+A row whose key is never looked up has a `member_hash` of 0, which keeps it out of the largest index.
 """
 
 import sqlite3
@@ -12,11 +13,19 @@ from projections.state.tables import COUNT_BITS, first_number, short_hash
 _KEY = f"coalesce(nullif(key, ''), (SELECT id FROM replay WHERE position = number >> {COUNT_BITS}))"
 _MEMBER = (
     "SELECT number, until FROM lists INDEXED BY lists_member "
-    f"WHERE member_hash = ? AND name = ? AND number < ? AND {_KEY} = ? ORDER BY number DESC LIMIT 1"
+    f"WHERE member_hash = ? AND member_hash != 0 AND name = ? AND number < ? AND {_KEY} = ? "
+    "ORDER BY number DESC LIMIT 1"
 )
 _IN_LIST = "name_hash = ? AND name = ? AND number >= ? AND number < ?"
-_LIVE = f"SELECT number, {_KEY} FROM lists INDEXED BY lists_live WHERE {_IN_LIST} AND until IS NULL"
-_ENDED_LATER = f"SELECT number, {_KEY} FROM lists INDEXED BY lists_ended WHERE {_IN_LIST} AND until > ?"
+# Each of these two holds a query for reading forwards, then one for reading backwards.
+_LIVE, _ENDED_LATER = (
+    [
+        f"SELECT number, {_KEY} FROM lists INDEXED BY {index} WHERE {_IN_LIST} AND {until} "
+        f"ORDER BY number {direction} LIMIT ?"
+        for direction in ("ASC", "DESC")
+    ]
+    for index, until in (("lists_live", "until IS NULL"), ("lists_ended", "until > ?"))
+)
 _SHORT = 100
 _MOST_SHORT_LISTS = 4000
 
@@ -53,13 +62,11 @@ class Lists:
 
     def add(self, name: str, key: str) -> None:
         """Put a key that is not in a list at its end."""
-        added = self._added.setdefault(name, {})
-        if key in added and added[key] >= first_number(self._position):
-            return  # one event may reach a key by two ways
-        number = added[key] = self._next_number
-        self._next_number += 1
-        stored_key = "" if key == self._event_id else key
-        self._changes.added.append((number, name, stored_key, short_hash(name), short_hash(name + key)))
+        self._add_row(name, key, _member_hash(name, key))
+
+    def append(self, name: str, key: str) -> None:
+        """Like `add`, but cheaper, for a list that is only read in order: `has` and `remove` will not find the key."""
+        self._add_row(name, key, 0)
 
     def remove(self, name: str, key: str) -> None:
         """Take a key out of a list, if it is there."""
@@ -86,6 +93,12 @@ class Lists:
         """Return a list's keys, oldest first."""
         return [*self._stored_keys(name, limit, 0, backwards=False), *self._added.get(name, ())][:limit]
 
+    def between(self, name: str, first: int, last: int | None) -> list[str]:
+        """Return the keys that were added at these positions, oldest first, then all that are still only in memory."""
+        removed = self._removed.get(name, ())
+        stored = self._query(name, None, first - 1, min(last or self._base, self._base), backwards=False)
+        return [*(key for key in stored if key not in removed), *self._added.get(name, ())]
+
     def count(self, name: str, *, after: int = 0, most: int | None = None) -> int:
         """Count a list's keys, as far as `most`. This reads them, so for a long list keep the count in a record."""
         return len(self.newest(name, most, after=after))
@@ -100,11 +113,20 @@ class Lists:
         self._changes, self._added, self._removed, self._base = ListChanges([], {}), {}, {}, self._position
         return changes
 
+    def _add_row(self, name: str, key: str, member_hash: int) -> None:
+        added = self._added.setdefault(name, {})
+        if key in added and added[key] >= first_number(self._position):
+            return  # one event may reach a key by two ways
+        number = added[key] = self._next_number
+        self._next_number += 1
+        stored_key = "" if key == self._event_id else key
+        self._changes.added.append((number, name, stored_key, short_hash(name), member_hash))
+
     def _stored_number(self, name: str, key: str) -> int | None:
         """Return the number of the stored row that puts a key in a list, if the key is still there."""
         if key in self._removed.get(name, ()):
             return None
-        given = short_hash(name + key), name, first_number(self._base + 1), key
+        given = _member_hash(name, key), name, first_number(self._base + 1), key
         number, until = self._caches.execute(_MEMBER, given).fetchone() or (None, None)
         return number if until is None or until > self._base else None
 
@@ -114,21 +136,20 @@ class Lists:
             keys = self._short[name][::step]
         else:
             most = None if limit is None else limit + len(removed)
-            keys = self._query(name, most, after, backwards=backwards)
+            keys = self._query(name, most, after, self._base, backwards=backwards)
             if not after and len(keys) != most:
                 self._keep_if_short(name, keys[::step])
         return ([key for key in keys if key not in removed] if removed else keys)[:limit]
 
-    def _query(self, name: str, limit: int | None, after: int, *, backwards: bool) -> list[str]:
+    def _query(self, name: str, limit: int | None, after: int, last: int, *, backwards: bool) -> list[str]:
         """Read a list's keys at the base: those that are still in it, and those that have left it since."""
-        order = f" ORDER BY number {'DESC' if backwards else 'ASC'} LIMIT ?"
-        most = -1 if limit is None else limit
-        start, end = first_number(after + 1), first_number(self._base + 1)
-        rows = self._caches.execute(_LIVE + order, (short_hash(name), name, start, end, most)).fetchall()
+        name_hash, most = short_hash(name), -1 if limit is None else limit
+        start, end = first_number(after + 1), first_number(last + 1)
+        rows = self._caches.execute(_LIVE[backwards], (name_hash, name, start, end, most)).fetchall()
         if not self._is_newest:
             if rows and len(rows) == limit:  # a row beyond the last of these would be past the limit too
                 start, end = (rows[-1][0], end) if backwards else (start, rows[-1][0])
-            rows += self._caches.execute(_ENDED_LATER + order, (short_hash(name), name, start, end, self._base, most))
+            rows += self._caches.execute(_ENDED_LATER[backwards], (name_hash, name, start, end, self._base, most))
             rows.sort(reverse=backwards)
         return [key for _, key in rows[:limit]]
 
@@ -137,6 +158,10 @@ class Lists:
             self._short.clear()
         if len(keys) <= _SHORT:
             self._short[name] = keys
+
+
+def _member_hash(name: str, key: str) -> int:
+    return short_hash(name + key) | 1
 
 
 def write(db: sqlite3.Connection, changes: ListChanges) -> None:

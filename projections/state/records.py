@@ -7,7 +7,6 @@ one byte stands for it there. A short value is stored as text, and a long one as
 
 import sqlite3
 import zlib
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import orjson
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
 BLOCK = 128
 
 _REMEMBERED = 3000
-_WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ?"
+_WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ? AND number >= ? AND number < ?"
+_NEWEST_ROW = f"SELECT * {_WITH_KEY} ORDER BY number DESC LIMIT 1"
 # Raw DEFLATE with a small window and hash table. Setting up the default ones would take longer than compressing.
 _WINDOW, _MEMORY = -11, 4
 _WORTH_COMPRESSING = 256
@@ -51,7 +51,8 @@ class RecordKind(Generic[Shape]):
         return record
 
     def put(self, state: "State", name: str, record: Shape) -> Shape:
-        state.records.put(self.prefix + name, record)
+        key, records = self.prefix + name, state.records
+        records[key] = records.changed_by_event[key] = record
         return record
 
 
@@ -71,29 +72,28 @@ class Records(dict[str, Any]):
     def __init__(self, caches: sqlite3.Connection, base: int) -> None:
         self._caches = caches
         self._base = base
-        self._changed_by_event: dict[str, Any] = {}
+        self.changed_by_event: dict[str, Any] = {}
         self._new_rows: dict[int, dict[str, RecordRow]] = {}
         """By the start of their block, then by key."""
 
     def __missing__(self, key: str) -> Any:
         self._limit_memory()
-        row = self._stored_row(key, since=1)
-        versions = reversed(row.versions if row else [])
-        self[key] = next((record for position, record in versions if position <= self._base), None)
-        return self[key]
-
-    def put(self, key: str, record: Any) -> None:
-        self[key] = self._changed_by_event[key] = record
+        row, found = self._stored_row(key, since=1), None
+        for position, record in row.versions if row else ():
+            if position <= self._base:
+                found = record
+        self[key] = found
+        return found
 
     def end_event(self, position: int) -> None:
         """Make a version of each record that the event at `position` has changed."""
         rows = self._new_rows.setdefault(_block_start(position), {})
-        for number, (key, record) in enumerate(self._changed_by_event.items(), first_number(position)):
+        for number, (key, record) in enumerate(self.changed_by_event.items(), first_number(position)):
             if row := rows.get(key):
                 row.versions.append((position, record))
             else:
                 rows[key] = RecordRow(number, key, [(position, record)])
-        self._changed_by_event.clear()
+        self.changed_by_event.clear()
 
     def take_rows(self, position: int) -> list[RecordRow]:
         """Return the rows that are new or longer. The table must hold them before this object is used again."""
@@ -108,13 +108,12 @@ class Records(dict[str, Any]):
 
     def _stored_row(self, key: str, *, since: int) -> RecordRow | None:
         """Return the key's newest row that was made from position `since` to the base."""
-        sql = f"SELECT * {_WITH_KEY} AND number >= ? AND number < ? ORDER BY number DESC LIMIT 1"
         numbers = first_number(since), first_number(self._base + 1)
-        stored = self._caches.execute(sql, (short_hash(key), key, *numbers)).fetchone()
+        stored = self._caches.execute(_NEWEST_ROW, (short_hash(key), key, *numbers)).fetchone()
         return _unpack(stored) if stored else None
 
     def _limit_memory(self) -> None:
-        if len(self) > 2 * _REMEMBERED and not self._changed_by_event and not self._new_rows:
+        if len(self) > 2 * _REMEMBERED and not self.changed_by_event and not self._new_rows:
             for key in list(self)[:-_REMEMBERED]:
                 del self[key]
 
@@ -126,10 +125,12 @@ def write(db: sqlite3.Connection, rows: list[RecordRow]) -> None:
 def are_stored(db: sqlite3.Connection, rows: list[RecordRow], positions: range) -> bool:
     """Whether the table has just these rows for `positions`. Contents are compared, as zlib's output can vary."""
     sql = "SELECT * FROM records WHERE number >= ? AND number < ? ORDER BY number"
-    stored = db.execute(sql, (first_number(positions.start), first_number(positions.stop)))
-    due = [(number, key, orjson.dumps(versions)) for number, key, versions in rows]
+    stored = db.execute(sql, (first_number(positions.start), first_number(positions.stop))).fetchall()
     try:
-        return due == [(row[0], row[1], _decompress(row)) for row in stored]
+        return len(rows) == len(stored) and all(
+            number == row[0] and key == row[1] and orjson.dumps(versions) == _decompress(row)
+            for (number, key, versions), row in zip(rows, stored, strict=True)
+        )
     except Broken:
         return False
 
@@ -137,8 +138,7 @@ def are_stored(db: sqlite3.Connection, rows: list[RecordRow], positions: range) 
 def changes_in(db: sqlite3.Connection, key: str, positions: range) -> bool:
     """Whether a record changes at any of `positions`, which start at the start of a block."""
     numbers = first_number(positions.start), first_number(positions.stop)
-    sql = f"SELECT 1 {_WITH_KEY} AND number >= ? AND number < ?"
-    return db.execute(sql, (short_hash(key), key, *numbers)).fetchone() is not None
+    return db.execute(f"SELECT 1 {_WITH_KEY}", (short_hash(key), key, *numbers)).fetchone() is not None
 
 
 def rewind(db: sqlite3.Connection, position: int) -> None:
@@ -172,8 +172,10 @@ def _unpack(stored: tuple[Any, ...]) -> RecordRow:
 
 def _decompress(stored: tuple[Any, ...]) -> bytes:
     _, key, key_hash, value, checksum = stored
-    with suppress(AttributeError, TypeError, zlib.error):  # a damaged column can have any type
+    try:
         data = value if type(value) is bytes else value.encode()
-        if (key_hash, checksum) == (short_hash(key), zlib.crc32(data)):
+        if key_hash == short_hash(key) and checksum == zlib.crc32(data):
             return (zlib.decompress(data, _WINDOW) if data is value else data).replace(_KEY, key.encode())
+    except (AttributeError, TypeError, zlib.error):  # a damaged column can have any type
+        pass
     raise Broken("A cache table is damaged.")

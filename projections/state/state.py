@@ -83,17 +83,19 @@ class State:
         """The greatest time of any event so far."""
         self._touched: dict[str, bool] = {}
         """The documents that the current event changes, and whether it does so for renderer 1 too."""
-        self._replay_rows: list[ReplayRow] = []
+        self._replay_rows: dict[str, ReplayRow] = {}
+        """By the event's id."""
 
         self.records = records.Records(caches, position)
 
         self._lists = lists.Lists(caches, position, newest=newest)
         self.add, self.remove, self.move_to_end = self._lists.add, self._lists.remove, self._lists.move_to_end
-        self.has, self.count = self._lists.has, self._lists.count
-        self.newest, self.oldest = self._lists.newest, self._lists.oldest
+        self.append, self.has, self.count = self._lists.append, self._lists.has, self._lists.count
+        self.newest, self.oldest, self.between = self._lists.newest, self._lists.oldest, self._lists.between
 
         self._events: EventCache = under._events if under else EventCache(store)
-        self.event, self.body, self.memo = self._events.event, self._events.body, self._events.memo
+        self.event, self.find_event = self._events.event, self._events.find
+        self.body, self.memo = self._events.body, self._events.memo
 
     @property
     def in_effect(self) -> "State":
@@ -140,8 +142,9 @@ class State:
         self._touched.clear()
         self.records.end_event(self.position)
         late = int(event.time < self.latest)
-        self.last_id, self.latest = event.id, max(self.latest, event.time)
-        self._replay_rows.append(ReplayRow(self.position, event.id, event.clock, self.latest, late, " ".join(touched)))
+        self.last_id, self.latest = event.id, self.latest if late else event.time
+        row = ReplayRow(self.position, event.id, event.clock, self.latest, late, " ".join(touched))
+        self._replay_rows[event.id] = row
 
     def concurrent(self, limit: int | None = None) -> list[str]:
         """Return the earlier events that no event in this state descends from, newest first."""
@@ -154,21 +157,21 @@ class State:
     def holds(self, event: Event) -> bool:
         """Whether a stored event is part of this state."""
         sql = "SELECT 1 FROM replay WHERE clock = ? AND id = ? AND position <= ?"
-        flushed = self.caches.execute(sql, (event.clock, event.id, self.base)).fetchone()
-        return flushed is not None or self.is_in_memory(event.id)
+        given = event.clock, event.id, self.base
+        return self.is_in_memory(event.id) or self.caches.execute(sql, given).fetchone() is not None
 
     def is_in_memory(self, event_id: str) -> bool:
         """Whether an event has been applied, but is not yet in the tables."""
-        return any(row.id == event_id for row in self.in_effect._replay_rows)
+        return event_id in self.in_effect._replay_rows
 
     def touched_in_memory(self) -> set[str]:
         """Return the documents that the events not yet flushed have changed."""
-        return {document for row in self._replay_rows for document in row.documents.split()}
+        return {document for row in self._replay_rows.values() for document in row.documents.split()}
 
     def touched_last(self) -> list[str]:
         """Return the documents that the newest event changed."""
         if self._replay_rows:
-            return self._replay_rows[-1].documents.split()
+            return next(reversed(self._replay_rows.values())).documents.split()
         rows = self.caches.execute("SELECT documents FROM replay WHERE position = ?", (self.position,))
         return [document for (documents,) in rows for document in documents.split()]
 
@@ -182,7 +185,7 @@ class State:
 
     def take_changes(self) -> Changes:
         """Return the changes in memory. The tables must hold them before the state is used again."""
-        replay, self._replay_rows, self.base = self._replay_rows, [], self.position
+        replay, self._replay_rows, self.base = list(self._replay_rows.values()), {}, self.position
         return Changes(replay, self.records.take_rows(self.position), self._lists.take_changes())
 
     def _is_merged(self) -> bool:
@@ -192,24 +195,26 @@ class State:
     def _note_last_change(self, documents: list[str], event: Event) -> None:
         merged = self._is_merged()
         change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
-
-        if documents and BEYOND_FIRST.get(self):
+        if BEYOND_FIRST.get(self):
             change["is_beyond_first"] = True
-
-        def after(earlier: LastChange | None) -> LastChange:
-            # Until an event descends from all that came before it, each chain has its own last change.
-            return change if merged or not earlier else change | {"events": earlier["events"] | change["events"]}
-
         for document in documents:
             earlier = DOCUMENTS.get(self, document)
-            latest = after(earlier)
             if earlier is None:
-                self.add("documents", document)
+                self.append("documents", document)
+                latest = change
             else:
+                latest = change if merged else _beside(earlier, change)
                 first = earlier.get("first", earlier)
-                first = after(first) if self._touched[document] else first
-                latest = latest if first == latest else latest | {"first": first}
+                if self._touched[document]:
+                    first = change if merged else _beside(first, change)
+                if first is not latest and first != latest:
+                    latest = latest | {"first": first}
             DOCUMENTS.put(self, document, latest)
+
+
+def _beside(earlier: LastChange, change: LastChange) -> LastChange:
+    """Until an event descends from all that came before it, each chain has its own last change."""
+    return change | {"events": earlier["events"] | change["events"]}
 
 
 def rewind(store: Store, position: int) -> State:

@@ -8,7 +8,7 @@ range of rows. Names and keys are long, so the indexes hold short hashes of them
 import sqlite3
 import zlib
 
-CACHE_VERSION = 17
+CACHE_VERSION = 18
 """Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
 COUNT_BITS = 24
@@ -29,7 +29,7 @@ _INDEXES = {
     "records_hash": "ON records(key_hash)",
     "lists_live": "ON lists(name_hash) WHERE until IS NULL",
     "lists_ended": "ON lists(name_hash) WHERE until IS NOT NULL",
-    "lists_member": "ON lists(member_hash)",
+    "lists_member": "ON lists(member_hash) WHERE member_hash != 0",
     "lists_until": "ON lists(until) WHERE until IS NOT NULL",
 }
 VERSION_ROW = (0, "cache-version", 0, str(CACHE_VERSION), 0)

@@ -40,7 +40,7 @@ def citations(state: State, rollup_id: str, section: str) -> list[Body]:
     clock = state.event(rollup_id).clock
 
     def is_seen(event_id: str) -> bool:
-        event = state.store.find(event_id)
+        event = state.find_event(event_id)
         return bool(event and event.clock < clock and state.holds(event))
 
     return [

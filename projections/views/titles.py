@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ledger.errors import Refused
@@ -26,6 +27,7 @@ _MENTION = rf"""(?x) https?://\S+
       | \[\[(?P<link>[^\[\]|<>`\\\n]{{1,70}})(?:\|[^\[\]\n]{{0,70}})?\]\]
       | (?<![\w&\#/])(?P<tag>{_TAG.replace("#", "[#]")})
       | (?<![\w./-])(?=[\w/-]*+\.)(?P<file>[\w./-]{{1,120}}\.(?:{_SUFFIXES}))(?![\w/(-]|\.\w)"""
+_compiled = cache(re.compile)
 _HAS_A_MARK = r"[#\[]|\.\w"
 _TEXTS = ("text", "goal", "context", "stopped", "next", "done", "because", "understood", "first_action", "why")
 _WEIGHTS = {"decision": 3, "contradiction": 3, "seam": 2, "claim": 2, "gap": 2, "session-start": 2, "session-update": 2}
@@ -119,15 +121,18 @@ def _is_side(side: str) -> bool:
 
 
 def _marks(body: Body) -> Iterator[str]:
-    listed = [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
-    texts = [body.optional(name) for name in _TEXTS if name in body.fields] + listed
-    lines = [text[:_READ_OF_A_TEXT] for text in texts if re.search(_HAS_A_MARK, text)]
-    for match in re.finditer(_MENTION, "\n".join(lines)):
+    fields = body.fields
+    texts = [text for name in _TEXTS if name in fields and isinstance(text := fields[name], str)]
+    if "threads" in fields or "done" in fields:
+        texts += [*body.texts("threads"), *body.texts("done")][:_MENTIONS_AN_EVENT]
+    lines = [text[:_READ_OF_A_TEXT] for text in filter(_compiled(_HAS_A_MARK).search, texts)]
+    for match in _compiled(_MENTION).finditer("\n".join(lines)):
         if match["tag"]:
             yield match["tag"].rstrip("/-")
         elif name := one_line(match["link"] or (match["file"] or "").rpartition("/")[2]):
             yield f"[[{name}]]"
-    for file in [*body.parts("pins"), *body.parts("files")][:_MENTIONS_AN_EVENT]:
+    files = [*body.parts("pins"), *body.parts("files")] if "pins" in fields or "files" in fields else []
+    for file in files[:_MENTIONS_AN_EVENT]:
         link = f"[[{one_line(file.optional('path')).rpartition('/')[2]}]]"
         if re.fullmatch(_LINK, link):
             yield link

@@ -48,4 +48,8 @@ def test_lists_answer_as_plain_ones_do_now_and_at_every_past_position(seed, monk
             assert_same(stored, plain, chance)
             pasts[position] = {name: dict(keys) for name, keys in plain.items()}
         for position, past in pasts.items():
-            assert_same(lists.Lists(db, position, newest=False), past, chance)
+            then = lists.Lists(db, position, newest=False)
+            assert_same(then, past, chance)
+            first, last = sorted(chance.sample(range(1, EVENTS), 2))
+            for name, keys in past.items():
+                assert then.between(name, first, last) == [key for key in keys if first <= keys[key] <= last]

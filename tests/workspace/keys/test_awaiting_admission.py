@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -6,6 +7,7 @@ import pytest
 
 from handoff_ledger import Workspace
 from handoff_ledger.errors import Refused
+from projections.rules import handshake_layout
 
 
 @pytest.fixture
@@ -173,3 +175,20 @@ def test_each_branch_keeps_its_next_step_in_a_new_ledger(operator, container, ro
         for branch, step in (("feature", "Delete a.py"), ("main", "Tag the release")):
             git("switch", branch)
             assert next_step(container("c", "claude")) == next_step(container("c", "codex")) == step
+
+
+def test_waiting_claims_fill_overflow_pages_in_order_before_and_after_admission(operator, claude, container):
+    waiting, size = container("b", "claude"), handshake_layout.PAGE_SIZE
+    with waiting.batch():
+        later = [waiting.claim(f"Waiting {number}") for number in range(2 * size)]
+    with claude.batch():
+        earlier = [claude.claim(f"Admitted {number}") for number in range(size // 2)]
+    claims = [claim.id[:8] for claim in earlier + later]
+
+    def pages(work):
+        return [re.findall(r"\] `(\w{8})`", work.show(f"append-claude-{page}.md").text) for page in (1, 2, 3)]
+
+    assert pages(waiting) == [claims[:size], claims[size : 2 * size], claims[2 * size :]]
+    admit_all(operator)  # one event now starts two pages
+    assert pages(operator) == pages(waiting) == [claims[:size], claims[size : 2 * size], claims[2 * size :]]
+    assert operator.verify().status == "intact"
