@@ -11,6 +11,7 @@ import orjson
 from ledger.errors import Malformed
 
 MAX_DEPTH = 32
+_SCALARS = frozenset({str, int, bool, type(None)})
 _OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 
 
@@ -37,8 +38,7 @@ def _require_subset(values: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise Malformed(f"The JSON is nested more than {MAX_DEPTH} deep.")
     for value in values:
-        kind = type(value)
-        if kind is str or kind is int or kind is bool or value is None:
+        if (kind := type(value)) in _SCALARS:
             continue
         if kind is dict:
             for key in value:

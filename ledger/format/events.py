@@ -42,7 +42,22 @@ class Attachment(NamedTuple):
 class Event:
     """A signed note and its parsed header. `body` and `salt` are None where the body was erased or was not fetched."""
 
-    __slots__ = ("actor", "body", "chain", "clock", "header", "id", "note", "refs", "salt", "seq", "time", "type")
+    __slots__ = (
+        "actor",
+        "body",
+        "chain",
+        "clock",
+        "header",
+        "id",
+        "note",
+        "prev",
+        "refs",
+        "salt",
+        "seq",
+        "session",
+        "time",
+        "type",
+    )
 
     def __init__(self, note: bytes, header: dict[str, Any], body: bytes | None, salt: bytes | None) -> None:
         self.id = sha256(b"\x00" + note).hexdigest()
@@ -53,26 +68,17 @@ class Event:
         self.actor: str = header["actor"]
         self.chain: str = header["chain"]
         self.clock: int = header["clock"]
+        self.prev: str | None = header.get("prev")
         self.refs: dict[str, Any] = header["refs"]
         self.seq: int = header["seq"]
+        self.session: str | None = header.get("session")
         self.time: str = header["time"]
         self.type: str = header["type"]
 
     @property
-    def prev(self) -> str | None:
-        prev: str | None = self.header["prev"]
-        return prev
-
-    @property
-    def session(self) -> str | None:
-        session: str | None = self.header["session"]
-        return session
-
-    @property
     def parents(self) -> list[str]:
         seen: list[str] = self.header["seen"]
-        prev = self.header["prev"]
-        return [prev, *seen] if prev else seen
+        return [self.prev, *seen] if self.prev else seen
 
     @property
     def attachments(self) -> list[str]:
@@ -80,7 +86,7 @@ class Event:
 
     @property
     def has_unknown_keys(self) -> bool:
-        return not self.header.keys() <= _FIELDS.keys()
+        return not _KEYS.issuperset(self.header)
 
     def body_matches(self) -> bool:
         return matches_commitment(self.header["body"], self.salt, self.body)
@@ -154,7 +160,7 @@ def _require_fields(header: Any) -> None:
         raise Malformed("The header is not a JSON object.")
     if faults := _HEADER.faults(header):
         raise Malformed(f"The header's {faults[0][0]} is missing or not valid.")
-    if header["seen"] != sorted(set(header["seen"])):
+    if (seen := header["seen"]) and seen != sorted(set(seen)):
         raise Malformed("The header's seen is missing or not valid.")
     try:
         datetime.fromisoformat(header["time"])
@@ -181,4 +187,5 @@ _FIELDS: dict[str, Any] = {
     "type": matching(NAME_PATTERN),
     "v": {**NUMBER, "ge": 1},
 }
+_KEYS = frozenset(_FIELDS)
 _HEADER = Schema(record(**_FIELDS))

@@ -34,7 +34,7 @@ class Ancestry:
 
     def add(self, leaf: bytes, seq: int, clock: int, prev: int | None, seen: Sequence[int] = ()) -> int:
         """Add the event whose id is `leaf`, and return its number. `prev` and `seen` are its parents' numbers."""
-        number, bucket = len(self._prevs), _bucket(leaf)
+        number, bucket = len(self._prevs), hash(leaf) % _BUCKETS
         self.seqs.append(seq)
         self.clocks.append(clock)
         self._ids += leaf
@@ -47,7 +47,7 @@ class Ancestry:
 
     def find(self, event_id: str) -> int | None:
         leaf = bytes.fromhex(event_id)
-        number = self._newest_in_bucket[_bucket(leaf)]
+        number = self._newest_in_bucket[hash(leaf) % _BUCKETS]
         while number != _NONE and not self._ids.startswith(leaf, number * 32):
             number = self._older_in_bucket[number]
         return None if number == _NONE else number
@@ -98,10 +98,6 @@ class Ancestry:
         for number in numbers:
             flags[number] = 1
         return flags
-
-
-def _bucket(leaf: bytes) -> int:
-    return int.from_bytes(leaf[:4]) % _BUCKETS
 
 
 class RunLengths(Generic[Value]):

@@ -95,7 +95,8 @@ def tree_is_true(store: Store) -> bool:
     for (chain,) in store.db.execute("SELECT DISTINCT chain FROM events").fetchall():
         edge = Edge()
         for leaf in _leaves(store, chain, 0, store.chain_size(chain)):
-            true_rows += sum(store.value(sql, chain, *node) for node in edge.add(leaf) if node[0] >= LOWEST_KEPT_LEVEL)
+            for node in edge.add(leaf)[LOWEST_KEPT_LEVEL - 1 :]:  # they come in order, from level 1
+                true_rows += store.value(sql, chain, *node)
     return bool(true_rows == store.value("SELECT count(*) FROM tree"))
 
 

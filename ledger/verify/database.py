@@ -215,7 +215,7 @@ def _check_row(verifier: LedgerVerifier, store: Store, row: Row) -> Event | None
             verifier.findings.add("index", f"Event {event_id[:8]} is stored in two rows.", event_id, earlier)
         return None
     changed = row.differences(event)
-    if {"seq", "clock"} & set(changed):
+    if "seq" in changed or "clock" in changed:
         message = f"Event {describe(event)} was moved out of order: its row does not have the place that was signed."
         verifier.findings.add("reordered", message, event.id, position)
     elif changed:

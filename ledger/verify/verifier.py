@@ -179,22 +179,28 @@ class Verifier:
     def _check_links(self, event: Event) -> tuple[int, int | None]:
         """Enter the event in the ancestry. Returns its number, and that of its `prev` if the link holds."""
         ancestry, parents = self.ancestry, event.parents
-        found = {parent: number for parent in parents if (number := self._find(parent)) is not None}
+        found: dict[str, int] = {}
+        clocks, missing = [], []
+        for parent in parents:
+            if (number := self._find(parent)) is None:
+                missing.append(parent)
+            else:
+                found[parent] = number
+                clocks.append(ancestry.clocks[number])
         prev, prev_place = found.get(event.prev or ""), None
         if prev is not None:
             keys = self.keys_after(prev)
             prev_place = (keys.chain if keys else event.chain, ancestry.seqs[prev])
-        fault = _link_fault(event, parents, prev_place, [ancestry.clocks[number] for number in found.values()])
+        fault = _link_fault(event, parents, prev_place, clocks)
         if fault:
             prev = None
         seen = [number for number in found.values() if number != prev]
         number = ancestry.add(bytes.fromhex(event.id), event.seq, event.clock, prev, seen)
         if fault:
             self._reject("link", f"Event {describe(event)} does not fit its place: {fault}.", event, number)
-        for parent in parents:
-            if parent not in found:
-                message = f"Event {parent[:8]} is missing: it came before {describe(event)}, and was deleted."
-                self._reject("missing", message, event, number, parent)
+        for parent in missing:
+            message = f"Event {parent[:8]} is missing: it came before {describe(event)}, and was deleted."
+            self._reject("missing", message, event, number, parent)
         return number, prev
 
     def _check_signer(self, event: Event, parts: Note, number: int, prev: int | None) -> None:
@@ -265,7 +271,7 @@ def _link_fault(event: Event, parents: list[str], prev: tuple[str, int] | None, 
         return "the ledger's first event, and no other, descends from nothing"
     if event.prev in event.header["seen"]:
         return "it lists the event before it as seen"
-    if len(clocks) == len(parents) and event.clock != max(clocks, default=0) + 1:
+    if len(clocks) == len(parents) and event.clock != (max(clocks) if clocks else 0) + 1:
         return "its clock is not one more than the largest that it had seen"
     return None
 

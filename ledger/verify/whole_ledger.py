@@ -137,7 +137,8 @@ class LedgerVerifier(Verifier):
             edge.add(bytes.fromhex(event.id))
             if (chain, edge.size) in self._awaited:
                 self._roots[chain, edge.root()] = number
-        self.sizes[chain] = max(self.sizes.get(chain, 0), event.seq + 1)
+        if event.seq >= self.sizes.get(chain, 0):
+            self.sizes[chain] = event.seq + 1
         self._tips[event.id] = _Tip(number, chain, edge)
 
     def _start_fork(self, event: Event, number: int, prev: int | None) -> Edge | None:
