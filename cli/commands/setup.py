@@ -14,9 +14,8 @@ from handoff_ledger import Workspace
 from handoff_ledger.display import plural, quote_argument
 from handoff_ledger.errors import Refused
 from handoff_ledger.setup.index import Index
-from handoff_ledger.setup.receipt import Receipt
 from handoff_ledger.setup.steps import Setup, open_project, taking_turns
-from handoff_ledger.setup.undo import stop_sharing_text, undo
+from handoff_ledger.setup.undo import Receipt, stop_sharing_text, undo
 
 _CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv")
 _CONTAINER_VARIABLES = ("REMOTE_CONTAINERS", "CODESPACES", "DEVCONTAINER", "KUBERNETES_SERVICE_HOST", "container")

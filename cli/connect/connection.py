@@ -12,11 +12,10 @@ from typing import Any, Literal, NamedTuple
 from cli.connect.additions import Addition, Hooks, IgnoreRules, JsonServer, TomlServer
 from cli.connect.committed import committed_rules
 from cli.connect.editor import Editor
-from cli.connect.hidden import hidden_rules, hidden_servers
 from cli.connect.instructions import Block, Planner
 from cli.connect.opencode import OpenCodeServer, Plugin
-from cli.connect.own_hooks import hooks_elsewhere
 from cli.connect.records import Records
+from cli.connect.users_settings import hidden_rules, hidden_servers, hooks_elsewhere
 from cli.hooks.health import health
 from cli.hosts import detected_hosts
 from handoff_ledger import Workspace

@@ -1,15 +1,20 @@
-"""The workspace behind the server, which runs each call in the right session and checkout."""
+"""The workspace behind the server, which runs each call in the right session and checkout.
+
+A server stays where it was started, while its session may move among worktrees. The hooks note the moves in the
+session's journal.
+"""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cli.hooks.journal import Journal
+from cli.hooks.call import WorkspacePaths, live_root
+from cli.hooks.journal import Journal, journals
+from cli.hooks.liveness import host_process
 from cli.hooks.opencode import fingerprint
 from cli.hosts import HOSTS, host_session, server_identity
-from cli.mcp import following
 from cli.mcp.conversations import Conversation, named_by_codex
 from cli.mcp.remedies import for_tools
 from cli.mcp.roots import choose_folder, project_of
@@ -24,7 +29,7 @@ _LOCK_PATIENCE = 30.0
 
 
 class ServedWorkspace:
-    """It is not thread-safe.
+    """Opens the workspace for the server's calls, one at a time. It is not thread-safe.
 
     The workspace is opened as soon as it exists, and again after a failure, a change of settings or a move. It keeps to
     the ledger that it first found, until the client's roots lead to another folder.
@@ -83,9 +88,9 @@ class ServedWorkspace:
             remarks.append("The host named no open project, so this used the personal ledger.")
         # `resume` joins for itself, since it has documents to fall back on.
         if not started_in.database.exists() and tool != "resume":
-            remarks += join_by_itself(self._open(following.session_checkout(started_in, None)).layout)
+            remarks += join_by_itself(self._open(_session_checkout(started_in, None)).layout)
         session, journal = self._session(meta, fingerprint(tool, arguments))
-        root = following.session_checkout(started_in, journal)
+        root = _session_checkout(started_in, journal)
         folder = root / self._folder.relative_to(started_in.root)
         folder = folder if folder.is_dir() else root
         work = self._open(root)
@@ -121,7 +126,7 @@ class ServedWorkspace:
         started_in, conversation = self._find_ledger(), self._conversation
         named = self._fixed_session or named_by_codex(meta)
         if not named and self._host == "opencode":
-            named = following.announcing_session(started_in, self._actor, call)
+            named = _announcing_session(started_in, self._actor, call)
         current = named or (conversation and conversation.current())
         session = session_id(current) if current else None
         if conversation is None:
@@ -131,7 +136,7 @@ class ServedWorkspace:
             return session, journal
         if named:
             return session, None
-        return session, following.likely_journal(started_in, self._actor, session, conversation.others())
+        return session, _likely_journal(started_in, self._actor, session, conversation.others())
 
     def _open(self, root: Path) -> Workspace:
         if self._work and (self._work.root != root or self._configured != _modified(self._work.layout.config_file)):
@@ -156,3 +161,32 @@ def _modified(path: Path) -> int | None:
         return path.stat().st_mtime_ns
     except OSError:
         return None
+
+
+def _likely_journal(started_in: Layout, agent: str, session: str | None, taken: Collection[str]) -> Journal | None:
+    """The one journal that can be this server's, where the host names none. `taken` are other servers' sessions."""
+    running = [one for one in journals(str(started_in.local)) if one.agent == agent]
+    if not taken and [one.session for one in running] == [session]:
+        return running[0]
+    process, root = host_process(), str(started_in.root)
+    same_window = [
+        one
+        for one in running
+        if one.latest("process") == process and next((line[2] for line in one.lines() if line[1] == "root"), "") == root
+    ]
+    if len(same_window) > 1:
+        same_window = [one for one in same_window if one.session not in taken]
+    return same_window[0] if len(same_window) == 1 else None
+
+
+def _announcing_session(started_in: Layout, agent: str, call: str) -> str | None:
+    """The session in this server's window whose pre-call hook last announced the call with this fingerprint."""
+    process = host_process()
+    ours = [one for one in journals(str(started_in.local)) if one.agent == agent and one.latest("process") == process]
+    found = [(when, one.session) for one in ours for when, *line in one.lines() if line == ["call", call]]
+    return max(found)[1] if found else None
+
+
+def _session_checkout(started_in: Layout, journal: Journal | None) -> Path:
+    paths = WorkspacePaths(str(started_in.root), str(started_in.main))
+    return Path(live_root((journal and journal.latest("root")) or paths.root, paths))

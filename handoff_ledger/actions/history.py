@@ -120,7 +120,7 @@ class HistoryActions(ReadingActions):
                 )
             if view.is_past:
                 raise Refused(f"{name} is a source file, which the ledger has no past versions of.", "leave --at out")
-            from handoff_ledger.capture.authors import Authors
+            from handoff_ledger.capture.blame import Authors
 
             authors = Authors(state, self._private(state), *file)
             lines = _pick(authors.lines(), ranged) if ranged else authors.lines()

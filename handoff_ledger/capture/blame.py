@@ -17,12 +17,15 @@ from typing import NamedTuple
 from handoff_ledger.capture.facts import line_sum
 from handoff_ledger.capture.line_history import LineHistory, Origin
 from handoff_ledger.decoding import decode, is_binary
+from handoff_ledger.results import Json
 from ledger.disk import read_limited
 from ledger.errors import Refused, TooLarge
 from projections.bodies import Body
+from projections.reports.observed import Private, background
 from projections.rules import captures
 from projections.state.state import State
-from projections.views.captures import newest_captures
+from projections.text import clip
+from projections.views.captures import Observed, newest_captures
 
 MAX_BYTES = 4 << 20
 _CLOCK_SKEW = 60
@@ -41,6 +44,7 @@ _IMPORT = re.compile(r'\s*((import|from|use|using|require|#include)\b|(\w+ )?"[\
 NOT_CAPTURED = "no captured session wrote it"
 OLDER = "git shows that it was written before or after the edit that has the same line"
 COMMON = "it is a common line, and no captured edit of its neighbours settles it"
+_PROMPT_WORDS = 60
 
 
 class Written(NamedTuple):
@@ -66,10 +70,6 @@ class Line(NamedTuple):
     commit: str | None
     edit: Written | None
     why_unknown: str | None
-
-
-def blame(state: State, root: Path, path: str) -> list[Line]:
-    return _Blame(state, root, path).lines()
 
 
 def _read(file: Path) -> list[str]:
@@ -217,3 +217,53 @@ def _edits(state: State, capture_ids: Iterable[str]) -> Iterator[Written]:
                 # git shows a shell's edit only afterwards, perhaps after its commit.
                 time = ("" if file.fields.get("by_shell") else file.optional("time")) or turn.optional("began")
                 yield Written(session, capture, turn, file.optional("path"), time, tuple(file.numbers("lines")))
+
+
+class Authors:
+    """Describes a file's lines for `blame`: who wrote each, what was asked, and for one line all that led to it."""
+
+    def __init__(self, state: State, private: Private, root: Path, path: str) -> None:
+        self._state, self._private, self._path = state, private, path
+        self._observed = cache(lambda key: Observed(state, key, private.texts))
+        self._asked = cache(self._prompt_before)
+        self._lines = _Blame(state, root, path).lines()
+
+    def lines(self) -> list[Json]:
+        return [self._describe(number, line) for number, line in enumerate(self._lines, 1)]
+
+    def background(self, number: int, now: str) -> Json:
+        if (edit := self._lines[number - 1].edit) is None:
+            return {"goal": None, "told": [], "decided": []}
+        return background(self._state, self._private, self._observed(edit.session), self._path, self._time(edit), now)
+
+    def _describe(self, number: int, line: Line) -> Json:
+        told = {"line": number, "text": line.text, "path": self._path, "commit": line.commit}
+        if (edit := line.edit) is None:
+            return (
+                told | dict.fromkeys(("actor", "session", "key", "time", "event", "asked")) | {"why": line.why_unknown}
+            )
+        actor, _, session = edit.session.partition("/")
+        return told | {
+            "actor": actor,
+            "session": session,
+            "key": edit.session,
+            "time": self._time(edit),
+            "event": edit.capture,
+            "asked": self._asked(edit.session, edit.capture, edit.turn.number("start"), self._time(edit)),
+            "why": None,
+        }
+
+    def _time(self, edit: Written) -> str:
+        return edit.time or self._state.event(edit.capture).time
+
+    def _prompt_before(self, key: str, capture: str, start: int | None, time: str) -> str | None:
+        """Return the user's last prompt. A sub-agent's edit goes by time, since its transcript is another one."""
+        transcript = self._state.event(capture).refs["transcript"]
+        for turn in reversed(self._observed(key).own_turns):
+            if turn.capture.refs["transcript"] == transcript:
+                is_before = (turn.facts.number("start") or 0) <= (start or 0)
+            else:
+                is_before = (turn.facts.optional("began") or turn.time) <= time
+            if is_before and turn.facts.fields.get("prompted"):
+                return clip(turn.text.optional("prompt"), _PROMPT_WORDS) or None
+        return None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from handoff_ledger.branches import caches
 from handoff_ledger.capture.texts import PrivateTexts, index_files
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.layout import Layout
-from handoff_ledger.redaction import captured, outputs, pending, scrubbing
+from handoff_ledger.redaction import outputs, pending, scrubbing
 from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.search_index import SearchIndex
@@ -20,6 +21,10 @@ from ledger.home import Home
 from ledger.store import erasure
 from ledger.store.database import Store
 from projections.bodies import Body
+from projections.views.wording import CAPTURED_AS
+
+_DISTINCTIVE = 40
+"""A shorter prompt, such as "commit and push", recurs in sessions that have nothing to do with each other."""
 
 
 class Plan:
@@ -28,7 +33,7 @@ class Plan:
     def __init__(self, layout: Layout, home: Home, store: Store, event: Event, text: str | None) -> None:
         self.layout, self.home, self.store, self.named = layout, home, store, event
         self._texts, is_capture = PrivateTexts(home, store), event.type == "capture"
-        prose = captured.prose_in(self._texts(event)) if is_capture else prose_of(event.body)
+        prose = _captured_prose(self._texts(event)) if is_capture else prose_of(event.body)
         self.matcher = TextMatcher(prose if text is None else [text])
         self.events: dict[str, tuple[Event, str]] = {}
         attached = self._contents(event, [store.attachment(commitment).data for commitment in event.attachments])
@@ -42,7 +47,7 @@ class Plan:
                 continue
             # Without the capture's text, which may be on another machine, there is no telling what quotes it.
             takes_all = is_capture and (text is None or not is_whole)
-            if takes_all and other.body and captured.is_made_from(other, event):
+            if takes_all and other.body and _is_made_from(other, event):
                 self.events[other.id] = other, "it was made from the same turns"
             elif where := self.matcher.where_in(other.body, self._contents(other, contents)):
                 self.events[other.id] = other, "it captured the text" if other.type == "capture" else where
@@ -91,7 +96,7 @@ def _whole_copies(
         scrubbing.database_steps(layout, store, erased, matcher),
         outputs.export_steps(layout, erased, matcher),
         scrubbing.earlier_ledger_steps(home, store.first_event(), matcher),
-        captured.text_steps(store, PrivateTexts(home, store), erased, matcher),
+        _captured_text_steps(store, PrivateTexts(home, store), erased, matcher),
     ]
 
 
@@ -162,3 +167,39 @@ def _drop_remote_caches(layout: Layout, patience: float) -> None:
                 with locked(cache.with_suffix(".lock"), patience):
                     remove_file(cache / "ready")
                     remove_scratch(cache)
+
+
+def _captured_prose(text: Body) -> list[str]:
+    """The prompts and messages that are worth looking for in other events."""
+    said = (turn.optional(name) for turn in text.parts("turns") for name in ("prompt", "message"))
+    return [words for words in said if len(words) >= _DISTINCTIVE]
+
+
+def _is_made_from(other: Event, capture: Event) -> bool:
+    """Whether `other` records one of the capture's turns too, or is an automatic handoff that may quote them."""
+    if other.type == "capture":
+        own, its = _turns(capture), _turns(other)
+        return other.refs.get("transcript") == capture.refs.get("transcript") and not own.isdisjoint(its)
+    if other.type != "seam" or not other.refs.get("automatic"):
+        return False
+    # Where a host tells a shell no session id, the handoff may be in the session that the agent's own entries opened.
+    key, stopped = capture.refs.get("session"), Body.of(other).optional("stopped")
+    return f"{other.actor}/{other.session}" == key or stopped.endswith(f"{CAPTURED_AS} {key}")
+
+
+def _turns(capture: Event) -> set[int | None]:
+    return {turn.number("start") for turn in Body.of(capture).parts("turns")}
+
+
+def _captured_text_steps(
+    store: Store, texts: PrivateTexts, erased: Mapping[str, str], matcher: TextMatcher
+) -> Iterator[outputs.Step]:
+    """Remove the texts of erased captures, and those that hold the text and belong to no capture here.
+
+    An interrupted write leaves such a file, and so does another copy of the ledger on this machine.
+    """
+    files = scrubbing.files_under(texts.folder)
+    owners = {texts.file_of(one): one.id for one in store.select("WHERE type = 'capture'")} if files else {}
+    for file in files:
+        if owners[file] in erased if file in owners else scrubbing.holds(file, matcher):
+            yield file, partial(remove_file, file)

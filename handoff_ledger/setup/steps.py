@@ -24,7 +24,7 @@ from handoff_ledger.layout import DOCUMENT_SUFFIXES, Layout
 from handoff_ledger.maintenance.init import start_ledger
 from handoff_ledger.results import Json, Progress
 from handoff_ledger.setup.index import Index
-from handoff_ledger.setup.receipt import Receipt
+from handoff_ledger.setup.undo import CONFIG, SETTINGS_FILES, Receipt
 from handoff_ledger.sharing import remotes
 from handoff_ledger.sharing.exchange import first_pull, sync
 from handoff_ledger.sharing.joining import report_losses, restore_unsent
@@ -37,8 +37,6 @@ from ledger.store.database import Store
 from projections import history
 from projections.rules.project import CHAINS
 
-CONFIG = f"{FOLDER}/config.toml"
-SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
 _PATIENCE = 600
 _OWN_LEDGER = "For a ledger of your own, which git does not see: handoff setup --private"
 

@@ -1,8 +1,9 @@
-"""Undoes what `setup` did to a ledger and to git. No event is lost: a ledger that it started is set aside."""
+"""Notes what `setup` does to a ledger and to git, and undoes it. A ledger that it started is set aside, not lost."""
 
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import orjson
@@ -14,8 +15,6 @@ from handoff_ledger.ignoring import keep_ignored
 from handoff_ledger.importers.parse.text import generator_in
 from handoff_ledger.layout import Layout
 from handoff_ledger.setup.index import Index
-from handoff_ledger.setup.receipt import Receipt, receipt_file
-from handoff_ledger.setup.steps import SETTINGS_FILES
 from handoff_ledger.workspace import Workspace
 from ledger.disk import (
     MAX_DOCUMENT_BYTES,
@@ -28,10 +27,52 @@ from ledger.disk import (
     require_closed,
     translate_errors,
 )
+from ledger.schemas import FLAG, TEXT, TEXTS, Schema, mapping, record
+
+CONFIG = f"{FOLDER}/config.toml"
+SETTINGS_FILES = (CONFIG, f"{FOLDER}/.gitignore")
+_SCHEMA = Schema(
+    record(
+        started=FLAG,
+        made_private=FLAG,
+        hosts=TEXTS,
+        settings=mapping(TEXT, TEXT),
+        untracked=TEXTS,
+        replaced=mapping(TEXT, TEXT),
+        changed=mapping(TEXT, TEXT),
+    )
+)
+
+
+@dataclass
+class Receipt:
+    """What `setup` has changed here. It is saved before each change, so an interrupted run can be undone too."""
+
+    started: bool = False
+    """Whether the ledger was started by `setup`."""
+    made_private: bool = False
+    hosts: list[str] = field(default_factory=list)
+    """The hosts that were not connected before."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """Each changed setting, as "table.key", and its earlier value in JSON."""
+    untracked: list[str] = field(default_factory=list)
+    """The files that were taken out of the index."""
+    replaced: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that stood where a new ledger puts its documents."""
+    changed: dict[str, str] = field(default_factory=dict)
+    """Each file to commit, and its blob in HEAD at that time. Once HEAD has another, the change was committed."""
+
+    @classmethod
+    def read(cls, layout: Layout) -> "Receipt":
+        return cls(**(_SCHEMA.read(_receipt_file(layout)) or {}))
+
+    def save(self, layout: Layout) -> None:
+        if self != Receipt.read(layout):
+            replace_file(_receipt_file(layout), orjson.dumps(asdict(self)), durable=True)
 
 
 def undo(work: Workspace, receipt: Receipt) -> Path | None:
-    """Returns the folder in which the ledger was set aside, if `setup` had started it."""
+    """Undo what the receipt lists. Returns the folder where the ledger was set aside, if `setup` had started it."""
     layout, aside = work.layout, None
     with translate_errors(layout.database):
         if receipt.started:
@@ -44,7 +85,7 @@ def undo(work: Workspace, receipt: Receipt) -> Path | None:
                 if receipt.made_private and layout.is_private:
                     remove_file(layout.config_file)
                 keep_ignored(layout, no_longer=[] if layout.ignores_documents else layout.document_files())
-            remove_file(receipt_file(layout))
+            remove_file(_receipt_file(layout))
         Index(work.root).track_again(receipt.untracked)
     return aside
 
@@ -93,3 +134,7 @@ def _remove_documents(tree: Layout, ledger: str) -> None:
         is_ours = ledger.startswith(generator_in(read_or_skip(file, MAX_DOCUMENT_BYTES)) or "\0")
         if is_ours and file.relative_to(tree.root).as_posix() not in tracked:
             remove_file(file)
+
+
+def _receipt_file(layout: Layout) -> Path:
+    return layout.local / "setup.json"

@@ -1,12 +1,20 @@
-"""Plays the story, and checks the outcome of each step, so that it shows whether the product works on this machine."""
+"""The demo: a short story with scripted agents, played in a folder that is left for the user to explore.
 
+Each step's outcome is checked, so it also shows whether the product works on this machine.
+"""
+
+import os
+import subprocess
+import sys
 import tempfile
 import textwrap
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
-from handoff_ledger.demo.stage import SESSIONS, Stage
-from handoff_ledger.results import Recorded, Shown
+import orjson
+
+from handoff_ledger.results import Json, Recorded, Shown
 from handoff_ledger.workspace import Workspace
 from ledger.disk import translate_errors
 from ledger.errors import HandoffError, Refused
@@ -27,6 +35,9 @@ tables = redis.Redis()
 def day_key(harbour, now):
     return f"{harbour.id}:{now.astimezone(harbour.zone):%Y-%m-%d}"
 '''
+_SESSIONS = {"claude": "stale-tides", "codex": "warm-up"}
+# The demo may itself be run by an agent, for whom the command would then sign.
+_CALLERS = ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_", "OPENCODE", "HANDOFF_AGENT", "HANDOFF_SESSION")
 
 
 def play(folder: Path | None = None) -> Shown:
@@ -40,7 +51,7 @@ def play(folder: Path | None = None) -> Shown:
                 Workspace.init(root, agent="operator", name="Tidewatch", about=about, new=True)
             )
             names = ("claude", "codex", "gemini")
-            agents = [cleanup.enter_context(operator.acting_as(name, SESSIONS.get(name))) for name in names]
+            agents = [cleanup.enter_context(operator.acting_as(name, _SESSIONS.get(name))) for name in names]
             return _Story(operator, *agents).tell()
 
 
@@ -48,7 +59,7 @@ class _Story:
     def __init__(self, operator: Workspace, claude: Workspace, codex: Workspace, gemini: Workspace) -> None:
         self.operator, self.claude, self.codex, self.gemini = operator, claude, codex, gemini
         self.handshake = operator.root / "HANDSHAKE.md"
-        self.stage = Stage(operator.root, operator.layout.local / "demo-transcript.jsonl")
+        self.stage = _Stage(operator.root, operator.layout.local / "demo-transcript.jsonl")
         self.lines: list[str] = []
 
     def tell(self) -> Shown:
@@ -83,7 +94,7 @@ class _Story:
             (f"handoff show {claim.short_id}", "the disputed claim, and who was told it"),
             (f"handoff show --at {claim.short_id}", "the file before the dispute"),
             (f"handoff show {rescue}", "what the overwrite said"),
-            (f"handoff show claude/{SESSIONS['claude']}", "what claude was asked, ran and said"),
+            (f"handoff show claude/{_SESSIONS['claude']}", "what claude was asked, ran and said"),
             ("handoff blame cache.py:9", "who wrote that line, and why"),
             ("handoff resume --as gemini", "what an agent reads first"),
             ("handoff log", "who said what, and when"),
@@ -171,3 +182,43 @@ class _Story:
 
     def _output(self, command: str, text: str) -> None:
         self.lines += [f"  $ {command}", *textwrap.indent(text, "  ").split("\n")]
+
+
+class _Stage:
+    """Stands in for a terminal and the agents' hosts: runs the real command and hooks, and writes a transcript."""
+
+    def __init__(self, root: Path, transcript: Path) -> None:
+        self._root, self._transcript, self._calls = root, transcript, 0
+
+    def handoff(self, *arguments: str, given: bytes = b"") -> str:
+        """Run the command, and return all that it printed."""
+        done = subprocess.run(
+            [sys.executable, "-m", "handoff_ledger", *arguments],
+            cwd=self._root,
+            env={name: value for name, value in os.environ.items() if not name.startswith(_CALLERS)},
+            input=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        return done.stdout.decode(errors="replace").strip()
+
+    def hook(self, host: str, event: str, **more: str) -> str:
+        """Fire a hook, and return the text that it gives the agent."""
+        payload = {"session_id": _SESSIONS[host], "cwd": str(self._root), **more}
+        if host == "claude":
+            payload["transcript_path"] = str(self._transcript)
+        answer = self.handoff("hook", host, event, given=orjson.dumps(payload))
+        told: Json = orjson.loads(answer) if answer.startswith("{") else {}
+        return str(told.get("hookSpecificOutput", {}).get("additionalContext", answer))
+
+    def write(self, role: str, content: str | list[Json], **more: object) -> None:
+        """Add a record to the transcript, as Claude Code does."""
+        where = {"sessionId": _SESSIONS["claude"], "cwd": str(self._root), "timestamp": datetime.now(UTC)}
+        with self._transcript.open("ab") as file:
+            file.write(orjson.dumps({"type": role, "message": {"content": content}, **where, **more}) + b"\n")
+
+    def use_tool(self, name: str, given: Json, result: str, *, has_failed: bool = False) -> None:
+        self._calls += 1
+        call = f"call-{self._calls}"
+        self.write("assistant", [{"type": "tool_use", "id": call, "name": name, "input": given}])
+        self.write("user", [{"type": "tool_result", "tool_use_id": call, "content": result, "is_error": has_failed}])
