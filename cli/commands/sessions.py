@@ -97,9 +97,8 @@ def list_sessions(observed: bool, include_ended: bool, at: str | None) -> None:
     work = workspace(SessionActions)
     if observed:
         found = work.observed_sessions(at=at)
-        report(
-            found, "\n".join(map(_observed_line, found)) or "No session has been captured: handoff import --sessions"
-        )
+        text = "\n".join(map(_observed_line, found))
+        report(found, text or "No session has been captured: handoff import --sessions")
         return
     sessions = work.sessions(include_ended=include_ended, at=at)
     listed = [session for session in sessions if include_ended or not session["handed_on"]]

@@ -8,7 +8,7 @@ from cli import attention
 from cli.commands.sync import describe_remote
 from cli.framework import at_option, command, identity, report, workspace
 from cli.hooks.health import plugin_runs
-from handoff_ledger import HandoffError, Refused, Workspace
+from handoff_ledger import HandoffError, Refused, Workspace, machine
 from handoff_ledger.display import clip, minute, one_line, plural
 from handoff_ledger.maintenance.unsafe_folders import describe_if_unsafe
 
@@ -22,7 +22,7 @@ _SHOWN_OF_EACH_PROJECT = 2
 @click.option("--all", "everywhere", is_flag=True, help="What waits in every project on this machine.")
 @click.option("--forget-missing", is_flag=True, help="As --all, but first stop listing the projects that are gone.")
 @at_option
-def status_command(since: str | None, everywhere: bool, at: str | None, forget_missing: bool = False) -> None:
+def status_command(since: str | None, everywhere: bool, at: str | None, forget_missing: bool) -> None:
     """Say what waits for you, and where things stand, on one screen."""
     if everywhere or forget_missing:
         if at is not None or since is not None:
@@ -48,11 +48,9 @@ def status_command(since: str | None, everywhere: bool, at: str | None, forget_m
 
 
 def _report_every_project(*, forget: bool) -> None:
-    from handoff_ledger.machine import forget_missing, project_folders
-
-    forgotten = [str(folder) for folder in forget_missing()] if forget else []
+    forgotten = [str(folder) for folder in machine.forget_missing()] if forget else []
     reader = identity(required=False)["agent"]
-    projects = [_project(folder, reader) for folder in project_folders()]
+    projects = [_project(folder, reader) for folder in machine.project_folders()]
     projects.sort(key=lambda one: (not attention.waiting_for(one["attention"], reader), not one["attention"]))
     yours = [count for one in projects if (count := len(attention.waiting_for(one["attention"], reader)))]
     unread, others = sum(bool(one["error"]) for one in projects), sum(bool(one["attention"]) for one in projects)
@@ -80,13 +78,11 @@ def _report_every_project(*, forget: bool) -> None:
 
 
 def _project(folder: Path, reader: str | None) -> dict[str, Any]:
-    from handoff_ledger.machine import looking_at
-
     told: dict[str, Any] = {"root": str(folder), "name": None, "attention": [], "error": None, "gone": False}
     if not os.path.isdir(folder):
         return told | {"gone": True, "error": {"message": "It was moved or deleted.", "remedy": _FOUND_AGAIN}}
     try:
-        with looking_at(folder, reader) as work:
+        with machine.looking_at(folder, reader) as work:
             return told | {"name": work.status()["name"], "attention": attention.whole_list(work)}
     except HandoffError as error:
         message, remedy = error.message, error.remedy or "handoff verify"

@@ -20,9 +20,8 @@ def view_command(port: int | None, no_open: bool, export: str | None, since: str
     if export is not None and port is not None:
         raise click.UsageError("--export serves nothing, so it takes no --port.")
     if export is not None:
-        written = write_export(
-            workspace(Workspace), Path(setting("start_in") or ".") / export, since=since, until=until
-        )
+        path = Path(setting("start_in") or ".", export)
+        written = write_export(workspace(Workspace), path, since=since, until=until)
         size = f"{written['events']:,} event{'' if written['events'] == 1 else 's'}"
         report(written, f"Wrote {written['path']}, with {size}. {written['verdict']}")
         return

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from cli.connect import blocks, jsonc
 from cli.connect.hook_command import event_of, hook_command
 from cli.hooks.dialects import WIRING
+from handoff_ledger.transcripts.values import fields
 
 SERVER = "handoff"
 
@@ -32,14 +33,10 @@ class IgnoreRules:
         self.block = "\n".join([self._MARKS[0], *rules, self._MARKS[1]])
 
     def add(self, text: str) -> str:
-        span = blocks.between(text, *self._MARKS)
-        if span is None:
-            return blocks.append(text, self.block)
-        return text[: span[0]] + self.block.replace("\n", blocks.newline_of(text)) + text[span[1] :]
+        return blocks.put(text, self._MARKS, self.block)
 
     def remove(self, text: str) -> str:
-        span = blocks.between(text, *self._MARKS)
-        return blocks.cut(text, *span) if span else text
+        return blocks.remove(text, self._MARKS)
 
 
 class JsonServer:
@@ -56,7 +53,7 @@ class JsonServer:
         return jsonc.put(text, [self.table, SERVER], self.entry)
 
     def remove(self, text: str) -> str:
-        if not _is_our_server(_table(_table(_settings(text), self.table), SERVER)):
+        if not _is_our_server(fields(_settings(text).get(self.table)).get(SERVER)):
             return text
         return prune(text, [self.table, SERVER])
 
@@ -86,7 +83,7 @@ class TomlServer:
 
     def remove(self, text: str) -> str:
         wanted = tomllib.loads(text)
-        if not _is_our_server(_table(wanted, "mcp_servers").pop(SERVER, None)):
+        if not _is_our_server(fields(wanted.get("mcp_servers")).pop(SERVER, None)):
             return text
         import tomlkit
 
@@ -115,7 +112,7 @@ class Hooks:
         self._is_flat = host in ("cursor", "copilot")  # their files have a version, and no groups of hooks
 
     def add(self, text: str) -> str:
-        adapted = self.events(_settings(text), adapted_only=True)
+        adapted = self.adapted(text)
         wanted = {row[:3]: row[3] for row in WIRING[self.host] if row[2] not in adapted}
         while stale := next((route for route, hook in self._present(text) if hook not in wanted), None):
             text = self._cut(text, stale)
@@ -142,7 +139,7 @@ class Hooks:
     def events(self, settings: object, *, adapted_only: bool = False) -> list[str]:
         """Our events that these settings run at the right moment, through any command."""
         found = set()
-        for _, theirs, matcher, handler in _handlers(settings if isinstance(settings, dict) else {}):
+        for _, theirs, matcher, handler in _handlers(settings):
             words = " ".join(str(value) for key, value in handler.items() if key != "hooks")
             call = re.search(rf"(?is)handoff.{{0,300}}?\bhook\W+{self.host}\W+([a-z-]+)", words)
             if not call or (adapted_only and event_of(str(handler.get("command")), self.host)):
@@ -181,9 +178,9 @@ class Hooks:
         return "" if self._is_flat and "".join(text.split()) == '{"version":1}' else text
 
 
-def _handlers(settings: dict[str, Any]) -> Iterator[tuple[jsonc.Route, str, str | None, dict[str, Any]]]:
+def _handlers(settings: object) -> Iterator[tuple[jsonc.Route, str, str | None, dict[str, Any]]]:
     """Each hook in a host's settings: where it is, its event, its matcher, and the hook itself."""
-    for event, groups in _table(settings, "hooks").items():
+    for event, groups in fields(fields(settings).get("hooks")).items():
         for place, group in _objects(groups):
             matcher = str(group.get("matcher") or "") or None
             yield ["hooks", event, place], event, matcher, group
@@ -196,7 +193,7 @@ def _server(host: str) -> dict[str, Any]:
 
 
 def _is_our_server(entry: object) -> bool:
-    command, arguments = (entry.get("command"), entry.get("args")) if isinstance(entry, dict) else (None, None)
+    command, arguments = fields(entry).get("command"), fields(entry).get("args")
     if isinstance(command, list) and command:  # OpenCode has the program and its arguments in one list
         command, *arguments = command
     return command == "handoff" and "mcp" in str(arguments)
@@ -209,11 +206,6 @@ def _has_server(servers: dict[str, Any]) -> bool:
     if not _is_our_server(servers[SERVER]) and not re.search(r"\bmcp\b.*--as\b", str(servers[SERVER])):
         raise ValueError(f'it has another MCP server named "{SERVER}"')
     return True
-
-
-def _table(value: dict[str, Any], key: str) -> dict[str, Any]:
-    found = value.get(key)
-    return found if isinstance(found, dict) else {}
 
 
 def _objects(value: object) -> list[tuple[int, dict[str, Any]]]:

@@ -31,3 +31,14 @@ def between(text: str, first: str, last: str) -> tuple[int, int] | None:
     if len(starts) != 1 or len(ends) != 1 or ends[0].start() < starts[0].start():
         raise ValueError(f"it should have one line {first} and then one line {last}")
     return starts[0].start(), ends[0].end()
+
+
+def put(text: str, marks: tuple[str, str], block: str) -> str:
+    """Put `block` in place of the marked lines, or else at the end."""
+    if span := between(text, *marks):
+        return text[: span[0]] + block.replace("\n", newline_of(text)) + text[span[1] :]
+    return append(text, block)
+
+
+def remove(text: str, marks: tuple[str, str]) -> str:
+    return cut(text, *span) if (span := between(text, *marks)) else text

@@ -160,8 +160,9 @@ class Connection:
                     if self._add(root, path, additions):
                         self.hosts.append(name)
                 self._note_own_hooks(root, name)
-                if self.dry_run or self._has_settings(root, name):
-                    self.targets += self._records(root).keep(name, self._in_git(name), dry_run=self.dry_run)
+                if self.dry_run or any(self._traces(root, name)):
+                    in_git = [] if self.private else list(HOSTS[name].settings)
+                    self.targets += self._records(root).keep(name, in_git, dry_run=self.dry_run)
             if names:
                 self._place_instructions(root, hosts, names)
         if _SHARED_SERVERS in self.changed or (self.work.root / _SHARED_SERVERS).exists():
@@ -243,9 +244,6 @@ class Connection:
     def _records(self, root: Path) -> Records:
         return Records(root, self.work.layout.local)
 
-    def _in_git(self, name: str) -> list[str]:
-        return [] if self.private else list(HOSTS[name].settings)
-
     def _files(self, root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
         """Every file of the project that we may have put a host's server or hooks in."""
         shared = _settings(root, name)
@@ -262,11 +260,8 @@ class Connection:
             ]
             with suppress(ValueError, OSError):
                 text = self._editor(root).text(shared)
-                if (
-                    self.private
-                    and not any(_is_lacking(one, text) for one in additions)
-                    and self._is_tracked(root, shared)
-                ):
+                has_all = self.private and not any(_is_lacking(one, text) for one in additions)
+                if has_all and self._is_tracked(root, shared):
                     continue  # the project itself has committed these settings
             if why := self._why_not(root, path):
                 self.kept_private.setdefault(path, f"{why}. {_instead(name, additions)}")
@@ -287,11 +282,10 @@ class Connection:
         plan = planner.plan([name for name in hosts if joining or planner.copies(name)], afresh=not joining)
         faults = len(self.left_alone)
         # No copy is taken out unless those that replace it are written.
-        for path in sorted(
-            {*plan, *planner.present}, key=lambda path: (path not in plan or not plan[path].has_text, path)
-        ):
-            name, had_text = planner.name_of(path), planner.present.get(path, Block(False)).has_text
-            loses_text = had_text and not plan.get(path, Block(False)).has_text
+        with_text = {path for path, block in plan.items() if block.has_text}
+        for path in sorted({*plan, *planner.present}, key=lambda path: (path not in with_text, path)):
+            name = planner.name_of(path)
+            loses_text = planner.present.get(path, Block(False)).has_text and path not in with_text
             if planner.why_not(path) or (plan and loses_text and len(self.left_alone) > faults):
                 continue
             if path not in plan:
@@ -313,9 +307,8 @@ class Connection:
     def _note_own_hooks(self, root: Path, name: str) -> None:
         ours = self._files(root, name)
         for path, hooks in [(file, one) for file in ours for one in ours[file] if isinstance(one, Hooks)]:
-            files = hooks_elsewhere(name, root, path)
-            if name == "claude":  # the loop reads its other file too, and tells our hooks there from the user's
-                files = {}
+            # For Claude Code the loop reads its other file too, and tells our hooks there from the user's.
+            files = {} if name == "claude" else hooks_elsewhere(name, root, path)
             with suppress(ValueError, OSError):
                 files |= dict.fromkeys(hooks.adapted(self._editor(root).text(path)), path)
             for file in files.values():
@@ -351,16 +344,13 @@ class Connection:
                 return True
         return False
 
-    def _has_settings(self, root: Path, name: str) -> bool:
-        """Whether any of the host's files has our server or hooks, as we wrote them or as the user adapted them."""
-        return any(self._traces(root, name))
-
     def _is_connected(self, root: Path, name: str) -> bool:
         traces = list(self._traces(root, name))
         # `connect --remove` leaves what the user has adapted, so a part of that is no connection by itself.
         return "ours" in traces or (any(traces) and (all(traces) or self._records(root).has(name)))
 
     def _traces(self, root: Path, name: str) -> Iterator[Literal["ours", "adapted", None]]:
+        """Say of the host's server and hooks whether each is as we wrote it, as the user adapted it, or absent."""
         for path, additions in self._files(root, name).items():
             if path == _SHARED_SERVERS and (name == "copilot" or self._is_connected(root, "copilot")):
                 continue  # the entry may be there for the other host
@@ -395,20 +385,16 @@ class Connection:
         planner = self._planner(root)
         if not planner.copies(name) and planner.copies(name, plan := planner.plan([name])):
             path = planner.copies(name, plan)[0]
-            yield {
-                "message": f"{name} loads no instructions: they are not in {path} or any other file that it reads.",
-                "remedy": again,
-            }
+            message = f"{name} loads no instructions: they are not in {path} or any other file that it reads."
+            yield {"message": message, "remedy": again}
         if not self.work.has_key(name):
             yield {"message": f"{name} has no key on this machine, and a sandbox cannot make one.", "remedy": again}
 
 
 def _loss(name: str) -> dict[str, str]:
     message = f"{name} was connected, but its MCP server and hooks are gone from {' and '.join(HOSTS[name].settings)}."
-    return {
-        "message": message,
-        "remedy": f"handoff connect {name}, or if that was meant: handoff connect --remove {name}",
-    }
+    remedy = f"handoff connect {name}, or if that was meant: handoff connect --remove {name}"
+    return {"message": message, "remedy": remedy}
 
 
 def _why_git_would_see(roots: Sequence[Path], root: Path, path: str) -> str | None:

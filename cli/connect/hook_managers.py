@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from cli.connect import blocks, jsonc
 from cli.connect.additions import Addition, ensure, prune
+from handoff_ledger.transcripts.values import fields
 
 _LEFTHOOK_FILES = [
     f"{folder}lefthook{local}.{suffix}"
@@ -102,8 +103,8 @@ class _Lefthook:
         from cli.connect import yaml_text
 
         settings, name = self._read(text), self.check.name
-        hook = _mapping(settings.get("pre-commit"))
-        commands = _mapping(hook.get("commands"))
+        hook = fields(settings.get("pre-commit"))
+        commands = fields(hook.get("commands"))
         if commands.get(name) == self.entry or self.check.is_in(text):
             return text
         wanted = {**settings, "pre-commit": {**hook, "commands": {name: self.entry, **commands}}}
@@ -125,8 +126,8 @@ class _Lefthook:
 
         route = [*self.keys, self.check.name]
         settings = self._read(text)
-        commands = _mapping(_mapping(settings.get("pre-commit")).get("commands"))
-        if _mapping(commands.get(self.check.name)).get("run") != self.check.line:
+        commands = fields(fields(settings.get("pre-commit")).get("commands"))
+        if fields(commands.get(self.check.name)).get("run") != self.check.line:
             return text
         del commands[self.check.name]
         with suppress(ValueError):
@@ -145,8 +146,8 @@ class _Lefthook:
         from cli.connect import yaml_text
 
         if self.format == "json":
-            return {} if jsonc.is_blank(text) else _mapping(jsonc.read(text))
-        return tomllib.loads(text) if self.format == "toml" else _mapping(yaml_text.read(text))
+            return {} if jsonc.is_blank(text) else fields(jsonc.read(text))
+        return tomllib.loads(text) if self.format == "toml" else fields(yaml_text.read(text))
 
     def _table(self) -> str:
         import tomlkit
@@ -172,7 +173,7 @@ class _PreCommit:
     def add(self, text: str) -> str:
         from cli.connect import yaml_text
 
-        settings, repo = _mapping(yaml_text.read(text)), {"repo": "local", "hooks": [self.hook]}
+        settings, repo = fields(yaml_text.read(text)), {"repo": "local", "hooks": [self.hook]}
         if self._find(settings) or self.check.is_in(text):
             return text
         with suppress(ValueError, TypeError):
@@ -184,7 +185,7 @@ class _PreCommit:
     def remove(self, text: str) -> str:
         from cli.connect import yaml_text
 
-        settings = _mapping(yaml_text.read(text))
+        settings = fields(yaml_text.read(text))
         if not (found := self._find(settings)):
             return text
         repo, hook = found
@@ -199,15 +200,11 @@ class _PreCommit:
         raise ValueError(f"its layout cannot be edited safely. Delete the hook whose id is {self.check.name}")
 
     def _find(self, settings: dict[str, Any]) -> tuple[int, int] | None:
-        for repo, hooks in enumerate(_list(_mapping(one).get("hooks")) for one in _list(settings.get("repos"))):
+        for repo, hooks in enumerate(_list(fields(one).get("hooks")) for one in _list(settings.get("repos"))):
             for place, hook in enumerate(hooks):
-                if _mapping(hook).get("entry") == self.hook["entry"]:
+                if fields(hook).get("entry") == self.hook["entry"]:
                     return repo, place
         return None
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _list(value: object) -> list[Any]:
@@ -216,4 +213,4 @@ def _list(value: object) -> list[Any]:
 
 def _pruned(settings: dict[str, Any]) -> dict[str, Any]:
     """lefthook's settings, in a form where an empty `pre-commit` or `commands` equals a missing one."""
-    return {**settings, "pre-commit": {key: one for key, one in _mapping(settings.get("pre-commit")).items() if one}}
+    return {**settings, "pre-commit": {key: one for key, one in fields(settings.get("pre-commit")).items() if one}}

@@ -55,15 +55,11 @@ class Block(NamedTuple):
             raise ValueError("it is a generated file")
         parts = [f"@{self.imports}"] * bool(self.imports) + [_TEXT] * self.has_text
         block = "\n".join([_MARKS[0], "\n\n".join(parts), _MARKS[1]])
-        if (span := blocks.between(text, *_MARKS)) is None:
-            return blocks.append(text, block)
-        if text[span[0] : span[1]].split() == block.split():  # a formatter may have wrapped it
-            return text
-        return text[: span[0]] + block.replace("\n", blocks.newline_of(text)) + text[span[1] :]
+        edited = blocks.put(text, _MARKS, block)
+        return text if edited.split() == text.split() else edited  # a formatter may have wrapped it
 
     def remove(self, text: str) -> str:
-        span = blocks.between(text, *_MARKS)
-        return blocks.cut(text, *span) if span else text
+        return blocks.remove(text, _MARKS)
 
 
 Plan = dict[str, Block]
@@ -241,7 +237,7 @@ def _read(editor: Editor, path: str) -> _File:
         span = blocks.between(text, *_MARKS)
     except ValueError:  # a mark is missing or doubled: an edit will say so
         return _File(Block(_has_text(text)), True, False, _imports(text))
-    inside, outside = (text[span[0] : span[1]], Block().remove(text)) if span else ("", text)
+    inside, outside = (text[span[0] : span[1]], blocks.remove(text, _MARKS)) if span else ("", text)
     block = Block("handoff resume" in " ".join(inside.split()), next(iter(_imports(inside)), "")) if span else None
     is_users = bool(outside) or (not span and Path(editor.root, path).exists())
     return _File(block, is_users, _has_text(outside) and _GENERATED not in text, _imports(outside))

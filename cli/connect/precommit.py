@@ -88,7 +88,7 @@ class PreCommit:
         self._records.forget(_RAN_HERE)
 
     def problem(self) -> dict[str, str] | None:
-        if not self.is_wanted() or self._check.is_in(self._running(self._hook)):
+        if not self.is_wanted() or self._check.is_in(_running(self._hook)):
             return None
         manager = self._manager()
         if manager and self._is_in(manager):
@@ -96,7 +96,7 @@ class PreCommit:
                 return None
             message = f"The pre-commit check does not run, because git no longer runs {manager.name}."
             return {"message": message, "remedy": manager.install}
-        if manager and manager.name == "pre-commit" and self._check.is_in(self._running(self._scripts()[1])):
+        if manager and manager.name == "pre-commit" and self._check.is_in(_running(self._scripts()[1])):
             return None
         if (files := self._settings()) and self._records.is_for_another_branch(_CHECK, files):
             return None
@@ -106,7 +106,7 @@ class PreCommit:
         return {"message": message, "remedy": f"{_AGAIN}, or if that was meant: {_AGAIN} --remove"}
 
     def _managers(self) -> list[Manager]:
-        return managers(self._top, self._hooks, self._running(self._hook), self._check)
+        return managers(self._top, self._hooks, _running(self._hook), self._check)
 
     def _manager(self) -> Manager | None:
         """The manager that git runs. If git runs no hook of the user's, one that is yet to be installed."""
@@ -142,7 +142,7 @@ class PreCommit:
         if _RENAMED_CHAIN in text and os.path.lexists(self._hooks / _RENAMED) and not self._settings():
             self._move_aside(self._hooks / _RENAMED)
             text = text.replace(_RENAMED_CHAIN, _CHAIN)
-        elif self._running(self._hook) and self._check.add(text) == text:
+        elif _running(self._hook) and self._check.add(text) == text:
             return
         elif self._is_shared():
             message = f"core.hooksPath is {self._hooks}, which other repositories may share."
@@ -152,7 +152,7 @@ class PreCommit:
             text = _OURS + _CHAIN * os.path.lexists(self._kept)
         elif text.startswith(_OURS):
             self._hook.chmod(0o755)
-        elif self._hook.is_symlink() or not _SHELL.match(self._running(self._hook)):
+        elif self._hook.is_symlink() or not _SHELL.match(_running(self._hook)):
             if self._settings():
                 message = f"{self._hook} is no plain shell script, and moving it would change the project's files."
                 raise Refused(message, f"have it run: {self._check.command}")
@@ -194,13 +194,15 @@ class PreCommit:
                 _write(file.resolve(), rest)
             self.removed.append(HOOK)
 
-    def _running(self, script: Path) -> str:
-        return _text(script) if os.access(script, os.X_OK) else ""
-
 
 def _text(file: Path) -> str:
     # A hook that is too large to read is no script of ours, so it is kept whole and run from a new one.
     return read_or_skip(file).decode(errors="surrogateescape") if file.is_file() else ""
+
+
+def _running(script: Path) -> str:
+    """A script's text, if git would run it."""
+    return _text(script) if os.access(script, os.X_OK) else ""
 
 
 def _write(file: Path, text: str) -> None:

@@ -15,14 +15,13 @@ _MOST_READING_SECONDS = 0.5
 
 def begin(call: Call, paths: WorkspacePaths, journal: Journal) -> None:
     """Note the changes that a new session finds in git."""
+
+    def run() -> None:
+        with suppress(Exception):  # without the snapshot, a capture takes only the lines that a command spells out
+            note_checkout(Path(session_root(paths, journal)), Path(journal.snapshot))
+
     if not os.path.exists(journal.snapshot):
-        # Without the snapshot, a capture takes only the lines that a command spells out.
-        within(call.time_left() / 5, lambda: _begin(paths, journal))
-
-
-def _begin(paths: WorkspacePaths, journal: Journal) -> None:
-    with suppress(Exception):
-        note_checkout(Path(session_root(paths, journal)), Path(journal.snapshot))
+        within(call.time_left() / 5, run)
 
 
 def capture(call: Call, paths: WorkspacePaths, journal: Journal, *, keep: float = 0) -> bool:

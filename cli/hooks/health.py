@@ -26,11 +26,10 @@ def health(local: "str | os.PathLike[str]") -> tuple[dict[str, dict[str, str]], 
             try:
                 with open(_file(local, host, event), "rb") as file:
                     ran.setdefault(host, {})[event] = _stamp(os.fstat(file.fileno()).st_mtime)
-                    when, message, remedy, *_ = (file.read(8 * _FAULT_BYTES).decode(errors="replace") + "\n\n").split(
-                        "\n"
-                    )
+                    text = file.read(8 * _FAULT_BYTES).decode(errors="replace")
             except OSError:
                 continue
+            when, message, remedy, *_ = f"{text}\n\n".split("\n")
             if message:
                 faults.append({"host": host, "event": event, "time": when, "message": message, "remedy": remedy})
     return ran, faults

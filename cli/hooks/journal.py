@@ -85,21 +85,20 @@ class Journal:
 
 
 def journals(local: str) -> list[Journal]:
-    folder = os.path.join(local, "journals")
-    found = []
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-        if name.endswith(".jsonl"):
-            agent, _, session = last(read_lines(os.path.join(folder, name)), "session").partition("/")
-            if session:
-                found.append(Journal(local, agent, session))
-    return found
+    keys = (last(read_lines(file), "session").partition("/") for file in _journal_files(local))
+    return [Journal(local, agent, session) for agent, _, session in keys if session]
 
 
 def sessions_that_edited(local: str, path: str, *, but: str) -> list[str]:
     """The journals, other than `but`, that hold an edit of `path`. Hooks ask on every edit, so none is parsed."""
-    folder, ending = os.path.join(local, "journals"), json.dumps(f"\0{path}")[1:].encode()
-    files = (os.path.join(folder, name) for name in (sorted(os.listdir(folder)) if os.path.isdir(folder) else ()))
-    return [file for file in files if file.endswith(".jsonl") and file != but and ending in read_bytes(file)]
+    ending = json.dumps(f"\0{path}")[1:].encode()
+    return [file for file in _journal_files(local) if file != but and ending in read_bytes(file)]
+
+
+def _journal_files(local: str) -> list[str]:
+    folder = os.path.join(local, "journals")
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else ()
+    return [os.path.join(folder, name) for name in names if name.endswith(".jsonl")]
 
 
 def append_line(path: str, kind: str, value: str) -> None:

@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import sys
+from contextlib import suppress
 from itertools import takewhile
 
 import psutil
@@ -18,18 +19,16 @@ _LAUNCHERS = _SHELLS | {"env", "timeout", "uv", "uvx", "handoff"}
 
 def host_process() -> str:
     """Identify the host's process by namespace, id and start time, since ids are reused. Empty if it is not known."""
-    try:
+    with suppress(psutil.Error, OSError):
         return f"{_namespace()} {process.pid} {_started(process)}" if (process := _host()) else ""
-    except (psutil.Error, OSError):
-        return ""
+    return ""
 
 
 def host_words() -> list[str]:
     """The host's command line. Empty if it is not known."""
-    try:
+    with suppress(psutil.Error, OSError):
         return process.cmdline() if (process := _host()) else []
-    except (psutil.Error, OSError):
-        return []
+    return []
 
 
 def host_program() -> str:
@@ -40,11 +39,10 @@ def host_program() -> str:
 
 def is_host_piped() -> bool:
     """Whether the host's stdin is known not to be a terminal. Only Linux shows that."""
-    try:
-        stdin = os.readlink(f"/proc/{process.pid}/fd/0") if (process := _host()) else ""
-    except (psutil.Error, OSError):
-        return False
-    return bool(stdin) and not stdin.startswith(("/dev/pts/", "/dev/tty", "/dev/console"))
+    with suppress(psutil.Error, OSError):
+        if process := _host():
+            return not os.readlink(f"/proc/{process.pid}/fd/0").startswith(("/dev/pts/", "/dev/tty", "/dev/console"))
+    return False
 
 
 def is_run_by_script() -> bool:
@@ -59,11 +57,10 @@ def is_run_by_script() -> bool:
 
 def is_run_by_our_line() -> bool:
     """Whether a command that `connect` wrote started this hook, and not one that the user wrote."""
-    try:
+    with suppress(psutil.Error, OSError):
         shells = takewhile(_is_launcher, psutil.Process().parents())
         return any(re.search(r"trap - EXIT; handoff|2>&1 && handoff hook", " ".join(one.cmdline())) for one in shells)
-    except (psutil.Error, OSError):
-        return False
+    return False
 
 
 def is_running(host: str) -> bool | None:

@@ -11,6 +11,7 @@ from cli.hooks.attendance import is_run_by_host
 from cli.hooks.call import Call, WorkspacePaths, captures, session_root, syncs_in_hooks
 from cli.hooks.journal import Journal, journals, last
 from cli.hooks.just_in_time import SILENT_SECONDS, tell_of_prompt
+from cli.hooks.liveness import is_running
 from cli.hooks.told import Told, delete_old
 from cli.hooks.unhanded import failure, last_message, other_sessions, work_in
 from handoff_ledger.actions.resume import CUT_OFF, ResumeActions
@@ -218,8 +219,6 @@ def _why_ended(journal: Journal, lines: list[tuple[float, str, str]]) -> str | N
     """Why a session is over, or None if it may still be running."""
     if lines[-1][1] == "ended":
         return ENDED
-    from cli.hooks.liveness import is_running
-
     running = is_running(last(lines, "process"))
     silent = time.time() - journal.last_active() > SILENT_SECONDS
     return CUT_OFF if running is False else "The session fell silent." if silent else None

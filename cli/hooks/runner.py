@@ -56,9 +56,8 @@ def _serve(call: Call) -> None:
     except Exception as error:
         message, remedy = health.describe(error)
         if call.event == "start":
-            call.answer = dialects.context(
-                call.host, f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
-            )
+            words = f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
+            call.answer = dialects.context(call.host, words)
         if call.paths:
             try:
                 health.note_run(call.paths.local, call.host, call.event, message, remedy)

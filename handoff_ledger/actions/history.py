@@ -113,11 +113,9 @@ class HistoryActions(ReadingActions):
             state, file = view.state, self._source_file(view.state, name)
             if file is None:
                 lines = self._blame_document(state, name)
-                return (
-                    [line | {"actor": line["signer"], "session": None} for line in _pick(lines, ranged)]
-                    if ranged
-                    else lines
-                )
+                if ranged:
+                    return [line | {"actor": line["signer"], "session": None} for line in _pick(lines, ranged)]
+                return lines
             if view.is_past:
                 raise Refused(f"{name} is a source file, which the ledger has no past versions of.", "leave --at out")
             from handoff_ledger.capture.blame import Authors
@@ -165,9 +163,8 @@ class HistoryActions(ReadingActions):
             states = [self._view(present.state, when, may_be_empty=True).state for when in ends]
             common = min(history.split(present.state, state.heads())[0] for state in states)
             changes = []
-            for name in sorted(
-                history.documents_changed_after(present.state, common), key=lambda n: (n != "handshake", n)
-            ):
+            changed = history.documents_changed_after(present.state, common)
+            for name in sorted(changed, key=lambda name: (name != "handshake", name)):
                 if DOCUMENTS.get(states[0], name) == DOCUMENTS.get(states[1], name):
                     continue
                 versions = [catalog.render(state, name) if catalog.exists(state, name) else None for state in states]
@@ -218,9 +215,8 @@ class HistoryActions(ReadingActions):
 def _pick(lines: list[Json], ranged: re.Match[str]) -> list[Json]:
     first, last = int(ranged[2]), int(ranged[3] or ranged[2])
     if not 1 <= first <= last <= len(lines):
-        message = (
-            f"{ranged[1]} has {plural(len(lines), 'line')}, so it has no line {ranged[0].removeprefix(ranged[1])[1:]}."
-        )
+        path, asked = ranged[1], ranged[0].removeprefix(f"{ranged[1]}:")
+        message = f"{path} has {plural(len(lines), 'line')}, so it has no line {asked}."
         raise Refused(message, "give PATH, PATH:LINE or PATH:FROM-TO, counting from 1")
     return lines[first - 1 : last]
 

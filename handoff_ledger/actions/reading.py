@@ -10,6 +10,7 @@ from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
 from handoff_ledger.when import When, looks_like_id
 from ledger.errors import HandoffError, NotFound, Refused
+from ledger.format.checkpoints import parse_checkpoint
 from ledger.format.events import OPERATOR, Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
@@ -31,34 +32,34 @@ class ReadingActions(EvidenceActions):
 
         The path of an imported file gives a `ShownFile`, whose `content` is its bytes. Then `at` may be a commit.
         """
-        if isinstance(what, str) and what != "handshake" and (file := self._show_imported(what, at)):
+        if isinstance(what, Recorded):
+            with self._reading(at) as view:
+                return self._show_event(view, self._resolve(view.state, what))
+        if what != "handshake" and (file := self._show_imported(what, at)):
             return file
         with self._reading(at) as view:
             state = view.state
-            if isinstance(what, str) and "/" in what and what.isascii() and state.has(OBSERVED, what):
+            if "/" in what and what.isascii() and state.has(OBSERVED, what):
                 return self._show_session(view, what)
-            if isinstance(what, str) and (document := find_document(state, what)):
+            if document := find_document(state, what):
                 text, path = document.data.decode(), self.layout.relative(document.folder, document.filename)
                 return Shown(text, {"name": document.name, "path": path, "text": text})
-            if isinstance(what, str) and (shelf := _find_shelf(state, what)):
+            if shelf := _find_shelf(state, what):
                 return _show_shelf(view, shelf)
-            if isinstance(what, str) and what.isascii() and what.lower().startswith("task-"):
+            if what.isascii() and what.lower().startswith("task-"):
                 from projections.views.task_names import Asker, meaning
 
-                place = self._place(view.state)
-                if meant := meaning(
-                    state, what.lower(), Asker(self.agent, self.session, place.chain if place else None)
-                ):
+                chain = place.chain if (place := self._place(state)) else None
+                if meant := meaning(state, what.lower(), Asker(self.agent, self.session, chain)):
                     shown = self._show_event(view, meant.task["id"])
                     return Shown(f"{meant.doubt}\n\n{shown.text}".lstrip(), shown.data)
-            if isinstance(what, Recorded) or re.fullmatch("[0-9a-fA-F]+", what.strip()):
-                # A session's id may be hexadecimal too. An event's comes first.
-                is_event = isinstance(what, Recorded) or state.store.matching(what.strip().lower())
-                if is_event or not _find_session(state, str(what)):
-                    return self._show_event(view, self._resolve(state, what))
-            if key := _find_session(state, str(what)):
+            is_hex = re.fullmatch("[0-9a-fA-F]+", what.strip())
+            # A session's id may be hexadecimal too. An event's comes first.
+            if not (is_hex and state.store.matching(what.strip().lower())) and (key := _find_session(state, what)):
                 return self._show_session(view, key)
-            raise no_such_document(str(what))
+            if is_hex:
+                return self._show_event(view, self._resolve(state, what))
+            raise no_such_document(what)
 
     def audit(self, *, at: When | Id | None = None, private: bool = False) -> "list[Finding]":
         """What needs attention, each with its `kind`, `id`, `message`, `who` must act, and their `command`.
@@ -109,8 +110,6 @@ class ReadingActions(EvidenceActions):
         ]
 
     def _lacks_own_events(self, state: State) -> bool:
-        from ledger.format.checkpoints import parse_checkpoint
-
         if place := self._place(state):
             with suppress(HandoffError):
                 anchor = parse_checkpoint(self.home.spare(place.ledger).checkpoint(place.chain) or b"")
@@ -269,8 +268,6 @@ def _show_shelf(view: View, shelf: str) -> Shown:
     state = view.state
     held = handshake_layout.newest(state, shelf)[::-1]
     lines = [text for entry in held for text, _ in entry_lines(state, entry, view.now, None)]
-    text = "\n".join(
-        [f"## {handshake_layout.section_of(shelf)}: {shelf} ({len(held)})", "", *(lines or ["None."])]
-    ).rstrip()
-    data: Json = {"name": shelf, "entries": [entry["id"] for entry in held], "text": text}
-    return Shown(text, data)
+    heading = f"## {handshake_layout.section_of(shelf)}: {shelf} ({len(held)})"
+    text = "\n".join([heading, "", *(lines or ["None."])]).rstrip()
+    return Shown(text, {"name": shelf, "entries": [entry["id"] for entry in held], "text": text})

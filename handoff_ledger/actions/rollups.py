@@ -73,15 +73,12 @@ def _coverage(state: State) -> dict[str, Any]:
     own = [seam_id for seam_id in candidates if "importer" not in SEAMS.of(state, seam_id)]
     shelves = [unanswered(state) if shelf == "awaiting" else state.oldest(f"shelf/{shelf}") for shelf in _OPEN_SHELVES]
     still_open = [key for keys in shelves for key in keys[-_OPEN_CITED:]]
+    decided = state.oldest(decisions.UNROLLED_DECISIONS)
     return {
         "covers": covers,
         "rollups": earlier,
         "through": next(reversed(own or candidates), None),
-        "decisions": [
-            key
-            for key in state.oldest(decisions.UNROLLED_DECISIONS)
-            if DECISIONS.of(state, key)["status"] == entries.LIVE
-        ],
+        "decisions": [key for key in decided if DECISIONS.of(state, key)["status"] == entries.LIVE],
         "abandoned": [seam_id for seam_id in covers if SEAMS.of(state, seam_id)["status"] != entries.LIVE],
         "open": still_open,
         "more_open": sum(map(len, shelves)) - len(still_open) or None,

@@ -138,11 +138,8 @@ class SeamActions(WorkspaceCore):
 
     def ack(self, target: Id, *, understood: str, first_action: str | None = None, no: bool = False) -> Recorded:
         """Take a handoff, saying what was understood and what comes first. With `no`, it stays pending."""
-        body = {
-            "understood": understood,
-            "first_action": first_action if no else first_action or "",
-            **position(self.root),
-        }
+        body = {"understood": understood, "first_action": first_action if no else first_action or ""}
+        body |= position(self.root)
         return self._record("ack", body, {"confirmed": not no}, ids={"target": target})
 
     def complete(self, target: Id) -> Recorded:

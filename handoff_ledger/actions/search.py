@@ -145,12 +145,8 @@ class _Question:
 
     def _unrescued(self, edit: TypedIn) -> Json:
         hit: Json = {"id": "", "short_id": "(no id)", "type": "edit", "actor": None, "author": None, "imported": False}
-        hit |= {
-            "time": self.view.now,
-            "date": self.view.now,
-            "state": typed_in.UNKNOWN,
-            "shown_state": typed_in.UNKNOWN,
-        }
+        hit |= dict.fromkeys(("time", "date"), self.view.now)
+        hit |= dict.fromkeys(("state", "shown_state"), typed_in.UNKNOWN)
         hit |= {"flags": [f"still on disk in {edit.path}; to keep it: {edit.command(None)}"], "ground": ""}
         return hit | {"partial": False, "why": "has the words"} if self.partial else hit
 

@@ -139,12 +139,10 @@ class SessionActions(WorkspaceCore):
         actor, body = self._actor, {**texts, "trigger": trigger, **lists, **position(self.root)}
         with self._writing() as transaction:
             session = transaction.session_for(actor, self.session)
-            refs["closes"] = [
-                _find_thread(transaction.state, f"{actor}/{session}", each) for each in one_or_more(close)
-            ]
-            recorded = transaction.warn_through(
-                transaction.record(actor, "session-update", body, refs, session=session)
-            )
+            key = f"{actor}/{session}"
+            refs["closes"] = [_find_thread(transaction.state, key, each) for each in one_or_more(close)]
+            recorded = transaction.record(actor, "session-update", body, refs, session=session)
+            transaction.warn_through(recorded)
             if phase is not None and (reason := rollups.due(transaction.state)):
                 recorded.warnings.append(f"A rollup is due ({reason}): handoff rollup")
             return recorded

@@ -16,6 +16,8 @@ HEADS = "refs/heads/"
 _USUAL_TRUNKS = ("main", "master", "trunk")
 _PACKED_REFS_BYTES = 256 << 20
 _GIT_SECONDS = 5
+# A diff takes a file over the threshold as binary, and omits its lines.
+_SETTINGS = ("core.quotePath=false", "log.showSignature=false", "log.follow=false", "core.bigFileThreshold=16m")
 
 
 class Move(NamedTuple):
@@ -44,7 +46,8 @@ class Refs:
         else:
             self._name = next((name for name in left if name and self._value(HEADS + name)), "")
         self.branch = _recordable(self._name)
-        self.commit = _if_commit(self._value(HEADS + self._name) if self._name else head)
+        tip = self._value(HEADS + self._name) if self._name else head
+        self.commit = tip if is_commit(tip) else ""
 
     @classmethod
     def of(cls, folder: Path) -> "Refs | None":
@@ -106,16 +109,7 @@ class Refs:
         """What git prints, or None if it fails. The user's settings do not change the form of a log or a diff."""
         from ledger.git import READ_ONLY, Git
 
-        options: tuple[str, ...] = (
-            *READ_ONLY,
-            "-c",
-            "core.quotePath=false",
-            "-c",
-            "log.showSignature=false",
-            "-c",
-            "log.follow=false",
-        )
-        options += ("-c", "core.bigFileThreshold=16m")  # a diff then takes a larger file as binary, and omits its lines
+        options = (*READ_ONLY, *(word for setting in _SETTINGS for word in ("-c", setting)))
         lines = "".join(f"{line}\n" for line in feed)
         try:
             done = Git(Path(self.top), options, timeout=_GIT_SECONDS).run(*arguments, feed=lines.encode())
@@ -155,10 +149,6 @@ class Refs:
 
 def is_commit(text: str) -> bool:
     return re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", text) is not None
-
-
-def _if_commit(text: str) -> str:
-    return text if is_commit(text) else ""
 
 
 def _recordable(name: str) -> str:

@@ -4,7 +4,7 @@ Those change every commit's id, but not the lines that the branch added. So an e
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -78,14 +78,20 @@ def changed_files(root: Path, local: Path) -> list[str]:
 def changed_lines(patch: str) -> dict[str, list[int]]:
     """For each file in a patch, checksums of the lines that it gained. Failing those, of what it lost, or its blob."""
     found = {}
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        head, _, hunks = section.partition("\n@@")
-        names = head.partition("\n")[0]
-        if names.startswith("a/"):  # else git has quoted it, for a control character or a quote
-            lines = hunks.split("\n")
-            added, removed = (_checksums([line for line in lines if line[:1] == sign]) for sign in "+-")
-            found[names[2 : len(names) // 2]] = added or removed or _checksums(re.findall(r"\nindex \w+(\.+\w+)", head))
+    for path, diff in diffs_in(patch):
+        head, _, hunks = diff.partition("\n@@")
+        lines = hunks.split("\n")
+        added, removed = (_checksums([line for line in lines if line[:1] == sign]) for sign in "+-")
+        found[path] = added or removed or _checksums(re.findall(r"\nindex \w+(\.+\w+)", head))
     return found
+
+
+def diffs_in(patch: str) -> Iterator[tuple[str, str]]:
+    """Yield each file's path and its part of a patch that was made with `PATCH`."""
+    for diff in f"\n{patch}".split("\ndiff --git ")[1:]:
+        names = diff.partition("\n")[0]
+        if names.startswith("a/"):  # else git has quoted it, for a control character or a quote
+            yield names[2 : len(names) // 2], diff
 
 
 def _others(refs: Refs) -> list[str]:

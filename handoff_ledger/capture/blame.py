@@ -239,9 +239,8 @@ class Authors:
     def _describe(self, number: int, line: Line) -> Json:
         told = {"line": number, "text": line.text, "path": self._path, "commit": line.commit}
         if (edit := line.edit) is None:
-            return (
-                told | dict.fromkeys(("actor", "session", "key", "time", "event", "asked")) | {"why": line.why_unknown}
-            )
+            unknown = dict.fromkeys(("actor", "session", "key", "time", "event", "asked"))
+            return told | unknown | {"why": line.why_unknown}
         actor, _, session = edit.session.partition("/")
         return told | {
             "actor": actor,
@@ -263,7 +262,7 @@ class Authors:
             if turn.capture.refs["transcript"] == transcript:
                 is_before = (turn.facts.number("start") or 0) <= (start or 0)
             else:
-                is_before = (turn.facts.optional("began") or turn.time) <= time
+                is_before = turn.began <= time
             if is_before and turn.facts.fields.get("prompted"):
                 return clip(turn.text.optional("prompt"), _PROMPT_WORDS) or None
         return None

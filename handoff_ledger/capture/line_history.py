@@ -50,9 +50,8 @@ class LineHistory:
                 names = (self._name(value), self._name(facts.pop(b"previous", b"").partition(b" ")[2]))
                 origin = Origin(names=names)
                 if header[0].strip(b"0"):
-                    origin = Origin(
-                        header[0].decode(), int(facts[b"author-time"]), int(facts[b"committer-time"]), names
-                    )
+                    authored, committed = int(facts[b"author-time"]), int(facts[b"committer-time"])
+                    origin = Origin(header[0].decode(), authored, committed, names)
                 origins |= dict.fromkeys(range(int(header[2]), int(header[2]) + int(header[3])), origin)
                 header = []
         return origins

@@ -15,7 +15,7 @@ from handoff_ledger.capture.working_tree import Snapshot, WorkingTree
 from handoff_ledger.checkouts import checkout_top, in_every_worktree
 from handoff_ledger.core import WorkspaceCore
 from handoff_ledger.transcripts.find import of_session
-from handoff_ledger.transcripts.turns import Command, Transcript, Turn
+from handoff_ledger.transcripts.turns import Command, Turn
 from ledger.errors import Unavailable
 from projections.bodies import Body
 from projections.rules import captures
@@ -100,8 +100,7 @@ def _is_in(turn: Turn, top: str) -> bool:
 
 def _last_turns(state: State, sessions: Sequence[HostSession], deadline: float) -> Iterator[Turn]:
     """Yield each session's turns from the last one that was captured."""
-    transcripts: list[Transcript] = [one for session in sessions for one in of_session(*session)]
-    for transcript in transcripts:
+    for transcript in [one for session in sessions for one in of_session(*session)]:
         reached = record.furthest(state, transcript)
         with suppress(OSError):
             for turn in transcript.turns(reached.refs["last_start"] if reached else 0):

@@ -13,7 +13,7 @@ from zlib import crc32
 import orjson
 
 from handoff_ledger.branches.refs import Refs
-from handoff_ledger.branches.work import OURS, PATCH
+from handoff_ledger.branches.work import OURS, PATCH, diffs_in
 from handoff_ledger.capture.facts import line_sum
 from handoff_ledger.transcripts.changes import added_in_diff, lines_of
 from ledger.disk import read_or_skip, replace_file
@@ -118,9 +118,6 @@ class WorkingTree:
 
 def _added_in(patch: str | None) -> dict[str, tuple[str, ...]]:
     found: dict[str, tuple[str, ...]] = {}
-    for section in f"\n{patch or ''}".split("\ndiff --git ")[1:]:
-        names = section.partition("\n")[0]
-        if names.startswith("a/"):  # else git has quoted it, for a control character or a quote
-            path = names[2 : len(names) // 2]
-            found[path] = found.get(path, ()) + added_in_diff(section)
+    for path, diff in diffs_in(patch or ""):
+        found[path] = found.get(path, ()) + added_in_diff(diff)
     return found

@@ -54,11 +54,8 @@ class EarlierLedger:
         self._carried: list[_Carried] = []
         for event in state.store.in_order():
             self._known.add(event.id[:16])
-            if (
-                _had_effect(state, event)
-                and catalog.model(event.type).is_importable
-                and (carried := _carry(state, event))
-            ):
+            is_wanted = _had_effect(state, event) and catalog.model(event.type).is_importable
+            if is_wanted and (carried := _carry(state, event)):
                 self._carried.append(carried)
         self._carried.sort(key=lambda carried: carried.event.id in state.waiting)  # as their admission would
 

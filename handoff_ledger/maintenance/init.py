@@ -52,10 +52,9 @@ def start_ledger(
         if not already_read:
             intake.read_workspace()
         folder_name = mask_path(layout.project_name).strip() or "project"
-        body = {
-            "name": name or intake.project_name or folder_name,
-            **({} if about is None else {"about": about.strip()}),
-        }
+        body = {"name": name or intake.project_name or folder_name}
+        if about is not None:
+            body["about"] = about.strip()
         check_content("init", body, None)
         layout.database.parent.mkdir(parents=True, exist_ok=True)
         with locked(layout.lock):

@@ -69,11 +69,8 @@ class Verdict:
             return f"The ledger is broken. {self.problems[0].message}"
         if self.status == "changed":
             kind = "files" if self._changed_texts else "generated files"
-            files = (
-                self.problems[0].message
-                if len(self.problems) == 1
-                else f"{len(self.problems)} {kind} were changed outside the ledger."
-            )
+            several = f"{len(self.problems)} {kind} were changed outside the ledger."
+            files = self.problems[0].message if len(self.problems) == 1 else several
             return f"{files} The ledger itself is intact ({size})."
         if self.hidden_home:
             return f"No fault found ({size}), but the anchors cannot be read, so a cut-off end cannot be ruled out."
@@ -141,9 +138,8 @@ class Verdict:
         for problem in self.problems[:_FILES_LISTED]:
             lines += [problem.message] if len(self.problems) > 1 else []
             lines += [f"  removed  {_entry(entry)}" for entry in problem.removed[:_LISTED]]
-            lines += (
-                [f"  removed  and {len(problem.removed) - _LISTED} more (--json)"] if problem.removed[_LISTED:] else []
-            )
+            if problem.removed[_LISTED:]:
+                lines.append(f"  removed  and {len(problem.removed) - _LISTED} more (--json)")
             if len(problem.added) == 1:
                 lines.append(f'  added    1 line, author unknown  "{clip(problem.added[0], 24)}"')
             elif problem.added:
@@ -157,9 +153,6 @@ class Verdict:
 def _entry(entry: Json) -> str:
     if entry["event"] is None:
         return f"{plural(len(entry['lines']), 'line')} of the document's own frame"
-    whose = (
-        f"{entry['type']} {entry['event'][:8]} ({entry['author']})"
-        if entry["imported"]
-        else f"{entry['author']}'s {entry['type']} {entry['event'][:8]}"
-    )
+    what = f"{entry['type']} {entry['event'][:8]}"
+    whose = f"{what} ({entry['author']})" if entry["imported"] else f"{entry['author']}'s {what}"
     return f'{whose}, {entry["when"]}  "{clip(entry["text"], 16)}"'

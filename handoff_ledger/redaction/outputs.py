@@ -89,11 +89,8 @@ def export_holds(page: bytes, erased: Container[str], matcher: TextMatcher) -> b
 def export_steps(layout: Layout, erased: Container[str], matcher: TextMatcher) -> Iterator[Step]:
     """Replace each export that holds the text with a page that says so."""
     for output in remembered(layout):
-        if (
-            not output.document
-            and output.is_unchanged()
-            and export_holds(read_limited(output.file, MAX_LOCAL_BYTES), erased, matcher)
-        ):
+        is_our_export = not output.document and output.is_unchanged()
+        if is_our_export and export_holds(read_limited(output.file, MAX_LOCAL_BYTES), erased, matcher):
             yield output.file, partial(replace_file, output.file, _ERASED_EXPORT)
 
 

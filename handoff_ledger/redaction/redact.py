@@ -14,10 +14,11 @@ from handoff_ledger.redaction.text_match import TextMatcher, prose_of
 from handoff_ledger.results import Json
 from handoff_ledger.search_index import SearchIndex
 from handoff_ledger.sharing import remotes
-from ledger.disk import holds_lock, locked, remove_file, remove_scratch, translate_errors
+from ledger.disk import holds_lock, locked, remove_file, translate_errors
 from ledger.errors import HandoffError, Refused
 from ledger.format.events import Event
 from ledger.home import Home
+from ledger.remotes.git_cache import remove_cache
 from ledger.store import erasure
 from ledger.store.database import Store
 from projections.bodies import Body
@@ -165,8 +166,7 @@ def _drop_remote_caches(layout: Layout, patience: float) -> None:
         with locked(sync_lock, patience):
             for cache in remotes.caches(layout).glob("*.git"):
                 with locked(cache.with_suffix(".lock"), patience):
-                    remove_file(cache / "ready")
-                    remove_scratch(cache)
+                    remove_cache(cache)
 
 
 def _captured_prose(text: Body) -> list[str]:

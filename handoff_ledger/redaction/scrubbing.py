@@ -53,10 +53,10 @@ def worktrees(layout: Layout) -> list[Layout]:
 
 
 def holds(file: Path, matcher: TextMatcher, *, if_oversize: bool = True) -> bool:
+    if not matcher.texts:
+        return False
     try:
-        return bool(matcher.texts) and (
-            matcher.in_text(file.name) or matcher.in_bytes(read_limited(file, MAX_LOCAL_BYTES))
-        )
+        return matcher.in_text(file.name) or matcher.in_bytes(read_limited(file, MAX_LOCAL_BYTES))
     except TooLarge:
         return if_oversize
 
@@ -211,9 +211,7 @@ def _cleanse(database: Path, layout: Layout, store: Store, erased: Mapping[str, 
     is_backup = ids and not database.parent.name.startswith(_SET_ASIDE) and all(store.find(i or "") for i in ids)
     try:
         if is_backup:
-            with closing(sqlite3.connect(scratch)) as copy:
-                store.db.backup(copy)
-                copy.execute("PRAGMA journal_mode = DELETE")
+            store.copy_to(scratch)
             if database.parent.name == FOLDER and database.parent != layout.database.parent:
                 _renew_documents(database.parent.parent, layout, store)
         else:

@@ -53,10 +53,8 @@ def _hold_against(layout: Layout, home: Home, named: remotes.Route, verdict: Ver
             listing = Listing(remote, ledger, Holdings(store, ancestry(store)))
     with closing(Store.for_reading(layout.database)) as store:
         held = Holdings(store, ancestry(store))
-        seen, own = (
-            Comparison(listing.notes, held, listing.not_rolled_back(remembered)),
-            locate(store, home, ledger).chain,
-        )
+        seen = Comparison(listing.notes, held, listing.not_rolled_back(remembered))
+        own = locate(store, home, ledger).chain
         revoked = set(filter(held.is_revoked, {checkpoint.chain for checkpoint in seen.unknown.values()} - {own}))
     verdict.remarks += passed_over(named.name, listing)
     verdict.remarks += [f"Remote {named.name} {fault.message}" for fault in seen.faults[:_FAULTS_TOLD]]

@@ -18,7 +18,7 @@ from handoff_ledger.sharing.outcome import Exchanged, RemoteFault, Synced, passe
 from ledger.disk import SCRATCH_SUFFIX, locked, move_over, remove_file, remove_scratch, sync_folder, translate_errors
 from ledger.errors import HandoffError, NotFound, Refused, Unavailable
 from ledger.format.events import format_time
-from ledger.remotes.git_cache import LostRace, cache_path
+from ledger.remotes.git_cache import LostRace, cache_path, remove_cache
 from ledger.remotes.interface import PushRefused, Remote, chain_of
 from ledger.store import erasure, graph
 from ledger.store.database import Store
@@ -142,8 +142,7 @@ def _remove_unused_caches(layout: Layout, exchanges: list["_Exchange"]) -> None:
     used = {path for exchange in exchanges for path in exchange.caches()}
     for cache in set(remotes.caches(layout).glob("*.git")) - used:
         with locked(cache.with_suffix(".lock")):
-            (cache / "ready").unlink(missing_ok=True)
-            remove_scratch(cache)
+            remove_cache(cache)
 
 
 @contextmanager
@@ -382,8 +381,7 @@ def first_pull(work: WorkspaceCore, choices: list[remotes.NamedRemote], progress
     with translate_errors(layout.database):
         layout.local.mkdir(parents=True, exist_ok=True)
         with locked(layout.local / "sync.lock", work.patience):
-            routes = [route for named in choices for route in remotes.routes(layout, named)]
-            for named in (*routes, *remotes.fallback_to_read(layout)):
+            for named in remotes.routes_to_read(layout, choices):
                 try:
                     return named.name, 0 if layout.database.exists() else _build(work, named, progress)
                 except (Refused, Unavailable) as error:

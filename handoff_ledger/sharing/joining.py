@@ -71,8 +71,8 @@ def not_yet_allowed(layout: Layout) -> list[str]:
 
 def join_by_itself(layout: Layout, patience: float = PATIENCE) -> list[str]:
     """Get the events from the repository's own remotes, if it has any. Returns warnings, or raises if none came."""
-    routes = [route for named in own_remotes(layout) for route in remotes.routes(layout, named)]
-    if not (urls := [one.url + remotes.server_digest(one) for one in (*routes, *remotes.fallback_to_read(layout))]):
+    urls = [one.url + remotes.server_digest(one) for one in remotes.routes_to_read(layout, own_remotes(layout))]
+    if not urls:
         return []
     with translate_errors(layout.local):
         attempt = _attempt(layout)

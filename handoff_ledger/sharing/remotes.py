@@ -1,7 +1,7 @@
 """The remotes in config.toml, and what this copy remembers of each."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
@@ -129,6 +129,11 @@ def fallback(layout: Layout) -> Route | None:
 def fallback_to_read(layout: Layout) -> list[Route]:
     """The fallback folder, if this worktree has one."""
     return [route] if (route := fallback(layout)) and (layout.root / route.name / "chains").is_dir() else []
+
+
+def routes_to_read(layout: Layout, chosen: Iterable[NamedRemote]) -> list[Route]:
+    """Every place where these remotes' events may be. The folder comes last: it holds only what the others lacked."""
+    return [*(route for named in chosen for route in routes(layout, named)), *fallback_to_read(layout)]
 
 
 def opened(layout: Layout, route: Route, ledger: str | None) -> closing[Remote]:

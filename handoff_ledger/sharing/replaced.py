@@ -20,8 +20,7 @@ def make_way(work: WorkspaceCore, choices: list[remotes.NamedRemote]) -> list[st
         return []
     if not dispute.is_named:
         raise dispute.error()
-    routes = [route for named in choices for route in remotes.routes(layout, named)]
-    if not any(_holds_named_ledger(layout, route) for route in (*routes, *remotes.fallback_to_read(layout))):
+    if not any(_holds_named_ledger(layout, route) for route in remotes.routes_to_read(layout, choices)):
         raise Refused(
             f"{dispute.message} No remote has that one yet. Nothing was changed.",
             "ask the operator to sync it, and try again; or, to go on with the one that is here: "

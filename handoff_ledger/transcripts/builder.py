@@ -218,9 +218,8 @@ def _tail(output: str) -> str:
     kept = kept.partition("\n")[2] or _from_next_word(kept)
     # A private key is known by its first line, so the rest of one that was cut is dropped.
     before, ending, after = kept.partition("-----END ")
-    return (
-        after.partition("-----")[2] if ending and "-----BEGIN " not in before and "PRIVATE KEY" in after[:40] else kept
-    )
+    is_cut_key = ending and "-----BEGIN " not in before and "PRIVATE KEY" in after[:40]
+    return after.partition("-----")[2] if is_cut_key else kept
 
 
 def _from_next_word(words: str) -> str:

@@ -199,12 +199,9 @@ def _open(files: Iterable[Path]) -> list[Transcript]:
 def _spellings(roots: Sequence[str | Path]) -> list[str]:
     """Each root as given and with its links followed. On macOS, /tmp and /var are links into /private."""
     real = [os.path.realpath(root) for root in roots]
-    short = [root.removeprefix("/private") for root in real]
-    return [
-        *dict.fromkeys(
-            [*map(os.path.abspath, roots), *real, *(root for root in short if os.path.realpath(root) in real)]
-        )
-    ]
+    short = (root.removeprefix("/private") for root in real)
+    linked = (root for root in short if os.path.realpath(root) in real)
+    return list(dict.fromkeys([*map(os.path.abspath, roots), *real, *linked]))
 
 
 def _is_within(folder: str, roots: Sequence[str]) -> bool:

@@ -49,9 +49,8 @@ def _folder(path: Path, first: Record) -> str:
             if found := re.search(r"Workspace Directories:\*\*\n +- (.+)", joined(message.get("content"))):
                 return found[1]
             for call in records(message.get("toolCalls")):
-                file = text(
-                    fields(call.get("resultDisplay")).get("filePath") or fields(call.get("args")).get("file_path")
-                )
+                shown, given = fields(call.get("resultDisplay")), fields(call.get("args"))
+                file = text(shown.get("filePath") or given.get("file_path"))
                 for separator in re.finditer(r"[/\\]", file[:1000]):
                     if sha256(file[: separator.start()].encode()).hexdigest() == first.get("projectHash"):
                         return file[: separator.start()]

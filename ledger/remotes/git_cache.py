@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.disk import locked, remove_scratch, translate_errors
+from ledger.disk import locked, remove_file, remove_scratch, translate_errors
 from ledger.errors import Unavailable
 from ledger.git import Git, GitFailed, ObjectReader
 from ledger.remotes.batches import at_most_max_names
@@ -76,6 +76,12 @@ class LostRace(Unavailable):
 def cache_path(folder: Path, url: str, purpose: str = "events") -> Path:
     name = sha256(os.fsencode(f"{purpose} {url}")).hexdigest()[:16]
     return folder.absolute() / f"{name}.git"
+
+
+def remove_cache(path: Path) -> None:
+    """Remove a cache, its `ready` mark first, so that half of one is never used. The caller holds its lock."""
+    remove_file(path / "ready")
+    remove_scratch(path)
 
 
 class GitCache:
@@ -167,8 +173,7 @@ class GitCache:
 
     def discard(self) -> None:
         self.close()
-        (self.path / "ready").unlink(missing_ok=True)
-        remove_scratch(self.path)
+        remove_cache(self.path)
 
     def note_rewrite(self) -> None:
         (self.path / "rewritten").touch()

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from ledger.disk import size_in_words
 from ledger.errors import Refused, Unavailable
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import MAX_NOTE_BYTES, Attachment, Event
@@ -136,8 +137,7 @@ class Remote(Protocol):
 
 
 def too_large(name: str, limit: int) -> Unreadable:
-    size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
-    return Unreadable(name, f"is over the limit of {size}")
+    return Unreadable(name, f"is over the limit of {size_in_words(limit)}")
 
 
 def weight(note: bytes, body: bytes | None, attachments: Sequence[Attachment]) -> int:

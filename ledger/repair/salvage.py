@@ -177,9 +177,8 @@ class Salvage:
 
     def _take_content(self, salt: bytes | None, data: bytes | None, *, held: bool) -> None:
         if salt is not None and data is not None and len(salt) == SALT_BYTES:
-            self.db.execute(
-                "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?)", (commit(salt, data), salt, data, held)
-            )
+            row = (commit(salt, data), salt, data, held)
+            self.db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?)", row)
 
     def _name(self, *ids: object) -> None:
         self.db.executemany("INSERT OR IGNORE INTO named VALUES (?)", [(i,) for i in map(as_id, ids) if i])

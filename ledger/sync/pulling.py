@@ -114,13 +114,11 @@ class _StrandFetch:
             elif self._gap is not None and 0 <= self._gap < self.fetched_from:
                 self._fetch_from(0)  # the strand may have forked from ours before our last event
             elif self.absent < checkpoint.size:
-                self.refuse(
-                    _Refusal("dropped", f"dropped or damaged the event at seq {self.absent:,} of chain {chain[:8]}.")
-                )
+                message = f"dropped or damaged the event at seq {self.absent:,} of chain {chain[:8]}."
+                self.refuse(_Refusal("dropped", message))
             else:
-                self.refuse(
-                    _Refusal("altered", f"altered events of chain {chain[:8]}: they are not those of its checkpoint.")
-                )
+                message = f"altered events of chain {chain[:8]}: they are not those of its checkpoint."
+                self.refuse(_Refusal("altered", message))
 
     def refuse(self, refusal: _Refusal) -> None:
         self._is_false |= refusal is not _UNSIGNED and refusal.kind in ("forged", "other_ledger")
@@ -292,10 +290,8 @@ def _as_fault(violation: Violation) -> tuple[FaultKind, str]:
     event = describe(violation.event) if violation.event else violation.event_id[:8]
     match violation.kind:
         case "missing":
-            return (
-                "withheld",
-                f"withholds event {violation.detail[:8]}, or has no sound copy of it: {event} had seen it.",
-            )
+            parent = violation.detail[:8]
+            return "withheld", f"withholds event {parent}, or has no sound copy of it: {event} had seen it."
         case "foreign":
             return "other_ledger", f"has event {event} of another ledger."
         case "link":

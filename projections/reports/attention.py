@@ -118,7 +118,7 @@ def _questions(look: Look) -> Iterator[Finding]:
 
 
 def _stuck_tasks(look: Look) -> Iterator[Finding]:
-    for task in tasks.of_run(look.state) if look.wants(OPERATOR) else ():
+    for task in tasks.of_run(look.state):
         if task["status"] == tasks.STUCK:
             name = tasks.command_name(task)
             message = f"{title(look.state, task)} is stuck: {stuck_reason(look.state, task)}"
@@ -129,7 +129,7 @@ def _stuck_tasks(look: Look) -> Iterator[Finding]:
 def _unchecked_tasks(look: Look) -> Iterator[Finding]:
     """Earlier runs count too, or an agent could clear its own flag by naming a new feature."""
     state = look.state
-    for key in look.keys("tasks") if look.wants(OPERATOR) else ():
+    for key in look.keys("tasks"):
         task = tasks.TASKS.of(state, key)
         if (flag := unchecked(state, task)) and not is_accepted(state, task):
             done, name = state.event(tasks.outcome(task)), tasks.command_name(task)
@@ -261,9 +261,8 @@ def _trust(look: Look) -> Iterator[Finding]:
     if all(keys.is_revoked(state, key) for key in keys.operators(state)):
         remedy = "tell the operator, who must decide whether to replace this ledger"
         command = 'start a new ledger: see "A lost key" in the security guide'
-        yield finding(
-            "no-operator", None, OPERATOR, "the operator's keys have all been revoked", command, remedy=remedy
-        )
+        message = "the operator's keys have all been revoked"
+        yield finding("no-operator", None, OPERATOR, message, command, remedy=remedy)
     count, machines = state.in_effect.count("waiting"), state.in_effect.oldest("machines/waiting")
     if count or machines:
         message = f"{plural(count, 'event')} from a machine not yet admitted"

@@ -39,8 +39,8 @@ def compose(stream: Stream, branch: str) -> str:
 def resolve(state: State, pasted: str) -> str:
     """Return the key of the session that the last beacon in a text names."""
     links = list(_LINK.finditer(pasted))
-    for named_by_key in list(_KEY.finditer(pasted, links[-1].end() if links else 0))[-1:]:
-        if SESSIONS.get(state, key := named_by_key[1].replace("\\", "")):
+    if keys := _KEY.findall(pasted, links[-1].end() if links else 0):
+        if SESSIONS.get(state, key := str(keys[-1]).replace("\\", "")):
             return key
         raise NotFound(_no_such(key if key.isprintable() else "of that name"), _WITHOUT_IT)
     if not links:

@@ -40,10 +40,8 @@ def tell(facts: dict[str, Any]) -> str:
     if facts["lacks"]:
         lines += ["The handoff still lacks:", *(f"- {lack}" for lack in facts["lacks"])]
     if facts["commit_message"]:
-        lines += [
-            "A commit message, if you want one:",
-            *(f"  {x}".rstrip() for x in facts["commit_message"].split("\n")),
-        ]
+        lines.append("A commit message, if you want one:")
+        lines += [f"  {line}".rstrip() for line in facts["commit_message"].split("\n")]
     return "\n".join(lines)
 
 

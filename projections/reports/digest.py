@@ -121,10 +121,9 @@ def _captured_work(
     if not turns:
         return
     agent, _, session = observed.key.partition("/")
-    began = turns[0].facts.optional("began") or turns[0].time
 
     def is_its_own(event: Event) -> bool:
-        is_meanwhile = sessions.is_generated(event.session) and began <= event.time <= turns[-1].time
+        is_meanwhile = sessions.is_generated(event.session) and turns[0].began <= event.time <= turns[-1].time
         return event.actor == agent and "automatic" not in event.refs and bool(event.session == session or is_meanwhile)
 
     is_silent, done = not any(map(is_its_own, events)), Done(state, observed)

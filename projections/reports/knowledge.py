@@ -113,11 +113,8 @@ def _reads_before(state: State, event: Event, agent: str, session: str) -> Itera
         seen = state.event(read.refs["through"]).clock if is_resume else read.clock
         is_here = project.CHAINS.get(state, read.chain) == project.CHAINS.get(state, event.chain)
         is_own = named == session
-        if (
-            is_here
-            and seen < event.clock
-            and (is_own or ((not named or is_generated) and not (has_own and seen < began)))
-        ):
+        may_be_own = (not named or is_generated) and not (has_own and seen < began)
+        if is_here and seen < event.clock and (is_own or may_be_own):
             yield read
             has_own |= is_own and is_resume
             if is_resume and seen < began and not is_own:
@@ -165,11 +162,8 @@ def tell_knew(told: Json) -> list[str]:
 
 
 def _line(one: Json) -> str:
-    states = (
-        one["then"]
-        if one["then"] == one["now"]
-        else f"then {one['then'] or 'standing'}; now {one['now'] or 'standing'}"
-    )
+    then, now = one["then"], one["now"]
+    states = then if then == now else f"then {then or 'standing'}; now {now or 'standing'}"
     states += "; that came before this act, unseen" * bool(one.get("outdated"))
     who = speaker(one["author"], one["imported"])
     return f"{one['short_id']} {one['type']} [{who}{f' | {states}' * bool(states)}] {clip(one['summary'], 12)}"

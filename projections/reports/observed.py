@@ -93,10 +93,8 @@ def headlines(state: State, private: Private, limit: int | None, prefix: str = "
         ends = (turn.optional("ended") for turn in state.body(capture).parts("turns"))
         return max(ends, default="") or state.event(capture).time
 
-    keys = sorted((key for key in state.newest(OBSERVED) if key.startswith(prefix)), key=last_worked, reverse=True)[
-        :limit
-    ]
-    return [headline(state, key, private) for key in keys]
+    keys = sorted((key for key in state.newest(OBSERVED) if key.startswith(prefix)), key=last_worked, reverse=True)
+    return [headline(state, key, private) for key in keys[:limit]]
 
 
 def headline(state: State, key: str, private: Private) -> Json:
@@ -106,7 +104,7 @@ def headline(state: State, key: str, private: Private) -> Json:
         "key": key,
         "actor": key.partition("/")[0],
         "id": key.partition("/")[2],
-        "started": (turns[0].facts.optional("began") or turns[0].time) if turns else observed.captures[0].time,
+        "started": turns[0].began if turns else observed.captures[0].time,
         "last": turns[-1].time if turns else observed.captures[-1].time,
         "goal": clip(private.goal(observed), 40) or None,
         "files": len(observed.files()),
@@ -119,7 +117,7 @@ def _turn(turn: ObservedTurn) -> Json:
     return {
         "capture": turn.capture.id,
         "subagent": turn.subagent or None,
-        "began": facts.optional("began") or turn.time,
+        "began": turn.began,
         "time": turn.time,
         "prompted": bool(facts.fields.get("prompted")),
         "prompt": text.optional("prompt") or None,
@@ -252,7 +250,7 @@ def background(state: State, private: Private, observed: Observed, path: str, ti
 
 def _told(state: State, observed: Observed, path: str, time: str, now: str) -> Iterator[Json]:
     """Give what the agent was shown during the session, and what an `earlier` one was shown about the same file."""
-    began = min(turn.facts.optional("began") or turn.time for turn in observed.turns)
+    began = min(turn.began for turn in observed.turns)
     try:
         start = format_time(datetime.fromisoformat(began) - _BEFORE_THE_FIRST_PROMPT)
     except (ValueError, OverflowError):

@@ -203,9 +203,8 @@ class _Draft:
         ]
         wrong = self._found_wrong(abandoned)
         texts = [state.body(cited["id"]).optional(cited["role"]) for cited in built]
-        parts = [
-            [(span, text[slice(*span)]) for span in _spans(cited)] for cited, text in zip(built, texts, strict=True)
-        ]
+        spans = (rollups.spans(Body(cited)) for cited in built)
+        parts = [[(span, text[slice(*span)]) for span in own] for own, text in zip(spans, texts, strict=True)]
         for index, cited in enumerate(built):
             if not parts[index]:
                 yield cited
@@ -237,10 +236,8 @@ class _Draft:
         """Cite the last word on each line of work: first what is under way, newest first, then what was left."""
         state = self._state
         is_spread = len({rollup_handoffs.branch_of(state, one.seam["id"]) for one in standing} - {""}) > 1
-        done, wrong = (
-            [task for task in self._tasks if task["status"] == tasks.DONE],
-            self._found_wrong([*self._abandoned()]),
-        )
+        done = [task for task in self._tasks if task["status"] == tasks.DONE]
+        wrong = self._found_wrong([*self._abandoned()])
         had_step = {*self._fresh, *(cited.text("id") for cited in self._carried["next"])}
         stopped, steps = [], []
         for one in sorted(standing, key=lambda one: (not one.is_left, not one.seam.get("automatic")))[::-1]:
@@ -286,10 +283,6 @@ def _cite(
         "spans": [end for span in spans or () for end in span],
         "marks": [*marks, *["disputed"] * bool(entry.get("disputes"))],
     }
-
-
-def _spans(cited: Citation) -> list[Span]:
-    return rollups.spans(Body(cited))
 
 
 def _is_among(said: str, texts: list[str]) -> bool:

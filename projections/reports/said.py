@@ -122,8 +122,6 @@ class Flags(Judge):
 
     def _newest(self, types: tuple[str, ...], most: int) -> Iterator[Event]:
         clock = self.state.event(self.state.last_id).clock if self.state.last_id else 0
+        where = "WHERE type = ? AND clock <= ? ORDER BY clock DESC LIMIT ?"
         for kind in types:
-            events = self.state.store.select(
-                "WHERE type = ? AND clock <= ? ORDER BY clock DESC LIMIT ?", kind, clock, most
-            )
-            yield from filter(self.state.holds, list(events))
+            yield from filter(self.state.holds, list(self.state.store.select(where, kind, clock, most)))

@@ -93,9 +93,8 @@ def unfinished_part(reading: Reading) -> tuple[Part, list[str]]:
     # With a beacon, other sessions are only counted, so that the reader cannot confuse their actions with its own.
     shown = [] if reading.resumed else keys[:5]
     fetch = "handoff session list" + " --all" * bool(ended)
-    return Part(
-        "sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys)
-    ), [] if reading.resumed else elsewhere
+    part = Part("sessions", "Work not yet handed off", shown, show, fetch=fetch, total=len(keys))
+    return part, [] if reading.resumed else elsewhere
 
 
 def describe(stream: Stream) -> dict[str, Any]:

@@ -53,10 +53,8 @@ def _facts(state: State, told: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "warning" if check["flagged"] else "observed", check["message"]
         if check["command"]:
             status = "" if check["exit"] is None else f"exit {check['exit']}, "
-            yield (
-                "really ran",
-                f"$ {check['command']}\n{check['output']}".rstrip() + f"\n({status}{minute(check['ran_at'])})",
-            )
+            transcript = f"$ {check['command']}\n{check['output']}".rstrip()
+            yield "really ran", f"{transcript}\n({status}{minute(check['ran_at'])})"
     for name in ("section", "to", "taker", "rolled_up_into"):
         if value := told.get(name):
             yield name.replace("_into", "").replace("_", " "), value[:8] if name == "rolled_up_into" else value

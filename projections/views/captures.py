@@ -31,6 +31,10 @@ class ObservedTurn:
         self._texts = texts
 
     @property
+    def began(self) -> str:
+        return self.facts.optional("began") or self.time
+
+    @property
     def time(self) -> str:
         """When the turn ended, or where the host keeps no times, when it was captured."""
         return self.facts.optional("ended") or self.capture.time
@@ -43,9 +47,8 @@ class ObservedTurn:
 
     def keep_findings_of(self, earlier: "ObservedTurn") -> None:
         """Keep what git showed when less of this turn had happened. It may show it no longer."""
-        self.files = [
-            file for file in earlier.files if file.fields not in [own.fields for own in self.files]
-        ] + self.files
+        known = [file.fields for file in self.files]
+        self.files = [file for file in earlier.files if file.fields not in known] + self.files
         self.commits = list(dict.fromkeys(earlier.commits + self.commits))
 
 

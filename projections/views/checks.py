@@ -68,6 +68,7 @@ _TAKES_VALUE = _names(
 _RUNS_NOTHING = _names("--version --help -h --collect-only --co --list --listTests -list --dry-run --init --showConfig")
 _CANNOT_FAIL = _names("cd pushd popd export set unset source . echo printf true pwd set-location")
 _EDITS_NOTHING = _CANNOT_FAIL - {"echo", "printf"} | {"git", "head", "tail", "grep", "wc", "ls"}
+_SHOWS_CI = (("pr", "checks"), ("run", "watch"), ("run", "view"), ("run", "list"))
 _SELECTS = (
     r"-k|-t|-run\b|--(?:grep|filter|tests?|lf|testNamePattern)\b|-Dtest|.*(?:::|\.(?:py|[cm]?[jt]sx?|rb|exs|php)$)"
 )
@@ -219,12 +220,7 @@ def _classify(words: list[str]) -> tuple[str, tuple[str, ...]]:
     if name in _TOOLS:
         return name, _of_tool(name, rest)
     if name == "gh":  # CI's results, which say nothing of how the code stands here
-        return name, KINDS if plain[:2] in (
-            ["pr", "checks"],
-            ["run", "watch"],
-            ["run", "view"],
-            ["run", "list"],
-        ) else ()
+        return name, KINDS if tuple(plain[:2]) in _SHOWS_CI else ()
     if name in _INTERPRETERS:
         if "--test" in rest or "--check" in rest:
             return name, ("test",) if "--test" in rest else ("build",)
@@ -242,9 +238,8 @@ def _of_tool(name: str, rest: list[str]) -> tuple[str, ...]:
     if _TOOLS[name] == (_FORMAT,) or rest[:1] in (["format"], ["fmt"]):
         only_looks = {"--check", "-l", "--diff", "--check-only"} & set(rest) and "-w" not in rest
         return ("style",) if only_looks else (_FORMAT,)
-    return (
-        () if rest[:1] in (["install"], ["version"], ["cache"], ["autoupdate"], ["linters"], ["help"]) else _TOOLS[name]
-    )
+    is_upkeep = rest and rest[0] in ("install", "version", "cache", "autoupdate", "linters", "help")
+    return () if is_upkeep else _TOOLS[name]
 
 
 def _of_targets(name: str, rest: list[str]) -> tuple[str, ...]:
@@ -256,11 +251,8 @@ def _of_targets(name: str, rest: list[str]) -> tuple[str, ...]:
     first = targets[0] if targets else ""
     if name in ("mvn", "mvnw", "gradle", "gradlew") and {"install", "package", "verify", "build"} & set(targets):
         return ("build",) if "-x" in rest or any("skip" in word.lower() for word in rest) else ("test", "build")
-    if (
-        (name, first) == ("cargo", "check")
-        or (first == "test" and {"-c", "--no-run"} & set(rest) and name in ("go", "cargo"))
-        or "--build" in rest[:1]
-    ):
+    only_compiles_tests = first == "test" and name in ("go", "cargo") and {"-c", "--no-run"} & set(rest)
+    if only_compiles_tests or (name, first) == ("cargo", "check") or "--build" in rest[:1]:
         return ("build",)
     if (name, first) in (("npm", "t"), ("cypress", "run")) or (name == "tox" and not first):
         return ("test",)

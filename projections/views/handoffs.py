@@ -32,7 +32,7 @@ def stage(state: State, seam: Seam, *, in_file: bool = False) -> Stage:
     return "declined" if seam.get("declined") else "open"
 
 
-def plain_state(state: State, seam: Seam, words: int = 12, *, in_file: bool = False) -> str:
+def plain_state(state: State, seam: Seam, *, in_file: bool = False) -> str:
     """Return "waiting for codex", "taken by codex", "declined by codex: REASON", "done" and so on."""
     taker = seam.get("taker") or "someone"
     match reached := stage(state, seam, in_file=in_file):
@@ -41,7 +41,7 @@ def plain_state(state: State, seam: Seam, words: int = 12, *, in_file: bool = Fa
         case "declined":
             answer = seam["declined"][-1]
             who = entries.author_of(state.event(answer)) or "someone"
-            return f"declined by {who}: {clip(state.body(answer).text('understood'), words)}"
+            return f"declined by {who}: {clip(state.body(answer).text('understood'), 12)}"
         case "taken":
             return f"taken by {taker}"
         case "done" if not seam.get("complete"):

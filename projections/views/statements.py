@@ -92,9 +92,8 @@ def _stated(sentence: str) -> Iterator[str]:
             continue
         if re.search(r"\b(?:except|but|apart from|if|unless|before|on main)\b|(?<!\b0 )(?<!no )\bfail|❌", after):
             continue
-        if (share := re.search(r"(\d+)(?:/| of | out of )(\d+)", before[-30:] + match[0] + after[:12])) and share[
-            1
-        ] != share[2]:
+        share = re.search(r"(\d+)(?:/| of | out of )(\d+)", before[-30:] + match[0] + after[:12])
+        if share and share[1] != share[2]:
             continue
         if match["any"]:
             yield ANY_CHECKS
@@ -103,7 +102,6 @@ def _stated(sentence: str) -> Iterator[str]:
         named = match["subjects"] or match["objects"] or match["linted"] or "build" * bool(match["built"])
         for kind, subject in _SUBJECTS.items():
             if re.search(rf"\b(?:{subject})\b", named):
-                is_all = (match["objects"] or re.search(_ALL, before)) and not re.search(
-                    r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0]
-                )
+                is_narrowed = re.search(r"\btest\b(?! suite)(?!s)| (?:in|for) ", match[0])
+                is_all = (match["objects"] or re.search(_ALL, before)) and not is_narrowed
                 yield SOME_TESTS if kind == "test" and not is_all else kind

@@ -104,9 +104,7 @@ class Verdict(NamedTuple):
         """As in: says tests pass, but `pytest -q` failed."""
         says, lag = f"says {_SAYS[self.kind]}", "" if self.is_current else " (as far as the session is captured)"
         if self.ran is None:
-            return (
-                f"{says}, but no {self.kind} run was seen" if self.is_flagged else f"{says}; the captures cannot tell"
-            )
+            return says + (f", but no {self.kind} run was seen" if self.is_flagged else "; the captures cannot tell")
         if self.outcome == "stale":
             return f"{says}, but {self.ran.name(words)} ran before the last edit, to {clip(self.edited, 8)}{lag}"
         return f"{says}{', but' if self.is_flagged else ';'} {self.ran.tell(words)}{lag}"
@@ -132,9 +130,8 @@ class Done:
 
     def __init__(self, state: State, observed: Observed) -> None:
         self.observed = observed
-        self._is_whole = state.count(captures.of_session(observed.key), most=len(observed.captures) + 1) == len(
-            observed.captures
-        )
+        read = len(observed.captures)
+        self._is_whole = state.count(captures.of_session(observed.key), most=read + 1) == read
         helpers_ended = max((turn.time for turn in observed.turns if turn.subagent), default="")
         steps = [step for turn in observed.turns for step in _steps(turn, helpers_ended)]
         self._steps = sorted([*steps, *_recorded_runs(state, observed.key)], key=lambda step: step.time)
@@ -282,7 +279,7 @@ def _was_at_work(done: Done, event: Event) -> bool:
 
 def _steps(turn: ObservedTurn, helpers_ended: str) -> Iterator[Step]:
     """Yield a turn's checks and edits. Their times never go back, so sorting by time keeps the transcript's order."""
-    time, delegated = turn.facts.optional("began") or turn.time, turn.facts.number("delegated")
+    time, delegated = turn.began, turn.facts.number("delegated")
     unseen = [Body({"step": delegated})] if delegated is not None and helpers_ended < time else []
     for step in sorted([*unseen, *turn.files, *turn.facts.parts("checks")], key=_place):
         facts = step.fields

@@ -29,9 +29,7 @@ MOST_CHARACTERS = 2 * 1024 * 1024
 
 
 def _is_title(title: str) -> bool:
-    return (
-        words(title) in _TITLES or words(title) == session_notes.FINDINGS or bool(session_notes.POST.fullmatch(title))
-    )
+    return words(title) in (*_TITLES, session_notes.FINDINGS) or bool(session_notes.POST.fullmatch(title))
 
 
 # Each reader, with the titles that it knows. The first that takes a file has it.

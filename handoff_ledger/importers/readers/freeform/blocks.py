@@ -67,11 +67,9 @@ def names_a_session(title: str) -> bool:
     if opens_with("ending", title) or (meaning and meaning.role == "next" and meaning.weight > FAINT):
         return False
     word = cue("session", title) or cue("entry", title)
-    if not word or len(words[: word.start()].split()) > 2:
+    if not word or len(words[: word.start()].split()) > 2 or (not date and session_number(title) is None):
         return False
-    if date or session_number(title) is not None:
-        return not meaning or word.start() == 0 or meaning.role in ("state", "next") or bool(cue("newest", title))
-    return False
+    return not meaning or word.start() == 0 or meaning.role in ("state", "next") or bool(cue("newest", title))
 
 
 def read_blocks(outline: Outline) -> list[Block]:
