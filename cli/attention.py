@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import chain, zip_longest
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 from cli.connect.connection import Connection
 from cli.connect.precommit import PreCommit
 from handoff_ledger import Workspace
 from handoff_ledger.display import one_line, plural, quote_argument
+from handoff_ledger.urgency import Finding, by_topic, by_urgency, rank
 
-Finding = Mapping[str, Any]
 _OPERATOR, _ANYONE = "operator", "anyone"
 _NEVER_LEFT_OUT = ("this-copy", "setup", "unsent")
 """These kinds are few, and make the rest of the list unreliable."""
@@ -71,7 +70,7 @@ def in_folder(command: str, folder: str) -> str:
 def in_full(findings: Sequence[Finding], most_each: int | None) -> str:
     """Return the text of `audit`."""
     lines = [f"{plural(len(findings), 'thing')} to attend to." if findings else "Nothing needs attention."]
-    for topic, found in _by_topic(findings).items():
+    for topic, found in by_topic(findings).items():
         shown = found[:most_each]
         lines += ["", f"{topic} ({len(found)})"]
         lines += [f"  {one['message']}\n    → {whose(one)}{one['command']}" for one in shown]
@@ -93,12 +92,10 @@ def in_brief(name: str, findings: Sequence[Finding], reader: str | None, most: i
     others += [plural(notices, "notice")] * bool(notices)
     lines = [f"{name}: {waits(yours, reader)}{'; ' if others else ''}{', '.join(others)}."]
 
-    def rank(one: Finding) -> int:
-        return {me: 0, _ANYONE: 1, None: 3}.get(one["who"], 2)
-
-    ranked = [one for place in range(1 if folder else 4) for one in _mixed([f for f in findings if rank(f) == place])]
+    ranked = by_urgency(waiting_for(findings, reader) if folder else findings, me)
+    by_rank = partial(rank, reader=me)
     always = [one for one in ranked if one["kind"] in _NEVER_LEFT_OUT and not folder]
-    shown = sorted([*always, *[one for one in ranked if one not in always][: max(1, most - len(always))]], key=rank)
+    shown = sorted([*always, *[one for one in ranked if one not in always][: max(1, most - len(always))]], key=by_rank)
     for one in shown:
         command = in_folder(one["command"], folder) if folder else one["command"]
         if one["kind"] in _NEVER_LEFT_OUT:
@@ -107,23 +104,11 @@ def in_brief(name: str, findings: Sequence[Finding], reader: str | None, most: i
             message = one_line(one["message"])
             message = message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}…"
             lines += [f"  {one['topic']}: {message}", f"    → {whose(one) * (one['who'] != me)}{command}"]
-    if rest := Counter(one["topic"] for one in sorted(findings, key=rank) if not any(one is each for each in shown)):
+    if rest := Counter(one["topic"] for one in sorted(findings, key=by_rank) if not any(one is each for each in shown)):
         counted = ", ".join(_some([(count, topic) for topic, count in rest.items()], "others"))
         fetch = in_folder("handoff audit", folder) if folder else "handoff audit"
         lines.append(f"  {'Also' if shown else 'Open'}: {counted}. See: {fetch}")
     return lines
-
-
-def _by_topic(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
-    grouped: dict[str, list[Finding]] = {}
-    for one in findings:
-        grouped.setdefault(one["topic"], []).append(one)
-    return grouped
-
-
-def _mixed(findings: Sequence[Finding]) -> list[Finding]:
-    """Take one of each topic in turn, so that hundreds of one topic cannot hide another."""
-    return list(filter(None, chain.from_iterable(zip_longest(*_by_topic(findings).values()))))
 
 
 def _some(counts: list[tuple[int, str]], rest: str) -> list[str]:

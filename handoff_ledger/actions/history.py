@@ -18,7 +18,7 @@ from handoff_ledger.roster import unknown_name
 from handoff_ledger.when import When, looks_like_id, parse_time
 from ledger.disk import replace_file
 from ledger.errors import NotFound, Refused
-from ledger.format.events import Event
+from ledger.format.events import OPERATOR, Event
 from ledger.store.event_filter import EventFilter
 from projections import catalog as kinds
 from projections import history
@@ -77,6 +77,7 @@ class HistoryActions(ReadingActions):
         Each group has what was `done`, `decided` and `disputed`. It may quote captured prompts.
         `findings` stands in for `audit`, for a caller that has added to it.
         """
+        from handoff_ledger.urgency import by_urgency
         from projections.reports.digest import MOST_EVENTS, digest, tell
 
         findings = self.audit(at=at, private=True) if findings is None else findings
@@ -91,7 +92,8 @@ class HistoryActions(ReadingActions):
             events = list(islice((one for one in recent if not view.is_past or state.holds(one)), MOST_EVENTS + 1))
             told = digest(state, events[:MOST_EVENTS][::-1], start, view.now, self._private(state), findings)
             told |= {"reader": self.agent, "cut": events[-2].time if events[MOST_EVENTS:] else None}
-            return Shown(tell(told), told)
+            newest_first = sorted(told["open"], key=lambda found: not found["new"])
+            return Shown(tell(told, by_urgency(newest_first, self.agent or OPERATOR)), told)
 
     def name_warnings(self, by: str | None) -> list[str]:
         """A warning if nobody has this name, to explain why `log` or `search` found nothing by it."""

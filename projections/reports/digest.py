@@ -145,8 +145,11 @@ def _captured_work(
         yield branch, work | {"files": files, "commits": commits, "recorded_nothing": is_silent}
 
 
-def tell(told: Json) -> str:
-    """Fit the digest on a screen. Each agent and branch gets a line in turn, so that a busy one hides no other."""
+def tell(told: Json, left_open: Sequence[Mapping[str, Any]]) -> str:
+    """Fit the digest on a screen. Each agent and branch gets a line in turn, so that a busy one hides no other.
+
+    `left_open` has the findings, most urgent first.
+    """
     groups = sorted(told["groups"], key=lambda one: [-len(one[name]) for name in _LISTS])[:_GROUPS]
     rows = [sorted(_rows(one), key=_weight)[::-1] for one in groups]
     turns = sorted((place, index) for index, own in enumerate(rows) for place in range(min(len(own), _ROWS)))
@@ -171,21 +174,12 @@ def tell(told: Json) -> str:
         lines.append(f"This covers only the newest {MOST_EVENTS:,} events, from {minute(told['cut'])}.")
     if hidden or len(turns) > _ROWS:
         lines.append(f"For the rest: handoff log --since {told['since'][:16]} [--by NAME]")
-    return "\n".join([*lines, *_left_open(told["open"], told["reader"] or OPERATOR)])
-
-
-def _left_open(found: list[Json], reader: str) -> Iterator[str]:
-    """Give a fault of this copy first, then the reader's items: one of each topic in turn, the new before the old."""
-    ranked, seen = [], Counter[tuple[str, str]]()
-    for one in sorted(found, key=lambda one: not one["new"]):
-        seen[one["who"], one["topic"]] += 1
-        place = one["kind"] != "this-copy", one["who"] != reader, one["who"] is None, seen[one["who"], one["topic"]]
-        ranked.append((place, one))
-    if found:
-        yield "Left open" + f"  ({len(found) - _OPEN} more: handoff audit)" * bool(found[_OPEN:])
-    for _, one in sorted(ranked, key=lambda pair: pair[0])[:_OPEN]:
-        yield _cut(f"  for {one['who']}: {one['message']}" if one["who"] else f"  {one['message']}")
-        yield f"    → {one['command']}"
+    if left_open:
+        lines.append("Left open" + f"  ({len(left_open) - _OPEN} more: handoff audit)" * bool(left_open[_OPEN:]))
+    for found in sorted(left_open, key=lambda found: found["kind"] != "this-copy")[:_OPEN]:
+        whose = f"for {found['who']}: " if found["who"] else ""
+        lines += [_cut(f"  {whose}{found['message']}"), f"    → {found['command']}"]
+    return "\n".join(lines)
 
 
 def _weight(row: Json) -> tuple[bool, int]:
