@@ -109,7 +109,7 @@ def group(example: str, name: str) -> Callable[[Callable[..., Any]], Group]:
 
 
 class _Text(click.types.StringParamType):
-    """Any text may be `-`, for stdin."""
+    """A text argument, which may be `-` for stdin."""
 
     name = "text"
 
@@ -118,7 +118,7 @@ class _Text(click.types.StringParamType):
 
 
 class _Path(click.types.StringParamType):
-    """On Windows a leading `~` is expanded here, since cmd and PowerShell leave that to the program."""
+    """A path. On Windows a leading `~` is expanded here, since cmd and PowerShell leave that to the program."""
 
     name = "path"
 

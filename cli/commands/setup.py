@@ -147,7 +147,7 @@ def _set_up(setup: Setup, hosts: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _git_command(root: Path, arguments: list[str]) -> str:
-    """A command to run in the user's current folder. Double quotes are the ones that every shell knows."""
+    """Write a git command for the user's current folder. It uses double quotes, which every shell knows."""
     here = Path.cwd().resolve()
     folder = Path(os.path.relpath(root, here)) if here.is_relative_to(root) else root
     words = ["git", *([] if here == root else ["-C", quote_argument(folder.as_posix(), "PROJECT")])]

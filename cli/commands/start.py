@@ -145,7 +145,7 @@ def _describe_files(files: list[dict[str, Any]]) -> list[str]:
 
 
 def _describe_transcripts(files: list[dict[str, Any]], *, is_all_listed: bool) -> list[str]:
-    """A project may have hundreds of sessions, so a search lists only some of the new ones, and every fault."""
+    """Describe transcripts. There may be hundreds, so a search lists only some of the new ones, and every fault."""
     lines, listed = [], files if is_all_listed else [file for file in files if file["entries"]][-_MOST_LISTED:]
     for file in files:
         if file not in listed and file["kind"] != "refused":

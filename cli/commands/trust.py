@@ -152,7 +152,7 @@ def _read_file(name: str) -> bytes:
 
 
 def _print_exactly(result: object, signed: str) -> None:
-    """Signed text must not pass through the locale's encoding or line endings."""
+    """Print signed text as bytes, since the locale's encoding or line endings would change it."""
     if setting("json"):
         say_json(result)
     else:

@@ -101,7 +101,7 @@ class TomlServer:
 
 
 class Hooks:
-    """A hook whose command the user has adapted takes the place of ours, and is never changed or removed."""
+    """Our hooks in a host's settings. One that the user has adapted stands in for ours, and is left as it is."""
 
     label = "hooks"
 

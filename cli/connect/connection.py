@@ -126,7 +126,7 @@ def _settings(root: Path, name: str) -> dict[str, tuple[Addition, ...]]:
 
 
 class Connection:
-    """In a private project it works in every worktree, since git carries the settings to none of them."""
+    """Edits the hosts' settings. In a private project it does so in every worktree, since git carries none."""
 
     def __init__(self, work: Workspace, *, dry_run: bool = False, private: bool = False) -> None:
         self.work = work

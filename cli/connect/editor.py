@@ -20,7 +20,7 @@ _BOM = "\ufeff"
 
 
 class Editor:
-    """Each method raises ValueError or OSError, having changed nothing, for a file that it must leave alone."""
+    """Edits a project's files. For one that it must leave alone, it raises ValueError or OSError, changing nothing."""
 
     def __init__(self, root: Path, local: Path, *, dry_run: bool = False) -> None:
         self.dry_run = dry_run

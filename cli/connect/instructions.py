@@ -76,7 +76,7 @@ class _File(NamedTuple):
 
 
 class Planner:
-    """`why_not` gives the reason why a file may not be changed, if there is one."""
+    """Plans where the instructions go. `why_not` gives the reason why a file may not be changed, if there is one."""
 
     def __init__(self, editor: Editor, *, private: bool, why_not: Callable[[str], str | None]) -> None:
         self._editor = editor
@@ -101,7 +101,7 @@ class Planner:
         return next(iter(self._places(host)[0]))
 
     def plan(self, hosts: Sequence[str], *, afresh: bool = False) -> Plan:
-        """A block stays where it is if that is as good. With `afresh`, only one that the user moved does."""
+        """Choose each file's block. A block stays where it is if that is as good; with `afresh`, only a moved one."""
         fixed = {path: block for path, block in self.present.items() if self.why_not(path)}
         # Each distinct plan, with how far down each host's list of choices it goes.
         ranks: dict[frozenset[tuple[str, Block]], tuple[int, ...]] = {frozenset(fixed.items()): ()}

@@ -27,7 +27,7 @@ class OpenCodeServer(JsonServer):
 
 
 class Plugin:
-    """The whole file is ours."""
+    """OpenCode's plugin. Unlike the other additions, it is a whole file."""
 
     label = "hooks"
 

@@ -32,7 +32,7 @@ def at_prompt(call: Call, paths: WorkspacePaths) -> None:
 
 
 def tell_of_prompt(call: Call, paths: WorkspacePaths, prompt: str, after: str = "") -> None:
-    """`after` is text that the answer holds already."""
+    """Answer with what the ledger has on a prompt. `after` is text that the answer holds already."""
 
     def compose(told: Told) -> _Telling | None:
         from handoff_ledger.just_in_time.matching import for_prompt
@@ -68,7 +68,7 @@ def at_edit(call: Call, paths: WorkspacePaths, edited: list[str]) -> None:
 
 
 def record_tellings(call: Call, paths: WorkspacePaths) -> None:
-    """Record each as a read. One that finds the ledger busy waits for the session's next telling or stop."""
+    """Record what the hooks told as reads. If the ledger is busy, that waits for the next telling or stop."""
     told = _told(call, paths)
     for moment, entries in told.unrecorded():
         with _open(call, paths) as teller:

@@ -130,7 +130,7 @@ def _keep_message(paths: WorkspacePaths, journal: Journal, message: str) -> None
 
 
 def failed(call: Call, paths: WorkspacePaths) -> None:
-    """A turn ended in the payload's `error`. Its "last message" is the error's text, except in OpenCode."""
+    """Hand off after a turn that ended in an error. Only OpenCode's "last message" is then the agent's own."""
     journal, error = call.journal(paths), call.payload.get("error")
     if call.host == "opencode":
         from cli.hooks.opencode import failure

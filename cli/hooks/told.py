@@ -17,7 +17,7 @@ _KEPT_SECONDS = 30 * 24 * 3600  # as long as hosts keep a session
 
 
 class Told:
-    """A key is an event's id, or names a file. A sub-agent has a context, and so a record, of its own."""
+    """The keys that a session was told: events' ids and files' names. A sub-agent has a record of its own."""
 
     def __init__(self, local: str, agent: str, session: str, subagent: str = "") -> None:
         name = f"{agent}.{session.replace(':', '_')}"
@@ -36,7 +36,7 @@ class Told:
         return found
 
     def add(self, keys: list[str]) -> list[str]:
-        """Returns the keys that were new. Of hooks that run at once, only one gets each."""
+        """Add keys, and return those that were new. Of hooks that run at once, only one gets each."""
         if not keys:
             return []
         process = os.urandom(4).hex()
@@ -45,7 +45,7 @@ class Told:
         return [key for key in keys if first.get(key) == process]
 
     def add_resume(self, resumption: "Resumption") -> None:
-        """Its `shown` would leave out notes and failed attempts, which are no entries."""
+        """Add all that `resume` listed. Its `shown` is not used, since that lacks notes and failed attempts."""
         self.add([item["id"] for part in resumption["parts"].values() for item in part["items"] if item["id"]])
 
     def forget(self) -> None:

@@ -15,7 +15,7 @@ class Resumed(str):
 
 
 class Reads:
-    """It follows the newest `resume` only."""
+    """Tracks how much of the newest `resume` has been sent."""
 
     def __init__(self) -> None:
         self._resumption: Resumption | None = None

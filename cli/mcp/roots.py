@@ -44,7 +44,7 @@ class Roots:
     def question(
         self, context: ServerRequestContext[Any], params: types.InputResponseRequestParams
     ) -> types.InputRequiredResult | None:
-        """From protocol 2026-07-28 a server sends no requests. It replies with a question, and the call is repeated."""
+        """Ask for the roots in a reply, since from protocol 2026-07-28 a server sends no requests."""
         if self._can_ask(context) and not context.session.can_send_request and params.request_state != _ASKED:
             return types.InputRequiredResult(input_requests={_ASKED: types.ListRootsRequest()}, request_state=_ASKED)
         return None

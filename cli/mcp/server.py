@@ -54,7 +54,7 @@ def serve(folder: Path, actor: str, session: str | None, *, follows_roots: bool 
 
 
 def _has_nothing_to_serve(folder: Path) -> bool:
-    """A plugin's server starts in every project. Where there is no ledger, it offers no tools or instructions."""
+    """Whether a plugin started this server in a project with no ledger. It then offers no tools or instructions."""
     with suppress(HandoffError):  # each call will say what is wrong
         return bool(os.environ.get("HANDOFF_PLUGIN")) and find_workspace(str(folder)) is None
     return False

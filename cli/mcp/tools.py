@@ -233,6 +233,6 @@ def _required(action: str, name: str, value: str | None) -> str:
 
 
 def _require_unused(use: str, **arguments: object) -> None:
-    """Dropping one in silence would lose what the agent meant to record."""
+    """Refuse arguments that would have no effect, since dropping one would lose what the agent meant to record."""
     if names := " and ".join(name for name, value in arguments.items() if value):
         raise Refused(f"With {use}, {names} would have no effect.", f"call again without {names}")

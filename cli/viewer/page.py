@@ -111,7 +111,7 @@ def attention(work: Workspace) -> dict[str, Any]:
 
 
 def _add_attention(work: Workspace, data: dict[str, Any]) -> None:
-    """Like the verdict, the banner is of the whole ledger. The list is that of the end of the range."""
+    """Add the banner, which is of the whole ledger, and its list if the range reaches the newest event."""
     try:
         data["attention"] = attention(work)
     except HandoffError as error:

@@ -29,7 +29,7 @@ class TypedInActions(EvidenceActions):
             return view.state.event(self._resolve(view.state, target)).type == "backup"
 
     def _adopt(self, target: Id, offer: Offer, *, partly: bool) -> Recorded:
-        """The claim has the very words, so that an agent cannot put others in their place."""
+        """Record typed-in words as the actor's claim, word for word, so that an agent cannot put others there."""
         edit = self._waiting_edit(target)
         short = str(edit.id)[:8]
         if partly or not edit.is_whole:

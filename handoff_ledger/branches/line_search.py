@@ -17,7 +17,7 @@ _Search = dict[str, Any]
 
 
 class LineSearch:
-    """Searches are kept, so each commit is searched once. One git process serves them all, and the `likely` ones."""
+    """Searches each commit once, and keeps the results. One git process also serves the `likely` events."""
 
     def __init__(self, refs: Refs, commits: Commits, file: Path, likely: Callable[[], Iterable[Origin]]) -> None:
         self._refs, self._commits, self._file, self._likely = refs, commits, file, likely

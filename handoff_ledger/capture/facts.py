@@ -26,7 +26,7 @@ def _line_sums(lines: Iterable[str]) -> Iterator[int]:
 
 
 def facts_of(turn: Turn, roots: Sequence[str]) -> dict[str, Any]:
-    """A `step` is as `_numbers` gives it. A file is listed for each edit, if it lies in one of `roots`."""
+    """Return a turn's signed facts. They list each edit to a file in `roots`, with its `step` from `_numbers`."""
     commands = [step for step in turn.steps if isinstance(step, Command)]
     numbers = _numbers(turn)
     return {
@@ -80,7 +80,7 @@ def _numbers(turn: Turn) -> list[int]:
 
 
 def _pasted_checks(prompt: str) -> list[dict[str, Any]]:
-    """A user who pastes the output of passing tests has run them for the agent."""
+    """Count a prompt that holds the output of passing tests as a test run, which the user made for the agent."""
     return [{"kind": "test", "passed": True}] if "\n" in prompt and by_output("test", prompt[-OUTPUT_KEPT:]) else []
 
 
@@ -93,7 +93,7 @@ def _is_harmless(edit: Edit, later: Sequence[Step]) -> bool:
 
 
 def text_of(turn: Turn, facts: dict[str, Any]) -> dict[str, Any]:
-    """Output is kept only of a check or a failure. The rest is mostly files that were read, and nothing shows it."""
+    """Return a turn's masked text. Only a check or a failure keeps its output, since nothing shows the rest."""
     checked = {check.get("step") for check in facts["checks"]}
     commands = [
         (number, step if number in checked or step.has_failed else Command(step.line, step.exit))

@@ -108,7 +108,7 @@ def with_shell_work(
 
 
 def _merged(turn: Turn, number: int, found: dict[tuple[int, int], list[Step]]) -> Iterator[Step]:
-    """An edit goes before its command, since one command often edits and then tests. A commit goes after."""
+    """Put each edit before its command, since one command often edits and then tests, and each commit after."""
     for place, step in enumerate(turn.steps):
         made = found.get((number, place), [])
         yield from (one for one in made if isinstance(one, Edit))
@@ -127,7 +127,7 @@ def _runs(turns: Iterable[Turn], since: float) -> Iterator[_Run]:
 
 
 def _committer(commit: Commit, runs: list[_Run], rivals: list[_Run], is_new: bool) -> _Run | None:
-    """git keeps whole seconds, so where two sessions commit at once, only the subject tells them apart."""
+    """Find the command that made a commit. If two sessions commit in one second, only the subject tells which."""
     moment = seconds(commit.time)
 
     def able(among: list[_Run]) -> list[_Run]:

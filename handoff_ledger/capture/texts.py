@@ -29,13 +29,13 @@ def seal(text: dict[str, Any]) -> tuple[str, bytes]:
 
 
 def index_files(home: Home, ledger: str) -> list[Path]:
-    """Each copy of a ledger on this machine has its own index of the texts, since it has its own order of events."""
+    """List the indexes of captured text. Each copy of the ledger has its own, for its own order of events."""
     folder = home.captured_folder(ledger)
     return list(folder.parent.glob(f"{folder.name}-*.db"))
 
 
 class PrivateTexts:
-    """A `projections.views.captures.Texts`."""
+    """Reads and stores captures' text. Calling it gives a capture's, as `projections.views.captures.Texts` does."""
 
     def __init__(self, home: Home, store: Store) -> None:
         self._home = home

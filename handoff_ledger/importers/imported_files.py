@@ -21,14 +21,14 @@ class ShownFile(Shown):
 
 
 def stored_path(layout: Layout, path: Path) -> str:
-    """From the project's top. Of a file outside it, only its folder's name is kept."""
+    """The path to record: from the project's top, or for a file outside it, from its own folder."""
     path = real(path)
     shown = path.relative_to(layout.root) if path.is_relative_to(layout.root) else Path(path.parent.name, path.name)
     return mask_path(shown.as_posix())
 
 
 def versions_by_path(state: State) -> dict[str, list[Json]]:
-    """Oldest first, with those from before a rename."""
+    """List each imported file's versions, oldest first, with those from before a rename."""
     found: dict[str, list[Json]] = defaultdict(list)
     for event_id in state.oldest("imports"):
         event, body = state.event(event_id), state.body(event_id)

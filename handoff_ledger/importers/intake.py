@@ -237,7 +237,7 @@ class Intake:
         return entry.text not in self._standing and entry.origin not in self._origins
 
     def _join_past_and_present(self) -> None:
-        """A file that is as its last commit left it is recorded once, with that commit."""
+        """Join each file to its history. One that is as its last commit left it is recorded once, with that commit."""
         from handoff_ledger.importers.find.git_history import lines_of
 
         last = {version.path: version for version in self._past}
@@ -255,7 +255,7 @@ class Intake:
                 version.superseded = True
 
     def _choose_live(self, state: State, versions: list[_Version], earlier: list[str]) -> _Version | None:
-        """The newest, unless the ledger has a newer from another file. Within a file, the later version wins."""
+        """Pick the version with the newest handoff, unless the ledger has a newer one from another file."""
         latest = {one.lineage or one.path: one for one in versions if one.last_handoff_date is not None}
         candidates = (one for one in reversed(versions) if latest.get(one.lineage or one.path) is one)
         best = max(candidates, key=lambda one: (one.is_present, one.date), default=None)

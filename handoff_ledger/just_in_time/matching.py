@@ -25,7 +25,7 @@ _FEW_SUBJECTS = 7
 
 
 def for_prompt(local: str, prompt: str, known: "Container[str]") -> list[Candidate]:
-    """The request in a long prompt stands before or after what was pasted, so only its two ends are read."""
+    """Find the strong matches for a prompt. Only a long one's two ends are read, since its middle was pasted."""
     from handoff_ledger.transcripts.prompts import typed
     from projections.ranking.everyday import is_everyday
 

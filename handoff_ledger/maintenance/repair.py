@@ -44,7 +44,7 @@ def repair(
     keep: str | None = None,
     before_sync: bool = False,
 ) -> Json:
-    """`keep` starts the id of the ledger that the folder is to hold. `before_sync`, nothing is yet called lost."""
+    """Repair the ledger whose id starts with `keep`, or the folder's. With `before_sync`, report nothing as lost."""
     layout, home = work.layout, work.home
     layout.require_own_project(work.folder)
     work.close()

@@ -17,7 +17,7 @@ _GONE = "could not be brought back."
 
 
 class Traces:
-    """Read them before anything is rendered, which would wipe them out."""
+    """The events that footers and git's note name. Make it before any rendering, which would replace them."""
 
     def __init__(self, layout: Layout, ledger: str | None) -> None:
         self.events = {event: path for tree in layout.worktrees() if ledger for event, path in _footers(tree, ledger)}

@@ -118,7 +118,7 @@ def holders(spare: SpareCopy, matcher: TextMatcher) -> list[str]:
 
 
 def earlier_ledger_steps(home: Home, first: Event, matcher: TextMatcher) -> Iterator[Step]:
-    """`init --new` carries entries over, and leaves the spare copy and captured text of the ledger that it replaced."""
+    """Erase the text from the spare copies and captured text of the ledgers that `init --new` replaced."""
     for ledger in {as_id(one.optional("ledger")) for one in Body(first.refs).parts("follows")}:
         if ledger:
             spare = home.spare(ledger)
@@ -197,7 +197,7 @@ def _may_hold(database: Path, erased: Mapping[str, str], matcher: TextMatcher) -
 
 
 def _pieces(file: Path) -> Iterator[bytes]:
-    """A database has no size limit, so it is read in pieces. They overlap by more than any text's length."""
+    """Read a database in pieces, since it has no size limit. They overlap by more than any text's length."""
     with file.open("rb") as opened:
         piece = b""
         while more := opened.read(_PIECE_BYTES):

@@ -76,7 +76,7 @@ def taking_turns(work: Workspace) -> Iterator[None]:
 
 
 class Setup:
-    """Making one refuses whatever can be foreseen to fail, before anything has changed."""
+    """One run of `setup`. The constructor refuses whatever can be foreseen to fail, before anything has changed."""
 
     def __init__(
         self, work: Workspace, *, private: bool, share: bool, dry_run: bool, capture: str | None = None

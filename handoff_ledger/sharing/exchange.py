@@ -45,7 +45,7 @@ def sync(
     progress: Progress | None,
     receive_only: bool = False,
 ) -> Synced:
-    """With `receive_only` nothing is sent, and nothing changes that git sees."""
+    """Receive from each remote, then send to each. With `receive_only`, nothing is sent or changed for git."""
     layout, result = work.layout, Synced()
     with translate_errors(layout.database), ExitStack() as cleanup:
         layout.local.mkdir(exist_ok=True)

@@ -152,7 +152,7 @@ def remembered(layout: Layout, route: Route, ledger: str) -> dict[str, int]:
 
 
 def server_digest(route: Route) -> str:
-    """Stands for the server's URL, which may hold a password."""
+    """A short hash of the server's URL, to store in its place, since the URL may hold a password."""
     return sha256(ascii(route.server).encode()).hexdigest()[:8]
 
 

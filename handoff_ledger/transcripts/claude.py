@@ -143,7 +143,7 @@ def _result(block: Record, details: Record, turn: TurnBuilder) -> None:
 
 
 def _made_edit(details: Record) -> list[Edit]:
-    """The host's own diff has whole lines, where the call may have had only part of one."""
+    """Take the edit from the host's own diff, which has whole lines where the call may have had part of one."""
     path, hunks = text(details.get("filePath")), records(details.get("structuredPatch"))
     if not (path and hunks):
         return []

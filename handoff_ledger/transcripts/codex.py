@@ -45,7 +45,7 @@ def opened(path: Path, first: Record) -> list[Transcript]:
 
 
 def _folder_told(path: Path) -> str:
-    """The first releases named the folder only to the model."""
+    """Find the folder in the opening messages, the only place where Codex's first releases named it."""
     for _, _, record in islice(read_lines(path), 6):
         if found := re.search("<cwd>(.+)</cwd>", joined(fields(record).get("content"))):
             return found[1]
@@ -88,7 +88,7 @@ class Codex(LinesTranscript):
         return True
 
     def _is_inherited(self, record: Record, payload: Record, turn: TurnBuilder) -> bool:
-        """A fork may begin with a copy of its parent's turns. A version 7 UUID sorts by time, so theirs come first."""
+        """Whether a record is a fork's copy of its parent's turns. A version 7 UUID sorts by time, which tells."""
         if payload.get("type") == "task_started":
             turn.close()
             if (turn_id := text(payload.get("turn_id")))[14:15] == "7" and turn_id[:13] < self.identity[:13]:
@@ -98,7 +98,7 @@ class Codex(LinesTranscript):
 
     @cached_property
     def _has_events(self) -> bool:
-        """The first releases wrote no events, and some tools strip them from a copy."""
+        """Whether the file has events. The first releases wrote none, and some tools strip them from a copy."""
         for _, _, record in islice(read_lines(self.path), _OPENING_LINES):
             payload = fields(fields(record).get("payload", record))
             if payload.get("type") in ("user_message", "agent_message", "item_completed"):
@@ -188,7 +188,7 @@ def _call(item: Record, turn: TurnBuilder) -> None:
 
 
 def _script(call: str, source: str, turn: TurnBuilder) -> None:
-    """Some models call their tools from JavaScript. A command that it spells out is known even with no event."""
+    """Take the commands that a JavaScript tool call spells out. They may have no event of their own."""
     literals = re.findall(_SCRIPT_COMMAND, source, re.DOTALL)
     turn.notes[f"script {call}"] = str(len(literals))
     for number, literal in enumerate(literals):

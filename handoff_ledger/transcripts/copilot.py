@@ -107,7 +107,7 @@ def _result(data: Record, turn: TurnBuilder) -> None:
 
 
 def _made_edits(data: Record, diff: str) -> list[Edit]:
-    """The host's own diff has whole lines, where the call may have had only part of one."""
+    """Take the edit from the host's own diff, which has whole lines where the call may have had part of one."""
     files = records(data.get("fileEdits"))
     if len(files) != 1 or "\n@@" not in diff:
         return []

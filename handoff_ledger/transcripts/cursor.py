@@ -13,7 +13,7 @@ _HIDDEN_THOUGHT = "[REDACTED]"
 
 
 def opened(path: Path, first: Record) -> list[Transcript]:
-    """Only the path names the session, and copies may all have one name, so the first message tells them apart."""
+    """Open a transcript. Only its path names the session, so its first message tells copies apart."""
     subagent = path.stem if path.parent.name == "subagents" else ""
     session = path.parent.parent.name if subagent else path.stem
     identity = subagent + joined(fields(first.get("message")).get("content"))

@@ -70,7 +70,7 @@ def _claude_projects() -> Path:
 
 
 def _claude_files(folders: Sequence[str]) -> Iterator[Path]:
-    """A sibling's name can begin as the project's does, so the caller checks the folder that each file names."""
+    """Yield the files that may be the project's. A sibling's name can begin alike, so the caller checks each."""
     names = tuple(_hyphenated(folder + "/")[:_LONGEST_CLAUDE_NAME] for folder in folders)
     for project in _glob(_claude_projects(), "*"):
         if (project.name.lower() + "-").startswith(names):
@@ -109,12 +109,12 @@ def _newest_first(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _gemini_folders() -> list[Path]:
-    """In its macOS sandbox, Gemini CLI writes to the cache folder."""
+    """List Gemini CLI's project folders. In its macOS sandbox, it writes to the cache folder."""
     return _glob(_home("GEMINI_CLI_HOME", "~"), ".gemini/tmp/*", ".cache/.gemini/tmp/*")
 
 
 def _gemini_projects(folders: Sequence[str]) -> Iterator[tuple[str, list[Path]]]:
-    """A project's folder holds its path in a file. In older releases it was named by the path's hash."""
+    """Yield each project's folder and transcripts. A file gives the folder's path, or in older releases a hash."""
     hashed = {sha256(os.fsencode(folder)).hexdigest(): folder for folder in folders}
     for project in _gemini_folders():
         folder = hashed.get(project.name, "")
@@ -125,7 +125,7 @@ def _gemini_projects(folders: Sequence[str]) -> Iterator[tuple[str, list[Path]]]
 
 
 def _without_converted(files: list[Path]) -> list[Path]:
-    """On resuming a session kept as JSON, Gemini CLI copies it to a JSONL file and goes on there."""
+    """Leave out each JSON file that Gemini CLI copied to JSONL when it resumed the session."""
     return [
         file for file in files if file.suffix == ".jsonl" or (file.suffix == ".json" and not Path(f"{file}l").exists())
     ]
@@ -136,7 +136,7 @@ def _copilot_state() -> Path:
 
 
 def _copilot_sessions() -> Iterator[Transcript]:
-    """Older releases name the folder only in a file beside the transcript."""
+    """Open every session. Older releases name its folder only in a file beside the transcript."""
     for found in _open(_glob(_copilot_state(), "*/events.jsonl")):
         if not found.folder:
             with suppress(OSError):
@@ -150,7 +150,7 @@ def _cursor_folder() -> Path:
 
 
 def _cursor_projects(folders: Sequence[str]) -> Iterator[tuple[str, list[Path]]]:
-    """Cursor's transcripts name no folder, so the folders on disk must tell bakery/old from its sibling bakery-old."""
+    """Yield each project's folder and transcripts. Only the folders on disk tell bakery/old from bakery-old."""
     for project in _glob(_cursor_folder(), "*"):
         name = _words(project.name)
         for folder in folders:
@@ -172,7 +172,7 @@ def _folders_named(name: str, parent: str) -> Iterator[str]:
 
 
 def _opencode_databases() -> list[Path]:
-    """OpenCode uses the XDG folders on macOS and Windows too. Each of its release channels has a database."""
+    """List OpenCode's databases, one for each release channel. It uses the XDG folders on every system."""
     data = _home("XDG_DATA_HOME", "~/.local/share") / "opencode"
     named = data / os.environ.get("OPENCODE_DB", "")
     return [named] if os.path.isfile(named) else _glob(data, "opencode*.db")

@@ -38,7 +38,7 @@ def opened(path: Path, first: Record) -> list[Transcript]:
 
 
 def _folder(path: Path, first: Record) -> str:
-    """No field has the folder. A copy may name it in its opening, or hold a path that fits `projectHash`."""
+    """Find the session's folder, which no field has: beside the file, in its opening, or by `projectHash`."""
     for chats in path.parents[:2]:
         if chats.name == "chats":
             with suppress(OSError):
@@ -84,7 +84,7 @@ class GeminiDocument(MessagesTranscript):
             yield time and round(datetime.fromisoformat(time).timestamp() * 1000), message
 
     def facts(self, message: Record) -> list[object]:
-        """The host shortens old results to save tokens, so they are left out."""
+        """List a message's text and calls. Results are left out, since the host shortens old ones."""
         calls = records(message.get("toolCalls"))
         return [joined(message.get("content")), *([call.get("name"), call.get("args")] for call in calls)]
 
@@ -134,7 +134,7 @@ def _user(message: Record, turn: TurnBuilder, is_typed: bool) -> None:
 
 
 def _call(call: Record, turn: TurnBuilder) -> None:
-    """A message is written again, with all its calls, whenever one of them changes."""
+    """Take a tool call once, although its message is written again whenever any of its calls changes."""
     key, name, status = text(call.get("id")), call.get("name"), text(call.get("status"))
     given, seen = fields(call.get("args")), turn.notes.get(f"call {key}") if key else None
     turn.working()

@@ -58,7 +58,7 @@ class _OpenCode(MessagesTranscript):
         super().__init__(path, root, identity=own, folder=folder, subagent="" if own == root else own)
 
     def facts(self, message: Record) -> list[object]:
-        """Left out: what the host adds to a prompt later, and all from the first part that it is still writing."""
+        """List a message's parts, up to the first that is still being written, less what the host adds later."""
         info = fields(message.get("info"))
         facts, is_over = [info.get("role")], _is_over(info)
         for part in records(message.get("parts")):

@@ -127,7 +127,7 @@ def _stuck_tasks(look: Look) -> Iterator[Finding]:
 
 
 def _unchecked_tasks(look: Look) -> Iterator[Finding]:
-    """Earlier runs count too, or an agent could clear its own flag by naming a new feature."""
+    """Find tasks done without their check, in any run: an agent could otherwise clear a flag by starting one."""
     state = look.state
     for key in look.keys("tasks"):
         task = tasks.TASKS.of(state, key)
@@ -162,7 +162,7 @@ def _handoffs(look: Look) -> Iterator[Finding]:
 
 
 def _declined_steps(look: Look) -> Iterator[Finding]:
-    """A handoff that names no receiver can be declined too."""
+    """Find the declined handoffs that name no receiver."""
     for key in look.keys("shelf/under-way"):
         seam = SEAMS.of(look.state, key)
         if seam.get("declined") and not seam.get("ack"):

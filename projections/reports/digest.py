@@ -214,7 +214,7 @@ def _line(row: Json) -> str:
 
 
 def _short(name: str) -> str:
-    """`show` takes the start of a session's id."""
+    """Shorten a session's key to a start that `show` accepts."""
     agent, slash, session = name.partition("/")
     return agent + slash + session[:13]
 

@@ -38,7 +38,7 @@ def closest(state: State, new: Claim, candidates: Iterable[str]) -> Repeat | Non
 
 
 def tell(state: State, new: Claim, repeat: Repeat) -> str:
-    """Each remedy leaves one of the two claims standing, or puts the earlier one before the operator."""
+    """Word the warning. Each remedy leaves one of the two claims, or puts the earlier before the operator."""
     earlier = repeat.earlier
     old, own = state.store.short_id(earlier["id"]), state.store.short_id(new["id"])
     is_own = (earlier["author"] or earlier["importer"]) == new["author"]

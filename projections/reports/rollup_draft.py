@@ -82,7 +82,7 @@ class _Draft:
         self._entries = sorted((ENTRIES.of(state, key) for key in dict.fromkeys(known)), key=self._age)
 
     def _age(self, entry: Entry) -> tuple[bool, int]:
-        """An imported entry counts as older than the ledger's own, whenever it was imported."""
+        """A key that sorts oldest first. An imported entry counts as older than all of the ledger's own."""
         return "importer" not in entry, self._state.event(entry["id"]).clock
 
     def _take_over(self) -> None:

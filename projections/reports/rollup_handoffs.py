@@ -105,7 +105,7 @@ def still_standing(
 
 
 def _is_merged(state: State, seam_id: str, checkout: branches.Checkout) -> bool:
-    """The trunk's work goes on, even if this branch has merged it."""
+    """Whether a handoff's branch was merged here. A trunk does not count, since its work goes on."""
     return checkout.standing(seam_id) == "merged" and not checkout.is_trunk(state.body(seam_id).optional("branch"))
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def findings(edits: Sequence[TypedIn]) -> "list[Finding]":
-    """They wait for the operator, who alone can dismiss them."""
+    """List them as waiting for the operator, who alone can dismiss them."""
     from projections.reports.attention import finding
 
     return [
@@ -22,7 +22,7 @@ def findings(edits: Sequence[TypedIn]) -> "list[Finding]":
 
 
 def part(edits: Sequence[TypedIn], reader: str | None) -> Part:
-    """Every reader is shown them, since they may be a warning to whoever comes next."""
+    """List them for any reader, since they may be a warning to whoever comes next."""
 
     def show(key: str, words: int) -> Item:
         edit = edits[int(key.removeprefix("typed/"))]

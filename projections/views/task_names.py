@@ -70,7 +70,7 @@ def _is_held_by(task: Task, asker: Asker) -> bool:
 
 
 def _held_and_renamed(state: State, asker: Asker) -> list[Task]:
-    """Each sync can renumber a task again, so its holder may know it by neither its first name nor its last."""
+    """List the asker's tasks that a sync renumbered. It may know one by neither its first name nor its last."""
     if not state.newest(tasks.RENAMED, 1):
         return []
     return [task for task in tasks.of_run(state) if "made_as" in task and _is_held_by(task, asker)]

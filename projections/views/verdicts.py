@@ -300,7 +300,7 @@ def _recorded_runs(state: State, key: str) -> list[Ran]:
 
 
 def _place(step: Body) -> int:
-    """A check whose result the user pasted into the prompt has no step, and comes first."""
+    """A step's place in its turn. A check that the user pasted into the prompt has none, and comes first."""
     number = step.number("step")
     return -1 if number is None else number
 
@@ -320,7 +320,7 @@ def _could_check(run: Body) -> bool:
 
 
 def _said(turn: ObservedTurn) -> list[str]:
-    """Replay does not check a body, so one from another machine or a later release may name kinds not known here."""
+    """What a turn says passes, less any kind not known here, which a later release may have written."""
     return [said for said in turn.facts.texts("said") if _kind(said) in _SAYS]
 
 
@@ -329,7 +329,7 @@ def _kind(said: str) -> str:
 
 
 def _shows(ran: Ran, kind: str) -> bool:
-    """Tests that ran and did not fail show that the code builds."""
+    """Whether a run bears on this kind of statement. Tests that did not fail also show that the code builds."""
     return kind in (ran.kind, ANY_CHECKS) or (kind == "build" and ran.kind == "test" and ran.passed is not False)
 
 

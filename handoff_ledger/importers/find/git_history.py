@@ -169,7 +169,7 @@ class Lineage:
         self._commits: list[Json] = []
 
     def note(self, commit: Json, before: Sequence[Lines], after: Lines | None, *, is_merge: bool) -> None:
-        """`after` is None for a deletion."""
+        """Count what one commit wrote and dropped. `after` is None for a deletion."""
         self.last = after or set()
         dropped = set[int]().union(*before) - self.last
         if is_merge:  # what a branch had dropped is not the merge's doing
@@ -204,7 +204,7 @@ class Revision:
 
 
 class GitHistory:
-    """`paths` is what was asked for, and `present` the files found there. `ledger` and `but` are as for `Search`."""
+    """The past of `paths`, in which the files `present` were found. `ledger` and `but` are as for `Search`."""
 
     def __init__(self, paths: Sequence[Path], present: Sequence[Path], ledger: str | None, but: Set[str]) -> None:
         self._but = but
@@ -231,7 +231,7 @@ class GitHistory:
         return sum(len(changes) for _, changes in self._changes)
 
     def read(self, step: Callable[[], None]) -> Iterator[Revision]:
-        """Oldest first, one at a time."""
+        """Yield the revisions, oldest first, reading each only when it is reached."""
         for repository, changes in self._changes:
             with closing(ObjectReader(repository.git)) as blobs:
                 yield from self._revisions(repository.top, changes, blobs, step)

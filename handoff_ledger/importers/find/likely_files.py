@@ -251,7 +251,7 @@ def _walk(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
 
 
 def _is_pattern(line: str) -> bool:
-    """git passes over a malformed line, where pathspec would refuse the whole file."""
+    """Whether a line is a valid pattern. git passes over a bad one, where pathspec would refuse the whole file."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):
@@ -260,7 +260,7 @@ def _is_pattern(line: str) -> bool:
 
 
 def _is_ignored(path: Path, suffix: str, ignores: dict[Path, GitIgnoreSpec]) -> bool:
-    """The nearest .gitignore that names the path decides. `suffix` is "/" for a folder."""
+    """Whether the nearest .gitignore that names the path ignores it. `suffix` is "/" for a folder."""
     specs = ((ignores[above], path.relative_to(above).as_posix()) for above in path.parents if above in ignores)
     verdicts = (spec.check_file(name + suffix).include for spec, name in specs)
     return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -112,7 +112,7 @@ def split_items(lines: Sequence[Line], opens: Callable[[Line], bool]) -> tuple[s
 
 
 def _paragraphs_and_items(lines: Sequence[Line], source: SourceFile) -> Iterator[Paragraph]:
-    """A stamp on a line of its own comes out as an entry without lines."""
+    """Yield each paragraph and item. A stamp on a line of its own comes out as an entry without lines."""
     entry: Paragraph | None = None
     indent, closed, after_break = 0, False, True
     for line in lines:

@@ -44,7 +44,7 @@ def reconcile(files: list[FoundFile]) -> list[FoundFile]:
 
 
 def _age(file: FoundFile, places: dict[str, int]) -> tuple[int, str, int, str]:
-    """`places` are the index's lines, which order the handoffs of one minute."""
+    """A key that sorts files oldest first. `places` are the index's lines, which order one minute's handoffs."""
     dates = [handoff.date or "" for handoff in file.handoffs] + [rollup.date or "" for rollup in file.rollups]
     rank = 0 if file.kind in ("handshake", "tasks") else 1 if dates else 2
     listed = max((places.get(handoff.label or "", 0) for handoff in file.handoffs), default=0)
@@ -99,7 +99,7 @@ def _completed(
 
 
 def _rollups_after_their_handoffs(files: list[FoundFile]) -> list[FoundFile]:
-    """A rollup's date has no time of day, so by date alone it would come before that day's handoffs."""
+    """Put each rollup after what it covers. Its date has no time, so it would sort before that day's handoffs."""
     places = {handoff.label: place for place, file in enumerate(files) for handoff in file.handoffs}
     slots: dict[int, list[FoundFile]] = defaultdict(list)
     for place, file in enumerate(files):

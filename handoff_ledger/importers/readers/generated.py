@@ -87,7 +87,7 @@ def arrange(files: Iterable[found.FoundFile]) -> Iterator[found.FoundFile]:
 
 
 def _index(source: SourceFile) -> found.FoundFile:
-    """It tells only the order of handoffs that are of the same minute."""
+    """Read a generated index, which tells only the order of handoffs that are of the same minute."""
     labels = re.findall(r"(?m)^- [^|]{1,20} \| ([0-9a-f]{8}) \| (?!rollup: )", source.text)
     rows = tuple(found.FoundIndexRow(line=line, label=label) for line, label in enumerate(labels, 5))
     return found.FoundFile(path=source.path, kind="index", index=rows)

@@ -210,7 +210,7 @@ def _label(text: str) -> str | None:
 
 
 def _date(page: Sheet, named: re.Match[str] | None, source: SourceFile) -> str | None:
-    """What the file says comes before its name, which may still add the time of day."""
+    """The date that the file states, or else the one in its name, which may also add the time of day."""
     titles = [title for title in page.headings if is_main_title(title) and find_date(title)]
     written = page.value("date") or next(iter(titles), "")
     from_name = source.date(named["date"]) if named else None

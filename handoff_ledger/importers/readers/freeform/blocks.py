@@ -118,7 +118,7 @@ def _is_rule(lines: list[Line], place: int) -> bool:
 
 
 def _implied(lines: list[Line], place: int, shouts: bool) -> Block | None:
-    """`shouts` is true of a file all in capitals, where capitals mark nothing."""
+    """The block that a line opens by standing out. In a file that `shouts`, all in capitals, they mark nothing."""
     line = lines[place]
     text = line.text.rstrip().removeprefix("> ")
     if line.fenced or line.is_break or not text or text.startswith(("  ", "\t", "|", "<")) or BULLET.match(text):

@@ -41,7 +41,7 @@ class Passage:
         return is_long or self.weight == FAINT or bool(split_remark(title)[1] or re.search(r"[\d`]", title))
 
     def text(self, titled: bool = False) -> str:
-        """A heading is left off where it only names the role."""
+        """The passage's text, without a heading that only names its role."""
         block, title = self.opening, self.opening.title or ""
         if self.role and block.heading and (titled or self.says_more):
             return text_of([Line(0, block.heading[0].text.strip() or title), *self.lines])
@@ -49,7 +49,7 @@ class Passage:
 
 
 def read_parts(blocks: list[Block], used: set[int]) -> list[Passage]:
-    """`used` are the lines that have been taken as fields."""
+    """Group the blocks into passages, leaving out the lines that were `used` as fields."""
     parts: list[Passage] = []
     above: list[Passage] = []
     has_title = False
@@ -84,13 +84,13 @@ def read_parts(blocks: list[Block], used: set[int]) -> list[Passage]:
 
 
 def _is_a_name(block: Block) -> bool:
-    """`Next steps` may name a file, but below the top level it is a section."""
+    """Whether a heading names the file. `Next steps` may, but below the top level it is a section."""
     is_section = block.meaning is not None and block.meaning.weight == SURE
     return not is_section and cue("handoff", block.title or "") is not None
 
 
 def _make_title(part: Passage) -> None:
-    """`# Next session` names the file. Only a list right under it is a next step."""
+    """Make a passage the file's title, as `# Next session` is. Only a list right under it is a next step."""
     first = next((line for line in part.lines if not line.is_break), None)
     is_list = first is not None and BULLET.match(first.text) is not None
     if part.role == "next" and part.weight < SURE and not is_list:
@@ -214,7 +214,7 @@ def read_decisions(part: Passage, author: str | None, date: str | None) -> tuple
 
 
 def _items(lines: list[Line]) -> list[list[Line]]:
-    """One for each item, table's row, subheading or paragraph."""
+    """Split lines into list items, table rows, subheadings and paragraphs."""
     filled = [line for line in lines if not line.is_break]
     margin = min((line.indent for line in filled), default=0)
     items: list[list[Line]] = []

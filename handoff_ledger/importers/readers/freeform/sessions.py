@@ -42,7 +42,7 @@ class Stated:
 
 
 def read_stated(blocks: list[Block]) -> Stated:
-    """A date in running text is about something else, and is passed over."""
+    """Read the date, author and branch that the blocks state. A date in running text is passed over."""
     stated = Stated()
     dates: list[tuple[int, WrittenDate, int | None]] = []
     in_head = True
@@ -217,7 +217,7 @@ def _repeated_titles(blocks: list[Block]) -> list[int]:
 
 
 def _own_length(blocks: list[Block]) -> int:
-    """A heading of the session's own rank ends it, unless its sections have that rank too."""
+    """Count a session's blocks. A heading of its own rank ends it, unless its sections have that rank too."""
     first = blocks[0]
     if first.level in (TAG, IMPLIED) or len(first.heading) > 1:
         return len(blocks)

@@ -62,7 +62,7 @@ def _role(title: str) -> str | None:
 
 
 def _parts(sections: Sequence[Section]) -> Iterator[_Part]:
-    """A heading that the protocol does not know keeps the role of the section that it is nested in."""
+    """Yield the runs of one role. An unknown heading keeps the role of the section that it is nested in."""
     part = _Part(None, None, [])
     level = 0
     for section in sections:
@@ -89,7 +89,7 @@ def _parts(sections: Sequence[Section]) -> Iterator[_Part]:
 
 
 def _without_comments(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
-    """HTML comments are hints to whoever edits the file, not entries."""
+    """Separate the HTML comments, which are hints to whoever edits the file, from the other lines."""
     shown: list[Line] = []
     comments: list[Line] = []
     opened: list[Line] = []

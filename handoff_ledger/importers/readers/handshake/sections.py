@@ -178,5 +178,5 @@ def read_gaps(lines: Sequence[Line], source: SourceFile) -> list[FoundGap]:
 
 
 def _set_apart(line: Line) -> list[Line]:
-    """A mark opens a new gap even with no blank line above it."""
+    """Put a blank line before a gap's mark, so that it always opens a new entry."""
     return [Line(line.number, ""), line] if not line.fenced and _MARK.match(line.bare) else [line]
