@@ -31,13 +31,12 @@ _NOT_WITHDRAWN = ("live", "resolved", "abandoned", "pending", "in_progress", "do
 
 
 class Ranked(NamedTuple):
-    """`strength`, `coverage`, `words` and `files` are a `Candidate`'s: its own, or that of the entry that led to it."""
+    """`strength`, `words` and `files` are a `Candidate`'s: its own, or that of the entry that led to it."""
 
     event: Event
     entry: Entry | None
     score: float
     strength: float
-    coverage: float
     words: list[str]
     files: list[tuple[str, str]]
     is_current: bool
@@ -80,7 +79,7 @@ def weigh(
             score *= _NOT_CURRENT if not is_current else _SHAKY if entry and entry.get("shaky") else 1
             if branch and Body.of(event).optional("branch") == branch:
                 score *= _THIS_BRANCH
-            match = candidate.strength * share, candidate.coverage * share, candidate.words, candidate.files
+            match = candidate.strength * share, candidate.words, candidate.files
             has_all = candidate.has_all and not link
             ranked = Ranked(event, entry, score, *match, is_current, has_all, candidate, link)
             current += is_current and event.id not in best
