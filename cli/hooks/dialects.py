@@ -84,7 +84,6 @@ ONLY_REMINDER = "This is the only reminder."
 
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _PATH_KEYS = ("file_path", "notebook_path", "path", "filePath")
-_LIMIT_WORDS = ("ratelimit", "usagelimit", "quota", "billing", "creditbalance", "resourceexhausted", "toomanyrequests")
 
 
 def text(payload: object, *keys: str) -> str:
@@ -113,12 +112,6 @@ def edit_failed(payload: Payload) -> bool:
     """Whether the edit failed. Gemini CLI runs the hook after those too."""
     response = payload.get("tool_response")
     return isinstance(response, dict) and bool(response.get("error"))
-
-
-def failure_kind(error: object) -> str:
-    """Class a host's error, as text or as an object of any shape, as a usage "limit" or another "error"."""
-    words = "".join(letter if letter.isalnum() else " " for letter in str(error)[:2000].lower()).split()
-    return "limit" if "429" in words or any(map("".join(words).__contains__, _LIMIT_WORDS)) else "error"
 
 
 def is_begun_by_hook(payload: Payload) -> bool:

@@ -144,7 +144,9 @@ def failed(call: Call, paths: WorkspacePaths) -> None:
         if call.payload.get("error_context") != "model_call" or call.payload.get("agent_id"):
             return
         error = dialects.text(error, "message")  # not the stack trace, whose line numbers could pass for a status
-    journal.add("failed", dialects.failure_kind(error))
+    from handoff_ledger.transcripts.builder import failure_of
+
+    journal.add("failed", failure_of(error))
     _capture(call, paths)
     if _may_owe(journal, paths):
         from cli.hooks.recording import record_failure

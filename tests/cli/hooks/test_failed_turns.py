@@ -4,10 +4,10 @@ import re
 import pytest
 
 from cli.hooks import transcripts
-from cli.hooks.dialects import failure_kind
 from cli.hooks.journal import Journal
 from cli.hooks.unhanded import other_sessions
 from handoff_ledger.display import count_tokens
+from handoff_ledger.transcripts.builder import failure_of
 
 
 @pytest.mark.parametrize(
@@ -17,13 +17,14 @@ from handoff_ledger.display import count_tokens
         ("billing_error", True),
         ({"name": "APIError", "data": {"statusCode": 429}}, True),
         ({"message": "You have no quota left"}, True),
+        ("You have hit your weekly limit", True),
         ("server_error", False),
         ({"message": "Request a4291 timed out"}, False),
         (None, False),
     ],
 )
 def test_a_limit_is_told_from_other_errors(error, expected):
-    assert failure_kind(error) == ("limit" if expected else "error")
+    assert failure_of(error) == ("limit" if expected else "error")
 
 
 def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams, handoff):
