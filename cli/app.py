@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-from cli.framework import shared_options
+from cli.framework import HELP, printing_option, shared_options
 
 # For each heading of the help: the commands under it, each with the module under cli.commands that defines it.
 COMMANDS = {
@@ -72,6 +72,9 @@ _MODULES = {name: module for group in COMMANDS.values() for name, module in grou
 
 
 class _Commands(click.Group):
+    def get_help_option(self, ctx: click.Context) -> click.Option:
+        return HELP
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -103,13 +106,18 @@ class _Commands(click.Group):
         click.Command.format_options(self, ctx, formatter)
 
 
+def _version(context: click.Context) -> str:
+    from importlib.metadata import version
+
+    return f"handoff {version('handoff-ledger')}"
+
+
 @click.group(
     "handoff",
     cls=_Commands,
-    params=[*shared_options(hidden=False)],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    params=[*shared_options(hidden=False), printing_option(["--version"], _version, "Show the version and exit.")],
+    context_settings={"help_option_names": HELP.opts, "max_content_width": 100},
     epilog="Each command's --help has an example. To see it all work: handoff demo",
 )
-@click.version_option(package_name="handoff-ledger", message="handoff %(version)s")
 def handoff() -> None:
     """Signed handoffs between AI coding agents, from which HANDSHAKE.md is rebuilt."""

@@ -12,7 +12,6 @@ from cli.dashes import protect_text
 from cli.hosts import choose_actor, choose_session
 from cli.output import remark, say, say_json
 from cli.passphrases import ask_passphrase
-from handoff_ledger.decoding import decode
 from handoff_ledger.errors import Refused
 from handoff_ledger.recorded_writes import failed_afterwards, watch_writes
 
@@ -56,12 +55,29 @@ def shared_options(*, hidden: bool) -> list[click.Option]:
     return [click.Option(names, expose_value=False, callback=keep, hidden=hidden, **more) for names, more in declared]
 
 
+def printing_option(names: list[str], text: Callable[[click.Context], str], help: str) -> click.Option:
+    """An option that prints a text and exits. Click's own look for translations, which costs every command time."""
+
+    def show(context: click.Context, option: click.Parameter, value: bool) -> None:
+        if value and not context.resilient_parsing:
+            click.echo(text(context))
+            context.exit()
+
+    return click.Option(names, is_flag=True, is_eager=True, expose_value=False, callback=show, help=help)
+
+
+HELP = printing_option(["-h", "--help"], click.Context.get_help, "Show this message and exit.")
+
+
 class Command(click.Command):
     """A command whose `epilog` is its example, and which takes the shared options too."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.params += shared_options(hidden=True)
+
+    def get_help_option(self, ctx: click.Context) -> click.Option:
+        return HELP
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         takes_text = any(one.type is TEXT for one in self.params if isinstance(one, click.Argument))
@@ -132,6 +148,8 @@ PATH = _Path()
 
 
 def read_stdin() -> str:
+    from handoff_ledger.decoding import decode
+
     if setting("stdin"):
         raise click.UsageError("Only one text can be - , since there is only one stdin.")
     _mark("stdin")

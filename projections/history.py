@@ -5,7 +5,6 @@ chains or from a clock that was behind. Those few are applied in memory.
 """
 
 import sqlite3
-from bisect import bisect_right
 from collections.abc import Iterable
 
 from ledger.errors import Broken
@@ -52,6 +51,8 @@ def at_events(now: State, event_ids: Iterable[str]) -> State:
 
 def at_time(now: State, time: str) -> State:
     """Return the state of the events dated `time` or earlier, with the key events that they need."""
+    from bisect import bisect_right
+
     latest = "SELECT latest FROM replay WHERE position = ?"
     prefix = bisect_right(
         range(1, now.position + 1), time, key=lambda p: now.caches.execute(latest, (p,)).fetchone()[0]

@@ -1,7 +1,6 @@
 """Quotes a user's text as one argument of a command that we print."""
 
 import re
-import shlex
 import sys
 
 _BARE_ON_WINDOWS = r"[A-Za-z0-9_./][A-Za-z0-9_./:-]*"
@@ -17,6 +16,8 @@ def quote_argument(text: str, placeholder: str, *, in_document: bool = False) ->
     A generated document has the same bytes on every system, so it is always quoted for sh.
     """
     if in_document or sys.platform != "win32":
+        import shlex
+
         return shlex.quote(text)
     if re.fullmatch(_BARE_ON_WINDOWS, text):
         return text

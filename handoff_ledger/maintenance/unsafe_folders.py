@@ -6,7 +6,7 @@ and its log at different moments.
 
 import os
 import re
-import socket
+import sys
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePath
@@ -33,7 +33,7 @@ def warn_once(layout: Layout) -> str | None:
     """The warning, the first time that this machine finds the database in this folder and the folder is unsafe."""
     folder = layout.database.parent
     # The record lies in the folder itself, so it names the machine and the path that it holds for.
-    seen_from = sha256(os.fsencode(f"{socket.gethostname()} {folder}")).hexdigest()[:16]
+    seen_from = sha256(os.fsencode(f"{_host_name()} {folder}")).hexdigest()[:16]
     checked = layout.local / f"folder-checked-{seen_from}"
     if not layout.database.exists() or checked.exists():
         return None
@@ -46,6 +46,14 @@ def warn_once(layout: Layout) -> str | None:
         f"The ledger's database is {where}, where SQLite can corrupt it: {folder}\n"
         "Move the project to a local folder. To share its events, add a remote: handoff remote add NAME URL"
     )
+
+
+def _host_name() -> str:
+    if sys.platform == "win32":
+        import socket
+
+        return socket.gethostname()
+    return os.uname().nodename  # the same name, and every write is spared importing socket
 
 
 def describe_if_unsafe(folder: Path) -> str | None:

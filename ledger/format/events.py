@@ -24,6 +24,7 @@ MAX_ATTACHMENT_BYTES = 16 << 20
 
 OPERATOR = "operator"
 MACHINE = "machine"
+KEY_EVENTS = ("init", "chain", "enrol")
 
 ID_PATTERN = "[0-9a-f]{64}"
 NAME_PATTERN = "[a-z0-9][a-z0-9._-]{0,39}"

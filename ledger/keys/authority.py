@@ -18,8 +18,6 @@ from ledger.format.notes import Note, VerifierKey
 from ledger.keys.credentials import CREDENTIAL, vouches
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION, KeyChange, KeyHistory
 
-KEY_EVENTS = ("init", "chain", "enrol")
-
 
 class Unauthorised(HandoffError):
     """The event's key had no right to sign it."""

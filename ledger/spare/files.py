@@ -27,7 +27,6 @@ from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
 from ledger.format.merkle import leaf_hash
 from ledger.store.database import Store
-from ledger.store.rows import as_id, parse_unverified
 
 BATCH = 1000
 
@@ -52,6 +51,8 @@ class SpareCopy:
 
     def erase(self, targets: Iterable[str]) -> None:
         """Remove these events' bodies and attachments, with any torn line, which may hold a part of one."""
+        from ledger.store.rows import as_id, parse_unverified
+
         gone = set(targets)
         for event_id in gone - self.erased():
             replace_file(self._tombstones / event_id, b"")

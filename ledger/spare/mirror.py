@@ -11,7 +11,6 @@ from ledger.format.notes import VerifierKey
 from ledger.spare.files import BATCH, SpareCopy
 from ledger.store import graph
 from ledger.store.database import Store
-from ledger.store.erasure import redacted
 
 
 def catch_up(store: Store, spare: SpareCopy, checkpoint: Checkpoint, complete_at: Checkpoint | None) -> None:
@@ -96,6 +95,8 @@ def lacking(store: Store, spare: SpareCopy, chain: str, size: int) -> int:
 
 def mend(store: Store, spare: SpareCopy, own: str | None) -> bool:
     """Make the spare copy hold all that a verified database does. Returns whether anything had to be written."""
+    from ledger.store.erasure import redacted  # a write needs none of what this imports
+
     if erased := redacted(store):
         spare.erase(erased)
     changed = keep_forks(store, spare, check=True)

@@ -5,13 +5,16 @@ Both are cached in tables, so that the cost of a write or a proof does not grow 
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from ledger.errors import Broken, Malformed
 from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import MACHINE, OPERATOR, Event
 from ledger.format.merkle import Edge, Subtrees, prove_inclusion
-from ledger.format.proofs import Proven, check_proof, needed_key_events, write_proof
 from ledger.store.database import Store
+
+if TYPE_CHECKING:
+    from ledger.format.proofs import Proven
 
 TABLES = {
     "heads": "(id TEXT PRIMARY KEY, clock INTEGER NOT NULL) WITHOUT ROWID",
@@ -116,8 +119,10 @@ def covering_checkpoints(store: Store) -> list[Checkpoint]:
     return [parse_checkpoint(note) for tip, note in rows if tip in tips or not tips]
 
 
-def prove(store: Store, event: Event) -> tuple[bytes, Proven]:
+def prove(store: Store, event: Event) -> "tuple[bytes, Proven]":
     """Make a proof of an event that still has its body, and check it, so that a damaged database yields no proof."""
+    from ledger.format.proofs import check_proof, needed_key_events, write_proof
+
     try:
         checkpoint, nodes = _tree_around(store, event)
         path = prove_inclusion(event.seq, checkpoint.size, nodes)

@@ -5,6 +5,7 @@ The ranking finds what is on a subject. This compares one pair, and heeds words 
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,7 +13,7 @@ Likeness = Literal["same", "number", "negation", "wording"]
 
 MOST_CHARACTERS = 2000
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
-_WORD = rf"[{_UNSPACED}]|\d+(?:[.,:-]\d+)*|[^\W{_UNSPACED}]+(?:[./][^\W{_UNSPACED}]+)*"
+_WORD = r"\d+(?:[.,:-]\d+)*|\w+(?:[./]\w+)*"
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -51,6 +52,7 @@ class _Sentence(NamedTuple):
     is_negated: bool
 
 
+@lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
     """Return the words that carry a text's meaning, less their endings. A path gives its parts."""
     sentence = _read(text)
@@ -89,7 +91,7 @@ def compare(first: str, second: str) -> Likeness | None:
 def _read(text: str) -> _Sentence:
     plain = re.sub(r"(?:ca|wo)?n['\u2019]t\b|\bcannot\b|\bno longer\b", " not", text[:MOST_CHARACTERS].casefold())
     words, numbers, negations = [], [], 0
-    for word in re.findall(_WORD, plain):
+    for word in _words(plain):
         if word in _NEGATIONS:
             negations += 1
         elif word[0].isdigit() or word in _NUMBERS:
@@ -101,6 +103,14 @@ def _read(text: str) -> _Sentence:
     return _Sentence(tuple(dict.fromkeys(words)), tuple(numbers), negations % 2 == 1)
 
 
+def _words(text: str) -> Iterator[str]:
+    """Each character of a script without spaces is a word. Their pattern is slow to compile, and ASCII has none."""
+    pieces = [text] if text.isascii() else re.split(f"([{_UNSPACED}])", text)
+    for place, piece in enumerate(pieces):
+        yield from [piece] if place % 2 else re.findall(_WORD, piece)
+
+
+@lru_cache(maxsize=4096)
 def _stem(word: str) -> str:
     stem = re.sub(r"(?<=..)(?:ie[sd]|y|ing|ed|es|e|(?<![su])s)$", "", word)
     return re.sub(r"([bgmnpt])\1$", r"\1", stem)

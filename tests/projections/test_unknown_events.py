@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from ledger.format.events import sign_event
-from ledger.keys.authority import KEY_EVENTS
+from ledger.format.events import KEY_EVENTS, sign_event
 from ledger.store.database import Store
 from ledger.writing import writer as writing
 from projections import catalog
