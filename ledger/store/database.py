@@ -5,12 +5,14 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ledger.errors import Broken, Malformed, NotFound, Refused, Unavailable
-from ledger.format.checkpoints import Checkpoint, parse_checkpoint
 from ledger.format.events import Attachment, Event, matches_commitment, read_event
 from ledger.sqlite_support import make_commits_durable
+
+if TYPE_CHECKING:
+    from ledger.format.checkpoints import Checkpoint
 
 SCHEMA_VERSION = 1
 SHORT_ID = 8
@@ -202,8 +204,10 @@ class Store:
             raise Broken(f"Attachment {commitment[:SHORT_ID]} was changed after it was signed.")
         return Attachment(commitment, salt, data)
 
-    def checkpoints(self, chain: str) -> list[Checkpoint]:
+    def checkpoints(self, chain: str) -> "list[Checkpoint]":
         """Return a chain's newest checkpoint, or one for each side if it has forked."""
+        from ledger.format.checkpoints import parse_checkpoint  # most reads do not need it
+
         rows = self.db.execute("SELECT CAST(note AS BLOB) FROM checkpoints WHERE chain = ? ORDER BY size", (chain,))
         try:
             return [parse_checkpoint(note) for (note,) in rows]
@@ -230,7 +234,7 @@ class Store:
         if self.db.in_transaction:
             self.db.execute("ROLLBACK")
 
-    def keep_checkpoint(self, checkpoint: Checkpoint, tip: str, *, replacing: str | None = None) -> None:
+    def keep_checkpoint(self, checkpoint: "Checkpoint", tip: str, *, replacing: str | None = None) -> None:
         """Store the checkpoint that ends at event `tip`, in place of the one that ended at `replacing`."""
         self.db.execute("DELETE FROM checkpoints WHERE chain = ? AND tip = ?", (checkpoint.chain, replacing))
         self.db.execute(

@@ -1,16 +1,10 @@
 """Works out which stored events the revocations void. It reads every note, so it runs only if there are revocations."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
-from ledger.errors import Malformed
 from ledger.format.events import OPERATOR, Event
-from ledger.format.notes import parse_note
-from ledger.keys.authority import Authority, ChainKeys, Unauthorised
 from ledger.keys.revocations import OPERATOR_KEY, REVOCATION
-from ledger.store.ancestry import Ancestry, RunLengths
 from ledger.store.database import Store
-from ledger.store.rows import as_id
 
 Voided = dict[str, str]
 """Each void event's id, with that of the revocation that voids it."""
@@ -28,7 +22,9 @@ def voided(store: Store, revocations: Collection[str] | None = None) -> Voided:
 
 def voided_among(events: Iterable[Event], revocations: Collection[str]) -> Voided:
     """Find the events that `revocations` void, given all of a ledger's events in replay order."""
-    signed = _SigningHistory(events)
+    from ledger.store.signing_history import SigningHistory
+
+    signed = SigningHistory(events)
     history, ancestry = signed.authority.history, signed.ancestry
     standing = history.standing(frozenset(revocations))
     by_key: dict[str, list[int]] = {}
@@ -62,7 +58,9 @@ class StoredStanding:
     def is_revoked(self, key: str) -> bool:
         if not revocation_ids(self._store):
             return False
-        history = _SigningHistory(self._store.in_order()).authority.history
+        from ledger.store.signing_history import SigningHistory
+
+        history = SigningHistory(self._store.in_order()).authority.history
         return any(str(revocation.key) == key for revocation in history.standing(frozenset(history.changes)))
 
     def is_listed(self, key: str) -> bool:
@@ -70,38 +68,3 @@ class StoredStanding:
         void = voided(self._store) if listings else {}
         listed = [event.refs.get("key") for event in listings if event.id not in void]
         return key in (*self._store.first_event().refs["operators"], *listed)
-
-
-class _EventKeys(NamedTuple):
-    keys: ChainKeys | None
-    """The keys in force after the event."""
-    rests_on: tuple[str, ...]
-
-
-class _SigningHistory:
-    """Reads all events, and records the key history, the ancestry and the keys that each event depends on."""
-
-    def __init__(self, events: Iterable[Event]) -> None:
-        self.authority = Authority()
-        self.ancestry = Ancestry()
-        self.event_keys: RunLengths[_EventKeys] = RunLengths()
-        self._shared: dict[tuple[int, tuple[str, ...]], _EventKeys] = {}
-        for number, event in enumerate(events):
-            prev = self._find(event.prev)
-            seen = [found for other in event.header["seen"] if (found := self._find(other)) is not None]
-            self.event_keys.set_from(number, self._keys_of(event, prev, seen))
-            # The seq and clock are not needed here, and may not have been verified.
-            self.ancestry.add(bytes.fromhex(event.id), 0, 0, prev, seen)
-
-    def _find(self, event_id: object) -> int | None:
-        return self.ancestry.find(valid) if (valid := as_id(event_id)) else None
-
-    def _keys_of(self, event: Event, prev: int | None, seen: list[int]) -> _EventKeys:
-        before = None if prev is None else self.event_keys[prev].keys
-        others = (self.event_keys[number].keys for number in seen)
-        try:
-            key, keys = self.authority.identify(event, parse_note(event.note), before, others)
-            found = _EventKeys(keys, keys.rested_on(key))
-        except (Malformed, Unauthorised):
-            found = _EventKeys(before, ())  # verification reports it
-        return self._shared.setdefault((id(found.keys), found.rests_on), found)

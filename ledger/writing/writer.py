@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,7 @@ from ledger.spare.mirror import catch_up
 from ledger.stamps import give_stamp, new_chain_id, stamp_of
 from ledger.store import graph
 from ledger.store.database import Store
+from ledger.store.voiding import StoredStanding
 from ledger.writing.signers import KeyStatus, Signers
 
 
@@ -47,6 +47,7 @@ class Writer:
         self.home = home
         self.clock = clock
         self.on_event: Callable[[Event], None] = lambda event: None
+        self.standing: KeyStatus = StoredStanding(store)
         self.ledger = ""
         self.next_clock = 1
         self.is_settled = False
@@ -54,13 +55,6 @@ class Writer:
         self.unsaved = b""
         """After a commit, its checkpoint if HANDOFF_HOME could not be written."""
         self._heads: Collection[str] = ()
-
-    @cached_property
-    def standing(self) -> KeyStatus:
-        """Which keys may sign. A caller that has the replayed state sets this, and is spared the import."""
-        from ledger.store.voiding import StoredStanding
-
-        return StoredStanding(self.store)
 
     @property
     def keyring(self) -> Keyring:

@@ -7,6 +7,8 @@ import pytest
 NO_COMMAND_NEEDS = {"pydantic", "sqlite_utils", "filelock", "tomlkit", "yaml", "mcp", "psycopg", "difflib", "asyncio"}
 NO_COMMAND_NEEDS |= {"charset_normalizer"}  # unless it reads stdin or a file
 ONLY_FOR_WRITES = {"cryptography", "pydantic_core", "projections.models", "ledger.writing.writer"}
+ONLY_FOR_RARER_JOBS = {"socket", "locale", "shlex", "bisect", "heapq", "handoff_ledger.decoding"}
+ONLY_FOR_RARER_JOBS |= {"ledger.format.proofs", "ledger.keys.authority", "ledger.store.erasure", "ledger.store.rows"}
 EVERY_ACTION = {"handoff_ledger.workspace"}
 THE_LEDGER = {"ledger", "projections", "sqlite3", "orjson", "typing", "pathlib", "hashlib"}
 
@@ -40,7 +42,7 @@ def test_an_everyday_read_imports_only_its_own_actions(imported, command):
     modules = imported(*command.split())
     assert "ledger.store.database" in modules
     assert not modules & (NO_COMMAND_NEEDS | ONLY_FOR_WRITES | EVERY_ACTION)
-    assert not modules & {"subprocess", "tomllib"}
+    assert not modules & {"subprocess", "tomllib", "ledger.format.checkpoints"}
 
 
 def test_a_plain_read_does_not_look_for_the_home_folder(handoff, claude):
@@ -65,6 +67,12 @@ def test_an_everyday_write_imports_only_its_own_actions(imported, command):
     modules = imported(*command.split())
     assert modules >= ONLY_FOR_WRITES
     assert not modules & (NO_COMMAND_NEEDS | EVERY_ACTION)
+
+
+@pytest.mark.parametrize("command", ["show", "claim Tides --as claude"])
+def test_the_quickest_commands_import_nothing_that_only_rarer_ones_use(imported, command):
+    imported(*command.split())  # a folder's first write also checks what disk it is on
+    assert not imported(*command.split()) & ONLY_FOR_RARER_JOBS
 
 
 def test_show_and_resume_do_not_import_each_other(imported):
