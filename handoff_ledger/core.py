@@ -183,9 +183,28 @@ class WorkspaceCore:
         with closing(self._open_store(self.layout.database)) as store:
             self._require_same_ledger(store)
             state = history.current(store)
-            yield self._with_own_writes(state) if preview and state.oldest("machines/waiting", 1) else state
+            yield self._with_own_writes(state) if preview else state
+
+    @contextmanager
+    def _rereading(self) -> Iterator[State]:
+        """Yield the present state on the connection that has just written. The caller has held `_turn` since then."""
+        assert self._last_write
+        store = self._last_write[1].store
+        with translate_errors(self.layout.database):
+            store.db.execute("BEGIN")
+            try:
+                yield self._with_own_writes(self._as_last_written(store) or history.current(store))
+            finally:
+                store.rollback()
+
+    def _as_last_written(self, store: Store) -> State | None:
+        """The state after the last write, if that was made on this connection and no other has written since."""
+        version, state = self._last_write or (0, None)
+        return state if state and state.store is store and store.value("PRAGMA data_version") == version else None
 
     def _with_own_writes(self, state: State) -> State:
+        if not state.oldest("machines/waiting", 1):
+            return state
         from projections.rules.keys import is_admitted
 
         if (place := self._place(state)) and is_admitted(state, place.chain):
@@ -310,11 +329,8 @@ class WorkspaceCore:
                 try:
                     writer.begin()
                     version = writer.store.value("PRAGMA data_version")
-                    last, self._last_write = self._last_write, None
-                    is_unchanged = last and last[0] == version and last[1].store is writer.store
-                    self._transaction = Transaction(
-                        writer, self.layout, state=last[1] if last and is_unchanged else None
-                    )
+                    state, self._last_write = self._as_last_written(writer.store), None
+                    self._transaction = Transaction(writer, self.layout, state=state)
                     before = writer.store.value("SELECT max(rowid) FROM events")
                     if files:
                         self._transaction.watch_files()

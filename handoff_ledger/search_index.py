@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from ledger.disk import LOCK_PATIENCE, locked, read_or_skip, remove_file, replace_file
+from ledger.disk import LOCK_PATIENCE, locked, read_or_skip, remove_file
 from ledger.errors import Unavailable
 from ledger.store.database import Store
 from projections.ranking import index
@@ -103,6 +103,7 @@ class SearchIndex:
         if afresh:
             self._remove()
             self._file.touch(self._mode)
+            self._stamp.touch()
         with closing(sqlite3.connect(self._file, timeout=patience, isolation_level=None)) as opened:
             for setting in ("secure_delete = ON", "synchronous = OFF", "journal_mode = MEMORY", "cache_spill = OFF"):
                 opened.execute(f"PRAGMA {setting}")
@@ -113,7 +114,9 @@ class SearchIndex:
         with suppress(OSError):  # set the time back, or a write in the same clock tick would not show
             status = self._file.stat()
             os.utime(self._file, ns=(status.st_atime_ns, status.st_mtime_ns - _COARSEST_CLOCK_NS))
-        replace_file(self._stamp, self._fingerprint())
+        # In place, since replacing a file costs as much as indexing an event. A torn stamp matches no index.
+        with open(self._stamp, "r+b") as stamp:
+            stamp.truncate(stamp.write(self._fingerprint()))
         return is_behind
 
     def _remove(self) -> None:

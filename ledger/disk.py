@@ -58,6 +58,13 @@ def read_or_skip(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         return b""
 
 
+def names_in(folder: Path) -> list[str]:
+    """A folder's entries in order, or none if it is missing or a sandbox hides it."""
+    with suppress(OSError):
+        return sorted(os.listdir(folder))
+    return []
+
+
 def size_in_words(size: int) -> str:
     return f"{size / (1 << 20):g} MiB" if size >= 1 << 20 else f"{size / 1024:g} KiB"
 
@@ -130,7 +137,8 @@ def _lock_tag() -> str:
 
 def write_scratch(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o666) -> Path:
     """Write `data` to a hidden file beside `path`, ready to be moved into its place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.isdir(path.parent):  # it nearly always is, and asking is quicker than failing to make it
+        path.parent.mkdir(parents=True, exist_ok=True)
     scratch = scratch_beside(path)
     try:
         with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

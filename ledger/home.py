@@ -10,7 +10,6 @@ ledgers/{ledger}/losses/{chain}.json        a chain that repair closed, having f
 """
 
 import os
-from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
-from ledger.disk import replace_file
+from ledger.disk import names_in, replace_file
 from ledger.keys.operator_key import Unlocker
 from ledger.schemas import NUMBER, TEXT, Schema, matching, record
 from ledger.stamps import may_be_backup, stamp_of
@@ -203,7 +202,4 @@ def _write_place(file: Path, place: DatabasePlace) -> None:
 
 
 def _listed(folder: Path, suffix: str = "") -> list[Path]:
-    """A folder's entries, or none if it is missing or a sandbox hides it."""
-    with suppress(OSError):
-        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
-    return []
+    return [folder / name for name in names_in(folder) if name.endswith(suffix)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from handoff_ledger.actions.evidence import DEFAULT_TIMEOUT, Files, Ids, Offer
@@ -82,24 +83,24 @@ class ClaimActions(TypedInActions):
                 place = shelf
         ids: Ids = {"based_on": one_or_more(based_on), "replaces": replaces, "fills": fills}
         offer = Offer(evidence, file, run, timeout)
-        recorded = self._record_with_evidence("claim", {"text": text}, {"section": place}, ids, offer)
-        if not self._transaction:
-            with suppress(HandoffError):  # the claim is recorded, and an error would say that it is not
-                self._name_repeat(recorded, text)
-        return recorded
+        name_repeat = partial(self._name_repeat, text=text)
+        return self._record_with_evidence("claim", {"text": text}, {"section": place}, ids, offer, then=name_repeat)
 
     def _name_repeat(self, recorded: Recorded, text: str) -> None:
         from projections.ranking.candidates import peek
 
+        if self._transaction:
+            return
         proposed = peek(str(self.layout.search_index), text, kinds=["claim"], limit=_COMPARED)
         if others := [one.id for one in proposed if one.id != recorded.id and one.coverage >= _LEAST_COVERAGE]:
             from projections.reports import repeats
 
-            with self._reading() as view:
-                new = CLAIMS.get(view.state, recorded.id)
-                if new and (repeat := repeats.closest(view.state, new, others)):
+            # The claim is recorded, and an error would say that it is not.
+            with suppress(HandoffError), self._rereading() as state:
+                new = CLAIMS.get(state, recorded.id)
+                if new and (repeat := repeats.closest(state, new, others)):
                     recorded.similar = {"id": repeat.earlier["id"], "difference": repeat.likeness}
-                    recorded.warnings.append(repeats.tell(view.state, new, repeat))
+                    recorded.warnings.append(repeats.tell(state, new, repeat))
 
     def confirm(
         self,

@@ -77,9 +77,20 @@ class EvidenceActions(WorkspaceCore):
         return changed
 
     def _record_with_evidence(
-        self, event_type: str, body: Json, refs: Json, ids: Ids, offer: Offer, kept_pins: Sequence[Json] = ()
+        self,
+        event_type: str,
+        body: Json,
+        refs: Json,
+        ids: Ids,
+        offer: Offer,
+        kept_pins: Sequence[Json] = (),
+        *,
+        then: Callable[[Recorded], None] = lambda recorded: None,
     ) -> Recorded:
-        """Gather the evidence with no lock held, so that a slow command holds up nobody, and then record."""
+        """Gather the evidence with no lock held, so that a slow command holds up nobody, and then record.
+
+        `then` is called with the result, before another thread can use this workspace.
+        """
         from handoff_ledger.transaction import check
 
         if offer.command is not None:
@@ -97,11 +108,13 @@ class EvidenceActions(WorkspaceCore):
             fields["pins"] += [pin for pin in kept_pins if pin not in fields["pins"]]
         verifies = event_type != "contradiction"
         refs = {**refs, "proof": proof, "pinned": True if offer.files and verifies else None}
-        recorded = self._record(event_type, body | fields, refs, ids=ids)
-        if proof == "failed" and verifies:
-            status = fields["run"].get("exit")
-            outcome = f"was stopped after {offer.timeout} s" if status is None else f"failed with exit {status}"
-            recorded.warnings.append(
-                f"The command {outcome}, so it verifies nothing. Its output: handoff show {recorded.short_id}"
-            )
+        with self._turn:
+            recorded = self._record(event_type, body | fields, refs, ids=ids)
+            if proof == "failed" and verifies:
+                status = fields["run"].get("exit")
+                outcome = f"was stopped after {offer.timeout} s" if status is None else f"failed with exit {status}"
+                recorded.warnings.append(
+                    f"The command {outcome}, so it verifies nothing. Its output: handoff show {recorded.short_id}"
+                )
+            then(recorded)
         return recorded

@@ -1,6 +1,7 @@
 """Updates the generated files. Changed ones are rescued inside the transaction, and all are replaced after it."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -22,7 +23,7 @@ from handoff_ledger.files.compare import (
 )
 from handoff_ledger.files.render_state import RenderState
 from handoff_ledger.layout import Layout
-from ledger.disk import MAX_DOCUMENT_BYTES, move_over, read_limited, remove_file, replace_file, write_scratch
+from ledger.disk import MAX_DOCUMENT_BYTES, move_over, names_in, read_limited, remove_file, replace_file, write_scratch
 from ledger.errors import TooLarge, Unavailable
 from ledger.format.events import MAX_ATTACHMENT_BYTES
 from projections import history
@@ -194,10 +195,11 @@ class Publisher:
             keep_ignored(self.layout, by_name)
 
     def _remove_old_copies(self) -> None:
+        folder = self.layout.backups / "recent"
         # A name starts with the ledger's length, in nine digits. Any other file there is not ours to remove.
-        copies = sorted((self.layout.backups / "recent").glob("[0-9]" * 9 + "-*"))
-        for copy in copies[:-_ROUTINE_COPIES]:
-            remove_file(copy)
+        copies = list(filter(re.compile("[0-9]{9}-").match, names_in(folder)))
+        for name in copies[:-_ROUTINE_COPIES]:
+            remove_file(folder / name)
 
     def _rescue(self, reports: list[FileReport]) -> None:
         for report in reports:

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from cli.mcp import tools
+from projections.ranking import candidates
 
 LIMIT = "The API rate limit is 100 requests a minute"
 
@@ -36,6 +37,13 @@ def test_a_claim_that_is_withdrawn_replaced_or_built_on_is_not_named_and_nor_is_
     with claude.batch():
         fourth = claude.claim(LIMIT)
     assert [one.similar for one in (first, second, third, fourth)] == [None] * 4
+
+
+def test_a_claim_that_another_agent_withdraws_just_after_the_write_is_not_named(claude, codex, monkeypatch):
+    earlier, peek = codex.claim(LIMIT), candidates.peek
+    monkeypatch.setattr(candidates, "peek", lambda *given, **more: codex.retract(earlier) and peek(*given, **more))
+    assert claude.claim(LIMIT).similar is None
+    assert claude.show(earlier)["state"] == "retracted"
 
 
 def test_a_damaged_index_costs_no_claim(claude):
