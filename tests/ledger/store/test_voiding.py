@@ -87,4 +87,5 @@ def test_little_is_held_for_each_event(chains):
         finally:
             tracemalloc.stop()
 
+    peak(100)  # the first call also imports
     assert (peak(4000) - peak(1000)) / 3000 < 100

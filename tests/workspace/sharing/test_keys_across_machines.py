@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from handoff_ledger import Refused
-from ledger.store import voiding
+from ledger.store import signing_history
 from ledger.sync import pulling
 from ledger.writing.signers import Signers
 from tests.system.histories.driver import generated_files
@@ -59,7 +59,7 @@ def test_a_sync_reads_no_history_where_no_key_has_changed(operator, claude, lapt
     for number in range(10):
         claude.claim(f"Fact {number}")
     read, parse = [], pulling.parse_note
-    for module in (pulling, voiding):
+    for module in (pulling, signing_history):
         monkeypatch.setattr(module, "parse_note", lambda note: read.append(note) or parse(note))
     assert (operator.sync().sent, laptop.sync().received) == (10, 10) and 0 < len(read) < 10
 
