@@ -5,7 +5,6 @@ The ranking finds what is on a subject. This compares one pair, and heeds words 
 """
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -13,7 +12,6 @@ Likeness = Literal["same", "number", "negation", "wording"]
 
 MOST_CHARACTERS = 2000
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
-_WORD = r"\d+(?:[.,:-]\d+)*|\w+(?:[./]\w+)*"
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -103,11 +101,10 @@ def _read(text: str) -> _Sentence:
     return _Sentence(tuple(dict.fromkeys(words)), tuple(numbers), negations % 2 == 1)
 
 
-def _words(text: str) -> Iterator[str]:
-    """Each character of a script without spaces is a word. Their pattern is slow to compile, and ASCII has none."""
-    pieces = [text] if text.isascii() else re.split(f"([{_UNSPACED}])", text)
-    for place, piece in enumerate(pieces):
-        yield from [piece] if place % 2 else re.findall(_WORD, piece)
+def _words(text: str) -> list[str]:
+    """Each character of a script without spaces is a word."""
+    unspaced = _UNSPACED[0] if text.isascii() else _UNSPACED  # the whole ranges are slow to compile
+    return re.findall(rf"[{unspaced}]|\d+(?:[.,:-]\d+)*|[^\W{unspaced}]+(?:[./][^\W{unspaced}]+)*", text)
 
 
 @lru_cache(maxsize=4096)
