@@ -10,7 +10,6 @@ from handoff_ledger.core import View
 from handoff_ledger.results import Id, Json, Recorded, Shown
 from handoff_ledger.when import When, looks_like_id
 from ledger.errors import HandoffError, NotFound, Refused
-from ledger.format.checkpoints import parse_checkpoint
 from ledger.format.events import OPERATOR, Event
 from projections.documents import catalog
 from projections.documents.catalog import Document
@@ -110,6 +109,8 @@ class ReadingActions(EvidenceActions):
         ]
 
     def _lacks_own_events(self, state: State) -> bool:
+        from ledger.format.checkpoints import parse_checkpoint  # `show` and `log` do not need it
+
         if place := self._place(state):
             with suppress(HandoffError):
                 anchor = parse_checkpoint(self.home.spare(place.ledger).checkpoint(place.chain) or b"")
