@@ -47,9 +47,12 @@ def search(page, words):
     return page.locator(".hit")
 
 
-@both_ways
-def test_the_demo_can_be_followed_from_the_verdict_to_a_search(way, demo, visit, root):
-    page = visit(way)
+def test_the_demo_can_be_followed_from_the_verdict_to_a_search(demo, visit, root):
+    for way in ("exported", "served"):
+        follow_the_demo(visit(way), root)
+
+
+def follow_the_demo(page, root):
     story, document = page.locator("#story"), page.locator("#document")
     expect(page.locator("#verdict")).to_contain_text("Intact 22 events")
     expect(page.locator(".lane-name")).to_have_text(["operator", "claude", "codex", "gemini", "machine"])
@@ -160,7 +163,7 @@ def test_markup_in_any_field_stays_text(way, root, visit):
 
 def test_an_empty_ledger_says_what_to_do_and_then_follows_events_and_files(root, visit):
     with Workspace.init(root, agent="claude") as claude:
-        page = visit("served", viewport={"width": 360, "height": 700}, color_scheme="dark")
+        page = visit("served", size=(360, 700), color_scheme="dark")
         expect(page.locator("main")).to_contain_text('Nothing has been recorded yet. Try handoff claim "FACT"')
         claude.claim("潮汐表は毎日更新される")
         expect(page.locator("#document")).to_contain_text("潮汐表")
@@ -172,18 +175,17 @@ def test_an_empty_ledger_says_what_to_do_and_then_follows_events_and_files(root,
     assert page.errors == []
 
 
-@both_ways
-def test_a_broken_ledger_names_the_repair_and_shows_no_forged_words(way, demo, root, visit):
+def test_a_broken_ledger_names_the_repair_and_shows_no_forged_words(demo, root, visit):
     with closing(sqlite3.connect(root / ".handoff/ledger.db")) as db, db:
         db.execute("DROP TRIGGER events_no_update")
         db.execute("UPDATE events SET body = replace(body, 'per process', 'forged') WHERE id = ?", [demo["claim"]])
-    page = visit(way)
-    expect(page.locator("#verdict strong")).to_have_text("Broken")
-    expect(page.locator("#verdict code")).to_have_text("handoff repair")
-    expect(page.locator(".card", has_text="unreadable")).to_contain_text("changed after it was signed")
-    expect(page.locator(".card", has_text="All workers share one Redis")).to_have_count(1)
-    expect(page.locator(".card", has_text="Never flush")).to_be_visible()
-    assert "forged" not in page.content()
+    for page in map(visit, ("exported", "served")):
+        expect(page.locator("#verdict strong")).to_have_text("Broken")
+        expect(page.locator("#verdict code")).to_have_text("handoff repair")
+        expect(page.locator(".card", has_text="unreadable")).to_contain_text("changed after it was signed")
+        expect(page.locator(".card", has_text="All workers share one Redis")).to_have_count(1)
+        expect(page.locator(".card", has_text="Never flush")).to_be_visible()
+        assert "forged" not in page.content()
 
 
 def test_an_imported_line_does_not_pass_for_a_signed_one(root, visit):

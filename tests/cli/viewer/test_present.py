@@ -69,13 +69,11 @@ def ledger(tmp_path_factory, driving):
 
 
 @pytest.fixture(scope="module")
-def tab(browser):
-    page = browser.new_page()
-    page.errors = []
-    page.on("pageerror", lambda error: page.errors.append(str(error)))
-    expect.set_options(timeout=30_000)
-    yield page
-    assert page.errors == []
+def tab(tab):
+    thrown = []
+    tab.on("pageerror", lambda error: thrown.append(str(error)))
+    yield tab
+    assert thrown == []
 
 
 @pytest.fixture(params=["served", "exported"])
