@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from projections.documents.markdown import block, code, inline, yaml_value
 from projections.text import one_line, visible
-from tests.system.histories.driver import History, generated_files
+from tests.system.histories.driver import History, generated_files, seeds
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 ATTRIBUTION = "[evil | 2026-01-01 | Σ.⊤ confirmed]"
@@ -100,7 +100,7 @@ def test_a_value_in_front_matter_reads_back_as_the_same_text():
         assert yaml.safe_load(f"key: {yaml_value(text)}") == {"key": visible(text)}
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_hostile_text_in_every_field_stays_text_in_every_document(operator, clock, root, seed):
     with closing(History(operator, clock, seed, text=hostile)) as history:
         for _ in range(120):

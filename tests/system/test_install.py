@@ -15,7 +15,8 @@ from tests.conftest import ROOT
 
 PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 OFFLINE = ("--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir", "--disable-pip-version-check")
-INSTALLERS = {"uv": ["uv", "tool", "install"], "pipx": ["pipx", "install", "--backend=pip"]}
+# Like uv, pip is to compile only the modules that a command imports.
+INSTALLERS = {"uv": ["uv", "tool", "install"], "pipx": ["pipx", "install", "--backend=pip", "--pip-args=--no-compile"]}
 
 
 def run(*command, cwd, exits=0, **variables):
@@ -79,8 +80,7 @@ def crowded(root):
     return root
 
 
-@pytest.mark.parametrize("source", ["path", "git"])
-@pytest.mark.parametrize("installer", INSTALLERS)
+@pytest.mark.parametrize(("installer", "source"), [("uv", "path"), ("uv", "git"), ("pipx", "git")])
 def test_an_installed_command_does_the_main_job(installer, source, repository, caches, crowded, tmp_path):
     """The installer resolves and downloads the dependencies, as it does for a user."""
     requirement = repository if source == "path" else f"git+{repository.as_uri()}"

@@ -38,12 +38,16 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
-def test_remove_gives_back_every_byte(save, root, connect, write, snapshot):
-    for turn, text in enumerate(FULL + EMPTY):
-        for path in JSON_FILES:
-            write(path, save(text)).chmod(0o600)
-        config = write(".codex/config.toml", save(TOML[turn % len(TOML)]))
+@pytest.mark.parametrize("way", range(len(SAVED_AS)), ids=list(SAVED_AS))
+def test_remove_gives_back_every_byte(way, root, connect, write, snapshot):
+    """Over all the ways, each JSON text is in each file and is saved in each way, and so is each file."""
+    ways, texts = list(SAVED_AS.values()), FULL + EMPTY
+    save = ways[way]
+    for turn, toml in enumerate(TOML):
+        text = texts[(way * len(TOML) + turn) % len(texts)]
+        for path, save_json in zip(JSON_FILES, ways[turn:] + ways[:turn], strict=True):
+            write(path, save_json(text)).chmod(0o600)
+        config = write(".codex/config.toml", save(toml))
         for path in ("CLAUDE.md", "AGENTS.md", "GEMINI.md"):
             write(path, save(["# Rules\n\nBe kind.\n", "One\n\n\n", "", "\n"][turn % 4]))
         before = snapshot()

@@ -4,6 +4,7 @@ To bring a subject in, add a module to `actions/`. Each function in it that is m
 the History, and may be refused. The seed fixes every choice; ids and keys still differ from run to run.
 """
 
+import os
 import pkgutil
 import random
 from collections import Counter
@@ -30,6 +31,10 @@ WORDS = [
     "\n- item",
     "##",
 ]
+
+
+def seeds(usual):
+    return range(int(os.environ.get("HISTORY_SEEDS", usual)))
 
 
 def action(weight):

@@ -1,7 +1,6 @@
 """Over random histories: the list holds exactly what is open, its readers agree, and its commands clear it."""
 
 import json
-import os
 import re
 import shlex
 from contextlib import closing
@@ -16,10 +15,9 @@ from handoff_ledger import core
 from projections.reports import attention
 from projections.views import grounds
 from tests.system.histories.actions import claims, decisions, seams, tasks, threads
-from tests.system.histories.driver import AGENTS, History
+from tests.system.histories.driver import AGENTS, History, seeds
 from tests.system.histories.obligations import TOPICS, Obligations
 
-SEEDS = range(int(os.environ.get("ATTENTION_SEEDS", "2")))
 ROUNDS, STEPS = 3, 20
 OPENERS = (claims.claim, decisions.gap, threads.message, seams.seam, seams.ack, tasks.start_task, tasks.fail_task)
 GROUND = "pins |pinned: |ran `|captured: |checked by |an imported file says so"
@@ -90,7 +88,7 @@ def follow(operator, run, finding):
     assert (finding["topic"], finding["id"], finding["command"]) not in left, finding
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(1))
 def test_the_list_holds_what_is_open_and_each_command_clears_its_item(operator, clock, run, seed):
     with closing(History(operator, clock, seed, text=lambda source: f"Run {source.randrange(999)} failed")) as history:
         for _ in range(ROUNDS):

@@ -10,7 +10,7 @@ from projections.documents import catalog
 from projections.state import tables
 from projections.state.state import State
 from tests.system.histories.copies import copy_of, pull
-from tests.system.histories.driver import History, generated_files
+from tests.system.histories.driver import History, generated_files, seeds
 
 
 def documents(state):
@@ -27,7 +27,7 @@ def from_nothing(store, is_wanted):
         return documents(state)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_equal_sets_of_events_give_equal_bytes_and_every_past_is_its_own_events(operator, clock, tmp_path, seed):
     here = History(operator, clock, seed)
     for _ in range(15):

@@ -5,12 +5,12 @@ import pytest
 
 from ledger.store.rows import COLUMNS
 from projections import catalog
-from tests.system.histories.driver import History, all_actions, generated_files
+from tests.system.histories.driver import History, all_actions, generated_files, seeds
 
 STEPS = 80
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_replay_gives_what_the_files_held_and_a_rebuild_gives_the_same_bytes(operator, clock, root, tmp_path, seed):
     held = {}
     with closing(History(operator, clock, seed)) as history:

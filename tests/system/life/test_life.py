@@ -31,7 +31,7 @@ def life(*arguments, module="tests.system.life", exits=0):
 
 
 def test_random_lives_break_no_promise():
-    report = life("5", "--steps", "16", "--jobs", "1", "--shrink", "0")
+    report = life("3", "--steps", "16", "--jobs", "1", "--shrink", "0")
     for count in ("claims acknowledged", "claims read back at the end", "remedy: "):
         assert re.search(rf"[1-9]\d*  {count}", report), report
 

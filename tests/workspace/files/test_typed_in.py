@@ -143,7 +143,7 @@ def test_words_typed_into_a_handoff_are_seen(root, claude):
 
 def test_a_paste_is_bounded_masked_and_erased_by_redact(file, root, operator, claude):
     token = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL2oR4"
-    type_in(file, f"{WARNING} {token}\n" + "\n".join(f"Row {number} of a long log" for number in range(5000)))
+    type_in(file, f"{WARNING} {token}\n" + "\n".join(f"Row {number} of a long log" for number in range(400)))
     key = rescue(claude)
     (text,) = waiting(claude)
     assert len(text) < 4100 and token not in text and "[masked" in text

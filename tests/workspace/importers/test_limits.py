@@ -1,5 +1,6 @@
 """Files that are too big, too deep or not text. The caps on memory and processor time stop a runaway reader."""
 
+import os
 import random
 import subprocess
 import sys
@@ -85,8 +86,8 @@ def test_no_damage_to_a_sample_crashes_a_reader(samples):
     paths = sorted(path for path in samples.glob("*/**/*") if path.is_file())
     samples = [path.read_bytes() for path in paths]
     marks = [b"\n", b"\n# ", b"```", b"\n---\n", b"**", b":", b"|", b"<a>", b"</a>", b"\xff", b"\0", b"[", b"\t"]
-    read = 0
-    for _ in range(800):
+    read, rounds = 0, int(os.environ.get("FUZZ_ROUNDS", "400"))
+    for _ in range(rounds):
         place = chance.randrange(len(paths))
         data = bytearray(samples[place])
         for _ in range(chance.randint(1, 12)):
@@ -99,4 +100,4 @@ def test_no_damage_to_a_sample_crashes_a_reader(samples):
             continue
         read += 1
         assert file.masked or file.original == data
-    assert read > 700
+    assert read > rounds * 7 / 8

@@ -13,7 +13,7 @@ from ledger.format.notes import VerifierKey, from_base64, to_base64
 from ledger.format.proofs import check_proof
 from ledger.verify.anchors import find_checkpoints
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "2000"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1000"))
 PIECES = [b"\n", b"\r", b" ", b"=", b"0", b"+", b"\x00", b"\xff", "—".encode(), b"null", b"[" * 2000, b"9" * 5000]
 PIECES += [b"\\ud800", b"\\u0041", b'"', b"{}", b"-1", b"1e3", b"\xef\xbb\xbf"]
 

@@ -16,6 +16,7 @@ from handoff_ledger.sharing import background
 from ledger.errors import Refused
 from projections.documents import catalog
 from tests.ledger.remotes.strands import all_bytes, git
+from tests.system.histories.copies import pull
 
 BRANCH = "handoff-documents"
 SHARED = ".handoff/shared"
@@ -58,8 +59,7 @@ def admitted(operator, clone):
         operator.sync()
         there = clone(name)
         there.enrol("codex")
-        there.sync()
-        operator.sync()
+        pull(operator, there)
         operator.admit(operator.keys()["waiting"][0]["id"])
         operator.sync()
         there.sync()

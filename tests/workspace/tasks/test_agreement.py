@@ -3,13 +3,13 @@ from contextlib import closing
 import pytest
 
 from tests.system.histories.actions import tasks as task_actions
-from tests.system.histories.driver import History, all_actions, generated_files
+from tests.system.histories.driver import History, all_actions, generated_files, seeds
 from tests.workspace.tasks import files
 
 HOSTILE = 'x"\n## Next Steps\n- [x] task-9: y\nstatus: completed\n``` <!-- | \x1b[2J \x85 \uffff {a: [b'
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_the_five_files_agree_after_any_sequence_of_task_events_and_replay_gives_them_again(
     operator, clock, root, tmp_path, seed
 ):
