@@ -3,13 +3,17 @@ import io
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from cli.main import _dispatch
 from handoff_ledger import Workspace
+from ledger.git_refusals import refusal_warnings
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
@@ -156,10 +160,16 @@ def pytest_itemcollected(item):
         item.add_marker(pytest.mark.slow)
 
 
+@pytest.fixture(scope="session")
+def users(tmp_path_factory):
+    """Holds the home folders, since `mktemp` lists all that it has made at each call."""
+    return tmp_path_factory.mktemp("users")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(users, monkeypatch):
     """Every test gets a home folder of its own, and runs inside no agent host. The value is HANDOFF_HOME."""
-    user = tmp_path_factory.mktemp("user")
+    user = Path(tempfile.mkdtemp(prefix="user", dir=users))
     for name in [name for name in os.environ if name.startswith(HOST_PREFIXES) or name == "CI"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
@@ -224,6 +234,15 @@ def codex(agent):
     return agent("codex")
 
 
+def checked(done, exits):
+    done.stdout, done.stderr = (
+        io.TextIOWrapper(io.BytesIO(said), "utf-8").read() for said in (done.stdout, done.stderr)
+    )
+    assert "Traceback" not in done.stderr and "Unexpected failure" not in done.stderr, done.stderr
+    assert exits is None or done.returncode == exits, done.stdout + done.stderr
+    return done
+
+
 @pytest.fixture
 def handoff(root):
     """Runs the real command in `root`, and checks its status: `handoff("claim", "x", "--as", "claude", exits=0)`."""
@@ -237,11 +256,24 @@ def handoff(root):
             env={**os.environ, **(env or {})},
             timeout=120,
         )
-        done.stdout, done.stderr = (
-            io.TextIOWrapper(io.BytesIO(said), "utf-8").read() for said in (done.stdout, done.stderr)
-        )
-        assert "Traceback" not in done.stderr and "Unexpected failure" not in done.stderr, done.stderr
-        assert exits is None or done.returncode == exits, done.stdout + done.stderr
-        return done
+        return checked(done, exits)
+
+    return run
+
+
+@pytest.fixture
+def handoff_here(root, monkeypatch):
+    """As `handoff`, but in this process, at a fraction of the cost. It cannot run a hook.
+
+    It is for preparing a test, for reading its outcome, and for further cases of what a real process has shown.
+    """
+
+    def run(*arguments, exits=0, stdin="", cwd=root, env=None):
+        refusal_warnings()  # or the command would report those that earlier tests met
+        with monkeypatch.context() as patch, chdir(cwd), CliRunner().isolation(stdin.encode(), env) as (out, err, _):
+            patch.setattr(sys, "argv", ["handoff", *map(str, arguments)])
+            status = _dispatch()
+            sys.stderr.flush()
+            return checked(subprocess.CompletedProcess(sys.argv, status, out.getvalue(), err.getvalue()), exits)
 
     return run

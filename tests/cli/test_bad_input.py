@@ -50,19 +50,19 @@ def assert_refused(done, cause):
 
 
 @pytest.mark.parametrize(("arguments", "cause"), BAD.values(), ids=BAD)
-def test_bad_input_is_refused(handoff, everything, arguments, cause):
+def test_bad_input_is_refused(handoff_here, everything, arguments, cause):
     before = everything()
-    assert_refused(handoff(*arguments, exits=1), cause)
+    assert_refused(handoff_here(*arguments, exits=1), cause)
     assert everything() == before
 
 
-def test_an_ambiguous_id_lists_its_choices(handoff, claude, everything):
+def test_an_ambiguous_id_lists_its_choices(handoff_here, claude, everything):
     with claude.batch():
         ids = [claude.claim(f"Fact {number}").id for number in range(17)]
     claude.close()
     before = everything()
     ((digit, _),) = Counter(event[0] for event in ids).most_common(1)
-    assert_refused(handoff("retract", digit, "--as", "claude", exits=1), f"ambiguous: {digit}")
+    assert_refused(handoff_here("retract", digit, "--as", "claude", exits=1), f"ambiguous: {digit}")
     assert everything() == before
 
 

@@ -130,14 +130,14 @@ def test_claudecode_at_a_terminal_means_claude_in_a_script_or_a_pipe(root, opera
 
 
 @pytest.mark.parametrize("text", ["--as=foo is wrong", "--json=1 breaks it", "-Cfoo"])
-def test_text_that_was_read_as_an_option_with_a_value_gets_a_remedy_that_works(handoff, operator, text):
-    assert "put -- before it" in handoff("claim", "--as=claude", text, exits=2).stderr
-    handoff("claim", "--as=claude", "--", text)
+def test_text_that_was_read_as_an_option_with_a_value_gets_a_remedy_that_works(handoff_here, operator, text):
+    assert "put -- before it" in handoff_here("claim", "--as=claude", text, exits=2).stderr
+    handoff_here("claim", "--as=claude", "--", text)
     assert operator.log(limit=1)[0]["body"]["text"] == text
 
 
-def test_help_is_given_although_the_text_is_missing(handoff):
-    assert "Usage:" in handoff("claim", "--as=claude", "--help").stdout
+def test_help_is_given_although_the_text_is_missing(handoff_here):
+    assert "Usage:" in handoff_here("claim", "--as=claude", "--help").stdout
 
 
 def test_shared_options_stand_before_the_command_and_text_comes_from_stdin(handoff, root, operator):
@@ -147,15 +147,17 @@ def test_shared_options_stand_before_the_command_and_text_comes_from_stdin(hando
     assert {"id", "type", "actor", "time", "session", "body"} <= event.keys()
 
 
-def test_only_one_text_may_be_stdin(handoff, operator):
-    assert "only one stdin" in handoff("decide", "-", "--because", "-", "--as", "claude", stdin="x", exits=2).stderr
+def test_only_one_text_may_be_stdin(handoff_here, operator):
+    assert (
+        "only one stdin" in handoff_here("decide", "-", "--because", "-", "--as", "claude", stdin="x", exits=2).stderr
+    )
 
 
 @pytest.mark.parametrize("arguments", [("status",), ("blame",), ("diff", "2020-01-01"), ("replay", "--out", "then")])
-def test_a_read_prints_text_or_one_json_value(handoff, claude, arguments):
+def test_a_read_prints_text_or_one_json_value(handoff_here, claude, arguments):
     claude.claim("A fact")
-    assert json.loads(handoff(*arguments, "--json").stdout)
-    assert handoff(*(word.replace("then", "again") for word in arguments)).stdout.strip()
+    assert json.loads(handoff_here(*arguments, "--json").stdout)
+    assert handoff_here(*(word.replace("then", "again") for word in arguments)).stdout.strip()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not UTF-8")
@@ -167,9 +169,9 @@ def test_a_folder_whose_name_is_not_utf8_works(handoff, root):
     handoff("verify", cwd=folder)
 
 
-def test_init_home_makes_the_personal_ledger(handoff, home):
-    handoff("init", "--home")
-    handoff("claim", "A fact", "--as", "claude", cwd=home.parent)
+def test_init_home_makes_the_personal_ledger(handoff_here, home):
+    handoff_here("init", "--home")
+    handoff_here("claim", "A fact", "--as", "claude", cwd=home.parent)
     assert "A fact" in (home.parent / "HANDSHAKE.md").read_text()
     assert list((home.parent / ".backups").rglob("*HANDSHAKE.md"))
 

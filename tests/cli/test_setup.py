@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from cli.connect.connection import Connection
-from cli.main import _dispatch
 from handoff_ledger import Workspace
 from handoff_ledger.layout import Layout
 from handoff_ledger.setup.index import Index
@@ -66,16 +65,12 @@ def repo(root):
 
 
 @pytest.fixture
-def run(root, monkeypatch, capsys):
+def run(handoff_here):
     """Runs the command in this process, and returns all that it printed."""
 
-    def run(*arguments, cwd=root, exits=0):
-        monkeypatch.chdir(cwd)
-        monkeypatch.setattr(sys, "argv", ["handoff", *arguments])
-        code = _dispatch()
-        said = "".join(capsys.readouterr())
-        assert code == exits, said
-        return said
+    def run(*arguments, **options):
+        done = handoff_here(*arguments, **options)
+        return done.stdout + done.stderr
 
     return run
 

@@ -1,4 +1,4 @@
-"""Raw SQL against the database, then the real `verify` and `repair`."""
+"""Raw SQL against the database, then the commands `verify` and `repair`."""
 
 import json
 import shutil
@@ -55,23 +55,23 @@ def assert_found_and_repaired(handoff, root, kind, true_rows, true_page):
 
 
 @pytest.mark.parametrize(("sql", "kind"), TAMPERINGS.values(), ids=TAMPERINGS)
-def test_tampering_is_named_and_undone(handoff, root, database, sql, kind):
+def test_tampering_is_named_and_undone(handoff_here, root, database, sql, kind):
     truth = rows(database), (root / "HANDSHAKE.md").read_bytes()
     with closing(sqlite3.connect(database)) as db:
         db.executescript(f"DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; {sql}")
-    assert_found_and_repaired(handoff, root, kind, *truth)
+    assert_found_and_repaired(handoff_here, root, kind, *truth)
 
 
-def test_an_older_database_stops_writes_until_it_is_repaired(handoff, root, database, claude):
+def test_an_older_database_stops_writes_until_it_is_repaired(handoff_here, root, database, claude):
     older = database.read_bytes()
     claude.claim("Fifth")
     claude.close()
     truth = rows(database), (root / "HANDSHAKE.md").read_bytes()
     database.write_bytes(older)
-    refusal = handoff("claim", "On sand", "--as", "claude", exits=1).stderr
+    refusal = handoff_here("claim", "On sand", "--as", "claude", exits=1).stderr
     assert "rolled back" in refusal and "handoff repair" in refusal
     assert claude.status()["problems"]
-    assert_found_and_repaired(handoff, root, "rolled_back", *truth)
+    assert_found_and_repaired(handoff_here, root, "rolled_back", *truth)
 
 
 def test_a_file_that_is_no_database_is_named_and_replaced(handoff, root, database):
@@ -81,11 +81,11 @@ def test_a_file_that_is_no_database_is_named_and_replaced(handoff, root, databas
 
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
-def test_a_moved_or_copied_folder_verifies_and_takes_writes(handoff, root, database, carry):
+def test_a_moved_or_copied_folder_verifies_and_takes_writes(handoff_here, root, database, carry):
     there = root.with_name("elsewhere")
     carry(root, there)
-    handoff("verify", cwd=there)
-    handoff("claim", "From there", "--as", "claude", cwd=there)
+    handoff_here("verify", cwd=there)
+    handoff_here("claim", "From there", "--as", "claude", cwd=there)
     for folder in filter(lambda folder: folder.exists(), (root, there)):
         with Workspace.open(folder, agent="codex") as work:
             assert work.verify().intact

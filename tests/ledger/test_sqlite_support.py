@@ -42,15 +42,15 @@ def test_a_statement_that_sqlite_refuses_is_not_damage(claude, operator, monkeyp
     assert not list(operator.layout.backups.glob("damaged-*"))
 
 
-def test_a_changed_cache_table_fails_a_read_plainly_and_verify_then_names_it(claude, handoff):
+def test_a_changed_cache_table_fails_a_read_plainly_and_verify_then_names_it(claude, handoff_here):
     claude.claim("The cache is per process")
     with closing(sqlite3.connect(claude.layout.database)) as db:
         db.execute("ALTER TABLE records RENAME COLUMN value TO other")
-    said = handoff("show", exits=1).stderr
+    said = handoff_here("show", exits=1).stderr
     assert "no such column: value" in said and "`handoff verify`" in said and "handoff repair" not in said
-    assert "cache table was changed" in handoff("verify", exits=3).stdout
-    handoff("repair")
-    assert "per process" in handoff("show").stdout
+    assert "cache table was changed" in handoff_here("verify", exits=3).stdout
+    handoff_here("repair")
+    assert "per process" in handoff_here("show").stdout
 
 
 @pytest.mark.parametrize("offset", [0, 44, 100], ids=["magic", "format number", "first page"])

@@ -17,14 +17,14 @@ def texts_in(file):
 
 
 def test_only_the_option_itself_names_new():
-    modules = (file for package in PACKAGES for file in package.rglob("*.py"))
+    modules = (file for package in PACKAGES for file in package.rglob("*.py") if b"--new" in file.read_bytes())
     assert [text for file in modules for text in texts_in(file) if "--new" in text] == ["--new"]
 
 
-def test_nothing_that_connect_writes_names_it(root, handoff):
-    handoff("init")
+def test_nothing_that_connect_writes_names_it(root, handoff_here):
+    handoff_here("init")
     for host in ("claude", "codex", "gemini", "cursor"):
-        handoff("connect", host)
+        handoff_here("connect", host)
     written = {file.name: file.read_bytes() for file in root.rglob("*") if file.is_file()}
     assert b"handoff resume" in written["AGENTS.md"]
     assert not [name for name, data in written.items() if b"--new" in data]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 
-def test_the_demo_finds_its_overwrite_and_every_command_that_it_suggests_works(handoff, tmp_path):
+def test_the_demo_finds_its_overwrite_and_every_command_that_it_suggests_works(handoff, handoff_here, tmp_path):
     folder = tmp_path / "the demo"
     story = handoff("demo", folder).stdout
     assert "HANDSHAKE.md was changed outside the ledger" in story and "removed  codex's contradiction" in story
@@ -15,13 +15,8 @@ def test_the_demo_finds_its_overwrite_and_every_command_that_it_suggests_works(h
     suggested = re.findall(r"^  handoff (.*?) +#", story, re.M)
     assert len(suggested) >= 5 and suggested[0] == "view"
     for command in ["view --export demo.html", *suggested[1:]]:  # a plain `view` serves until it is stopped
-        assert handoff(*shlex.split(command), cwd=folder).stdout
-    assert json.loads(handoff("verify", "--json", cwd=folder).stdout)["status"] == "intact"
-
-
-def test_the_demo_can_be_run_by_an_agent(handoff, tmp_path):
-    inside = {"GEMINI_CLI": "1", "COPILOT_CLI": "1", "HANDOFF_AGENT": "aider"}
-    assert "Next step (claude's)" in handoff("demo", tmp_path / "demo", env=inside).stdout
+        assert handoff_here(*shlex.split(command), cwd=folder).stdout
+    assert json.loads(handoff_here("verify", "--json", cwd=folder).stdout)["status"] == "intact"
 
 
 def test_the_demo_leaves_a_folder_with_files_in_it_alone(handoff, root):

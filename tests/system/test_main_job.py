@@ -34,13 +34,15 @@ def commits(root):
 
 
 @pytest.fixture
-def claim(commits, handoff):
-    handoff("init")
-    return handoff("--as", "claude", "claim", CLAIM).stdout.strip()
+def claim(commits, handoff_here):
+    handoff_here("init")
+    return handoff_here("--as", "claude", "claim", CLAIM).stdout.strip()
 
 
-def test_the_demo_catches_its_overwrite_and_leaves_an_intact_ledger(commits, handoff, tmp_path):
-    story = handoff("demo", tmp_path / "demo").stdout
+def test_the_demo_run_by_an_agent_catches_its_overwrite_and_leaves_an_intact_ledger(commits, handoff, tmp_path):
+    inside = {"GEMINI_CLI": "1", "COPILOT_CLI": "1", "HANDOFF_AGENT": "aider"}
+    story = handoff("demo", tmp_path / "demo", env=inside).stdout
+    assert "Next step (claude's)" in story
     assert "HANDSHAKE.md was changed outside the ledger. The ledger itself is intact" in story
     assert "The ledger is broken" not in story
     assert handoff("verify", cwd=tmp_path / "demo").stdout.startswith("Intact")

@@ -65,27 +65,27 @@ def test_in_the_users_own_folder_only_generated_files_are_marked(root, work):
     assert generated and marks == ["unspecified", *["set"] * len(generated)]
 
 
-def test_connect_adds_the_committed_rules_and_takes_them_out_again(root, handoff):
+def test_connect_adds_the_committed_rules_and_takes_them_out_again(root, handoff_here):
     git(root, "init")
     (root / "package.json").write_text('{"devDependencies": {"prettier": "3"}}')
     (root / ".gitattributes").write_text("*.png binary\n")
-    handoff("init")
+    handoff_here("init")
     assert (root / ".gitattributes").read_text() == "*.png binary\n"
     assert "/handoffs/* merge=handoff linguist-generated" in (root / ".handoff/.gitattributes").read_text()
-    handoff("connect", "claude", "codex")
-    handoff("connect", "--remove", "codex")
+    handoff_here("connect", "claude", "codex")
+    handoff_here("connect", "--remove", "codex")
     assert "\n/HANDSHAKE.md merge=handoff linguist-generated\n" in (root / ".gitattributes").read_text()
     assert "\n/HANDSHAKE.md\n/.handoff/\n" in (root / ".prettierignore").read_text()
-    handoff("connect", "--remove")
+    handoff_here("connect", "--remove")
     assert (root / ".gitattributes").read_text() == "*.png binary\n" and not (root / ".prettierignore").exists()
     assert "handoff" not in (root / ".git/config").read_text() + (root / ".git/info/attributes").read_text()
 
 
-def test_ignored_documents_need_none_of_it(root, handoff):
+def test_ignored_documents_need_none_of_it(root, handoff_here):
     git(root, "init")
     (root / ".prettierrc").write_text("{}")
-    handoff("setup", "claude")
-    handoff("connect", "codex")
-    handoff("render")
+    handoff_here("setup", "claude")
+    handoff_here("connect", "codex")
+    handoff_here("render")
     assert not [*root.rglob("*attributes"), *root.glob(".prettierignore")]
     assert "merge" not in (root / ".git/config").read_text()

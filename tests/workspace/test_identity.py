@@ -246,12 +246,12 @@ def test_an_open_workspace_cannot_undo_a_repair(shop, handoff):
     assert verify(shop).intact and len(claims(shop)) == 4
 
 
-def test_reads_make_no_file_where_there_is_no_database(shop, blog, handoff):
+def test_reads_make_no_file_where_there_is_no_database(shop, blog, handoff_here):
     start(shop)
     git(shop, "clone", "-q", shop, blog)
     before = set(blog.rglob("*"))
     for read in ("verify", "log", "status", "show", "audit", "checkpoint"):
-        assert handoff(read, cwd=blog, exits=None).returncode
+        assert handoff_here(read, cwd=blog, exits=None).returncode
     assert set(blog.rglob("*")) == before
 
 
@@ -298,13 +298,13 @@ def test_a_worktree_does_not_follow_its_repositorys_path_into_another_project(sh
 
 
 @pytest.mark.parametrize("remedy", ["repair", "setup"])
-def test_a_private_ledger_is_still_private_after_git_clean(shop, handoff, remedy):
+def test_a_private_ledger_is_still_private_after_git_clean(shop, handoff_here, remedy):
     shop.mkdir()
     git(shop, "init", "-q")
-    handoff("setup", "--private", "claude", cwd=shop)
+    handoff_here("setup", "--private", "claude", cwd=shop)
     claim(shop, "Between us")
     git(shop, "clean", "-xdfq")
-    handoff(remedy, cwd=shop)
+    handoff_here(remedy, cwd=shop)
     assert claims(shop) == {"Between us"} and not git(shop, "status", "--porcelain")
 
 
@@ -363,10 +363,10 @@ def test_a_resume_that_joins_by_itself_tells_of_a_lost_write(shop, sandboxed, ha
     assert "could not bring everything back" in handoff("audit", cwd=shop, exits=None).stdout
 
 
-def test_an_empty_git_folder_is_no_repository(shop, handoff):
+def test_an_empty_git_folder_is_no_repository(shop, handoff_here):
     shop.mkdir()
     (empty := shop.with_name(".git")).mkdir()
-    assert f"Set up {shop}" in handoff("setup", "claude", cwd=shop).stdout
+    assert f"Set up {shop}" in handoff_here("setup", "claude", cwd=shop).stdout
     assert not list(empty.iterdir())
 
 

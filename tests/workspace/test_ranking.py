@@ -50,11 +50,11 @@ def test_a_question_gives_hits_with_every_word_and_then_partial_ones(claude):
         claude.search(question, match="some")
 
 
-def test_the_command_gives_partial_matches_to_people_and_in_json_only_if_asked(claude, handoff):
+def test_the_command_gives_partial_matches_to_people_and_in_json_only_if_asked(claude, handoff_here):
     claim = claude.claim("Exports are in Latin-1")
-    assert f"Partial matches:\n{claim.short_id}" in handoff("search", "exports", "encoding").stdout
-    assert json.loads(handoff("search", "exports", "encoding", "--json").stdout) == []
-    assert json.loads(handoff("search", "exports", "encoding", "--json", "--any").stdout)[0]["id"] == claim.id
+    assert f"Partial matches:\n{claim.short_id}" in handoff_here("search", "exports", "encoding").stdout
+    assert json.loads(handoff_here("search", "exports", "encoding", "--json").stdout) == []
+    assert json.loads(handoff_here("search", "exports", "encoding", "--json", "--any").stdout)[0]["id"] == claim.id
 
 
 @pytest.mark.parametrize(

@@ -300,11 +300,11 @@ def test_a_long_text_is_quoted_where_the_words_are(claude):
     assert "spring" in [hit["snippet"][start:end] for start, end in hit["marks"]]
 
 
-def test_the_command_takes_text_that_looks_like_an_option(claude, said, handoff):
-    assert handoff("search", "--dry-run").stdout.startswith(
+def test_the_command_takes_text_that_looks_like_an_option(claude, said, handoff_here):
+    assert handoff_here("search", "--dry-run").stdout.startswith(
         f"{said[7][:8]} claim [claude | 2026-03-02 09:00 | reported"
     )
-    assert json.loads(handoff("search", "nothing", "at", "all", "--json").stdout) == []
+    assert json.loads(handoff_here("search", "nothing", "at", "all", "--json").stdout) == []
 
 
 def test_the_command_reads_a_query_from_stdin_up_to_the_limit(claude, said, handoff):

@@ -10,18 +10,18 @@ import pytest
 from cli.hooks.health import note_run
 
 
-def test_with_no_name_it_connects_the_hosts_in_use(operator, handoff, write):
+def test_with_no_name_it_connects_the_hosts_in_use(operator, handoff_here, write):
     bare = {"PATH": ""}
-    assert "handoff connect claude|" in handoff("connect", env=bare, exits=1).stderr
+    assert "handoff connect claude|" in handoff_here("connect", env=bare, exits=1).stderr
     write("GEMINI.md", "Rules\n")
-    done = handoff("connect", env={**bare, "CODEX_THREAD_ID": "1"})
+    done = handoff_here("connect", env={**bare, "CODEX_THREAD_ID": "1"})
     assert done.stdout.startswith("Connected Codex, Gemini CLI.\n") and "/hooks" in done.stdout
     assert "not on PATH" in done.stderr
 
 
-def test_a_file_left_alone_fails_the_command_and_the_rest_is_done(root, operator, handoff, write):
+def test_a_file_left_alone_fails_the_command_and_the_rest_is_done(root, operator, handoff_here, write):
     write(".mcp.json", "{")
-    done = handoff("connect", "claude", exits=1)
+    done = handoff_here("connect", "claude", exits=1)
     assert "left alone  .mcp.json: line 1" in done.stdout and done.stderr == ""
     assert (root / ".claude/settings.json").exists()
 
@@ -63,15 +63,15 @@ def test_an_outdated_hook_is_replaced_and_not_doubled(root, connect):
     assert json.loads(file.read_text()) == json.loads(current)
 
 
-def test_status_shows_the_hosts_their_last_hooks_and_what_is_wrong(root, home, operator, connect, handoff):
-    assert "none connected" in handoff("status").stdout
+def test_status_shows_the_hosts_their_last_hooks_and_what_is_wrong(root, home, operator, connect, handoff_here):
+    assert "none connected" in handoff_here("status").stdout
     connect("claude", "codex")
-    assert json.loads(handoff("status", "--json").stdout)["problems"] == []
+    assert json.loads(handoff_here("status", "--json").stdout)["problems"] == []
     note_run(str(operator.layout.local), "claude", "stop", "The ledger was locked.", "try again")
     (root / ".mcp.json").unlink()
     (root / ".codex/hooks.json").write_text("{")
     next(home.rglob("codex.key")).unlink()
-    shown = handoff("status", env={"PATH": ""}).stdout
+    shown = handoff_here("status", env={"PATH": ""}).stdout
     for expected in (
         ".mcp.json lacks claude's MCP server. Next: handoff connect claude",
         ".codex/hooks.json cannot be used",
@@ -109,7 +109,7 @@ def test_an_agent_connected_beforehand_can_write_with_the_home_folder_read_only(
     handoff("verify")
 
 
-def test_a_removal_names_the_hosts_that_stay(connect, handoff):
+def test_a_removal_names_the_hosts_that_stay(connect, handoff_here):
     connect("claude", "codex")
-    said = handoff("connect", "--remove", "claude").stdout
+    said = handoff_here("connect", "--remove", "claude").stdout
     assert said.startswith("Disconnected Claude Code. Still connected: Codex.\n")

@@ -9,8 +9,8 @@ def edit(file):
     file.write_text("By hand\n" + file.read_text())
 
 
-def test_the_hook_judges_what_is_staged_and_not_the_working_tree(root, git, claude, handoff):
-    handoff("connect", "--pre-commit")
+def test_the_hook_judges_what_is_staged_and_not_the_working_tree(root, git, claude, handoff_here):
+    handoff_here("connect", "--pre-commit")
     edit(root / "HANDSHAKE.md")
     git("add", ".")
     claude.render()
@@ -30,9 +30,9 @@ def test_taking_the_footer_off_does_not_get_past_the_hook(git, handoff, write):
     assert [problem["path"] for problem in problems] == [".handoff/handoffs/INDEX.md"]
 
 
-def test_the_hook_works_for_a_ledger_in_a_subfolder_of_a_linked_worktree(root, git, handoff):
+def test_the_hook_works_for_a_ledger_in_a_subfolder_of_a_linked_worktree(root, git, handoff_here):
     Workspace.init(root / "my app").close()
-    handoff("connect", "--pre-commit", cwd=root / "my app")
+    handoff_here("connect", "--pre-commit", cwd=root / "my app")
     git("add", ".")
     git("commit", "-m", "Second ledger")
     git("worktree", "add", linked := root.parent / "linked")
@@ -41,7 +41,7 @@ def test_the_hook_works_for_a_ledger_in_a_subfolder_of_a_linked_worktree(root, g
 
 
 @pytest.mark.parametrize("kind", ["shell", "python", "link"])
-def test_a_hook_that_was_there_still_runs_and_is_given_back(kind, root, git, handoff, write):
+def test_a_hook_that_was_there_still_runs_and_is_given_back(kind, root, git, handoff_here, write):
     python = "#!/usr/bin/env python\nraise SystemExit('theirs ran')\n"
     hook = root / ".git/hooks/pre-commit"
     script = write(
@@ -55,24 +55,24 @@ def test_a_hook_that_was_there_still_runs_and_is_given_back(kind, root, git, han
         return {file.name: (file.lstat().st_mode, file.read_bytes()) for file in hook.parent.iterdir()}
 
     before = hooks()
-    handoff("connect", "--pre-commit")
-    assert handoff("connect", "--pre-commit").stdout.startswith("Already")
+    handoff_here("connect", "--pre-commit")
+    assert handoff_here("connect", "--pre-commit").stdout.startswith("Already")
     assert "theirs ran" in git("commit", "--allow-empty", "-m", "Sound", succeeds=False)
     edit(root / "HANDSHAKE.md")
     assert "HANDSHAKE.md" in git("commit", "-am", "Edited", succeeds=False)
-    handoff("connect", "--remove", "--pre-commit")
+    handoff_here("connect", "--remove", "--pre-commit")
     assert hooks() == before
 
 
-def test_removing_everything_removes_the_hook_that_we_made(root, git, handoff):
-    handoff("connect", "--pre-commit")
-    handoff("connect", "--remove")
+def test_removing_everything_removes_the_hook_that_we_made(root, git, handoff_here):
+    handoff_here("connect", "--pre-commit")
+    handoff_here("connect", "--remove")
     assert not (root / ".git/hooks/pre-commit").exists()
 
 
-def test_a_hooks_folder_that_other_repositories_share_is_left_alone(root, git, handoff):
+def test_a_hooks_folder_that_other_repositories_share_is_left_alone(root, git, handoff_here):
     git("config", "core.hooksPath", root.parent / "hooks")
-    assert "verify --staged" in handoff("connect", "--pre-commit", exits=1).stderr
+    assert "verify --staged" in handoff_here("connect", "--pre-commit", exits=1).stderr
     assert not (root.parent / "hooks").exists()
 
 

@@ -85,7 +85,7 @@ def test_opencode_is_found_by_its_files(root, write, home, monkeypatch, sign):
     assert in_use(root) == ["opencode"]
 
 
-def test_a_private_project_gets_the_server_and_plugin_beside_tracked_settings(handoff, root, write):
+def test_a_private_project_gets_the_server_and_plugin_beside_tracked_settings(handoff_here, root, write):
     def git(*arguments):
         identity = ["-c", "user.name=Them", "-c", "user.email=them@example.com"]
         return subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True).stdout
@@ -95,9 +95,9 @@ def test_a_private_project_gets_the_server_and_plugin_beside_tracked_settings(ha
     git("init")
     git("add", ".")
     git("commit", "-m", "Start")
-    handoff("setup", "opencode", "--private")
+    handoff_here("setup", "opencode", "--private")
     assert json.loads((root / ".opencode/opencode.json").read_text())["mcp"]["handoff"] == SERVER
     assert (root / PLUGIN).exists() and git("status", "--short") == b""
     assert not (root / "AGENTS.md").exists() and not (root / "CLAUDE.local.md").exists()
-    handoff("setup", "--undo")
+    handoff_here("setup", "--undo")
     assert sorted(path.name for path in root.iterdir()) == [".git", "CLAUDE.md", "opencode.json"]

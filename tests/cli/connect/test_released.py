@@ -63,19 +63,19 @@ def test_connect_gives_what_a_new_project_gets(operator, released, connect, snap
 
 
 @pytest.mark.parametrize("update", [True, False])
-def test_a_git_hook_that_it_renamed_gets_its_name_back(update, root, git, handoff, released, write):
+def test_a_git_hook_that_it_renamed_gets_its_name_back(update, root, git, handoff_here, released, write):
     theirs = f"#!{sys.executable}\nimport os, sys\nsys.exit(os.path.basename(sys.argv[0]) == 'pre-commit')\n"
     write(".git/hooks/pre-commit.before-handoff", theirs).chmod(0o755)
     write(".git/hooks/pre-commit", RELEASED["pre-commit"]).chmod(0o755)
     git("commit", "--allow-empty", "-m", "Their hook does nothing")
-    handoff("connect", *[] if update else ["--remove"])
+    handoff_here("connect", *[] if update else ["--remove"])
     git("commit", "--allow-empty", "-m", "Their hook refuses", succeeds=False)
     assert (root / ".git/hooks/pre-commit").read_text().count("verify --staged") == update
 
 
-def test_status_offers_the_newer_hooks_until_they_are_added(released, connect, handoff):
-    offers = [line.split() for line in handoff("status").stdout.splitlines() if "newer hooks" in line]
+def test_status_offers_the_newer_hooks_until_they_are_added(released, connect, handoff_here):
+    offers = [line.split() for line in handoff_here("status").stdout.splitlines() if "newer hooks" in line]
     hosts = ["claude", "codex", "gemini"]
     assert [(words[0], words[-3:]) for words in offers] == [(host, ["handoff", "connect", host]) for host in hosts]
     connect(*hosts)
-    assert "newer hooks" not in handoff("status").stdout
+    assert "newer hooks" not in handoff_here("status").stdout

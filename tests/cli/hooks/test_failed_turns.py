@@ -27,7 +27,7 @@ def test_a_limit_is_told_from_other_errors(error, expected):
     assert failure_of(error) == ("limit" if expected else "error")
 
 
-def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams, handoff):
+def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams, handoff_here):
     claude = host_named("claude")
     claude.fire("stop")
     for path in ("src/cache.py", "src/later.py"):
@@ -36,7 +36,7 @@ def test_a_limit_leaves_one_handoff_and_the_session_may_go_on(host_named, seams,
     (seam,) = seams()
     assert "usage limit" in seam and "src/cache.py" in seam and "the local day" in seam and "API Error" not in seam
     claude.fire("stop")
-    told = handoff("resume", "--as", "codex").stdout.partition("Other sessions")[2]
+    told = handoff_here("resume", "--as", "codex").stdout.partition("Other sessions")[2]
     assert "src/later.py" in told and "usage limit" not in told
     claude.fire("end")
     found = sorted(("src/later.py" in text, "usage limit" in text) for text in seams())

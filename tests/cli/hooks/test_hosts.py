@@ -69,12 +69,12 @@ def test_the_agents_own_seam_settles_its_edits(host_named, work, seams, named):
     assert host.fire("stop") == host.fire("pre-compact") == {} and seams() == []
 
 
-def test_subagents_join_the_agents_own_seam(host_named, work, handoff):
+def test_subagents_join_the_agents_own_seam(host_named, work, handoff_here):
     host = host_named("claude")
     host.fire("subagent")
     with work.acting_as("claude", host.session) as claude:
         seam = claude.seam(goal="g", stopped="s", next="n")
-    assert "claude.code-reviewer" in handoff("show", seam.id, "--json").stdout
+    assert "claude.code-reviewer" in handoff_here("show", seam.id, "--json").stdout
 
 
 def test_a_killed_session_gets_its_seam_at_the_next_start_and_a_live_one_does_not(host_named, root, seams):

@@ -80,8 +80,8 @@ def play(root, work, tmp_path):
 
 
 @pytest.fixture
-def logged(handoff):
-    return lambda kind: json.loads(handoff("log", "--type", kind, "--json").stdout)
+def logged(handoff_here):
+    return lambda kind: json.loads(handoff_here("log", "--type", kind, "--json").stdout)
 
 
 def test_a_session_gets_the_resume_in_each_request_and_a_handoff_at_exit(play, work, seams, logged):

@@ -84,11 +84,11 @@ def test_no_other_remote_is_reached_until_someone_asks(team, clone, handoff, roo
         assert drive.exists() and not joining.not_yet_allowed(work.layout)
 
 
-def test_a_remote_elsewhere_is_not_joined(team, clone, handoff, start, root, tmp_path):
+def test_a_remote_elsewhere_is_not_joined(team, clone, handoff_here, start, root, tmp_path):
     team.add_remote("drive", "../drive")
     team.sync()
     clone()
-    assert start().endswith("Next: handoff join") and "handoff join" in handoff("resume", exits=1).stderr
+    assert start().endswith("Next: handoff join") and "handoff join" in handoff_here("resume", exits=1).stderr
     assert not git(root, "status", "--porcelain", "--ignored")
 
 
@@ -149,7 +149,7 @@ def test_the_command_waits_for_the_sync_once_in_a_session(team, clone, handoff, 
     assert "The second" in handoff("resume", "--as", "codex").stdout
 
 
-def test_a_handoff_is_sent_at_once_where_no_end_hook_will_send_it(team, clone, handoff, start, root):
+def test_a_handoff_is_sent_at_once_where_no_end_hook_will_send_it(team, clone, handoff_here, start, root):
     team.add_remote("origin", "git+origin")
     team.sync_in_hooks(True)
     team.sync()
@@ -157,7 +157,9 @@ def test_a_handoff_is_sent_at_once_where_no_end_hook_will_send_it(team, clone, h
     start()
     assert team.sync().received == 0
     for agent, is_sent in (("claude", False), ("codex", True)):
-        handoff("seam", "--as", agent, "--session", "one", "--goal", "Sell", "--stopped", "Here", "--next", "Edit a.py")
+        handoff_here(
+            "seam", "--as", agent, "--session", "one", "--goal", "Sell", "--stopped", "Here", "--next", "Edit a.py"
+        )
         assert bool(team.sync().received) == is_sent
 
 
@@ -170,7 +172,7 @@ def test_a_clone_does_not_count_what_it_received_as_unsent(team, clone, root):
         assert work.remotes()[0]["waiting"] == 0
 
 
-def test_with_no_remote_the_documents_are_read(team, clone, handoff, start, connect, root):
+def test_with_no_remote_the_documents_are_read(team, clone, handoff, handoff_here, start, connect, root):
     for number in range(40):
         team.claim(f"Basket {number} holds what the shop has sold since the morning")
     clone()
@@ -180,7 +182,7 @@ def test_with_no_remote_the_documents_are_read(team, clone, handoff, start, conn
             assert words in told
     assert "handoff setup --share" in server.refusal("claim", text="The limit is 9")
     for budget in (100, 300):
-        told = handoff("resume", "--budget", budget).stdout
+        told = handoff_here("resume", "--budget", budget).stdout
         assert "Edit basket.py" in told and count_tokens(told.strip()) <= budget
     handoff("hook", "claude", "stop", stdin=json.dumps({"session_id": "one"}))
     assert not git(root, "status", "--porcelain", "--ignored")

@@ -16,19 +16,19 @@ def server(project, connect):
     return server
 
 
-def test_a_tampered_event_is_repaired_under_a_server_that_then_goes_on(root, server, handoff):
+def test_a_tampered_event_is_repaired_under_a_server_that_then_goes_on(root, server, handoff, handoff_here):
     with closing(sqlite3.connect(root / ".handoff/ledger.db")) as db, db:
         for (trigger,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
             db.execute(f"DROP TRIGGER {trigger}")
         db.execute("UPDATE events SET body = replace(body, 'late', 'fine') WHERE type = 'claim'")
-    handoff("verify", exits=3)
+    handoff_here("verify", exits=3)
     handoff("repair")
     server("claim", text="The cache is cold")
-    handoff("verify")
-    assert all(text in handoff("show").stdout for text in ("The feed is late", "The cache is cold"))
+    handoff_here("verify")
+    assert all(text in handoff_here("show").stdout for text in ("The feed is late", "The cache is cold"))
 
 
-def test_a_destroyed_database_is_repaired_or_on_windows_the_server_is_named(root, server, handoff):
+def test_a_destroyed_database_is_repaired_or_on_windows_the_server_is_named(root, server, handoff, handoff_here):
     database = root / ".handoff/ledger.db"
     with closing(sqlite3.connect(database)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -44,5 +44,5 @@ def test_a_destroyed_database_is_repaired_or_on_windows_the_server_is_named(root
         with suppress(psutil.NoSuchProcess):
             holder.wait(30)
     handoff("repair")
-    handoff("verify")
-    assert "The feed is late" in handoff("show").stdout
+    handoff_here("verify")
+    assert "The feed is late" in handoff_here("show").stdout

@@ -122,7 +122,9 @@ def test_the_server_starts_only_as_a_named_agent(handoff, arguments):
 
 
 @pytest.mark.slow
-def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_remedy(connect, root, handoff):
+def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_remedy(
+    connect, root, handoff, handoff_here
+):
     claude = connect("claude")
     tools = claude.ask("list_tools").tools
     assert [one.name for one in tools if one.annotations.read_only_hint] == ["resume", "show", "search", "verify"]
@@ -139,8 +141,8 @@ def test_with_no_ledger_or_a_broken_one_it_lists_tools_and_refuses_with_the_reme
     claude("claim", text="It works again")
     handoff("repair")
     claude("claim", text="And after a repair under an open connection")
-    assert len(json.loads(handoff("log", "--type", "claim", "--json").stdout)) == 2
-    handoff("verify")
+    assert len(json.loads(handoff_here("log", "--type", "claim", "--json").stdout)) == 2
+    handoff_here("verify")
 
 
 @pytest.mark.slow

@@ -88,15 +88,15 @@ def test_newer_items_do_not_push_a_changed_handshake_out_of_the_digest(operator,
     assert [row["verb"] for row in told["groups"][-1]["decided"]] == ["reopened"]
 
 
-def test_the_commands(operator, claude, handoff):
+def test_the_commands(operator, claude, handoff_here):
     claim = claude.claim("The cache is per process")
     for count in (1, 2, 3):
         capture(operator, "codex/s1", *map(turn, range(count)))
         claude.resume()
-    assert [line.split()[4] for line in handoff("log", "-n", "2").stdout.splitlines()] == ["capture", "claim"]
-    assert handoff("log", "-n", "1", "--json").stdout.count('"type":"read"') == 1
+    assert [line.split()[4] for line in handoff_here("log", "-n", "2").stdout.splitlines()] == ["capture", "claim"]
+    assert handoff_here("log", "-n", "1", "--json").stdout.count('"type":"read"') == 1
     assert len(operator.log(type="read", brief=True)) == len(operator.log(type="capture", brief=True)) == 3
-    assert claim.short_id in handoff("status", "--since", "2026-03-01").stdout
+    assert claim.short_id in handoff_here("status", "--since", "2026-03-01").stdout
 
 
 def test_a_read_lists_all_that_it_showed_as_it_was_and_is(operator, claude, codex):

@@ -91,14 +91,14 @@ def test_confirming_a_contradicted_claim_says_that_it_stays_so(operator, claude,
     assert f"handoff resolve {dispute.id[:8]}" in operator.confirm(claim).warnings[0]
 
 
-def test_the_remedy_for_a_changed_pin_makes_the_claim_fresh(claude, root, handoff):
+def test_the_remedy_for_a_changed_pin_makes_the_claim_fresh(claude, root, handoff_here):
     (root / "my cache.py").write_text("TABLES = {}\n")
     claim = claude.claim("The tables are cached", file="my cache.py:1")
     (root / "my cache.py").write_text("TABLES = dict()\n")
     (warning,) = claude.confirm(claim, run="true").warnings
     (finding,) = claude.audit()
     assert finding["remedy"] in warning
-    handoff(*shlex.split(finding["remedy"])[1:], "--as", "claude")
+    handoff_here(*shlex.split(finding["remedy"])[1:], "--as", "claude")
     assert claude.audit() == []
 
 

@@ -64,21 +64,21 @@ for number in range(100_000):
 """
 
 
-def test_an_agent_killed_in_mid_work_leaves_its_goal_last_actions_and_open_threads(root, operator, handoff):
+def test_an_agent_killed_in_mid_work_leaves_its_goal_last_actions_and_open_threads(root, operator, handoff_here):
     other = ("--as", "claude", "--session", "other")
-    handoff("session", "update", "--goal", "Restyle the page", "--thread", "Pick a font", *other)
+    handoff_here("session", "update", "--goal", "Restyle the page", "--thread", "Pick a font", *other)
     with subprocess.Popen([sys.executable, "-c", WORKER], cwd=root, stdout=subprocess.PIPE, text=True) as worker:
         try:
             printed = [worker.stdout.readline() for _ in range(7 + 5)]
         finally:
             worker.kill()
         confirmed = int([*printed, *worker.stdout][-1])
-    handoff("note", "Tried a serif", *other)
-    told = handoff("resume", "-", "--as", "codex", stdin="".join(printed[:7])).stdout
+    handoff_here("note", "Tried a serif", *other)
+    told = handoff_here("resume", "-", "--as", "codex", stdin="".join(printed[:7])).stdout
     assert told.startswith("Session claude/doomed:\n  Goal: Fix the stale tide table\n  Context: Reads use the new key")
     assert all(text in told for text in (f"harbour {confirmed}.", "Switch warmup.py over", "have no timezone"))
     assert not any(text in told for text in ("Restyle", "font", "serif"))
-    handoff("verify")
+    handoff_here("verify")
 
 
 def test_a_days_later_sessions_have_their_own_files_and_never_mix(agent, codex, seam, handoffs, clock):
@@ -238,10 +238,10 @@ def test_a_crash_loses_no_thread_however_many_successors_crash_too(agent, handof
     assert "- [x] Fix the warm-up" in handoffs(FIRST) and last.show_session()["threads"] == []
 
 
-def test_threads_that_the_file_has_no_room_for_are_counted_and_can_be_fetched(agent, handoffs, handoff):
+def test_threads_that_the_file_has_no_room_for_are_counted_and_can_be_fetched(agent, handoffs, handoff_here):
     agent("claude", "one").update_session(threads=[f"thread {number}" for number in range(60)])
     assert "10 earlier: `handoff session show claude/one`" in handoffs(FIRST)
-    assert len(json.loads(handoff("session", "show", "claude/one", "--json").stdout)["threads"]) == 60
+    assert len(json.loads(handoff_here("session", "show", "claude/one", "--json").stdout)["threads"]) == 60
 
 
 @pytest.mark.parametrize("given", [{}, {"context": " "}, {"threads": [""]}, {"trigger": "x"}, {"files": [" - x"]}])
@@ -363,7 +363,7 @@ def test_what_an_agent_wrote_cannot_add_a_section_a_field_a_cell_or_a_beacon(cla
     assert claude.beacon().text.count("handoff::") == 1
 
 
-def test_the_documents_are_rebuilt_and_replayed_byte_for_byte(root, agent, seam, take, handoff, tmp_path):
+def test_the_documents_are_rebuilt_and_replayed_byte_for_byte(root, agent, seam, take, handoff_here, tmp_path):
     one, two = agent("claude", "one"), agent("codex", "two")
     steps = [
         lambda: one.update_session(goal="Fix #cache", threads=["Warm-up"]),
@@ -377,8 +377,8 @@ def test_the_documents_are_rebuilt_and_replayed_byte_for_byte(root, agent, seam,
     ]
     past = [(step(), generated_files(root), one.beacon().text) for step in steps]
     for event, files, beacon in past:
-        handoff("replay", "--at", event.id, "--out", tmp_path / event.id)
+        handoff_here("replay", "--at", event.id, "--out", tmp_path / event.id)
         assert generated_files(tmp_path / event.id) == files and one.beacon(at=event).text == beacon
     shutil.rmtree(root / ".handoff/handoffs")
-    handoff("repair")
+    handoff_here("repair")
     assert generated_files(root) == past[-1][1]

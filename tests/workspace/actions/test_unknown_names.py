@@ -28,8 +28,8 @@ def test_the_only_agent_may_write_to_a_usual_name_without_a_warning(warnings_for
     assert warnings_for("codex") == []
 
 
-def test_a_filter_on_a_name_that_nobody_has_says_so(claude, handoff):
+def test_a_filter_on_a_name_that_nobody_has_says_so(claude, handoff_here):
     claude.note("Started")
     for command in (["log"], ["search", "started"]):
-        assert "Known names: claude" in handoff(*command, "--by", "claud").stderr
+        assert "Known names: claude" in handoff_here(*command, "--by", "claud").stderr
     assert claude.name_warnings("machine") == claude.name_warnings("Claude") == []

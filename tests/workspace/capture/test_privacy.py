@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cli.main import _dispatch
 from handoff_ledger import Workspace
 from handoff_ledger.transcripts.lines import LinesTranscript
 from handoff_ledger.transcripts.turns import Edit, Turn
@@ -56,14 +55,10 @@ def finder(*folders):
 
 
 @pytest.fixture
-def run(root, monkeypatch, capsys):
+def run(handoff_here):
     def run(*arguments, exits=0):
-        monkeypatch.chdir(root)
-        monkeypatch.setattr(sys, "argv", ["handoff", *map(str, arguments)])
-        code = _dispatch()
-        said = capsys.readouterr()
-        assert code == exits, said
-        return said.out + said.err * bool(exits)
+        done = handoff_here(*arguments, exits=exits)
+        return done.stdout + done.stderr * bool(exits)
 
     return run
 

@@ -216,13 +216,13 @@ def test_files_that_git_stops_tracking_but_leaves_are_no_alarm(main, worktree):
     assert_calm(old)
 
 
-def test_older_files_that_git_checked_out_before_setup_are_not_rescued(root, claude, handoff):
+def test_older_files_that_git_checked_out_before_setup_are_not_rescued(root, claude, handoff_here):
     git(root, "init", "-b", "main")
     for goal in ("First", "Second"):
         hand_off(claude, goal)
         commit(root)
     git(root, "switch", "--detach", "HEAD~")
-    handoff("setup")
+    handoff_here("setup")
     assert "Second" in page(claude).read_text() and not claude.log(type="backup")
 
 

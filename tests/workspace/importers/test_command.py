@@ -74,13 +74,13 @@ def test_a_sessions_title_is_kept_and_tells_it_from_one_with_the_same_words(root
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="making a symbolic link needs a privilege on Windows")
-def test_a_loop_of_links_is_named_and_does_not_stop_the_rest(root, operator, handoff):
+def test_a_loop_of_links_is_named_and_does_not_stop_the_rest(root, operator, handoff_here):
     save(root, "HANDOFF.md", "2026-01-05", "Read the gauge")
     (root / "loop.md").symlink_to("loop.md")
-    said = handoff("import", "loop.md", "HANDOFF.md", "--as", "codex").stdout
+    said = handoff_here("import", "loop.md", "HANDOFF.md", "--as", "codex").stdout
     assert said.startswith("Imported 1 entry from 1 file. 1 path could not be read.") and "  loop.md: " in said
 
 
-def test_the_report_counts_in_plain_english(operator, handoff, samples):
-    said = handoff("import", samples / "05-auto-execution", "--dry-run").stdout
+def test_the_report_counts_in_plain_english(operator, handoff_here, samples):
+    said = handoff_here("import", samples / "05-auto-execution", "--dry-run").stdout
     assert "2 finished tasks, 3 failed attempts" in said and "dependencys" not in said

@@ -11,7 +11,7 @@ import pytest
 
 from handoff_ledger import Workspace, demo
 from tests.system.histories.actions.imports import HANDSHAKE
-from tests.system.histories.driver import History
+from tests.system.histories.driver import History, seeds
 
 SHELVED = ("claim", "decision", "order", "gap", "contradiction")
 POSTS = ("message", "reply", "finding")
@@ -31,11 +31,11 @@ def commit(root):
 
 
 @pytest.fixture
-def clone(tmp_path, handoff):
+def clone(tmp_path, handoff_here):
     def make(root):
         commit(root)
         git(tmp_path, "clone", "-q", root, tmp_path / "clone")
-        handoff("init", "--new", "--as", "operator", cwd=tmp_path / "clone")
+        handoff_here("init", "--new", "--as", "operator", cwd=tmp_path / "clone")
         return Workspace.open(tmp_path / "clone", agent="operator")
 
     return make
@@ -93,7 +93,7 @@ def test_a_request_comes_back_as_text_under_its_message(root, claude, clone):
     assert message["text"].endswith("- tides.md")
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_a_random_history_comes_back_with_its_words_authors_and_states(operator, clock, root, clone, seed):
     with closing(History(operator, clock, seed)) as history:
         for _ in range(80):

@@ -36,10 +36,10 @@ class Imported:
 
 
 @pytest.fixture
-def sample(operator, agent, handoff, samples):
+def sample(operator, agent, handoff_here, samples):
     def take(number):
         (folder,) = samples.glob(f"{number:02}-*")
-        files = json.loads(handoff("import", folder, "--json", "--as", "operator").stdout)["files"]
+        files = json.loads(handoff_here("import", folder, "--json", "--as", "operator").stdout)["files"]
         return Imported(agent("cursor"), files)
 
     return take

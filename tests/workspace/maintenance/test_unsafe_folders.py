@@ -37,14 +37,14 @@ def test_the_nearest_mount_decides(operator, root, monkeypatch, outer, inner, wa
     assert (operator.folder_warning() or "").count(f"on a network file system ({inner})") == warns
 
 
-def test_the_command_warns_at_init_and_at_the_first_write_after_a_move(handoff, tmp_path):
+def test_the_command_warns_at_init_and_at_the_first_write_after_a_move(handoff_here, tmp_path):
     (project := tmp_path / "OneDrive/code").mkdir(parents=True)
-    assert "OneDrive syncs" in handoff("init", cwd=project).stderr
-    assert not handoff("claim", "One", "--as", "claude", cwd=project).stderr
+    assert "OneDrive syncs" in handoff_here("init", cwd=project).stderr
+    assert not handoff_here("claim", "One", "--as", "claude", cwd=project).stderr
     project = project.parent.rename(tmp_path / "Dropbox") / "code"
-    assert "Dropbox syncs" in handoff("note", "Two", "--as", "claude", cwd=project).stderr
-    assert not handoff("note", "Three", "--as", "claude", cwd=project).stderr
-    assert "Dropbox syncs" in handoff("status", cwd=project).stdout
+    assert "Dropbox syncs" in handoff_here("note", "Two", "--as", "claude", cwd=project).stderr
+    assert not handoff_here("note", "Three", "--as", "claude", cwd=project).stderr
+    assert "Dropbox syncs" in handoff_here("status", cwd=project).stdout
 
 
 def test_a_system_that_cannot_list_its_drives_gets_no_warning(operator, monkeypatch):

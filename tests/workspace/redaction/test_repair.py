@@ -29,16 +29,16 @@ def clean(root):
 
 
 @pytest.mark.parametrize("harm", [clean, lambda root: (root / ".handoff/ledger.db").write_bytes(b"junk" * 2000)])
-def test_commands_name_the_repair_and_one_repair_brings_every_event_back(operator, claude, root, handoff, harm):
+def test_commands_name_the_repair_and_one_repair_brings_every_event_back(operator, claude, root, handoff_here, harm):
     claude.claim("The cache is per process")
     claude.close()
     operator.close()
     before = set(query(root, "SELECT note, body FROM events"))
     harm(root)
     for command in (["resume"], ["note", "x", "--as", "claude"], ["init"]):
-        done = handoff(*command, exits=None)
+        done = handoff_here(*command, exits=None)
         assert done.returncode and "handoff repair" in done.stderr
-    assert handoff("repair").stdout.startswith("Repaired: the ledger is whole again")
+    assert handoff_here("repair").stdout.startswith("Repaired: the ledger is whole again")
     assert before < set(query(root, "SELECT note, body FROM events"))
     assert repairs(root) == ["machine"] and operator.verify().intact
 

@@ -7,9 +7,14 @@ from tests.workspace.tasks import files
 
 
 @pytest.fixture
-def task(handoff, operator):
+def task(handoff, handoff_here, operator):
+    """What runs a program of its own does so from a real process."""
     operator.add_task("Add the table")
-    return lambda *arguments, **options: handoff("task", *arguments, "--as", "claude", **options)
+
+    def run(*arguments, **options):
+        return (handoff if "--run" in arguments else handoff_here)("task", *arguments, "--as", "claude", **options)
+
+    return run
 
 
 @pytest.mark.parametrize(
