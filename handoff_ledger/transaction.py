@@ -240,7 +240,7 @@ class Transaction:
             )
 
     def _project(self, event: Event) -> None:
-        replay.advance(self.stored, event)
+        replay.advance(self.stored, self.stored.keep(event))
         if self.stored.position % FLUSH_EVERY == 0:
             self.stored.flush()
         if self._is_admitted:

@@ -64,7 +64,7 @@ def check_stretch(
     """
     state = State(store, store.db, positions.start - 1, newest=False)
     for event in islice(replay.events_after(state), len(positions)):
-        replay.advance(state, event, void)
+        replay.advance(state, state.keep(event), void)
         if state.position % FLUSH_EVERY == 0 or state.position == positions[-1]:
             replayed, later = range(state.base + 1, state.position + 1), range(state.position + 1, events + 1)
             touched = sorted(state.touched_in_memory())

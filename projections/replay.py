@@ -120,8 +120,8 @@ def _take_effect(state: State, event: Event) -> None:
     except Refused as refusal:
         project.note_ignored(state, event, refusal.message)
         return
-    if event.type in _SINCE_FIRST_RELEASE:
-        BEYOND_FIRST.put(state, "", True)
+    if event.type in _SINCE_FIRST_RELEASE and not BEYOND_FIRST.get(state):
+        BEYOND_FIRST.put(state, "", state.place)
     sessions.note_activity(state, event)
     rule.apply(state, event)
     if event.type == "admit":

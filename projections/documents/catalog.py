@@ -42,7 +42,7 @@ def names(state: State) -> list[str]:
 
 
 def exists(state: State, name: str) -> bool:
-    return DOCUMENTS.get(state, name) is not None
+    return DOCUMENTS.exists(state, name)
 
 
 def has_file(state: State, handshake: bytes, name: str) -> bool:

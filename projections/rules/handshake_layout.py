@@ -146,8 +146,7 @@ def place(state: State, entry_id: str, shelf: str | None) -> None:
         _weigh(state, shelf, 1)
         _spill_what_may_not_fit(state)
         if before["added"] % PAGE_SIZE == 0:
-            # A preview dates its changes in the past, but they come after all that is stored.
-            _PAGE_STARTS.put(state, f"{shelf}/{page}", max(state.position, state.base + 1))
+            _PAGE_STARTS.put(state, f"{shelf}/{page}", state.place)
             if before["spilled"]:
                 state.touch(f"page/{shelf}/{page - 1}")  # it gains a link to the new page
 

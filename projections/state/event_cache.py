@@ -1,4 +1,4 @@
-"""Keeps in memory the events that a state has lately applied or read, since rendering will need them again."""
+"""Keeps in memory the events that a state has lately read or been given, since rendering will need them again."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar

@@ -24,7 +24,7 @@ _WITH_KEY = "FROM records INDEXED BY records_hash WHERE key_hash = ? AND key = ?
 _NEWEST_ROW = f"SELECT * {_WITH_KEY} ORDER BY number DESC LIMIT 1"
 # Raw DEFLATE with a small window and hash table. Setting up the default ones would take longer than compressing.
 _WINDOW, _MEMORY = -11, 4
-_WORTH_COMPRESSING = 256
+_WORTH_COMPRESSING = 384
 _KEY = b"\x01"  # JSON never holds this byte
 
 Shape = TypeVar("Shape")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, NotRequired, TypedDict
 
+from ledger.errors import Broken
 from ledger.format.events import Event
 from ledger.store.database import Store
 from projections.state import lists, records
@@ -35,8 +36,29 @@ class _Order(TypedDict):
     """Whether the list `_CONCURRENT` is empty. Asking the list, at a past position, reads all that it ever held."""
 
 
-DOCUMENTS = RecordKind[LastChange]("document/")
-BEYOND_FIRST = RecordKind[bool]("beyond-first-release")
+class _Documents:
+    """Each document's last change. These are half of all versions of records, so most are stored as a position."""
+
+    prefix = "document/"
+
+    def exists(self, state: "State", name: str) -> bool:
+        return state.records[self.prefix + name] is not None
+
+    def get(self, state: "State", name: str) -> LastChange | None:
+        return self.of(state, name) if self.exists(state, name) else None
+
+    def of(self, state: "State", name: str) -> LastChange:
+        stored, beyond = _CHANGES.of(state, name), BEYOND_FIRST.get(state)
+        if isinstance(stored, int):
+            return _change_by(state.event_at(stored), is_beyond_first=beyond is not None and stored >= beyond)
+        return stored
+
+
+DOCUMENTS = _Documents()
+_CHANGES = RecordKind[LastChange | int](DOCUMENTS.prefix)
+"""A number stands for the change that the event at that position made alone."""
+BEYOND_FIRST = RecordKind[int]("beyond-first-release")
+"""The position of the first event that can change a document, and that release 0.1.0 passes over."""
 _ORDER = RecordKind[_Order]("order")
 _CONCURRENT = "concurrent"
 """The list of earlier events that neither the current event nor any other descends from."""
@@ -94,13 +116,18 @@ class State:
         self.newest, self.oldest, self.between = self._lists.newest, self._lists.oldest, self._lists.between
 
         self._events: EventCache = under._events if under else EventCache(store)
-        self.event, self.find_event = self._events.event, self._events.find
+        self.event, self.find_event, self.keep = self._events.event, self._events.find, self._events.keep
         self.body, self.memo = self._events.body, self._events.memo
 
     @property
     def in_effect(self) -> "State":
         """The state that every machine agrees on: this one, unless it is a preview."""
         return self._under or self
+
+    @property
+    def place(self) -> int:
+        """Where the current event takes effect: its position, or in a preview, past all that is stored."""
+        return max(self.position, self.base + 1)
 
     @contextmanager
     def previewing(self, event: Event, position: int) -> Iterator[None]:
@@ -117,7 +144,6 @@ class State:
         """Move on to the next event's position, before its rule is applied."""
         self.position += 1
         self._lists.begin_event(self.position, event.id)
-        self._events.keep(event)
         parents = event.parents
         if parents != [self.last_id] and self.last_id:
             for parent in parents:
@@ -132,7 +158,7 @@ class State:
 
     def touch_revised(self, document: str) -> None:
         """Like `touch`, for a change that renderer 1 does not show. Its footer must stay as release 0.1.0 wrote it."""
-        if DOCUMENTS.get(self, document):
+        if DOCUMENTS.exists(self, document):
             self._touched.setdefault(document, False)
 
     def end(self, event: Event) -> None:
@@ -159,6 +185,14 @@ class State:
         sql = "SELECT 1 FROM replay WHERE clock = ? AND id = ? AND position <= ?"
         given = event.clock, event.id, self.base
         return self.is_in_memory(event.id) or self.caches.execute(sql, given).fetchone() is not None
+
+    def event_at(self, position: int) -> Event:
+        if position > self.base:
+            return self.event(list(self._replay_rows)[position - self.base - 1])
+        row = self.caches.execute("SELECT id FROM replay WHERE position = ?", (position,)).fetchone()
+        if row is None:
+            raise Broken("A cache table has lost a row.")
+        return self.event(row[0])
 
     def is_in_memory(self, event_id: str) -> bool:
         """Whether an event has been applied, but is not yet in the tables."""
@@ -193,28 +227,32 @@ class State:
         return order is None or order["merged"]
 
     def _note_last_change(self, documents: list[str], event: Event) -> None:
-        merged = self._is_merged()
-        change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
-        if BEYOND_FIRST.get(self):
-            change["is_beyond_first"] = True
+        # A preview's changes are out of order, so their positions would not say what they follow.
+        is_in_order = self._is_merged() and not self._under
         for document in documents:
-            earlier = DOCUMENTS.get(self, document)
-            if earlier is None:
+            if not DOCUMENTS.exists(self, document):
                 self.append("documents", document)
-                latest = change
-            else:
-                latest = change if merged else _beside(earlier, change)
-                first = earlier.get("first", earlier)
-                if self._touched[document]:
-                    first = change if merged else _beside(first, change)
-                if first is not latest and first != latest:
-                    latest = latest | {"first": first}
-            DOCUMENTS.put(self, document, latest)
+            is_whole_story = is_in_order and self._touched[document]
+            _CHANGES.put(self, document, self.position if is_whole_story else self._joined_change(document, event))
+
+    def _joined_change(self, document: str, event: Event) -> LastChange:
+        """Return a document's last change, where the current event may not replace all of the one before."""
+        earlier, change = DOCUMENTS.get(self, document), _change_by(event, is_beyond_first=bool(BEYOND_FIRST.get(self)))
+        if earlier is None:
+            return change
+
+        def after(former: LastChange) -> LastChange:
+            # Until an event descends from all that came before it, each chain has its own last change.
+            return change if self._is_merged() else change | {"events": former["events"] | change["events"]}
+
+        latest, first = after(earlier), earlier.get("first", earlier)
+        first = after(first) if self._touched[document] else first
+        return latest if first == latest else latest | {"first": first}
 
 
-def _beside(earlier: LastChange, change: LastChange) -> LastChange:
-    """Until an event descends from all that came before it, each chain has its own last change."""
-    return change | {"events": earlier["events"] | change["events"]}
+def _change_by(event: Event, *, is_beyond_first: bool) -> LastChange:
+    change: LastChange = {"events": {event.chain[:8]: event.id[:16]}, "time": event.time}
+    return change | {"is_beyond_first": True} if is_beyond_first else change
 
 
 def rewind(store: Store, position: int) -> State:

@@ -8,7 +8,7 @@ range of rows. Names and keys are long, so the indexes hold short hashes of them
 import sqlite3
 import zlib
 
-CACHE_VERSION = 18
+CACHE_VERSION = 19
 """Raise this whenever the same events would be stored differently. Caches of another version are rebuilt."""
 
 COUNT_BITS = 24
