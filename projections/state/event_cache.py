@@ -38,7 +38,9 @@ class EventCache:
 
     def find(self, event_id: str) -> Event | None:
         """Like `event`, for an id that may name none."""
-        return self._newer.get(event_id) or self._older.get(event_id) or self._store.find(event_id)
+        if event := self._newer.get(event_id) or self._older.get(event_id):
+            return event
+        return self.keep(event) if (event := self._store.find(event_id)) else None
 
     def body(self, event_id: str) -> Body:
         body = self._bodies.get(event_id)
