@@ -39,18 +39,19 @@ class RedactionActions(WorkspaceCore):
             with self._reading(preview=False) as view:
                 plan, files, result = survey(view.state.store, self._resolve(view.state, event))
                 return result | {"out_of_reach": out_of_reach.find(plan, view.state.store, files)}
-        # The files wait for the commit, so that an outside edit which holds the text is never rescued.
-        with self._writing(files=False) as transaction:
-            store = transaction.writer.store
-            plan, _, result = survey(store, self._resolve(transaction.state, event))
-            if plan.targets:
-                refs = {"targets": plan.targets}
-                result["redaction"] = transaction.record(OPERATOR, "redaction", {"why": why}, refs).id
-                erasure.erase(store, plan.targets)
-            else:
-                result["redaction"] = erasure.redacted(store)[plan.named.id]
-            pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, [plan.named])
-        self._last_write = None  # its state still has the erased bodies in memory
+        with self._turn:  # or another thread could write from the state that is about to be dropped
+            # The files wait for the commit, so that an outside edit which holds the text is never rescued.
+            with self._writing(files=False) as transaction:
+                store = transaction.writer.store
+                plan, _, result = survey(store, self._resolve(transaction.state, event))
+                if plan.targets:
+                    refs = {"targets": plan.targets}
+                    result["redaction"] = transaction.record(OPERATOR, "redaction", {"why": why}, refs).id
+                    erasure.erase(store, plan.targets)
+                else:
+                    result["redaction"] = erasure.redacted(store)[plan.named.id]
+                pending.begin(self.layout, [plan.named.id, *plan.targets], plan.matcher, [plan.named])
+            self._last_write = None  # its state still has the erased bodies in memory
         result["failed"] = redact.finish(self)
         with self._reading(preview=False) as view:
             return result | {"out_of_reach": out_of_reach.find(plan, view.state.store)}

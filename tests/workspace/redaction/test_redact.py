@@ -195,3 +195,30 @@ def test_the_command_gives_its_verdict_first_and_never_repeats_the_text(claude, 
 )
 def test_a_text_is_known_when_escaped_or_cut_and_not_by_chance(secret, text, is_found):
     assert TextMatcher([secret]).in_bytes(text.encode()) == is_found
+
+
+def test_a_write_that_gets_its_turn_right_after_a_redaction_has_forgotten_the_text(operator):
+    leak = operator.claim(f"The staging password is {SECRET}")
+    lock, seen = operator._turn, []
+
+    class Turn:
+        """The workspace's lock, for which another thread's write is waiting."""
+
+        depth, has_handed_over = 0, False
+
+        def __enter__(self):
+            lock.acquire()
+            self.depth += 1
+
+        def __exit__(self, *raised):
+            self.depth -= 1
+            lock.release()
+            if not self.depth and not self.has_handed_over:
+                self.has_handed_over = True
+                operator.claim("The staging password has changed")
+                seen.append((operator.root / "HANDSHAKE.md").read_text(encoding="utf-8"))
+
+    operator._turn = Turn()
+    operator.redact(leak, why="A leak")
+    (handshake,) = seen
+    assert "has changed" in handshake and "Zebra" not in handshake
