@@ -18,8 +18,8 @@ _LINES_KEPT = 5000
 _MOST_WRITTEN = 2_000_000
 _WORD = re.compile(r"\S*\s*")
 _LIMIT = (
-    r"(?i)\b429\b|(?:rate|usage)[ _-]?limit|(?<!context )limit reached|hit your .{0,20}limit|quota|billing"
-    r"|credit.?balance|resource.?exhausted|too many requests"
+    r"(?i)(?:\b|_)429(?:\b|_)|(?:rate|usage).?limit|(?<!context )limit reached|hit your .{0,20}limit|quota|billing"
+    r"|credit.?balance|resource.?exhausted|too.?many.?requests"
 )
 
 
