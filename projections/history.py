@@ -96,6 +96,17 @@ def documents_changed_after(now: State, position: int) -> set[str]:
     return {document for (documents,) in rows for document in documents.split()}
 
 
+def documents_changed_last(now: State, most: int) -> list[str]:
+    """Return the documents that were changed most lately, the latest first."""
+    found: dict[str, None] = {}
+    sql = "SELECT documents FROM replay WHERE position <= ? AND documents != '' ORDER BY position DESC"
+    for (documents,) in now.caches.execute(sql, (now.position,)):
+        found |= dict.fromkeys(documents.split())
+        if len(found) >= most:
+            break
+    return list(found)[:most]
+
+
 def _with_key_events(now: State, prefix: int, later: dict[int, str], waiting: Iterable[str]) -> list[str]:
     needed = [now.store.first_event()] if later else []
     if waiting:

@@ -104,7 +104,9 @@ def changed_documents(layout: Layout, state: State, render_state: RenderState) -
         if name := _document_at(state, path, normalise(read_or_skip(layout.root / path, MAX_DOCUMENT_BYTES))):
             yield name
     if render_state.any_was_deleted():  # there is no footer left to say which document it was
-        yield from (name for name in state.newest("documents", REMEMBERED) if catalog.exists(state, name))
+        # Some of those that changed last are pages that have no file, so more are tried than are remembered.
+        names = [*history.documents_changed_last(state, 2 * REMEMBERED), *state.newest("documents", REMEMBERED)]
+        yield from (name for name in names if catalog.exists(state, name))
 
 
 def _document_at(state: State, path: str, data: bytes) -> str | None:

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from cli.app import handoff
 from handoff_ledger import Workspace
+from handoff_ledger.files.render_state import REMEMBERED
 from tests.system.histories.copies import copy_of, pull
 
 
@@ -80,6 +81,17 @@ def test_audit_does_not_call_a_file_fine_that_has_lost_lines_or_is_gone(project,
     assert f"{file.name} was changed outside the ledger." in run("-C", shop, "audit")
     run("-C", shop, "--as", "operator", "render")
     assert run("-C", shop, "audit") == "Nothing needs attention.\n"
+
+
+def test_audit_lists_a_deleted_file_that_was_made_long_ago_and_written_lately(project):
+    shop = project("shop")
+    with Workspace.open(shop, agent="codex") as work, work.batch():
+        work.add_task("Fit the curve")
+        for number in range(REMEMBERED):
+            work.message(f"Question {number}", to="claude")
+    run("-C", shop, "--as", "codex", "task", "add", "Plot it")
+    (shop / ".handoff/tasks/progress.md").unlink()
+    assert "progress.md was changed outside the ledger." in run("-C", shop, "audit")
 
 
 def test_a_machine_waits_for_the_operator_until_it_is_admitted(operator, root, tmp_path):
