@@ -102,7 +102,7 @@ def _read(text: str) -> _Sentence:
 
 
 def _words(text: str) -> list[str]:
-    """Each character of a script without spaces is a word."""
+    """Split a text into words. In a script without spaces, each character is one."""
     unspaced = _UNSPACED[0] if text.isascii() else _UNSPACED  # the whole ranges are slow to compile
     return re.findall(rf"[{unspaced}]|\d+(?:[.,:-]\d+)*|[^\W{unspaced}]+(?:[./][^\W{unspaced}]+)*", text)
 
