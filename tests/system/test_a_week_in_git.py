@@ -127,10 +127,10 @@ def test_a_week_with_three_agents_two_worktrees_a_teammate_and_a_container(tmp_p
 
     # Two features, side by side, while main moves on.
     refunds, logo = main.add_worktree("refunds"), main.add_worktree("logo")
-    for checkout in (refunds, logo, main, refunds):
+    for checkout in (refunds, logo, refunds, logo, main, refunds, logo, main):
         week.session(checkout)
     assert main.handshake() == refunds.handshake() == logo.handshake()
-    assert "Part 4 is written" in logo.handshake()
+    assert "Part 8 is written" in logo.handshake()
 
     refunds.git("rebase", "main")
     week.session(refunds)
@@ -171,7 +171,7 @@ def test_a_week_with_three_agents_two_worktrees_a_teammate_and_a_container(tmp_p
     container = week.clone("container")
     container.git("switch", "--create", "search")
     del week.steps["refunds"], week.steps["main"]  # a new branch may carry on from what was merged into it
-    for _ in range(2):
+    for _ in range(3):
         week.session(container)
         shutil.rmtree(container.home)
         container.home.mkdir()
@@ -179,7 +179,8 @@ def test_a_week_with_three_agents_two_worktrees_a_teammate_and_a_container(tmp_p
     main.git("merge", "--no-edit", "logo")
     del week.steps["logo"]
     week.session(main)
-    assert next(week.numbers) == 15
+    week.session(main)
+    assert next(week.numbers) == 21
 
     for checkout in (main, refunds, logo):
         whole = checkout.handshake()

@@ -88,7 +88,7 @@ def follow(operator, run, finding):
     assert (finding["topic"], finding["id"], finding["command"]) not in left, finding
 
 
-@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_the_list_holds_what_is_open_and_each_command_clears_its_item(operator, clock, run, seed):
     with closing(History(operator, clock, seed, text=lambda source: f"Run {source.randrange(999)} failed")) as history:
         for _ in range(ROUNDS):

@@ -1,4 +1,4 @@
-"""Four agents, 80 sessions, 2,000 events. The test keeps its own record of what is open, and counts in its own way."""
+"""Four agents, 200 sessions, 5,000 events. The test keeps its own record of what is open, and counts in its own way."""
 
 import random
 import re
@@ -53,7 +53,7 @@ class Month:
             if number % 10 == 0:  # ranking is at its slowest here, where every entry has the same few words
                 work.resume()
                 yield work
-            if self.open["awaiting"] and self.random.random() < 0.25:
+            if self.open["awaiting"] and self.random.random() < 0.5:
                 work.ack(self.open["awaiting"].pop(), understood=self.text(), first_action=self.text())
                 yield work
             for _ in range(24):
@@ -63,17 +63,17 @@ class Month:
                 seam = work.seam(goal=self.text(), stopped=self.text(), next=self.text(), to="anyone")
                 self.open["awaiting"].append(seam.id)
                 yield work
-            if number % 16 == 15:
+            if number % 40 == 39:
                 for other in work.sessions():
                     if other["active"]:
                         work.end_session(other["key"], reason="died")
                         yield work
                 work.rollup()
                 yield work
-        if number % 2 == 0:
+        if number % 5 == 0:
             self.open["orders"].append(self.operator.order(self.text()).id)
             yield self.operator
-        if number % 4 == 1 and self.open["contradictions"]:
+        if number % 2 and self.open["contradictions"]:
             self.operator.resolve(self.open["contradictions"].pop(0), uphold=self.random.choice(["claim", "neither"]))
             yield self.operator
 
@@ -85,9 +85,9 @@ class Month:
             work.decide(self.text(), because=self.text(), rejected=[(self.text(), self.text())])
         elif roll < 0.495:
             self.open["contradictions"].append(work.contradict(pick(self.claims), self.text()).id)
-        elif roll < 0.53:
+        elif roll < 0.52:
             self.open["gaps"].append(work.gap(self.text(), source="gemini").id)
-        elif roll < 0.54 and self.open["gaps"]:
+        elif roll < 0.53 and self.open["gaps"]:
             work.claim(self.text(), fills=self.open["gaps"].pop(0))
         elif roll < 0.62:
             with suppress(Refused):
@@ -116,11 +116,11 @@ class Month:
 
 def test_through_a_month_of_work_the_handshake_and_resume_stay_in_budget_and_lose_nothing_open(operator, clock):
     month = Month(operator, clock)
-    for number in range(80):
+    for number in range(200):
         for work in month.session(number):
             if events_in(work) >= (month.checks + 1) * 100:
                 month.check(work)
-        clock.advance(hours=9)
-    assert operator.status()["events"] >= 2000 and month.checks >= 20
+        clock.advance(hours=3.6)
+    assert operator.status()["events"] >= 5000 and month.checks >= 50
     assert all(len(entries) > 30 for entries in month.open.values()), "each kind must outgrow its room"
     assert operator.verify().intact
