@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from cli.connect.blocks import newline_of
@@ -31,7 +33,7 @@ class _Node:
 
 def read(text: str) -> Any:
     """The value. Comments and trailing commas are allowed; any other fault is a ValueError that names its line."""
-    return _find(text, ()).value
+    return deepcopy(_root(text).value)
 
 
 def put(text: str, route: Route, value: object) -> str:
@@ -66,7 +68,7 @@ def replace(text: str, route: Route, value: str) -> str:
 def cut(text: str, route: Route) -> str:
     """Take out a member or element: the reverse of `put`."""
     parent = _find(text, route[:-1])
-    siblings = parent.children
+    siblings = dict(parent.children)
     node = siblings.pop(route[-1])
     before = text[: node.start].rstrip(_BLANK)
     after = text[node.end :] if node.comma is None else text[node.end : node.comma] + text[node.comma + 1 :]
@@ -92,11 +94,17 @@ def is_blank(text: str) -> bool:
 
 
 def _find(text: str, route: Route) -> _Node:
+    node = _root(text)
+    for step in route:
+        node = node.children[step]
+    return node
+
+
+@lru_cache(2)  # each edit looks at one text several times
+def _root(text: str) -> _Node:
     node = _parse(text, _skip(text, 0), 0)
     if (rest := _skip(text, node.end)) < len(text):
         raise _fault(text, rest, "more text after the end")
-    for step in route:
-        node = node.children[step]
     return node
 
 
