@@ -10,6 +10,7 @@ from cli.hooks.dialects import EVENTS, WIRING
 from cli.hosts import hook_host
 
 _INPUT_SECONDS = 2.0
+_SYNC_START_SECONDS = 0.5
 _MOST_INPUT = 64 << 20
 
 
@@ -37,9 +38,21 @@ def _answer(call: Call) -> None:
             output.write(json.dumps(call.answer).encode() + b"\n")
     for work in call.once_printed:
         within(call.time_left(), work)
-    # An end hook often runs out of time. That is no failure: the next start hook finishes its work.
-    if not finished and call.paths and call.event != "end":
-        health.note_run(call.paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
+    if (paths := call.paths) and call.event == "end":
+        # An end hook often runs out of time, and the next start hook finishes its work. What is recorded is sent now.
+        within(_SYNC_START_SECONDS, lambda: _begin_sync(call, paths))
+    elif paths and not finished:
+        health.note_run(paths.local, call.host, call.event, "The hook ran out of time.", "handoff verify")
+
+
+def _begin_sync(call: Call, paths: WorkspacePaths) -> None:
+    try:
+        if syncs_in_hooks(paths):
+            from handoff_ledger.sharing.background import begin
+
+            begin("sync", paths.root)
+    except Exception as error:
+        _note_error(call, error)
 
 
 def _serve(call: Call) -> None:
@@ -54,15 +67,19 @@ def _serve(call: Call) -> None:
         call.paths = paths if os.path.exists(paths.database) else None
         _dispatch(call, paths)
     except Exception as error:
-        message, remedy = health.describe(error)
-        if call.event == "start":
-            words = f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
-            call.answer = dialects.context(call.host, words)
-        if call.paths:
-            try:
-                health.note_run(call.paths.local, call.host, call.event, message, remedy)
-            except OSError:
-                print(f"handoff hook: {message}", file=sys.stderr)
+        _note_error(call, error)
+
+
+def _note_error(call: Call, error: Exception) -> None:
+    message, remedy = health.describe(error)
+    if call.event == "start":
+        words = f"The handoff ledger was not read. {message[:600]} Next: {remedy}"
+        call.answer = dialects.context(call.host, words)
+    if call.paths:
+        try:
+            health.note_run(call.paths.local, call.host, call.event, message, remedy)
+        except OSError:
+            print(f"handoff hook: {message}", file=sys.stderr)
 
 
 def _is_handled_by_another(call: Call, paths: WorkspacePaths, named: str) -> bool:
@@ -93,10 +110,6 @@ def _dispatch(call: Call, paths: WorkspacePaths) -> None:
         session_hooks.HOOKS[call.event](call, paths)
     if not os.path.exists(paths.database):
         return
-    if call.event == "end" and syncs_in_hooks(paths):
-        from handoff_ledger.sharing.background import begin
-
-        begin("sync", paths.root)
     if call.event == "start" and os.environ.get("CLAUDE_PLUGIN_ROOT"):  # Codex and Copilot CLI set it too
         health.note_run(paths.local, call.host, health.PLUGIN)
     if call.payload:

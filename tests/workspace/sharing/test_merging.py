@@ -160,10 +160,11 @@ def test_a_handoff_is_sent_at_once_or_says_that_it_was_not(operator, laptop, han
     assert "Remote away was not used as an anchor" in handoff("verify").stdout
 
 
-def test_a_hook_begins_a_sync_and_does_not_wait_for_it(operator, claude, laptop, handoff, root):
-    claim = claude.claim("Tides are cached")
+@pytest.mark.parametrize("held", ["the sync's lock", "the write lock, so that the hook's own work fails"])
+def test_a_hook_begins_a_sync_and_does_not_wait_for_it(held, operator, agent, laptop, handoff, root):
+    claim = agent("claude", "one").claim("Tides are cached")
     operator.sync_in_hooks(True)
-    with locked(operator.layout.local / "sync.lock"):
+    with locked(operator.layout.local / "sync.lock" if "sync" in held else operator.layout.lock):
         handoff("hook", "claude", "end", stdin=json.dumps({"session_id": "one", "cwd": str(root)}))
         assert operator.remotes()[0]["waiting"]
     deadline = time.monotonic() + 60
