@@ -16,7 +16,7 @@ Route = Sequence[str | int]
 _BLANK = " \t\r\n"
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _GAP = re.compile(rf"(?:[ \t\r\n]+|{_COMMENT.pattern})*", re.DOTALL)
-_SCALAR = re.compile(r'"(?:[^"\\]|\\.)*+"|[-+.\w]+')
+_SCALAR = re.compile(r'"(?:[^"\\]|\\.|(?!))*+"|[-+.\w]+')
 _DEEPEST = 100
 
 

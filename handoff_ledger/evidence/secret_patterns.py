@@ -1,6 +1,7 @@
 """What secrets look like: the tables that `secrets.py` searches by. docs/reference/secrets.md describes them.
 
 To keep the search linear, a repeat is either bounded or the last thing that can fail in its pattern.
+A group that is repeated possessively ends in `|(?!)`: docs/architecture.md says why, under Choices.
 """
 
 import re
@@ -128,21 +129,21 @@ _CHARACTER = r"""(?:[!#-%(-+\--:=?-\[\]-_a-~À-ɏ\udcc0-\udcff]|&(?!\w{1,32}=)|\
 _QUOTE = r"""\\{0,3}["'`]"""
 _ASSIGNED = (
     r"""(?:\\{0,3}["']\]?|[*`]{1,2})?[ \t]{0,32}+(?::[=-]|=>|=|:(?![:?]))(?:\*\*(?=[ \t]))?[ \t]{0,32}+"""
-    rf"(?P<quote>{_QUOTE})?(?P<secret>(?(quote)(?:{_CHARACTER}|[,;&<>]){{6,}}+"
-    rf"|(?:(?![.)\]}}]{{1,3}}(?:\s|$)|\}}@){_CHARACTER}){{6,}}+))"
+    rf"(?P<quote>{_QUOTE})?(?P<secret>(?(quote)(?:{_CHARACTER}|[,;&<>]|(?!)){{6,}}+"
+    rf"|(?:(?![.)\]}}]{{1,3}}(?:\s|$)|\}}@){_CHARACTER}|(?!)){{6,}}+))"
 )
 _NUMBERED = r"(?:_(?:\d\d?|base|dev|live|prod|production|staging))?"
 
 # The value of a flag: in quotes, or up to the next space.
 _ARGUMENT = (
     rf"""(?P<quote>\\{{0,3}}["'])?(?P<secret>(?(quote)[^"'\\\r\n]{{4,256}}+(?=(?P=quote))"""
-    rf"|(?!-)(?:(?![.:)\]}}]{{1,3}}(?:\s|$)){_CHARACTER}){{6,}}+))"
+    rf"|(?!-)(?:(?![.:)\]}}]{{1,3}}(?:\s|$)){_CHARACTER}|(?!)){{6,}}+))"
 )
-_LOGIN = rf"""(?:{_QUOTE})?(?P<user>[^\s:"'`]{{0,128}}+):(?!//)(?P<secret>{_CHARACTER}{{4,}}+)"""
-_GAP = r"(?:[ \t]|\\\r?\n|\\\\\\n){1,64}+"
+_LOGIN = rf"""(?:{_QUOTE})?(?P<user>[^\s:"'`]{{0,128}}+):(?!//)(?P<secret>(?:{_CHARACTER}|(?!)){{4,}}+)"""
+_GAP = r"(?:[ \t]|\\\r?\n|\\\\\\n|(?!)){1,64}+"
 # Up to 24 arguments of one command, which ends at a line's end, a `;`, a `|`, a `&&` or a backtick.
 _OTHER_ARGUMENTS = (
-    rf"""(?:{_GAP}(?!&)(?:"[^"\n]{{0,500}}+"|'[^'\n]{{0,500}}+'|[^\s|;`\\]|\\[^n\s\\])++){{0,24}}?{_GAP}"""
+    rf"""(?:{_GAP}(?!&)(?:"[^"\n]{{0,500}}+"|'[^'\n]{{0,500}}+'|[^\s|;`\\]|\\[^n\s\\]|(?!))++){{0,24}}?{_GAP}"""
 )
 
 # Programs, and the flag after which each takes a password. Elsewhere these flags mean a port, a parent or a project.
@@ -158,12 +159,13 @@ _PASSWORD_FLAGS = (
     ("keytool jarsigner", "-(?:src|dest)?(?:store|key)pass "),
 )
 
-_KEY_LINE = r"(?:[ \t>]*+(?:\r?\n|\r|(?:\\r)?\\n))*+[ \t>]*+"
+_KEY_LINE = r"(?:[ \t>]*+(?:\r?\n|\r|(?:\\r)?\\n)|(?!))*+[ \t>]*+"
 _PRIVATE_KEY = (
     r"(?P<secret>-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
-    rf"(?:{_KEY_LINE}(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{0,100}}+){{0,4}}+"
-    rf"(?:{_KEY_LINE}[A-Za-z0-9+/=]{{20,}}+)++"
-    rf"(?:(?:{_KEY_LINE}[A-Za-z0-9+/=]++){{0,2}}+{_KEY_LINE}-----END [A-Z0-9 ]{{0,24}}PRIVATE KEY(?: BLOCK)?-----)?)"
+    rf"(?:{_KEY_LINE}(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{0,100}}+|(?!)){{0,4}}+"
+    rf"(?:{_KEY_LINE}[A-Za-z0-9+/=]{{20,}}+|(?!))++"
+    rf"(?:(?:{_KEY_LINE}[A-Za-z0-9+/=]++|(?!)){{0,2}}+"
+    rf"{_KEY_LINE}-----END [A-Z0-9 ]{{0,24}}PRIVATE KEY(?: BLOCK)?-----)?)"
 )
 
 # A secret's kind; its cues, in lower case; strings of which the text must hold one; the pattern, which starts at
@@ -182,7 +184,7 @@ CONTEXTS: tuple[tuple[str, str, Iterable[str], str, Callable[[re.Match[str]], bo
         "a bearer token",
         "bearer",
         " ",
-        r"(?i:bearer)[ \t]{1,8}+(?P<secret>[\w~+/-](?:[\w~+/=|-]|\.(?=\w)){15,}+)",
+        r"(?i:bearer)[ \t]{1,8}+(?P<secret>[\w~+/-](?:[\w~+/=|-]|\.(?=\w)|(?!)){15,}+)",
         values.is_key,
     ),
     (
@@ -190,7 +192,7 @@ CONTEXTS: tuple[tuple[str, str, Iterable[str], str, Callable[[re.Match[str]], bo
         "authorization",
         ":=",
         rf"(?i:authorization(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?(?:[a-z-]{{3,12}} )?)"
-        r"(?P<secret>(?:[\w+/=-]|[.:](?=\w)){12,}+)",
+        r"(?P<secret>(?:[\w+/=-]|[.:](?=\w)|(?!)){12,}+)",
         values.is_key,
     ),
     (

@@ -43,8 +43,8 @@ def _name(match: re.Match[str]) -> list[str]:
 
 def _is_words(value: str) -> bool:
     """True of identifiers, slugs and file names: `task-123`, `getAccessToken`, `settings.API_KEY_V2`."""
-    with_acronyms = r"[a-z]*+(?:[A-Z]{1,4}+[a-z]{4,}+)++[A-Z]{0,3}+"
-    word = rf"(?:[A-Z]?[a-z]{{1,22}}+(?:[A-Z][a-z]{{2,}}+)*+|{with_acronyms}|[A-Z]++)\d{{0,2}}+|\d++[a-z]{{0,2}}+"
+    with_acronyms = r"[a-z]*+(?:[A-Z]{1,4}+[a-z]{4,}+|(?!))++[A-Z]{0,3}+"
+    word = rf"(?:[A-Z]?[a-z]{{1,22}}+(?:[A-Z][a-z]{{2,}}+|(?!))*+|{with_acronyms}|[A-Z]++)\d{{0,2}}+|\d++[a-z]{{0,2}}+"
     parts = re.split(r"[-_./:]", value)
     return all(re.fullmatch(word, part) for part in parts if part) or _is_mostly_words(value)
 

@@ -32,7 +32,7 @@ _STATUS = re.compile(
 _SHELL_PATCH = re.compile(r"\s*(?:cd (\S+) *&& *)?apply_?patch\b")
 _SCRIPT_COMMAND = (
     r"""tools\.(?:exec_command|shell_command)\(\s*\{[^{}]{0,500}?\b(?:cmd|command)["']?\s*:\s*"""
-    r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
+    r"""("(?:[^"\\]|\\.|(?!))*+"|'(?:[^'\\]|\\.|(?!))*+'|`(?:[^`\\]|\\.|(?!))*+`)"""
 )
 _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# In app browser")
 

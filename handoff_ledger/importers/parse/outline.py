@@ -20,8 +20,8 @@ IMPLIED = 7
 TitleTest = Callable[[str], bool]
 
 BULLET = re.compile(r"\s*(?:[-*+–—]\s+|[•◦▪▫‣●○■·・]\s*|\(?\d{1,3}(?:[.)]\s+|[．）、]\s*))(?:\[[ xX]\]\s+)?")
-_RULE = re.compile(r" {0,3}(?:[-=_*─━═] ?){3,}+\s*")
-_UNDERLINE = re.compile(r" {0,3}(?:(=){2,}+|-{2,}+)\s*")
+_RULE = re.compile(r" {0,3}(?:[-=_*─━═] ?|(?!)){3,}+\s*")
+_UNDERLINE = re.compile(r" {0,3}(?:(=)=++|-{2,}+)\s*")
 _BOLD = re.compile(r"(\*\*|__)((?:(?!\1).){1,120})\1:?\s*")
 _CONFLICT = re.compile(r"(?:<{7}|>{7}|\|{7})(?: .*)?")
 _LABEL = re.compile(r"[*_`]{0,2}(?P<label>[^\W\d][\w '’-]{0,39}?)[*_`]{0,2} ?[:：]{1,2}(?:\*\*|__|[*_](?=\s))?\s*")

@@ -35,7 +35,7 @@ _FRAME = re.compile(
     r"|- \[ \] .* \(next step of handoff `[0-9a-f]{8}`\))$| `[0-9a-f]{8}(?:\.\d+)?`$(?<!\] `.{9})"
 )
 # A backslash that ends a decision's or a contradiction's line, and is not itself escaped.
-_LINE_BREAK = re.compile(r"(?m)^((?:DECISION: |BECAUSE: |REJECTED: |WITNESS: |\[)(?:[^\\\n]|\\.)*+)\\$")
+_LINE_BREAK = re.compile(r"(?m)^((?:DECISION: |BECAUSE: |REJECTED: |WITNESS: |\[)(?:[^\\\n]|\\.|(?!))*+)\\$")
 
 
 def read_generated(source: SourceFile) -> found.FoundFile | None:
