@@ -23,7 +23,7 @@ from projections.views.tasks import attempt_summary
 
 _POOLS = {("decision", ABANDONED, "task-fail", "task-skip"): 20, ("claim", "gap", "finding", "note"): 120}
 """How many entries of these kinds are considered. They are ranked apart, so that claims cannot crowd out decisions."""
-_DEPTH = 400
+_DEPTH = 200
 _TOKENS_FOR_EACH = 150
 _MOST_FILES = 40
 _CAPTURES = 5
