@@ -15,6 +15,7 @@ from pathlib import Path
 
 from handoff_ledger.transcripts.formats import open_transcripts
 from handoff_ledger.transcripts.turns import Transcript
+from ledger.disk import names_in
 
 _LONGEST_CLAUDE_NAME = 200
 _CODEX_IDS_WITHIN = 2048
@@ -103,9 +104,8 @@ def _codex_session(session: str, given: list[Path]) -> list[Path]:
 
 
 def _newest_first(folder: Path, depth: int) -> Iterator[Path]:
-    with suppress(OSError):
-        for name in sorted(os.listdir(folder), reverse=True):
-            yield from _newest_first(folder / name, depth - 1) if depth > 1 else [folder / name]
+    for name in reversed(names_in(folder)):
+        yield from _newest_first(folder / name, depth - 1) if depth > 1 else [folder / name]
 
 
 def _gemini_folders() -> list[Path]:

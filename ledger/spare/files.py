@@ -21,7 +21,15 @@ from typing import Any
 
 import orjson
 
-from ledger.disk import MAX_FILE_BYTES, MAX_LOCAL_BYTES, read_limited, read_or_skip, replace_file, size_in_words
+from ledger.disk import (
+    MAX_FILE_BYTES,
+    MAX_LOCAL_BYTES,
+    names_in,
+    read_limited,
+    read_or_skip,
+    replace_file,
+    size_in_words,
+)
 from ledger.errors import TooLarge
 from ledger.format.checkpoints import Checkpoint
 from ledger.format.events import SALT_BYTES, Attachment, Event
@@ -72,9 +80,7 @@ class SpareCopy:
             self.forks.erase(gone)
 
     def chains(self) -> list[str]:
-        with suppress(OSError):
-            return sorted(name for name in os.listdir(self.folder) if re.fullmatch("[0-9a-f]{32}", name))
-        return []
+        return [name for name in names_in(self.folder) if re.fullmatch("[0-9a-f]{32}", name)]
 
     def checkpoint(self, chain: str) -> bytes | None:
         """Read a chain's anchor. Returns None if there is none, or it cannot be read."""
