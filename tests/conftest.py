@@ -17,6 +17,7 @@ from ledger.git_refusals import refusal_warnings
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
+PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 HOST_PREFIXES = ("HANDOFF_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_", "OPENCODE", "XDG_", "GIT_")
 
 # Files and folders that are slow as a whole. A single test takes `@pytest.mark.slow`.

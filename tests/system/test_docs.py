@@ -9,14 +9,13 @@ import pytest
 
 from cli.app import handoff
 from docs import generate
-from tests.conftest import ROOT
+from tests.conftest import PACKAGES, ROOT
 from tests.system import transcripts
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
-PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 COMMANDS = dict(generate.commands_under(handoff, handoff.list_commands(click.Context(handoff)), "handoff"))
 
 

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT
+from tests.conftest import PACKAGES, ROOT
 
-PACKAGES = ("cli", "handoff_ledger", "ledger", "projections")
 OFFLINE = ("--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir", "--disable-pip-version-check")
 # Like uv, pip is to compile only the modules that a command imports.
 INSTALLERS = {"uv": ["uv", "tool", "install"], "pipx": ["pipx", "install", "--backend=pip", "--pip-args=--no-compile"]}
